@@ -5,7 +5,7 @@ from sqlalchemy import select
 
 from spangate_collector.feedback.meaning import is_correct, provenance_of
 from spangate_core.clock import DAY, HOUR
-from spangate_core.config.schema import Score
+from spangate_core.config.curation import Score
 from spangate_core.store import schema
 from tests.support.clock import START
 from tests.support.feedback import RESULT, result, score

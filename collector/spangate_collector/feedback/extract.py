@@ -13,7 +13,7 @@ from spangate_collector.extract import SPAN, attributes_of
 from spangate_collector.feedback.meaning import is_correct, provenance_of
 from spangate_collector.observation import EXPECTED, Observation, labels_of
 from spangate_collector.otlp.signals import LOGS, TRACES
-from spangate_core.config.schema import Score
+from spangate_core.config.curation import Score
 from spangate_core.digest import digest
 from spangate_core.store.feedback import Feedback
 from spangate_core.store.fragments import Fragment

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from spangate_core.cases import Provenance
-from spangate_core.config.schema import Score
+from spangate_core.config.curation import Score
 
 _RIGHT = {"correct", "pass", "passed", "thumbs up", "thumb up", "thumbsup", "👍"}
 _WRONG = {"incorrect", "wrong", "fail", "failed", "thumbs down", "thumb down", "thumbsdown", "👎"}

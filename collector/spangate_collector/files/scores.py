@@ -11,7 +11,7 @@ from spangate_collector.files.stage import Parcel
 from spangate_collector.observation import EXPECTED
 from spangate_collector.otlp.signals import TRACES
 from spangate_core.cases import Provenance
-from spangate_core.config.schema import Score
+from spangate_core.config.curation import Score
 from spangate_core.store.feedback import Feedback
 from spangate_core.store.spool import Spooled
 

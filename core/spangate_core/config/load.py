@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from spangate_core.config.network import Destination, Listen
 from spangate_core.config.schema import Config
-from spangate_core.config.section import KeyFault, Section
+from spangate_core.config.section import FOLDER, KeyFault, Section
 from spangate_core.config.source import Source, read_text, read_yaml
 from spangate_core.config.values import Address
 from spangate_core.errors import ConfigError
@@ -65,13 +65,14 @@ def load_config(path: Path | None, environment: Mapping[str, str]) -> Config:
         # Running on the defaults would skip its redaction rules.
         raise ConfigError(f"{misnamed} is not read. Rename it to {DEFAULT_FILE}, or use --config.")
     data, source = read_yaml(path) if path else ({}, Source())
+    folder = path.parent if path else Path()
     try:
-        config = Config.model_validate(data)
+        config = Config.model_validate(data, context={FOLDER: folder})
     except ValidationError as error:
         faults = dict.fromkeys(_describe(detail, source) for detail in error.errors())
         raise ConfigError("\n".join(faults)) from None
     config._source = source
-    return _overridden(_located(config, path.parent if path else Path()), environment)
+    return _overridden(_located(config, folder), environment)
 
 
 def _located(config: Config, folder: Path) -> Config:

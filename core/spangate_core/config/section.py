@@ -2,11 +2,14 @@
 
 import difflib
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationInfo, model_validator
 
 KeyPath = tuple[str | int, ...]
+#: In the context of a validation: the folder of the config file.
+FOLDER = "folder"
 
 
 class KeyFault(ValueError):
@@ -23,6 +26,11 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if near := difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.5):
         return f'Did you mean "{near[0]}"?'
     return f"Choose from: {', '.join(names)}." if names else "None is defined."
+
+
+def beside_config(path: Path, info: ValidationInfo) -> Path:
+    """Paths in a config are relative to it."""
+    return Path((info.context or {}).get(FOLDER, "")) / path
 
 
 class Section(BaseModel):

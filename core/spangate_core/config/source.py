@@ -43,14 +43,14 @@ for _type, _spelling in {
     _Loader.add_implicit_resolver(_TAG + _type, re.compile(rf"({_spelling})\Z"), None)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, if_absent: str = "Check the path.") -> str:
     """Read UTF-8, or the UTF-16 that PowerShell writes, with any line endings."""
     try:
         raw = path.read_bytes()
         wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         return re.sub(r"\r\n?", "\n", raw.decode("utf-16" if wide else "utf-8-sig"))
     except FileNotFoundError:
-        raise ConfigError(f"{path}: no such file. `spangate init` writes a config.") from None
+        raise ConfigError(f"{path}: no such file. {if_absent}") from None
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}.") from None
     except UnicodeError:
@@ -58,7 +58,7 @@ def read_text(path: Path) -> str:
 
 
 def read_yaml(path: Path) -> tuple[Any, Source]:
-    text, source = read_text(path), Source(str(path))
+    text, source = read_text(path, "`spangate init` writes a config."), Source(str(path))
     try:
         loader = _Loader(text)
         if (root := loader.get_single_node()) is None:

@@ -4,12 +4,13 @@ import ipaddress
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
 import re2
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
 
 MAX_NAME_LENGTH = 128
 
@@ -134,3 +135,5 @@ Pattern = Annotated[str, AfterValidator(_check_pattern)]
 Url = Annotated[str, AfterValidator(_check_url)]
 Name = Annotated[str, AfterValidator(_check_name)]
 Variable = Annotated[str, AfterValidator(_check_variable)]
+Usd = Annotated[Decimal, Field(ge=0, le=10**9)]
+JsonMap = dict[str, JsonValue]

@@ -1,0 +1,42 @@
+"""Gates, and the budgets that they spend under."""
+
+# pydantic copies mutable defaults.
+
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from spangate_core.clock import DAY, HOUR
+from spangate_core.config.section import KeyFault, Section
+from spangate_core.config.values import Duration, Name, Schedule, Usd
+
+
+class Budget(Section):
+    daily_usd: Usd | None = None
+    monthly_usd: Usd | None = None
+    total_usd: Usd | None = None
+
+
+class Gate(Section):
+    task: Name
+    candidate: str
+    reference: str
+    margin: float = Field(default=0.05, gt=0, lt=1)
+    alpha: float = Field(default=0.025, gt=0, le=0.25)
+    min_reference_score: float | None = Field(default=None, gt=0, lt=1)
+    min_pairs: int = Field(default=1, ge=1)
+    max_pairs: int = Field(default=5000, ge=1)
+    schedule: Annotated[Schedule, BeforeValidator(Schedule.parse)] = Schedule(interval=HOUR)
+    window: Duration = Field(default=30 * DAY, gt=0)
+    pairs_per_run: int = Field(default=200, ge=1)
+    watch_pairs_per_run: int = Field(default=5, ge=0)
+    budget: Budget = Budget()
+    reason: str = "scheduled gate"
+
+    @model_validator(mode="after")
+    def _can_decide(self) -> Self:
+        if self.candidate == self.reference:
+            raise KeyFault(("reference",), "candidate and reference are the same model.")
+        if self.min_pairs > self.max_pairs:
+            raise KeyFault(("min_pairs",), f"above max_pairs ({self.max_pairs}).")
+        return self
