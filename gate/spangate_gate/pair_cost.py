@@ -81,7 +81,7 @@ class PairCost:
         amounts = [0]
         for model, price in self.prices.items():
             endpoint, settings = self.endpoints[model], self._config.models[model]
-            limit = endpoint.api.prepare(median.call.request, settings, endpoint.provider)
+            limit = endpoint.prepare(median.call.request, settings)
             if price:
                 most_input = median.request_bytes + TEMPLATE_TOKENS
                 amounts.append(price.worst_case(most_input, limit.output_limit))

@@ -9,7 +9,7 @@ from spangate_core.store.ledger import Account
 from spangate_core.verdicts import Pair, QualityMetric, Scores, Side
 from spangate_gate.declaration import Declaration
 from spangate_gate.draw import is_trusted
-from spangate_gate.grade import Grader
+from spangate_gate.grade import Grader, Subject
 from spangate_gate.held import Held, Lack
 from spangate_gate.replay.completion import Completion
 from spangate_gate.replay.replayer import Failed, Replayer
@@ -39,8 +39,8 @@ class Pairing:
         if reference := answers.get(_REFERENCE):
             reference_side = self._side(reference, expected, if_failed=None)
         else:
-            score, notes = self._grader.score(pair.key.recorded or {}, expected)
-            reference_side = Side(score, notes=notes, cost=pair.key.recorded_cost)
+            grade = self._grader.grade(Subject(request, pair.key.recorded or {}, expected))
+            reference_side = Side(grade.score, notes=grade.notes, cost=pair.key.recorded_cost)
         return Scores(
             self._side(answers[_CANDIDATE], expected, if_failed=0), reference_side, agreement
         )
@@ -99,5 +99,5 @@ class Pairing:
         side = Side(if_failed, answer.failure, cost=answer.cost, fingerprint=answer.fingerprint)
         if answer.failure:
             return side
-        score, notes = self._grader.score(answer.message, expected)
-        return replace(side, score=score, notes=notes)
+        grade = self._grader.grade(Subject(Request(), answer.message, expected))
+        return replace(side, score=grade.score, notes=grade.notes)

@@ -1,14 +1,13 @@
 """``json_schema``: the answer is JSON that the task's schema accepts."""
 
-from collections.abc import Callable
 from typing import Any
 
-from spangate_core.calls import Message
 from spangate_core.config.assertions import JsonSchema
+from spangate_gate.grade.check import Check, Miss, Subject
 from spangate_gate.grade.valid_json import documents_of
 
 
-def build(settings: JsonSchema) -> Callable[[Message, Message], str | None]:
+def build(settings: JsonSchema) -> Check:
     # Imported here, so that `status` does not wait for them.
     import jsonschema
     from referencing import Registry
@@ -17,18 +16,18 @@ def build(settings: JsonSchema) -> Callable[[Message, Message], str | None]:
     kind = jsonschema.validators.validator_for(settings.schema_)
     validator = kind(settings.schema_, registry=Registry[Any]())
 
-    def check(answer: Message, _expected: Message) -> str | None:
+    def check(subject: Subject) -> Miss | None:
         try:
-            documents = documents_of(answer)
+            documents = documents_of(subject.answer)
         except ValueError as error:
-            return str(error)
+            return Miss(str(error))
         try:
             for document in documents:
                 for breach in validator.iter_errors(document):
                     # Not its message, nor its path in the answer: both quote the answer.
-                    return "breaks #/" + "/".join(map(str, breach.absolute_schema_path))
+                    return Miss("breaks #/" + "/".join(map(str, breach.absolute_schema_path)))
         except RecursionError:
-            return "nested too deep"
+            return Miss("nested too deep")
         return None
 
     return check

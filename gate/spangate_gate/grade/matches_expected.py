@@ -4,21 +4,26 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from decimal import Decimal
 from typing import Any
 
 from spangate_core.answers import unfenced
 from spangate_core.calls import Message, text_of
 from spangate_core.config.assertions import MatchesExpected
+from spangate_gate.grade.check import Check, Miss, Subject
 
 # No leading zeros: 007 is a code, not the number 7.
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 _WRAPPED = re.compile(r"""(\*\*|["'`])(.+)\1""")
 
 
-def build(_settings: MatchesExpected) -> Callable[[Message, Message], str | None]:
-    return _check
+def build(_settings: MatchesExpected) -> Check:
+    def check(subject: Subject) -> Miss | None:
+        why = _check(subject.answer, subject.expected or {})
+        return Miss(why) if why else None
+
+    return check
 
 
 def _check(answer: Message, expected: Message) -> str | None:

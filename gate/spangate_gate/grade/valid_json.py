@@ -1,20 +1,20 @@
 """``valid_json``: the answer parses as it stands, as the application would parse it."""
 
-from collections.abc import Callable
 from typing import Any
 
 import orjson
 
 from spangate_core.calls import Message, text_of
 from spangate_core.config.assertions import ValidJson
+from spangate_gate.grade.check import Check, Miss, Subject
 
 
-def build(_settings: ValidJson) -> Callable[[Message, Message], str | None]:
-    def check(answer: Message, _expected: Message) -> str | None:
+def build(_settings: ValidJson) -> Check:
+    def check(subject: Subject) -> Miss | None:
         try:
-            documents_of(answer)
+            documents_of(subject.answer)
         except ValueError as error:
-            return str(error)
+            return Miss(str(error))
         return None
 
     return check

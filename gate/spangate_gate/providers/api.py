@@ -17,6 +17,13 @@ class Prepared:
     #: The most output tokens that the body allows, and the field that says so.
     output_limit: int
     limit_field: str
+    #: How the recorded request was adapted to this model. Never quotes it.
+    changes: tuple[str, ...] = ()
+
+    @property
+    def asked(self) -> JsonObject:
+        """The body without what only says how the answer is delivered."""
+        return {k: v for k, v in self.body.items() if k not in ("stream", "stream_options")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,11 +34,21 @@ class Reply:
     failure: str | None = None
     #: The model that the server says answered.
     model: str | None = None
+    #: What the provider says that it charged, in nano-dollars.
+    cost: int | None = None
+    #: Seconds from sending to the first token of a streamed reply.
+    first_token: float | None = None
+    #: Whether the stream was cut because it ran far past the output limit.
+    overran: bool = False
 
 
 class Blame(Enum):
-    #: Any request would have failed: a bad key, no credit, a rate limit, an outage.
-    ENDPOINT = auto()
+    #: Any request to any of its models would have failed: a bad key, no credit, no connection.
+    PROVIDER = auto()
+    #: Any request to this model would have failed: an unknown id or parameter, a rate limit.
+    MODEL = auto()
+    #: The model's or this request's, such as a 403. A trivial prompt tells which, at no risk.
+    MODEL_OR_CASE = auto()
     #: This request will always fail on this model.
     CASE = auto()
     UNCLEAR = auto()
@@ -44,7 +61,7 @@ class Fault:
     cause: str
     #: Whether the provider may have charged for it.
     billable: bool
-    #: For a rate limit: the seconds to wait before trying again.
+    #: The seconds to wait before trying again: always for a rate limit, else as the server asks.
     retry_after: float | None = None
 
 

@@ -10,7 +10,8 @@ from urllib.parse import urlsplit
 import httpx
 import orjson
 
-from spangate_core.config import Provider
+from spangate_core.calls import Request
+from spangate_core.config import Model, Provider
 from spangate_core.config.values import is_loopback
 from spangate_gate.held import Held, Lack
 from spangate_gate.providers import APIS
@@ -44,8 +45,13 @@ class Endpoint:
                 f"{variable} holds characters that no key has. Copy it again, and restart.",
             )
 
+    def prepare(self, request: Request, model: Model) -> Prepared:
+        return self.api.prepare(request, model, self.provider)
+
     @contextlib.asynccontextmanager
-    async def slot(self) -> AsyncIterator[httpx.AsyncClient]:
+    async def slot(
+        self, prepared: Prepared, stop: asyncio.Event
+    ) -> AsyncIterator[httpx.AsyncClient]:
         async with self._slots:
             client = self._idle.pop() if self._idle else self._connect()
             try:
@@ -53,22 +59,28 @@ class Endpoint:
             finally:
                 self._idle.append(client)
 
-    async def send(self, client: httpx.AsyncClient, prepared: Prepared) -> Reply | Fault:
+    async def send(
+        self, client: httpx.AsyncClient, prepared: Prepared, traceparent: str
+    ) -> Reply | Fault:
         """Make exactly one attempt, since each needs a reservation of its own."""
         try:
             async with asyncio.timeout(self.provider.timeout):
-                response = await client.post(prepared.url, content=orjson.dumps(prepared.body))
+                response = await client.post(
+                    prepared.url,
+                    content=orjson.dumps(prepared.body),
+                    headers={"traceparent": traceparent},
+                )
         except _NEVER_SENT as error:
             tls = "; TLS failed, so check https:// and the certificate" * ("SSL" in str(error))
             cause = f"cannot connect to {self.provider.base_url}{tls}"
-            return Fault(Blame.ENDPOINT, cause, billable=False)
+            return Fault(Blame.PROVIDER, cause, billable=False)
         except TimeoutError:
             return Fault(Blame.UNCLEAR, "timed out", billable=True)
         except httpx.HTTPError:
             return Fault(Blame.UNCLEAR, "disconnected", billable=True)
         if response.status_code == httpx.codes.UNAUTHORIZED and not self._key:
             return Fault(
-                Blame.ENDPOINT, "HTTP 401: no key was sent; set api_key_env", billable=False
+                Blame.PROVIDER, "HTTP 401: no key was sent; set api_key_env", billable=False
             )
         return self.api.read(response)
 

@@ -110,12 +110,12 @@ def _fault(response: httpx.Response, body: JsonObject) -> Fault:
         return Fault(Blame.UNCLEAR, seen, billable=True)
     # The message may quote the prompt, and a question about billing must not hold a gate for good.
     if _NO_CREDIT.search(kind) or message.startswith("Your credit balance"):
-        return Fault(Blame.ENDPOINT, f"{seen}: {_ENDPOINT_ADVICE[402]}", billable=False)
+        return Fault(Blame.MODEL, f"{seen}: {_ENDPOINT_ADVICE[402]}", billable=False)
     if status == 429:
-        return Fault(Blame.ENDPOINT, f"{seen}: rate limited", False, _retry_after(response))
+        return Fault(Blame.MODEL, f"{seen}: rate limited", False, _retry_after(response))
     if status in _ENDPOINT_ADVICE or status < 400:
         advice = _ENDPOINT_ADVICE.get(status, "redirects are not followed; check base_url")
-        return Fault(Blame.ENDPOINT, f"{seen}: {advice}", billable=False)
+        return Fault(Blame.MODEL, f"{seen}: {advice}", billable=False)
     if status == 413 or _TOO_LONG.search(said):
         return Fault(Blame.CASE, "context too long", billable=False)
     if _FILTERED.search(said):
@@ -128,7 +128,7 @@ def _fault(response: httpx.Response, body: JsonObject) -> Fault:
             if param in _LIMIT_FIELDS
             else "change it under params, or set it to null"
         )
-        return Fault(Blame.ENDPOINT, f"{seen}: {advice}", billable=False)
+        return Fault(Blame.MODEL, f"{seen}: {advice}", billable=False)
     return Fault(Blame.UNCLEAR, seen, billable=False)
 
 

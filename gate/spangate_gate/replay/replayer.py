@@ -111,7 +111,7 @@ class Replayer:
             retries = 0
             while True:
                 outcome = await self._attempt(account, request, prepared, fingerprint)
-                if isinstance(outcome, Completion) or outcome.blame is not Blame.ENDPOINT:
+                if isinstance(outcome, Completion) or outcome.blame in (Blame.CASE, Blame.UNCLEAR):
                     return outcome
                 delay = outcome.retry_after
                 if (
@@ -131,7 +131,7 @@ class Replayer:
         worst_case = price.worst_case(most_input, prepared.output_limit)
         # Changing the field is the cure for an ignored limit, so it also lifts the halt.
         target = digest(prepared.url, prepared.body["model"], prepared.limit_field)
-        async with endpoint.slot() as client:
+        async with endpoint.slot(prepared, self._stop) as client:
             if halt := await self._store.read(completions.halted, target):
                 raise Held(Lack.PROVIDER, halt)
             self._require_running(account.model)
@@ -139,7 +139,7 @@ class Replayer:
                 bill.cost = 0
                 self._require_running(account.model)  # The reservation may have had to wait.
                 bill.cost, started = None, time.monotonic()
-                reply = await endpoint.send(client, prepared)
+                reply = await endpoint.send(client, prepared, "")
                 if isinstance(reply, Fault):
                     bill.cost = None if reply.billable else 0
                     return reply

@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spangate_core.answers import is_prose
+from spangate_core.calls import Request
 from spangate_core.config import Task
-from spangate_gate.grade import Grader, best_metric
+from spangate_gate.grade import Grader, Subject, best_metric
 
 MATCHES, VALID = {"type": "matches_expected"}, {"type": "valid_json"}
 SCHEMA = {
@@ -31,7 +32,8 @@ def message(answer):
 
 def grade(answer, expected="", *assertions):
     grader = Grader(Task.model_validate({"assertions": list(assertions)}))
-    return grader.score(message(answer), message(expected))
+    graded = grader.grade(Subject(Request(), message(answer), message(expected)))
+    return graded.score, graded.notes
 
 
 @pytest.mark.parametrize(

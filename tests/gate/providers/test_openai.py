@@ -112,12 +112,12 @@ def test_a_reply_nested_too_deep_to_store_is_a_fault_and_no_crash():
 @pytest.mark.parametrize(
     ("error", "blame", "cause"),
     [
-        ({"message": "Your credit balance is too low."}, Blame.ENDPOINT, "there is no credit"),
-        ({"code": "billing_hard_limit_reached"}, Blame.ENDPOINT, "there is no credit"),
+        ({"message": "Your credit balance is too low."}, Blame.MODEL, "there is no credit"),
+        ({"code": "billing_hard_limit_reached"}, Blame.MODEL, "there is no credit"),
         ({"message": "Bad input: 'my credit balance, billing_issue'"}, Blame.UNCLEAR, "HTTP 400"),
         ({"type": "exceed_context_size_error"}, Blame.CASE, "context too long"),
-        ({"code": "unsupported_value", "param": "top_p"}, Blame.ENDPOINT, "set it to null"),
-        ({"code": "unsupported_parameter", "param": "max_tokens"}, Blame.ENDPOINT, "other one"),
+        ({"code": "unsupported_value", "param": "top_p"}, Blame.MODEL, "set it to null"),
+        ({"code": "unsupported_parameter", "param": "max_tokens"}, Blame.MODEL, "other one"),
         ({"code": "unsupported_value", "param": "word_of_the_prompt"}, Blame.UNCLEAR, "HTTP 400"),
     ],
 )
