@@ -1,82 +1,307 @@
 """The settings of each assertion. What they do is in ``spangate_gate.grade``."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+# pydantic copies mutable defaults.
+# ruff: noqa: RUF012
 
-from pydantic import BeforeValidator, Field, JsonValue, field_validator
+from enum import IntEnum
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
+import orjson
+from pydantic import (
+    BeforeValidator,
+    Field,
+    JsonValue,
+    PlainSerializer,
+    PlainValidator,
+    SerializeAsAny,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from spangate_core.config.functions import Function
+from spangate_core.config.matching import Flags, JsonPath, Pointer, Regex, Schema, steps_of
 from spangate_core.config.section import KeyFault, Section, suggest
+from spangate_core.config.values import JsonMap
+
+#: As a ``path``: the answer's text, and not a place in its JSON.
+CONTENT = "content"
+
+Text = Annotated[str, Field(min_length=1)]
 
 
-class _Assertion(Section):
+class Reach(IntEnum):
+    """How much passing says of an answer."""
+
+    #: It has an allowed form. An empty or a meaningless answer can pass.
+    SHAPE = 1
+    #: It holds a value that the config names. The same answer can pass every case.
+    CONTENT = 2
+    #: It fits this case.
+    CASE = 3
+
+
+class _KeepsNull(Section):
+    """Elsewhere a null is a key left out. Here it can be the value to look for."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        known = super()._known_keys(data)  # type: ignore[operator]
+        if not isinstance(data, dict):
+            return known
+        return known | {key: data[key] for key in ("value", "equals") if key in data}
+
+
+class BaseAssertion(_KeepsNull):
+    type: str
     #: Failing a required assertion scores 0; failing another loses its share of the weight.
     required: bool = True
-    weight: float = Field(default=1, gt=0)
+    weight: float = Field(default=1, ge=0, le=10**6)
+
+    _REACH: ClassVar[Reach] = Reach.SHAPE
+
+    @property
+    def reach(self) -> Reach:
+        return self._REACH
+
+    @property
+    def compares(self) -> bool:
+        """Whether it reads the expected answer."""
+        return False
+
+    @property
+    def gives_credit(self) -> bool:
+        """Whether an answer can pass it in part."""
+        return False
+
+    @model_validator(mode="after")
+    def _counts(self) -> Self:
+        if not (self.weight or self.required):
+            raise KeyFault(("weight",), "with no weight it must be required, or it does nothing.")
+        return self
 
 
-class MatchesExpected(_Assertion):
-    type: Literal["matches_expected"]
+class _AtPath(BaseAssertion):
+    path: JsonPath = CONTENT
 
 
-class ValidJson(_Assertion):
+class ValidJson(_AtPath):
     type: Literal["valid_json"]
 
 
-class JsonSchema(_Assertion):
+class JsonSchema(_AtPath):
     type: Literal["json_schema"]
-    schema_: dict[str, JsonValue] = Field(alias="schema")
+    schema_: Schema = Field(alias="schema")
 
-    @field_validator("schema_")
+
+class MaxLength(_AtPath):
+    type: Literal["max_length"]
+    max: int = Field(ge=0)
+
+
+class OneOf(_AtPath):
+    type: Literal["one_of"]
+    values: list[JsonValue] = Field(min_length=1)
+
+
+class MatchesRegex(_AtPath):
+    type: Literal["regex"]
+    pattern: Regex
+    flags: Flags = ""
+
+
+class Contains(_AtPath):
+    type: Literal["contains", "not_contains"]
+    value: Text
+    ignore_case: bool = False
+
+    @property
+    def reach(self) -> Reach:
+        return Reach.CONTENT if self.type == "contains" else Reach.SHAPE
+
+
+class Equals(_AtPath):
+    type: Literal["equals", "json_path_equals"]
+    value: JsonValue
+
+    _REACH = Reach.CONTENT
+
+    @model_validator(mode="after")
+    def _has_path(self) -> Self:
+        if self.type == "json_path_equals" and "path" not in self.model_fields_set:
+            raise KeyFault(("path",), "this key is required.")
+        return self
+
+
+class JsonPointer(BaseAssertion):
+    type: Literal["json_pointer"]
+    pointer: Pointer
+    value: JsonValue = None
+    pattern: Regex | None = None
+
+    @property
+    def reach(self) -> Reach:
+        return Reach.SHAPE if self.pattern else Reach.CONTENT
+
+    @model_validator(mode="after")
+    def _one_way_to_match(self) -> Self:
+        if len(self.model_fields_set & {"value", "pattern"}) != 1:
+            raise ValueError("give either a value or a pattern.")
+        return self
+
+
+class TextSimilarity(_AtPath):
+    type: Literal["text_similarity"]
+    metric: Literal["fuzzy", "cosine", "jaccard", "rouge_1", "rouge_2", "rouge_l"]
+    pass_threshold: float = Field(gt=0, le=1)
+    #: By default, the expected answer.
+    reference: Text | None = None
+    ignore_case: bool = False
+
+    @property
+    def reach(self) -> Reach:
+        return Reach.CASE if self.compares else Reach.CONTENT
+
+    @property
+    def compares(self) -> bool:
+        return self.reference is None
+
+
+class ToolCalled(BaseAssertion):
+    type: Literal["tool_called"]
+    name: Text
+    min_times: int = Field(default=1, ge=1)
+
+
+class ToolNotCalled(BaseAssertion):
+    type: Literal["tool_not_called"]
+    name: Text
+
+
+class ToolArgEquals(BaseAssertion):
+    type: Literal["tool_arg_equals"]
+    name: Text
+    arg: JsonPath
+    value: JsonValue
+    every: bool = False
+
+    _REACH = Reach.CONTENT
+
+
+class Matcher(_KeepsNull):
+    equals: JsonValue = None
+    regex: Regex | None = None
+    flags: Flags = ""
+    subset: Annotated[JsonMap, Field(min_length=1)] | None = None
+    schema_: Schema | None = Field(default=None, alias="schema")
+
+    @model_validator(mode="after")
+    def _one_way_to_match(self) -> Self:
+        if len(self.model_fields_set - {"flags"}) != 1:
+            raise ValueError("give one of equals, regex, subset and schema.")
+        if self.flags and not self.regex:
+            raise KeyFault(("flags",), "only a regex has flags. Remove them.")
+        return self
+
+
+class ToolCallArg(BaseAssertion):
+    type: Literal["tool_call_arg"]
+    name: Text
+    #: By default, the arguments as a whole.
+    arg: JsonPath = ""
+    match: Matcher
+    every: bool = False
+
+    @property
+    def reach(self) -> Reach:
+        return Reach.CONTENT if self.match.model_fields_set & {"equals", "subset"} else Reach.SHAPE
+
+
+class MatchesExpected(BaseAssertion):
+    type: Literal["matches_expected"]
+    tolerance: float = Field(default=0, ge=0)
+    relative_tolerance: float = Field(default=0, ge=0, lt=1)
+    field_accuracy: bool = False
+    ignore: list[Pointer] = []
+
+    _REACH = Reach.CASE
+
+    @property
+    def compares(self) -> bool:
+        return True
+
+    @property
+    def gives_credit(self) -> bool:
+        return self.field_accuracy
+
+    @field_validator("ignore")
     @classmethod
-    def _usable(cls, schema: dict[str, JsonValue]) -> dict[str, JsonValue]:
-        # Imported here: a process that only collects should not pay for them.
-        import jsonschema
-        from referencing import Registry
-        from referencing.exceptions import Unresolvable
-        from referencing.jsonschema import DRAFT202012
-
-        if not isinstance(schema.get("$schema", ""), str):
-            raise KeyFault(("$schema",), "expected the URL of a draft. Remove it for 2020-12.")
-        try:
-            jsonschema.validators.validator_for(schema).check_schema(schema)
-        except jsonschema.SchemaError as error:
-            raise KeyFault(tuple(error.path), f"not a JSON Schema: {error.message}.") from None
-        resolver = Registry[Any]().resolver_with_root(DRAFT202012.create_resource(schema))
-        for reference in _references(schema):
-            try:
-                resolver.lookup(reference)
-            except (Unresolvable, ValueError, TypeError):
-                raise ValueError(
-                    f'$ref "{reference}" is not in this schema, and nothing is fetched. '
-                    "Put its target under $defs."
-                ) from None
-        return schema
+    def _leaves_something(cls, pointers: list[str]) -> list[str]:
+        for index, pointer in enumerate(pointers):
+            if set(steps_of(pointer)) <= {"*"}:
+                raise KeyFault((index,), "this would ignore every field. Name one: /id.")
+        return pointers
 
 
-def _references(value: JsonValue) -> Iterator[str]:
-    if isinstance(value, dict):
-        if isinstance(reference := value.get("$ref"), str):
-            yield reference
-        value = list(value.values())
-    if isinstance(value, list):
-        for item in value:
-            yield from _references(item)
+class MatchesRecordedCalls(BaseAssertion):
+    type: Literal["matches_recorded_calls"]
+    ordered: bool = False
+
+    _REACH = Reach.CASE
 
 
-_TYPES: dict[str, type[_Assertion]] = {
-    "matches_expected": MatchesExpected,
-    "valid_json": ValidJson,
-    "json_schema": JsonSchema,
-}
+class Python(BaseAssertion):
+    type: Literal["python"]
+    function: Annotated[Function, PlainValidator(Function.parse), PlainSerializer(str)]
+    reads_expected: bool = True
+
+    _REACH = Reach.CASE
+
+    @property
+    def compares(self) -> bool:
+        return self.reads_expected
+
+    @property
+    def gives_credit(self) -> bool:
+        return True
 
 
-def _by_type(data: object) -> _Assertion:
+_KINDS: tuple[type[BaseAssertion], ...] = (
+    ValidJson,
+    JsonSchema,
+    MaxLength,
+    OneOf,
+    MatchesRegex,
+    Contains,
+    Equals,
+    JsonPointer,
+    TextSimilarity,
+    ToolCalled,
+    ToolNotCalled,
+    ToolArgEquals,
+    ToolCallArg,
+    MatchesExpected,
+    MatchesRecordedCalls,
+    Python,
+)
+TYPES = {name: kind for kind in _KINDS for name in get_args(kind.model_fields["type"].annotation)}
+
+
+def _by_type(data: object, info: ValidationInfo) -> BaseAssertion:
+    if isinstance(data, BaseAssertion):
+        return data
     if not isinstance(data, dict) or "type" not in data:
         raise ValueError("expected a mapping with a type, such as {type: valid_json}.")
     name = str(data["type"])
-    if name not in _TYPES:
-        raise KeyFault(("type",), f'unknown assertion "{name}". {suggest(name, _TYPES)}')
-    return _TYPES[name].model_validate(data)
+    if name not in TYPES:
+        raise KeyFault(("type",), f'unknown assertion "{name}". {suggest(name, TYPES)}')
+    assertion = TYPES[name].model_validate(data, context=info.context)
+    try:
+        orjson.dumps(data)  # As a declaration's digest will.
+    except TypeError:
+        raise ValueError("a whole number is beyond 64 bits. Match it with a pattern.") from None
+    return assertion
 
 
-Assertion = Annotated[MatchesExpected | ValidJson | JsonSchema, BeforeValidator(_by_type)]
+Assertion = Annotated[SerializeAsAny[BaseAssertion], BeforeValidator(_by_type)]

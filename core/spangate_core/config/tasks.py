@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
 
 from spangate_core.calls import Scalar
-from spangate_core.config.assertions import Assertion
+from spangate_core.config.assertions import Assertion, MatchesRecordedCalls
 from spangate_core.config.curation import Shares
 from spangate_core.config.section import KeyFault, Section
 from spangate_core.config.values import (
@@ -59,6 +59,17 @@ class Task(Section):
     replay: Literal["call", "trajectory"] = "call"
     max_turns: int = Field(default=8, ge=1, le=100)
     tool_rules: dict[str, ToolRule] = {}
+
+    @model_validator(mode="after")
+    def _has_recorded_calls(self) -> Self:
+        for index, each in enumerate(self.assertions):
+            if isinstance(each, MatchesRecordedCalls) and self.replay != "trajectory":
+                raise KeyFault(
+                    ("assertions", index, "type"),
+                    "only a trajectory has earlier calls. "
+                    "Set replay: trajectory, or use matches_expected.",
+                )
+        return self
 
     @field_validator("tools")
     @classmethod

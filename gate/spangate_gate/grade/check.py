@@ -1,5 +1,6 @@
 """What a check is given, and how it reports a failure."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -26,8 +27,26 @@ class Miss:
     detail: str = ""
     #: The share that was right, where partial credit was asked for.
     credit: float = 0
-    #: JSON pointers to the expected fields that were wrong, with ``*`` for any index.
+    #: JSON pointers to the expected fields that were wrong, with ``*`` for any index. Their keys
+    #: are the expected answer's, so one that only a single sealed case has must not be shown.
     fields: tuple[str, ...] = ()
+    #: The check itself broke, which says nothing of the answer.
+    unknown: bool = False
+
+
+class Unreadable(Exception):
+    """The answer lacks what a check reads. The message is the ``why`` of its miss."""
 
 
 Check = Callable[[Subject], Miss | None]
+
+
+def excerpt(text: str, length: int) -> str:
+    """Return the start of ``text``, without the characters that a terminal would act on."""
+    start = "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text[:length])
+    return start + "…" * (len(text) > length)
+
+
+def shown(value: object) -> str:
+    """Spell a JSON value for a message."""
+    return excerpt(json.dumps(value, ensure_ascii=False), 80)

@@ -1,75 +1,66 @@
-"""``matches_expected``: the whole answer is right, up to differences that change no meaning."""
+"""``matches_expected``: the answer is the right one, up to differences that change no meaning."""
 
-import json
-import re
-import unicodedata
-from collections import Counter
-from collections.abc import Hashable
-from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
-from spangate_core.answers import unfenced
-from spangate_core.calls import Message, text_of
+from spangate_core.calls import text_of
+from spangate_core.config import Task
 from spangate_core.config.assertions import MatchesExpected
-from spangate_gate.grade.check import Check, Miss, Subject
+from spangate_core.config.matching import steps_of
+from spangate_gate.grade.check import Check, Miss, Subject, shown
+from spangate_gate.grade.reading import calls_of, plain, record_in
+from spangate_gate.grade.records import Comparison
+from spangate_gate.grade.tools import other_calls
 
-# No leading zeros: 007 is a code, not the number 7.
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
-_WRAPPED = re.compile(r"""(\*\*|["'`])(.+)\1""")
+_NUMBERS = int, float, Fraction
 
 
-def build(_settings: MatchesExpected) -> Check:
+def build(settings: MatchesExpected, task: Task) -> Check:
+    ignored = [steps_of(pointer) for pointer in settings.ignore]
+    absolute, relative = _exact(settings.tolerance), _exact(settings.relative_tolerance)
+
+    def same(given: Any, wanted: Any) -> bool:
+        if type(given) not in _NUMBERS or type(wanted) not in _NUMBERS:
+            return type(given) is type(wanted) and given == wanted  # Python holds True equal to 1.
+        if given == wanted or not (absolute or relative):
+            return bool(given == wanted)
+        gap = abs(_exact(given) - _exact(wanted))
+        return gap <= max(absolute, relative * abs(_exact(wanted)))
+
+    def compare_records(given: Any, wanted: Any) -> Miss | None:
+        found = Comparison(same)
+        found.add(given, wanted, ignored)
+        if not found.wrong and (settings.field_accuracy or not found.extra):
+            return None
+        total = found.right + found.wrong
+        if given is None:
+            why = "plain text, where JSON is expected"
+        elif found.wrong:
+            why = f"{found.wrong:,} of {total:,} fields wrong"
+        else:
+            why = "keys that the expected record lacks"
+        credit = found.right / total if settings.field_accuracy else 0
+        return Miss(why, "; ".join(found.examples), credit, tuple(found.fields))
+
     def check(subject: Subject) -> Miss | None:
-        why = _check(subject.answer, subject.expected or {})
-        return Miss(why) if why else None
+        answer, expected = subject.answer, subject.expected
+        assert expected is not None
+        if calls_of(answer) or calls_of(expected):
+            return other_calls(calls_of(answer), calls_of(expected), task.tool_rules)
+        given, wanted = text_of(answer), text_of(expected)
+        if (record := record_in(wanted)) is not None:
+            return compare_records(record_in(given), record)
+        if record_in(given) is not None:
+            why = "JSON, where plain text is expected"
+        elif same(plain(given), plain(wanted)):
+            return None
+        else:
+            why = "another value" if given.strip() else "an empty answer"
+        return Miss(why, f"expected {shown(wanted)}, got {shown(given)}")
 
     return check
 
 
-def _check(answer: Message, expected: Message) -> str | None:
-    try:
-        if expected.get("tool_calls") or answer.get("tool_calls"):
-            return None if _tool_calls(answer) == _tool_calls(expected) else "other tool calls"
-        given, wanted = text_of(answer), text_of(expected)
-        if (record := _record(wanted)) is not None:
-            if (answered := _record(given)) is None:
-                return "plain text, where JSON is expected"
-            return None if answered == record else "another JSON value"
-        if _record(given) is not None:
-            return "JSON, where plain text is expected"
-    except RecursionError:
-        return "nested too deep"
-    return None if _plain(given) == _plain(wanted) else "another value"
-
-
-def _tool_calls(message: Message) -> Counter[Hashable]:
-    """Ids are arbitrary, and calls made together have no order."""
-    functions = (each["function"] for each in message.get("tool_calls", []))
-    return Counter((f["name"], _record(f["arguments"]) or f["arguments"]) for f in functions)
-
-
-def _record(text: str) -> Hashable | None:
-    try:
-        value = json.loads(unfenced(text))  # orjson would round a long id to a float.
-    except ValueError:
-        return None
-    return _frozen(value) if isinstance(value, dict | list) else None
-
-
-def _frozen(value: Any) -> Hashable:
-    if isinstance(value, dict):
-        return dict, frozenset((key, _frozen(item)) for key, item in value.items())
-    if isinstance(value, list):
-        return list, tuple(map(_frozen, value))
-    return isinstance(value, bool), value  # Python holds True equal to 1.
-
-
-def _plain(text: str) -> str | Decimal:
-    text = _unstopped(" ".join(unicodedata.normalize("NFC", text).casefold().split()))
-    if wrapped := _WRAPPED.fullmatch(text):
-        text = _unstopped(wrapped[2])
-    return Decimal(text) if _NUMBER.fullmatch(text) else text
-
-
-def _unstopped(text: str) -> str:
-    return text.removesuffix(".") or text
+def _exact(number: float | Fraction) -> Fraction:
+    """Take a float as it was written: in binary, 0.31 is more than 0.01 from 0.3."""
+    return Fraction(str(number))

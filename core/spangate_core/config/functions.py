@@ -1,0 +1,79 @@
+"""A Python function that the config names. Nothing here imports it, or its package."""
+
+import hashlib
+import importlib.util
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Self
+
+from pydantic import ValidationInfo
+
+from spangate_core.config.section import beside_config
+from spangate_core.errors import ConfigError
+
+
+@dataclass(frozen=True)
+class Code:
+    file: Path
+    text: bytes
+    #: What its relative imports start from.
+    package: str = ""
+
+    @cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.text).hexdigest()
+
+
+@dataclass(frozen=True)
+class Function:
+    #: A file or a module, as it is written in the config.
+    place: str
+    name: str
+    file: Path | None
+
+    @classmethod
+    def parse(cls, value: object, info: ValidationInfo) -> Self:
+        place, _, name = str(value).rpartition(":")
+        if name.isidentifier() and place.endswith(".py"):
+            return cls(place, name, beside_config(Path(place), info).absolute())
+        if name.isidentifier() and all(part.isidentifier() for part in place.split(".")):
+            return cls(place, name, None)
+        raise ValueError("expected file.py:name or package.module:name.")
+
+    def __str__(self) -> str:
+        return f"{self.place}:{self.name}"
+
+    @cached_property
+    def code(self) -> Code:
+        """Read on first use, which a sidecar never makes, and only once: what is hashed is run."""
+        file = self.file or self._module_file()
+        package = "" if self.file else self.place
+        if file.name != "__init__.py":
+            package = package.rpartition(".")[0]
+        try:
+            return Code(file, file.read_bytes(), package)
+        except OSError as error:
+            raise self.fault(
+                f"cannot read {file}: {error.strerror}. A path is relative to the config."
+            ) from None
+
+    def fault(self, cause: str) -> ConfigError:
+        return ConfigError(f'python assertion "{self}": {cause}')
+
+    def _module_file(self) -> Path:
+        # Step by step, since `find_spec` of a dotted name imports the packages above it.
+        top, *below = self.place.split(".")
+        try:
+            spec = importlib.util.find_spec(top)
+        except ValueError:  # Such as __main__.
+            spec = None
+        for part in below:
+            spec = spec and PathFinder.find_spec(part, list(spec.submodule_search_locations or ()))
+        if not (spec and spec.origin and spec.origin.endswith(".py")):
+            raise self.fault(
+                f"no module {self.place} with Python source is installed. "
+                "Install it, add its folder to PYTHONPATH, or name it as file.py:name."
+            )
+        return Path(spec.origin)
