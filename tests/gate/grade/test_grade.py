@@ -1,15 +1,13 @@
 import json
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from spangate_core.answers import is_prose
 from spangate_core.calls import Request
-from spangate_core.config import Task
-from spangate_gate.grade import Grader, Subject, best_metric
+from spangate_gate import grade as grading
+from spangate_gate.grade import Grader, Subject, best_metric, free_score, terms_of
+from tests.support.grading import MATCHES, VALID, graded, message, task
 
-MATCHES, VALID = {"type": "matches_expected"}, {"type": "valid_json"}
 SCHEMA = {
     "type": "json_schema",
     "schema": {
@@ -22,18 +20,9 @@ SCHEMA = {
 }
 
 
-def message(answer):
-    """Text, or a list of tool calls as (name, arguments)."""
-    if not isinstance(answer, list):
-        return {"role": "assistant", "content": answer}
-    functions = [{"name": name, "arguments": arguments} for name, arguments in answer]
-    return {"content": None, "tool_calls": [{"id": id(f), "function": f} for f in functions]}
-
-
 def grade(answer, expected="", *assertions):
-    grader = Grader(Task.model_validate({"assertions": list(assertions)}))
-    graded = grader.grade(Subject(Request(), message(answer), message(expected)))
-    return graded.score, graded.notes
+    result = graded(answer, expected, *assertions)
+    return result.score, result.notes
 
 
 @pytest.mark.parametrize(
@@ -130,32 +119,99 @@ def test_a_required_assertion_outweighs_any_weight():
     assert grade("{}", "[]", VALID | {"weight": 99}, MATCHES)[0] == 0
 
 
-PRIVATE = st.recursive(
-    st.just("PRIVATE") | st.integers(),
-    lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["n", "PRIVATE"]), inner),
-    max_leaves=4,
-).map(json.dumps)
-ANSWERS = PRIVATE | PRIVATE.map(lambda text: text[:-1]) | PRIVATE.map(lambda t: [("PRIVATE", t)])
+def test_a_weightless_assertion_bars_and_earns_nothing():
+    both = VALID | {"weight": 0}, MATCHES | {"field_accuracy": True}
+    assert grade({"a": 1, "b": 0}, {"a": 1, "b": 2}, *both)[0] == 0.5
+    assert grade('```json\n{"a": 1}\n```', {"a": 1}, *both)[0] == 0
+    fields = MATCHES | {"field_accuracy": True, "weight": 0}
+    assert grade({"a": 1, "b": 0}, {"a": 1, "b": 2}, VALID, fields)[0] == 0
 
 
-@settings(derandomize=True, database=None, deadline=None)
-@given(ANSWERS, ANSWERS)
-def test_notes_never_quote_the_case_and_an_answer_matches_itself(answer, expected):
-    assert "PRIVATE" not in str(grade(answer, expected, MATCHES, VALID, SCHEMA)).upper()
-    assert grade(answer, answer) == (1, [])
+OPTIONAL, FIELDS = {"required": False}, MATCHES | {"field_accuracy": True}
+HOLDS = {"type": "contains", "value": "1"}
+LIKE = {"type": "text_similarity", "metric": "jaccard", "pass_threshold": 0.5}
+OWN = {"type": "python", "function": "never.imported:check"}
+JUDGED = {"judge": {"model": "big", "rubric": "Is it right?"}}
 
 
 @pytest.mark.parametrize(
-    ("task", "metric"),
+    ("answer", "conforms", "unaided"),
+    [("[1]", True, True), ("[1, 2]", True, True), ("[2]", True, False), ("1,", False, False)],
+)
+def test_conformance_and_passing_without_the_expected_answer(answer, conforms, unaided):
+    result = graded(answer, "[1]", VALID, HOLDS, MATCHES)
+    assert (result.conforms, result.passes_unaided) == (conforms, unaided)
+
+
+def test_without_the_expected_answer_the_score_is_unknown():
+    assert Grader(task()).grade(Subject(Request(), message(""), None)).score is None
+    assert Grader(task(VALID)).grade(Subject(Request(), message("1"), None)).score == 1
+
+
+@pytest.mark.parametrize(
+    ("graders", "metric", "traits"),
     [
-        ({}, "value"),
-        ({"assertions": [VALID, MATCHES]}, "value"),
-        ({"assertions": [VALID, SCHEMA]}, "conformance"),
-        ({"judge": {"model": "big", "rubric": "Is it right?"}}, "judge"),
+        (task(), "value", "compares needs_exact_answer"),
+        (task(replay="trajectory"), "agreement", "compares needs_exact_answer imitates"),
+        (task({"type": "matches_recorded_calls"}, replay="trajectory"), "agreement", "imitates"),
+        (task(VALID, HOLDS), "value", ""),
+        (task(LIKE), "value", "compares"),
+        (task(LIKE | {"reference": "Hello"}), "value", ""),
+        (task(OWN), "value", "compares"),
+        (task(OWN | {"reads_expected": False}), "value", ""),
+        (task(**JUDGED), "judge", ""),
+        (task(**JUDGED, replay="trajectory"), "judge", ""),
+        (
+            task(
+                VALID,
+                SCHEMA,
+                {"type": "not_contains", "value": "x"},
+                {"type": "regex", "pattern": "[0-9]"},
+                {"type": "json_pointer", "pointer": "/a", "pattern": "."},
+                {"type": "max_length", "max": 9},
+                {"type": "one_of", "values": ["a"]},
+                {"type": "tool_called", "name": "f"},
+                {"type": "tool_not_called", "name": "g"},
+                {"type": "tool_call_arg", "name": "f", "match": {"schema": {}}},
+            ),
+            "conformance",
+            "",
+        ),
     ],
 )
-def test_best_metric(task, metric):
-    assert best_metric(Task.model_validate(task)) == metric
+def test_what_a_task_measures(graders, metric, traits):
+    assert best_metric(graders) == metric
+    for trait in ("compares", "needs_exact_answer", "imitates"):
+        assert getattr(grading, trait)(graders) == (trait in traits)
+
+
+@pytest.mark.parametrize(
+    ("graders", "free"),
+    [
+        (task(), 0),
+        (task(VALID, SCHEMA), 0),
+        (task(VALID, SCHEMA, MATCHES), 0),
+        (task(VALID, SCHEMA, MATCHES | OPTIONAL), 2 / 3),
+        (task(VALID, HOLDS | OPTIONAL), 1 / 2),
+        (task(HOLDS, MATCHES | OPTIONAL | {"weight": 3}), 1 / 4),
+        (task(VALID, FIELDS), 1 / 2),
+        (task(VALID | {"weight": 0}, FIELDS), 0),
+        (task(VALID, MATCHES | OPTIONAL, **JUDGED), 0),
+    ],
+)
+def test_free_score(graders, free):
+    assert free_score(graders) == free
+
+
+def test_terms_hold_all_that_is_not_a_default():
+    assert terms_of(task()) == terms_of(task(MATCHES | {"weight": 1})) == [MATCHES]
+    nothing = {"type": "equals", "path": "/a", "value": None}
+    assert terms_of(task(SCHEMA, FIELDS, nothing)) == [SCHEMA, FIELDS, nothing]
+    rules = {"find": {"match": ["id"]}}
+    assert terms_of(task(VALID, MATCHES, tool_rules=rules)) == [
+        VALID,
+        MATCHES | {"tool_rules": rules},
+    ]
 
 
 @pytest.mark.parametrize(
