@@ -22,6 +22,7 @@ from spangate_core.errors import NoStoreError, StoreError
 from spangate_core.settings import Settings
 from spangate_core.store import Connection, open_store
 from spangate_core.store.survey import Survey, survey, waiting
+from spangate_gate.advice.weakness import check_grading, check_loading, graded_tasks, read_open
 from spangate_gate.declaration import Declaration
 from spangate_gate.outlook import Outlook
 from spangate_gate.standing import Standing, standing_of
@@ -52,7 +53,12 @@ def run(path: Path | None, *, as_json: bool) -> None:
 
 async def diagnose(settings: Settings, listeners: Listeners, now: float) -> Diagnosis:
     config = settings.config
-    declared = [Declaration.of(config, name) for name in config.gates]
+    of_graders = list(check_loading(config))
+    # A gate cannot even be declared without the source of its task's functions.
+    usable = [task for task in graded_tasks(config) if all(f.task != task for f in of_graders)]
+    declared = [
+        Declaration.of(config, n) for n, gate in config.gates.items() if gate.task in usable
+    ]
 
     def read(connection: Connection) -> tuple[Survey, bool, list[Standing]]:
         found = survey(connection)
@@ -62,6 +68,8 @@ async def diagnose(settings: Settings, listeners: Listeners, now: float) -> Diag
     try:
         async with open_store(config, create=False) as store:
             found, calls_wait, standings = await store.read(read)
+            for task in usable:
+                of_graders += check_grading(config, task, await store.read(read_open, config, task))
     except NoStoreError:
         found, calls_wait, standings = Survey(), False, [Standing() for _ in declared]
     except StoreError as error:
@@ -72,12 +80,17 @@ async def diagnose(settings: Settings, listeners: Listeners, now: float) -> Diag
     findings = [
         *check_key(settings, found, listeners),
         *check_arrival(settings, found, listeners, calls_wait=calls_wait, now=now),
-        *check_tasks(config, found),
+        *_by_task([*check_tasks(config, found), *of_graders]),
     ]
     for declaration, standing in zip(declared, standings, strict=True):
         findings += Outlook(settings, declaration, found, standing, now).findings()
     calls = sum(found.calls.values())
     return Diagnosis(calls=calls, listeners=listeners, sources=sources(found), findings=findings)
+
+
+def _by_task(findings: list[Finding]) -> list[Finding]:
+    tasks = list(dict.fromkeys(finding.task for finding in findings))
+    return sorted(findings, key=lambda finding: tasks.index(finding.task))
 
 
 def print_diagnosis(out: Console, diagnosis: Diagnosis) -> None:

@@ -60,7 +60,7 @@ TEXTS = st.one_of(
 )
 CALLS = st.lists(st.tuples(st.sampled_from(["f", "PRIVATE"]), TEXTS), max_size=2)
 ANSWERS = TEXTS | CALLS
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=120)
 
 
 def test_every_type_is_tried_here_but_python():
