@@ -11,7 +11,7 @@ from statistics import fmean
 
 from spangate_core.calls import text_of
 from spangate_core.cases import Partition
-from spangate_core.config import Config, Gate, Task
+from spangate_core.config import Config, Task
 from spangate_core.diagnose.findings import Code, Finding, Severity, counted
 from spangate_core.errors import ConfigError
 from spangate_core.store import Connection
@@ -24,7 +24,8 @@ _SAMPLE, _LEAST_CASES, _SWAPS = 100, 20, 2
 #: "About as often": at least this share of the right answers' score.
 _ABOUT = 0.8
 _LEAST_RIGHT = 0.5
-_USUAL_MARGIN: float = Gate.model_fields["margin"].default
+#: For a task without a gate: the margin that one would have by default.
+_USUAL_MARGIN = 0.05
 
 
 def graded_tasks(config: Config) -> list[str]:
@@ -99,7 +100,9 @@ def check_grading(config: Config, name: str, recorded: Sequence[Subject]) -> Ite
 
     commonest, count = Counter(kinds).most_common(1)[0]
     constant = fmean(score(case, cases[kinds.index(commonest)]) or 0 for case in cases)
-    margins = (gate.margin for gate in config.gates.values() if gate.task == name)
+    # A test of superiority gives no ground, whatever its margin.
+    gates = (gate for gate in config.gates.values() if gate.mode != "superiority")
+    margins = (gate.margin for gate in gates if gate.task == name)
     margin = max(margins, default=_USUAL_MARGIN)
     if constant >= _ABOUT * right:
         within = right - constant < margin
