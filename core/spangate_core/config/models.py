@@ -3,22 +3,90 @@
 # pydantic copies mutable defaults.
 # ruff: noqa: RUF012
 
-from typing import Literal
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
 from spangate_core.config.prompts import SystemPrompt
 from spangate_core.config.section import KeyFault, Section
 from spangate_core.config.values import Duration, JsonMap, Url, Usd, Variable
 
+#: The output limit under the name of each API. A model may use any, whatever its provider.
+LIMIT_FIELDS = "max_tokens", "max_completion_tokens", "max_output_tokens"
+
+_BASE_URLS = {
+    "openai": "https://api.openai.com/v1",
+    "responses": "https://api.openai.com/v1",
+    "openrouter": "https://openrouter.ai/api/v1",
+    "anthropic": "https://api.anthropic.com/v1",
+}
+
+# One table for all APIs, since a gateway takes the parameters of whatever stands behind it.
+_REFUSED = {
+    "replay sets this itself, to bound the cost": """
+        model messages input prompt system instructions tools functions stream stream_options
+        n best_of n_predict n_cmpl num_predict max_new_tokens candidate_count use_beam_search
+        generation_config generationConfig prediction reasoning.mode provider.max_price""",
+    "this can add fees that the price leaves out": """
+        web_search_options search_parameters enable_search plugins mcp_servers data_sources
+        container audio modalities image_config cache_control guardrailConfig""",
+    "this can make further calls, or call another model": """
+        models route preset fallbacks context_window_fallback_dict num_retries max_retries
+        fallback_credit_token compaction context_management transforms api_base base_url""",
+    "this keeps or uses state at the provider": """
+        store background background_options previous_response_id conversation thread resumption
+        cached_content google.cached_content reasoning.experimental""",
+}
+_WHY_REFUSED = {name: why for why, names in _REFUSED.items() for name in names.split()}
+_HARMLESS: dict[str, tuple[JsonValue, ...]] = {
+    "tools": (None,),
+    "store": (False,),
+    "reasoning.mode": ("standard",),
+}
+#: Parameters that change the rate, with the values that leave it as listed.
+_RATED: dict[str, tuple[JsonValue, ...]] = {
+    "service_tier": ("default", "standard_only"),
+    "speed": ("standard", None),
+    "inference_geo": ("global", None),
+    "prompt_cache_options.ttl": ("30m", None),
+    "performanceConfig": (None,),
+    "billing_policy": (None,),
+}
+_ROUTING = "provider.only", "provider.order", "provider.allow_fallbacks"
+
 
 class Provider(Section):
-    api: Literal["openai"] = "openai"
-    base_url: Url = "https://api.openai.com/v1"
+    api: Literal["openai", "responses", "azure", "openrouter", "anthropic"] = "openai"
+    base_url: Url = _BASE_URLS["openai"]
     api_key_env: Variable | None = None
+    #: Sends the key as a bearer token where the API has a header of its own for keys.
+    bearer: bool = False
+    api_version: str | None = Field(default=None, pattern=r"^\d{4}-\d\d-\d\d(-preview)?$")
     concurrency: int = Field(default=8, ge=1, le=1024)
+    requests_per_minute: float | None = Field(default=None, gt=0)
+    tokens_per_minute: float | None = Field(default=None, gt=0)
     timeout: Duration = Field(default=120, gt=0)
+    stream: bool = True
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _address_by_api(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or data.get("base_url") is not None:
+            return data
+        if data.get("api") == "azure":
+            raise KeyFault(("base_url",), "azure needs this: https://RESOURCE.openai.azure.com.")
+        return data | {"base_url": _BASE_URLS.get(str(data.get("api")), _BASE_URLS["openai"])}
+
+    @model_validator(mode="after")
+    def _keys_fit_the_api(self) -> Self:
+        if self.api_version and self.api != "azure":
+            raise KeyFault(("api_version",), "only azure has this. Add api: azure, or remove it.")
+        if self.max_tokens_field and self.api in ("responses", "anthropic"):
+            raise KeyFault(("max_tokens_field",), f"{self.api} has only one such field. Remove it.")
+        return self
 
 
 class StatedPrice(Section):
@@ -28,24 +96,75 @@ class StatedPrice(Section):
     output: Usd
     cached_input: Usd | None = None
     cache_write: Usd | None = None
+    #: USD for each call, on top of its tokens.
+    request: Usd = Decimal(0)
 
 
 class Model(Section):
     provider: str
     model: str = Field(min_length=1)
+    #: The name to send, where it is not the one that tells the price and what the model takes.
+    deployment: str | None = Field(default=None, min_length=1)
+    #: The one host that OpenRouter may use.
+    host: str | None = Field(default=None, min_length=1)
     price: StatedPrice | None = None
     params: JsonMap = {}
     system_prompt: SystemPrompt | None = None
 
+    @property
+    def sent_as(self) -> str:
+        return self.deployment or self.model
+
+    def require_fit(self, name: str, provider: Provider) -> None:
+        """Check what this section cannot know alone. Paths are from the top of the config."""
+        if self.host and provider.api != "openrouter":
+            raise KeyFault(
+                ("models", name, "host"),
+                f'only openrouter has hosts, and "{self.provider}" is {provider.api}. Remove it.',
+            )
+
+    @field_validator("model", "deployment")
+    @classmethod
+    def _names_only_a_model(cls, name: str) -> str:
+        for suffix in (":online", "@preset/"):
+            if suffix in name.lower():
+                raise ValueError(f"{suffix} can add fees that the price leaves out. Remove it.")
+        return name
+
     @field_validator("params")
     @classmethod
     def _keeps_the_cost_bounded(cls, params: JsonMap) -> JsonMap:
-        for key in ("model", "messages", "stream", "n", "best_of", "n_predict"):
-            if key in params:
-                raise KeyFault((key,), "replay sets this itself, to bound the cost. Remove it.")
-        limits = [key for key in ("max_tokens", "max_completion_tokens") if key in params]
+        for path, name, value in _settings(params):
+            if name in _WHY_REFUSED and value not in _HARMLESS.get(name, ()):
+                raise KeyFault(path, f"{_WHY_REFUSED[name]}. Remove it.")
+            if name in LIMIT_FIELDS and len(path) > 1:
+                raise KeyFault(path, "give the output limit directly under params.")
+        limits = [key for key in LIMIT_FIELDS if key in params]
         for key in limits:
             limit = params[key]
-            if type(limit) is not int or limit < 1 or len(limits) > 1:
+            if type(limit) is not int or not 1 <= limit < 10**9 or len(limits) > 1:
                 raise KeyFault((key,), "give one output limit, as a whole number from 1.")
         return params
+
+    @model_validator(mode="after")
+    def _params_agree(self) -> Self:
+        for path, name, value in _settings(self.params):
+            if name in _RATED and value not in _RATED[name] and self.price is None:
+                raise KeyFault(
+                    ("params", *path),
+                    "this can change what a token costs. "
+                    "Add price: {input: ..., output: ...} in USD per million tokens.",
+                )
+            if name in _ROUTING and self.host:
+                raise KeyFault(("params", *path), "host sets this. Remove one of the two.")
+        return self
+
+
+def _settings(params: JsonMap, *above: str) -> Iterator[tuple[tuple[str, ...], str, JsonValue]]:
+    """Yield each setting's path, its dotted name as the server would read it, and its value."""
+    for key, value in params.items():
+        path = *above, key
+        # Gateways spread what is in extra_body over the request.
+        yield path, ".".join(part for part in path if part != "extra_body"), value
+        if isinstance(value, dict):
+            yield from _settings(value, *path)
