@@ -1,60 +1,108 @@
 """What tokens cost: the config's own figures first, then the table bundled with genai-prices."""
 
+import contextlib
 import functools
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from decimal import Decimal
+from typing import NamedTuple, Self
 
-import genai_prices
-from genai_prices.types import ModelPrice
+from genai_prices.data_snapshot import get_snapshot
+from genai_prices.types import ModelInfo, ModelPrice, TieredPrices
 
 from spangate_core.calls import Call, Usage, model_family
-from spangate_core.clock import HOUR
-from spangate_core.config import Config, Model
+from spangate_core.clock import DAY, HOUR
+from spangate_core.config import Config, Model, Provider
+from spangate_core.config.models import StatedPrice
 from spangate_core.money import cost_in_nanos
+
+_MILLION = 10**6
+# Prices that follow the time of day change on the hour or the half hour.
+_PERIOD = HOUR // 2
+# These search by themselves, for a fee that the table leaves out or that has no bound.
+_SEARCHING = re.compile(r"search-(preview|api)|deep-research")
+
+# OpenRouter has been seen to refuse a ceiling that equals the host's price.
+_HEADROOM = Decimal("1.01")
+# Its ceiling covers neither the fee for using one's own key nor the premium on cache writes.
+_OWN_KEY_FEE, _WRITE_PREMIUM = Decimal("1.05"), Decimal("1.25")
+
+
+class Rates(NamedTuple):
+    """USD per million tokens, and for the request itself."""
+
+    input: Decimal
+    cached_input: Decimal
+    cache_write: Decimal
+    output: Decimal
+    request: Decimal
+    #: They apply to the whole of a call that has more input tokens than this.
+    above: int = -1
 
 
 @dataclass(frozen=True, slots=True)
 class Price:
-    rates: ModelPrice
+    """Does its own sums: genai-prices checks a model's rates anew for every call it prices."""
+
+    #: The rates in force, lowest tier first.
+    tiers: tuple[Rates, ...]
+    #: All the rates at which a call that starts now could be billed.
+    possible: tuple[Rates, ...]
+
+    @classmethod
+    def stated(cls, price: StatedPrice) -> Self:
+        read = price.input if price.cached_input is None else price.cached_input
+        write = price.input if price.cache_write is None else price.cache_write
+        tiers = (Rates(price.input, read, write, price.output, price.request),)
+        return cls(tiers, tiers)
 
     def cost(self, usage: Usage) -> int | None:
         """Return nano-dollars, or ``None`` when the usage is unknown."""
-        if usage.input_tokens is None or usage.output_tokens is None:
+        given = usage.input_tokens
+        if given is None or usage.output_tokens is None:
             return None
-        read = min(usage.cached_input_tokens or 0, usage.input_tokens)
-        written = min(usage.cache_write_tokens or 0, usage.input_tokens - read)
-        return self._total(usage.input_tokens, usage.output_tokens, read, written)
+        rates = next(tier for tier in reversed(self.tiers) if given > tier.above)
+        read = min(usage.cached_input_tokens or 0, given)
+        written = min(usage.cache_write_tokens or 0, given - read)
+        tokens = (
+            (given - read - written) * rates.input
+            + read * rates.cached_input
+            + written * rates.cache_write
+            + usage.output_tokens * rates.output
+        )
+        return cost_in_nanos(tokens / _MILLION + rates.request)
 
     def worst_case(self, input_tokens: int, output_tokens: int) -> int:
-        """Return the cost if all input is billed at the dearest of its rates."""
-        splits = [(0, 0), (input_tokens, 0), (0, input_tokens)]
-        return max(self._total(input_tokens, output_tokens, *split) for split in splits)
-
-    def _total(self, input_tokens: int, output_tokens: int, read: int, written: int) -> int:
-        usage = genai_prices.Usage(
-            input_tokens=input_tokens,
-            output_tokens=output_tokens,
-            cache_read_tokens=read,
-            cache_write_tokens=written,
+        """Return a cost that no call of up to these counts exceeds."""
+        return cost_in_nanos(
+            max(
+                (input_tokens * max(fresh, read, write) + output_tokens * output) / _MILLION + fee
+                for fresh, read, write, output, fee, above in self.possible
+                if input_tokens > above
+            )
         )
-        return cost_in_nanos(self.rates.calc_price(usage)["total_price"])
 
 
 class Prices:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._stated = {
-            model_family(model.model): price
+            model_family(model.model): Price.stated(model.price)
             for model in config.models.values()
-            if (price := _stated(model))
+            if model.price
         }
+        self._latest: dict[str, tuple[int, Price | None]] = {}
 
     def of_model(self, name: str, now: float) -> Price | None:
         """Return the price of replaying on a configured model."""
-        model = self._config.models[name]
-        url = self._config.providers[model.provider].base_url
-        return _stated(model) or _listed(model.model, None, url, int(now // HOUR), chat=True)
+        period, latest = int(now // _PERIOD), self._latest.get(name)
+        if latest is None or latest[0] != period:
+            model = self._config.models[name]
+            price = _replayed(model, self._config.providers[model.provider], period)
+            latest = self._latest[name] = period, price
+        return latest[1]
 
     def cost_of(self, call: Call) -> int | None:
         """Return what a recorded call cost the application, if that can be known."""
@@ -66,38 +114,110 @@ class Prices:
             if price := self._stated.get(model_family(name)):
                 return price.cost(usage)
         for name in names:
-            if price := _listed(name, call.provider, None, int(call.started_at // HOUR), chat=chat):
+            if price := _recorded(name, call.provider, int(call.started_at // _PERIOD), chat=chat):
                 return price.cost(usage)
         return None
 
 
-def _stated(model: Model) -> Price | None:
-    if model.price is None:
+def ceiling(model: Model) -> Rates | None:
+    """Return the dearest rates that OpenRouter may choose a host at.
+
+    They are sent with each request, and so are part of its address in the cache: they must not
+    move with the clock or with the length of the prompt.
+    """
+    return _ceiling(model.model, model.price)
+
+
+@functools.lru_cache(maxsize=256)
+def _ceiling(name: str, stated: StatedPrice | None) -> Rates | None:
+    tiers: list[Rates] = []
+    if stated:
+        tiers += Price.stated(stated).tiers
+    elif entry := _entry(name, "openrouter"):
+        listed = entry.prices
+        for each in [listed] if isinstance(listed, ModelPrice) else [e.prices for e in listed]:
+            tiers += _tiers(each)
+    return _scaled(_dearest(tiers), _HEADROOM) if tiers else None
+
+
+def _replayed(model: Model, provider: Provider, period: int) -> Price | None:
+    price = Price.stated(model.price) if model.price else _listed(model.model, provider, period)
+    if price and provider.api == "openrouter" and (most := ceiling(model)):
+        most = most._replace(cache_write=max(most.cache_write, most.input * _WRITE_PREMIUM))
+        return Price(price.tiers, (_scaled(most, _OWN_KEY_FEE),))
+    return price
+
+
+def _listed(name: str, provider: Provider, period: int) -> Price | None:
+    seller: str | None = None
+    if provider.api in ("azure", "openrouter"):
+        seller = provider.api
+    else:
+        # An unknown address is taken for a proxy, which keeps the maker's names and prices.
+        # A known one that does not list the model may well charge more than the maker does.
+        with contextlib.suppress(LookupError):
+            seller = get_snapshot().find_provider(None, None, provider.base_url).id
+    entry = _entry(name, seller)
+    if entry is None or _SEARCHING.search(name.lower()):
         return None
-    rates = {
-        "input_mtok": model.price.input,
-        "output_mtok": model.price.output,
-        "cache_read_mtok": model.price.cached_input,
-        "cache_write_mtok": model.price.cache_write,
-    }
-    return Price(ModelPrice(**{key: rate for key, rate in rates.items() if rate is not None}))
+    start = period * _PERIOD
+    tiers = _tiers(_in_force(entry, start))
+    # Zero switches the cap off, so it has to be stated.
+    if not tiers or not all(tier.input and tier.output for tier in tiers):
+        return None
+    # A call may be billed after the price has changed, however long it waited for its turn.
+    coming = (_in_force(entry, moment) for moment in range(start, start + DAY + 1, _PERIOD))
+    return Price(tiers, tuple(dict.fromkeys(tier for each in coming for tier in _tiers(each))))
 
 
 @functools.lru_cache(maxsize=1024)
-def _listed(
-    model: str, provider: str | None, url: str | None, hour: int, *, chat: bool
-) -> Price | None:
+def _recorded(name: str, seller: str | None, period: int, *, chat: bool) -> Price | None:
     """Look a model up at its host, then at its maker, since proxies keep the maker's names."""
-    moment = datetime.fromtimestamp(hour * HOUR, UTC)
-    usage = genai_prices.Usage(input_tokens=1, output_tokens=1)
-    host: dict[str, Any] = {"provider_api_url": url} if url else {"provider_id": provider}
-    for where in (host, {}):
-        try:
-            found = genai_prices.calc_price(usage, model, genai_request_timestamp=moment, **where)
-        except LookupError:
-            continue
-        # A missing rate would make those tokens look free.
-        rates = found.model_price
-        if rates.input_mtok is not None and (rates.output_mtok is not None or not chat):
-            return Price(rates)
+    for where in (seller, None):
+        if entry := _entry(name, where):
+            listed = _in_force(entry, period * _PERIOD)
+            # A missing rate would make those tokens look free.
+            if (tiers := _tiers(listed)) and (listed.output_mtok is not None or not chat):
+                return Price(tiers, tiers)
     return None
+
+
+@functools.lru_cache(maxsize=1024)
+def _entry(name: str, seller: str | None) -> ModelInfo | None:
+    try:
+        return get_snapshot().find_provider_model(name, None, seller, None)[1]
+    except LookupError:
+        return None
+
+
+def _in_force(entry: ModelInfo, moment: int) -> ModelPrice:
+    return entry.get_prices(datetime.fromtimestamp(moment, UTC))
+
+
+def _tiers(listed: ModelPrice) -> tuple[Rates, ...]:
+    if (fresh := listed.input_mtok) is None:
+        return ()
+    read = fresh if listed.cache_read_mtok is None else listed.cache_read_mtok
+    write = fresh if listed.cache_write_mtok is None else listed.cache_write_mtok
+    rates = fresh, read, write, listed.output_mtok, listed.requests_kcount
+    starts = {tier.start for rate in rates if isinstance(rate, TieredPrices) for tier in rate.tiers}
+
+    def tier(above: int) -> Rates:
+        *per_million, per_thousand = (_above(rate, above) for rate in rates)
+        return Rates._make([*per_million, per_thousand / 1000, above])
+
+    return tuple(tier(above) for above in (-1, *sorted(starts)))
+
+
+def _above(rate: Decimal | TieredPrices | None, tokens: int) -> Decimal:
+    if isinstance(rate, TieredPrices):
+        return next((t.price for t in reversed(rate.tiers) if t.start <= tokens), rate.base)
+    return rate or Decimal(0)
+
+
+def _dearest(tiers: Iterable[Rates]) -> Rates:
+    return Rates._make(map(max, zip(*tiers, strict=True)))._replace(above=-1)
+
+
+def _scaled(rates: Rates, factor: Decimal) -> Rates:
+    return Rates._make([*(rate * factor for rate in rates[:-1]), rates.above])

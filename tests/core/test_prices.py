@@ -1,12 +1,16 @@
 from datetime import UTC, datetime
 
+import genai_prices
 import pytest
+from genai_prices.data import providers as listed_providers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spangate_core.calls import Call, Usage
-from spangate_core.config import Config
-from spangate_core.prices import Prices
+from spangate_core.clock import DAY, HOUR
+from spangate_core.config import Config, Model
+from spangate_core.money import cost_in_nanos
+from spangate_core.prices import Prices, ceiling
 
 NOW = datetime(2026, 1, 5, tzinfo=UTC).timestamp()
 USAGE = Usage(input_tokens=1000, output_tokens=100)
@@ -24,6 +28,7 @@ MODELS = {
 }
 PROVIDERS = {"openai": {}, "local": {"base_url": "http://127.0.0.1:8080/v1"}}
 PRICES = Prices(Config.model_validate({"providers": PROVIDERS, "models": MODELS}))
+PRICES_UNSTATED = Prices(Config())
 
 
 @pytest.mark.parametrize(
@@ -103,3 +108,87 @@ def test_no_cost_exceeds_the_worst_case(name, numbers):
     price = PRICES.of_model(name, NOW)
     cost = price.cost(Usage(given_in, read, written, given_out))
     assert 0 <= cost <= price.worst_case(given_in + unused, given_out)
+
+
+def price_of(model, provider, now=NOW, **settings):
+    models = {"m": {"provider": "p", "model": model} | settings}
+    config = Config.model_validate({"providers": {"p": provider}, "models": models})
+    return Prices(config).of_model("m", now)
+
+
+def test_our_sums_are_those_of_genai_prices_for_every_model_it_lists():
+    usages = Usage(1000, 300, 200, 70), Usage(200_000, 0, 0, 1), Usage(400_001, 9, 300_000, 5000)
+    moment, compared = datetime.fromtimestamp(NOW, UTC), 0
+    # Many models share their rates, and genai-prices is slow.
+    distinct = {repr(m.prices): (p.id, m.id) for p in listed_providers for m in p.models}
+    for seller, name in distinct.values():
+        for usage in usages:
+            known = {"provider": seller, "model": name, "usage": usage}
+            ours = PRICES_UNSTATED.cost_of(Call(trace_id="t", span_id="s", started_at=NOW, **known))
+            counts = genai_prices.Usage(
+                input_tokens=usage.input_tokens,
+                cache_read_tokens=usage.cached_input_tokens,
+                cache_write_tokens=usage.cache_write_tokens,
+                output_tokens=usage.output_tokens,
+            )
+            try:
+                theirs = genai_prices.calc_price(
+                    counts, name, provider_id=seller, genai_request_timestamp=moment
+                )
+            except LookupError:
+                continue
+            if theirs.model_price.input_mtok and theirs.model_price.output_mtok:
+                assert ours == cost_in_nanos(theirs.total_price), (seller, name)
+                compared += 1
+    assert compared > 1000
+
+
+def test_the_worst_case_covers_a_price_that_changes_during_the_call():
+    deepseek = {"base_url": "https://api.deepseek.com"}
+    moments = range(int(NOW), int(NOW) + DAY, HOUR // 2)
+    prices = [price_of("deepseek-chat", deepseek, moment) for moment in moments]
+    costs = {price.cost(USAGE) for price in prices}
+    assert len(costs) > 1
+    assert all(price.worst_case(1000, 100) >= max(costs) for price in prices)
+
+
+def test_a_dearer_tier_is_reserved_only_by_a_call_that_could_reach_it():
+    price = PRICES.of_model("tiered", NOW)
+    assert price.worst_case(200_000, 0) == 200_000 * 3750
+    assert price.worst_case(200_001, 0) == 200_001 * 7500
+
+
+def test_a_fee_for_each_request():
+    stated = price_of("m", {}, price={"input": 0, "output": 0, "request": "0.01"})
+    assert stated.cost(USAGE) == stated.worst_case(1, 1) == 10_000_000
+    listed = price_of("sonar", {"base_url": "https://api.perplexity.ai"})
+    assert listed.worst_case(0, 0) == listed.cost(Usage(input_tokens=0, output_tokens=0)) > 0
+
+
+@pytest.mark.parametrize(
+    ("model", "provider"),
+    [
+        ("gemma-3-27b-it", PROVIDERS["local"]),
+        ("gpt-4o", {"base_url": "https://api.githubcopilot.com"}),
+        ("mistral-large-latest", {"base_url": "https://api.groq.com/openai/v1"}),
+        ("gpt-4o-search-preview", {}),
+        ("openrouter/auto", {"api": "openrouter"}),
+    ],
+)
+def test_a_listed_price_that_is_free_or_no_bound_has_to_be_stated(model, provider):
+    assert price_of(model, provider) is None
+
+
+def test_azure_is_priced_by_the_model_and_not_by_the_deployment():
+    azure = {"api": "azure", "base_url": "https://llm.example.com"}
+    assert price_of("gpt-4o", azure, deployment="gpt-4o-mini").cost(USAGE) == 3_500_000
+
+
+@pytest.mark.parametrize("price", [None, {"input": 1, "output": 2}])
+def test_the_worst_case_covers_any_host_that_openrouter_may_choose(price):
+    name = "anthropic/claude-sonnet-4.5"
+    most = ceiling(Model(provider="p", model=name, price=price))
+    # All input written to the cache, on one's own key, at the dearest host allowed.
+    dearest = (1000 * most.input * 125 / 100 + 100 * most.output) * 105 / 100 / 10**6
+    routed = price_of(name, {"api": "openrouter", "base_url": "http://127.0.0.1"}, price=price)
+    assert routed.cost(USAGE) < cost_in_nanos(dearest) <= routed.worst_case(1000, 100)
