@@ -1,11 +1,27 @@
-"""A paid provider, faked as a real HTTP server that keeps its own record of what it billed."""
+"""A paid provider, faked as a real HTTP server that keeps its own record of what it billed.
+
+It speaks every API, told by the path, and streams when asked to. A test writes its answer once,
+as a chat completion.
+"""
 
 import contextlib
 import json
+import re
 import threading
 import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support import wire_anthropic, wire_chat, wire_responses
+
+WIRES = {
+    r"/v1/chat/completions": wire_chat,
+    r"/openai/v1/chat/completions": wire_chat,
+    r"/openai/deployments/[^/]+/chat/completions\?api-version=[\w-]+": wire_chat,
+    r"/v1/responses": wire_responses,
+    r"/v1/messages": wire_anthropic,
+}
 
 
 @dataclass
@@ -15,6 +31,15 @@ class Raw:
     status: int | None
     body: object = ""
     headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Stream:
+    """Events, or bytes to send as they are, each in a write of its own. They may block."""
+
+    events: Iterable
+    #: Whether to drop the connection after them, in place of ending the body.
+    dropped: bool = False
 
 
 def completion(content, *, finish_reason="stop", usage=(100, 10), **message):
@@ -37,21 +62,38 @@ def error(status, code=None, message="failed", **headers):
 
 
 def question(body):
-    return body["messages"][-1]["content"]
+    last = (body.get("messages") or body["input"])[-1]
+    return last["content"] if "content" in last else last["output"]
+
+
+def framed(event):
+    if isinstance(event, bytes):
+        return event
+    if isinstance(event, str):
+        return f"data: {event}\n\n".encode()
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event, ensure_ascii=False)}\n\n".encode()
 
 
 class FakeProvider:
-    """Set `answer` to a function from a request's body to text or a `Raw`. It may block."""
+    """Set `answer` to a function from a request's body to text, a `Raw` or a `Stream`.
+
+    It may block.
+    """
 
     def __init__(self):
         self.answer = lambda body: "OK"
+        #: False to answer in one piece whatever the request says, as some servers do.
+        self.streams = True
         self.requests = []
         self.headers = []
+        self.paths = []
         #: (model, input tokens, output tokens) of each reply with usage.
         self.billed = []
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.provider = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        self.root = f"http://127.0.0.1:{self._server.server_port}"
+        self.url = f"{self.root}/v1"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
@@ -82,24 +124,51 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         provider.requests.append(body)
         provider.headers.append(dict(self.headers))
-        reply = provider.answer(body) if self.path == "/v1/chat/completions" else error(404)
-        reply = reply if isinstance(reply, Raw) else completion(reply)
-        if reply.status is None:
+        provider.paths.append(self.path)
+        wire = next((wire for path, wire in WIRES.items() if re.fullmatch(path, self.path)), None)
+        reply = provider.answer(body) if wire else error(404)
+        reply = reply if isinstance(reply, Raw | Stream) else completion(reply)
+        if isinstance(reply, Stream):
+            self._stream(reply)
+        elif reply.status is None:
             self.close_connection = True
-            return
-        content = reply.body
-        if isinstance(content, dict):
-            if usage := content.get("usage"):
-                tokens = usage.get("prompt_tokens"), usage.get("completion_tokens")
-                provider.billed.append((body["model"], *tokens))
-            content = json.dumps({"model": body["model"]} | content)
-        payload = content.encode()
+        elif isinstance(reply.body, dict):
+            self._json(reply, body, wire)
+        else:
+            self._whole(reply, reply.body)
+
+    def _json(self, reply, asked, wire):
+        provider, content = self.server.provider, {"model": asked["model"]} | reply.body
+        if isinstance(usage := content.get("usage"), dict) and usage:
+            tokens = usage.get("prompt_tokens"), usage.get("completion_tokens")
+            provider.billed.append((asked["model"], *tokens))
+        if reply.status != 200 or not content.get("choices") or "error" in content:
+            self._whole(reply, json.dumps(content))
+        elif asked.get("stream") and provider.streams:
+            self._stream(Stream([b"".join(map(framed, wire.events(content, asked)))]))
+        else:
+            self._whole(reply, json.dumps(wire.body(content)))
+
+    def _whole(self, reply, text):
+        payload = text.encode()
         self.send_response(reply.status)
         for name, value in {"Content-Type": "application/json", **reply.headers}.items():
             self.send_header(name.replace("_", "-"), str(value))
         self.send_header("Content-Length", str(len(payload)))
         self.end_headers()
         self.wfile.write(payload)
+
+    def _stream(self, stream):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        for chunk in map(framed, stream.events):
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+        if stream.dropped:
+            self.close_connection = True
+        else:
+            self.wfile.write(b"0\r\n\r\n")
 
     def log_message(self, *_):
         pass
