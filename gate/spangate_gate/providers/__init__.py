@@ -1,6 +1,12 @@
 """How each provider's API is spoken: one file an API, and a line here."""
 
-from spangate_gate.providers import openai
+from spangate_gate.providers import anthropic, azure, openai, openrouter, responses
 from spangate_gate.providers.api import Api
 
-APIS: dict[str, Api] = {"openai": openai}
+APIS: dict[str, Api] = {
+    "openai": openai,
+    "responses": responses,
+    "azure": azure,
+    "openrouter": openrouter,
+    "anthropic": anthropic,
+}

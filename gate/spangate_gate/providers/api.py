@@ -1,13 +1,13 @@
 """What a provider's API must offer, and the two ways in which a call can come out."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Protocol
 
-import httpx
-
 from spangate_core.calls import JsonObject, Message, Request, Usage
 from spangate_core.config import Model, Provider
+from spangate_gate.providers.draft import Draft
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +19,10 @@ class Prepared:
     limit_field: str
     #: How the recorded request was adapted to this model. Never quotes it.
     changes: tuple[str, ...] = ()
+    #: Input tokens that the provider may add and bill, beyond those of a chat template.
+    hidden_input_tokens: int = 0
+    #: The recorded names of the tools that are sent under another.
+    tool_names: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def asked(self) -> JsonObject:
@@ -68,6 +72,11 @@ class Fault:
 class Api(Protocol):
     def prepare(self, request: Request, model: Model, provider: Provider) -> Prepared: ...
 
-    def headers(self, key: str) -> dict[str, str]: ...
+    def headers(self, key: str, provider: Provider) -> dict[str, str]:
+        """Return the headers of every request. The key is empty if there is none."""
 
-    def read(self, response: httpx.Response) -> Reply | Fault: ...
+    def read_body(self, body: JsonObject, draft: Draft) -> None:
+        """Take in a reply that came whole. Its shape cannot be trusted."""
+
+    def read_event(self, event: JsonObject, draft: Draft) -> None:
+        """Take in one event of a stream. Its shape cannot be trusted."""

@@ -1,33 +1,61 @@
-"""One provider's address: its key, its connections and its limit on concurrent calls."""
+"""One provider's address: its key, its connections, and its limits on calls."""
 
 import asyncio
 import contextlib
 import functools
 import ssl
-from collections.abc import AsyncIterator, Mapping
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from urllib.parse import urlsplit
 
 import httpx
 import orjson
 
 from spangate_core.calls import Request
+from spangate_core.clock import Clock, wait
 from spangate_core.config import Model, Provider
 from spangate_core.config.values import is_loopback
-from spangate_gate.held import Held, Lack
+from spangate_gate.held import Held, Lack, Stopping
 from spangate_gate.providers import APIS
 from spangate_gate.providers.api import Blame, Fault, Prepared, Reply
+from spangate_gate.providers.faults import fault_of
+from spangate_gate.providers.pace import Pace
+from spangate_gate.providers.reading import Reading
 
 _CONNECT_SECONDS = 10
+# A body is read to its end so that the connection can be used again, but not at any price.
+_LINGER_SECONDS = 1
+_MOST_ERROR_BYTES = 2**20
 _NEVER_SENT = httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.LocalProtocolError
+_HEADERS = {
+    "Accept": "application/json, text/event-stream",
+    # Compression holds tokens back, and lets a few bytes grow past any bound.
+    "Accept-Encoding": "identity",
+    "Content-Type": "application/json",
+    "User-Agent": "spangate",
+}
 
 
 class Endpoint:
-    def __init__(self, name: str, provider: Provider, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        name: str,
+        provider: Provider,
+        environment: Mapping[str, str],
+        *,
+        clock: Clock = time.monotonic,
+        wait: Callable[[asyncio.Event, float], Awaitable[bool]] = wait,
+    ) -> None:
         self.name = name
         self.provider = provider
         self.api = APIS[provider.api]
         self._key = environment.get(provider.api_key_env or "", "").strip()
+        self._headers = _HEADERS | self.api.headers(self._key, provider)
+        # Sooner than the whole call's limit, so that a host that is down is not booked as paid.
+        connect = min(_CONNECT_SECONDS, provider.timeout / 2)
+        self._extensions = {"timeout": httpx.Timeout(None, connect=connect).as_dict()}
         self._slots = asyncio.Semaphore(provider.concurrency)
+        self._pace, self._wait = Pace(provider, clock), wait
         # A client each: httpx's shared pool is several times slower under concurrent calls.
         self._idle: list[httpx.AsyncClient] = []
 
@@ -52,48 +80,89 @@ class Endpoint:
     async def slot(
         self, prepared: Prepared, stop: asyncio.Event
     ) -> AsyncIterator[httpx.AsyncClient]:
-        async with self._slots:
+        """Wait until the provider's limits allow the call, or raise ``Stopping``."""
+        await self._acquire(stop)
+        try:
+            # Only now: turns taken while waiting for a slot would all come due at once.
+            if delay := self._pace.book(prepared):
+                await self._wait(stop, delay)
+            if stop.is_set():
+                raise Stopping
             client = self._idle.pop() if self._idle else self._connect()
             try:
                 yield client
             finally:
                 self._idle.append(client)
+        finally:
+            self._slots.release()
 
     async def send(
         self, client: httpx.AsyncClient, prepared: Prepared, traceparent: str
     ) -> Reply | Fault:
         """Make exactly one attempt, since each needs a reservation of its own."""
+        # Built by hand, since the client would parse the URL and merge its defaults every time.
+        request = httpx.Request(
+            "POST",
+            _url(prepared.url),
+            content=orjson.dumps(prepared.body),
+            headers=self._headers | {"traceparent": traceparent} if traceparent else self._headers,
+            extensions=self._extensions,
+        )
+        reading = Reading(self.api, prepared)
         try:
-            async with asyncio.timeout(self.provider.timeout):
-                response = await client.post(
-                    prepared.url,
-                    content=orjson.dumps(prepared.body),
-                    headers={"traceparent": traceparent},
-                )
+            async with asyncio.timeout(self.provider.timeout) as deadline:
+                response = await client.send(request, stream=True)
+                async with contextlib.aclosing(response):
+                    if not response.is_success:
+                        return await self._refusal(response, prepared)
+                    await _read(response, reading, deadline)
         except _NEVER_SENT as error:
             tls = "; TLS failed, so check https:// and the certificate" * ("SSL" in str(error))
             cause = f"cannot connect to {self.provider.base_url}{tls}"
             return Fault(Blame.PROVIDER, cause, billable=False)
-        except TimeoutError:
-            return Fault(Blame.UNCLEAR, "timed out", billable=True)
-        except httpx.HTTPError:
-            return Fault(Blame.UNCLEAR, "disconnected", billable=True)
-        if response.status_code == httpx.codes.UNAUTHORIZED and not self._key:
-            return Fault(
-                Blame.PROVIDER, "HTTP 401: no key was sent; set api_key_env", billable=False
-            )
-        return self.api.read(response)
+        except (TimeoutError, httpx.HTTPError, ssl.SSLError) as error:
+            if not reading.whole:
+                cause = "timed out" if isinstance(error, TimeoutError) else "disconnected"
+                return Fault(Blame.UNCLEAR, cause, billable=True)
+        return reading.outcome(response.headers)
 
     async def close(self) -> None:
         for client in self._idle:
             await client.aclose()
 
+    async def _acquire(self, stop: asyncio.Event) -> None:
+        if not self._slots.locked():
+            await self._slots.acquire()
+            return
+
+        async def give_up(patience: asyncio.Timeout) -> None:
+            await stop.wait()
+            patience.reschedule(0)
+
+        try:
+            async with asyncio.timeout(None) as patience:
+                watch = asyncio.create_task(give_up(patience))
+                try:
+                    await self._slots.acquire()
+                finally:
+                    watch.cancel()
+        except TimeoutError:
+            raise Stopping from None
+
+    async def _refusal(self, response: httpx.Response, prepared: Prepared) -> Fault:
+        body = bytearray()
+        # The status stands even if the explanation is cut off.
+        with contextlib.suppress(httpx.HTTPError):
+            async for chunk in response.aiter_bytes():
+                body += chunk
+                if len(body) > _MOST_ERROR_BYTES:
+                    break
+        if response.status_code == httpx.codes.UNAUTHORIZED and not self._key:
+            return Fault(Blame.PROVIDER, "HTTP 401: no key was sent; set api_key_env", False)
+        return fault_of(response.status_code, response.headers, bytes(body), prepared)
+
     def _connect(self) -> httpx.AsyncClient:
-        headers = {"Content-Type": "application/json", "User-Agent": "spangate"}
         return httpx.AsyncClient(
-            headers=headers | (self.api.headers(self._key) if self._key else {}),
-            # Sooner than the whole call's limit, so that a host that is down is not booked as paid.
-            timeout=httpx.Timeout(None, connect=min(_CONNECT_SECONDS, self.provider.timeout / 2)),
             # Servers close an idle connection after 5 s or so. Racing that would read as a
             # disconnect, which is booked as paid.
             limits=httpx.Limits(max_connections=1, keepalive_expiry=1),
@@ -101,6 +170,21 @@ class Endpoint:
             # Prompts for a local model must not leave through the machine's proxy.
             trust_env=not is_loopback(urlsplit(self.provider.base_url).hostname or ""),
         )
+
+
+async def _read(response: httpx.Response, reading: Reading, deadline: asyncio.Timeout) -> None:
+    lingering = False
+    async for chunk in response.aiter_bytes():
+        if not reading.feed(chunk):
+            return
+        if reading.whole and not (lingering or deadline.expired()):
+            lingering = True
+            deadline.reschedule(asyncio.get_running_loop().time() + _LINGER_SECONDS)
+
+
+@functools.lru_cache(maxsize=256)
+def _url(text: str) -> httpx.URL:
+    return httpx.URL(text)
 
 
 @functools.cache

@@ -1,148 +1,144 @@
-"""OpenAI's Chat Completions API, which vLLM, Ollama, llama.cpp and LiteLLM also serve."""
+"""OpenAI's Chat Completions API, which vLLM, Ollama, llama.cpp, LiteLLM and others also serve."""
 
-import math
-import re
 from typing import Any
-from urllib.parse import urlsplit
-
-import httpx
-import orjson
 
 from spangate_core.calls import JsonObject, Message, Request, Usage, token_count
 from spangate_core.config import Model, Provider
-from spangate_gate.providers.api import Blame, Fault, Prepared, Reply
+from spangate_gate.providers.adapt import Adapted, adapt
+from spangate_gate.providers.adapt.history import Turn
+from spangate_gate.providers.adapt.traits import host_of
+from spangate_gate.providers.api import Prepared
+from spangate_gate.providers.draft import Draft
+from spangate_gate.providers.values import as_object, as_objects, as_text, overlaid
 
-_DEFAULT_OUTPUT_LIMIT = 4096
-_LIMIT_FIELDS = "max_tokens", "max_completion_tokens"
 # These refuse max_tokens for reasoning models. Some other servers ignore the newer field.
 _NEWER_FIELD_HOSTS = ".openai.com", ".azure.com"
-
-_NO_CREDIT = re.compile(r"insufficient_quota|billing_", re.IGNORECASE)
-_TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long", re.IGNORECASE)
-_FILTERED = re.compile(r"content[ _](filter|policy)|invalid_prompt", re.IGNORECASE)
-_ENDPOINT_ADVICE = {
-    401: "the key was refused",
-    402: "there is no credit",
-    403: "the key may not use this model",
-    404: "there is no such model or path; check model and base_url",
-    405: "there is no such path; check base_url",
-    407: "a proxy wants credentials",
-}
-_FAILURES = {"length": "truncated", "content_filter": "filtered"}
+_FAILURES = {"length": "truncated", "model_length": "truncated", "content_filter": "filtered"}
+# Google's stand-in for calls that another model made.
+_UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
 def prepare(request: Request, model: Model, provider: Provider) -> Prepared:
-    limits = (params.get(f) for params in (model.params, request.params) for f in _LIMIT_FIELDS)
-    limit = next((value for value in limits if isinstance(value, int)), _DEFAULT_OUTPUT_LIMIT)
-    newer = (urlsplit(provider.base_url).hostname or "").endswith(_NEWER_FIELD_HOSTS)
-    field = provider.max_tokens_field or _LIMIT_FIELDS[newer]
-    recorded = {"tools": request.tools or None, "response_format": request.response_format}
-    # A null in the model's params removes the recorded parameter.
-    settings = recorded | request.params | model.params
-    body = {k: v for k, v in settings.items() if v is not None and k not in _LIMIT_FIELDS}
-    body |= {"model": model.model, "messages": request.messages, field: limit}
-    return Prepared(f"{provider.base_url}/chat/completions", body, limit, field)
+    adapted = adapt(request, model, provider)
+    body = chat_body(adapted, model, standard_tier(provider), stream=provider.stream)
+    newer = host_of(provider.base_url).endswith(_NEWER_FIELD_HOSTS)
+    field = provider.max_tokens_field or ("max_completion_tokens" if newer else "max_tokens")
+    return adapted.prepared(f"{provider.base_url}/chat/completions", body, field)
 
 
-def headers(key: str) -> dict[str, str]:
-    return {"Authorization": f"Bearer {key}"}
+def headers(key: str, provider: Provider) -> dict[str, str]:
+    return {"Authorization": f"Bearer {key}"} if key else {}
 
 
-def read(response: httpx.Response) -> Reply | Fault:
-    try:
-        body = orjson.loads(response.content)
-        orjson.dumps(body)  # It reads deeper nesting than it can write.
-    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
-        body = None
-    if not response.is_success:
-        return _fault(response, _object(body))
-    match body:
-        case {"choices": [{"message": dict(message)} as choice, *_]} if not body.get("error"):
-            if choice.get("finish_reason") != "error":
-                failure = "refused" if message.get("refusal") else None
-                failure = _FAILURES.get(str(choice.get("finish_reason")), failure)
-                usage, model = _usage(_object(body.get("usage"))), body.get("model")
-                return Reply(_message(message), usage, failure, _text(model) if model else None)
-    return Fault(Blame.UNCLEAR, "the reply was not a chat completion", billable=True)
+def read_body(body: JsonObject, draft: Draft) -> None:
+    for choice in as_objects(body.get("choices"))[:1]:
+        if isinstance(message := choice.get("message"), dict):
+            _read_message(message, draft, whole=True)
+            draft.finished = True
+        _read_ending(choice, draft)
+    _read_totals(body, draft)
 
 
-def _message(message: JsonObject) -> Message:
-    content = message.get("content")
-    if isinstance(content, list):
-        content = "".join(str(_object(part).get("text") or "") for part in content)
-    answer: Message = {"role": "assistant", "content": None if content is None else _text(content)}
-    if isinstance(message.get("tool_calls"), list) and message["tool_calls"]:
-        answer["tool_calls"] = [_tool_call(_object(each)) for each in message["tool_calls"]]
-    return answer
+def read_event(event: JsonObject, draft: Draft) -> None:
+    for choice in as_objects(event.get("choices"))[:1]:
+        _read_message(as_object(choice.get("delta")), draft, whole=False)
+        _read_ending(choice, draft)
+    _read_totals(event, draft)
 
 
-def _tool_call(tool_call: JsonObject) -> JsonObject:
-    function = _object(tool_call.get("function"))
-    named = {"name": str(function.get("name")), "arguments": _text(function.get("arguments") or {})}
-    return {"id": str(tool_call.get("id")), "type": "function", "function": named}
+def standard_tier(provider: Provider) -> JsonObject:
+    """Without this, OpenAI bills at whichever tier the project is set to."""
+    own = host_of(provider.base_url).endswith(".openai.com")
+    return {"service_tier": "default"} if own else {}
 
 
-def _usage(usage: JsonObject) -> Usage:
-    prompt = _object(usage.get("prompt_tokens_details"))
+def chat_body(adapted: Adapted, model: Model, defaults: JsonObject, *, stream: bool) -> JsonObject:
+    body: JsonObject = {
+        "model": model.sent_as,
+        "messages": [_message(turn, adapted) for turn in adapted.turns],
+    }
+    if functions := adapted.tools.functions:
+        body["tools"] = [{"type": "function", "function": function} for function in functions]
+    if adapted.response_format:
+        body["response_format"] = adapted.response_format
+    if stream:
+        body |= {"stream": True, "stream_options": {"include_usage": True}}
+    return overlaid(body | defaults, adapted.params)
+
+
+def usage_of(usage: JsonObject, inputs: str, outputs: str) -> Usage:
+    """Read counts whose names begin with ``inputs`` and ``outputs``."""
+    cache = as_object(usage.get(f"{inputs}_tokens_details"))
+    details = as_object(usage.get(f"{outputs}_tokens_details"))
     # No prompt has zero tokens: a server that says so does not count, and is not free for that.
-    inputs = token_count(usage.get("prompt_tokens")) or None
-    outputs = token_count(usage.get("completion_tokens"))
-    if inputs and outputs is not None:
+    given = token_count(usage.get(f"{inputs}_tokens")) or None
+    made = token_count(usage.get(f"{outputs}_tokens"))
+    if given and made is not None:
         # Some servers bill reasoning that shows only in the total.
-        outputs = max(outputs, (token_count(usage.get("total_tokens")) or 0) - inputs)
+        made = max(made, (token_count(usage.get("total_tokens")) or 0) - given)
     return Usage(
-        input_tokens=inputs,
-        cached_input_tokens=token_count(prompt.get("cached_tokens")),
-        cache_write_tokens=token_count(prompt.get("cache_write_tokens")),
-        output_tokens=outputs,
-        reasoning_tokens=token_count(
-            _object(usage.get("completion_tokens_details")).get("reasoning_tokens")
-        ),
+        input_tokens=given,
+        cached_input_tokens=token_count(cache.get("cached_tokens")),
+        cache_write_tokens=token_count(cache.get("cache_write_tokens")),
+        output_tokens=made,
+        reasoning_tokens=token_count(details.get("reasoning_tokens")),
     )
 
 
-def _fault(response: httpx.Response, body: JsonObject) -> Fault:
-    status, error = response.status_code, _object(body.get("error")) or body
-    kind, message = f"{error.get('code')} {error.get('type')}", str(error.get("message"))
-    said = f"{kind} {message} {error.get('error')}"
-    seen = f"HTTP {status}"
-    if status >= 500:
-        return Fault(Blame.UNCLEAR, seen, billable=True)
-    # The message may quote the prompt, and a question about billing must not hold a gate for good.
-    if _NO_CREDIT.search(kind) or message.startswith("Your credit balance"):
-        return Fault(Blame.MODEL, f"{seen}: {_ENDPOINT_ADVICE[402]}", billable=False)
-    if status == 429:
-        return Fault(Blame.MODEL, f"{seen}: rate limited", False, _retry_after(response))
-    if status in _ENDPOINT_ADVICE or status < 400:
-        advice = _ENDPOINT_ADVICE.get(status, "redirects are not followed; check base_url")
-        return Fault(Blame.MODEL, f"{seen}: {advice}", billable=False)
-    if status == 413 or _TOO_LONG.search(said):
-        return Fault(Blame.CASE, "context too long", billable=False)
-    if _FILTERED.search(said):
-        return Fault(Blame.CASE, "filtered", billable=False)
-    param = str(error.get("param"))
-    # Only the name of a field that was sent is repeated, never a word of the provider's choosing.
-    if kind.startswith("unsupported_") and param in orjson.loads(response.request.content):
-        advice = f"the model does not take this {param}; " + (
-            "set the provider's max_tokens_field to the other one"
-            if param in _LIMIT_FIELDS
-            else "change it under params, or set it to null"
-        )
-        return Fault(Blame.MODEL, f"{seen}: {advice}", billable=False)
-    return Fault(Blame.UNCLEAR, seen, billable=False)
+def _message(turn: Turn, adapted: Adapted) -> Message:
+    traits = adapted.traits
+    message: Message = {"role": turn.role}
+    if traits.lenient and len(turn.texts) > 1:
+        message["content"] = [{"type": "text", "text": text} for text in turn.texts]
+    else:
+        message["content"] = turn.joined(adapted.changes) or (None if turn.calls else "")
+    if turn.speaker:
+        message["name"] = turn.speaker
+    if turn.role == "tool":
+        message["tool_call_id"] = turn.answers
+    if turn.calls:
+        message["tool_calls"] = [
+            {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+            for c in turn.calls
+        ]
+        if traits.thought_signature:
+            message["tool_calls"][0]["extra_content"] = _UNSIGNED
+            adapted.changes.add("stand-in for earlier reasoning added")
+        if traits.reasoning_content:
+            message["reasoning_content"] = ""
+            adapted.changes.add("stand-in for earlier reasoning added")
+    return message
 
 
-def _retry_after(response: httpx.Response) -> float:
-    try:
-        seconds = float(response.headers.get("retry-after", ""))
-    except ValueError:
-        return 1
-    return max(seconds, 0) if math.isfinite(seconds) else 1
+def _read_message(message: JsonObject, draft: Draft, *, whole: bool) -> None:
+    draft.add_reasoning(message.get("reasoning_content") or message.get("reasoning"))
+    draft.add_text(_text(message.get("content")))
+    if message.get("refusal"):
+        draft.failure = "refused"
+    for number, call in enumerate(as_objects(message.get("tool_calls"))):
+        place = number if whole else call.get("index", number)
+        function = as_object(call.get("function"))
+        draft.add_call(place, call.get("id"), function.get("name"))
+        draft.add_arguments(place, function.get("arguments"))
 
 
-def _object(value: Any) -> JsonObject:
-    return value if isinstance(value, dict) else {}
+def _text(content: Any) -> Any:
+    if isinstance(content, list):
+        return "".join(as_text(part.get("text")) for part in as_objects(content))
+    return content
 
 
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else orjson.dumps(value).decode()
+def _read_ending(choice: JsonObject, draft: Draft) -> None:
+    reason = choice.get("finish_reason")
+    if reason == "error" or choice.get("error"):
+        draft.error = choice.get("error") or reason
+    elif reason:
+        draft.finished = True
+        draft.failure = _FAILURES.get(str(reason), draft.failure)
+
+
+def _read_totals(body: JsonObject, draft: Draft) -> None:
+    draft.model = body.get("model") or draft.model
+    # Counts that come before the end are running totals, and would understate the bill.
+    if (usage := body.get("usage")) and draft.finished:
+        draft.usage = usage_of(as_object(usage), "prompt", "completion")

@@ -1,0 +1,169 @@
+"""Anthropic's Messages API."""
+
+from dataclasses import replace
+from typing import Any
+
+import orjson
+
+from spangate_core.calls import JsonObject, Message, Request, Usage, token_count
+from spangate_core.config import Model, Provider
+from spangate_gate.providers.adapt import adapt
+from spangate_gate.providers.adapt.history import Turn
+from spangate_gate.providers.api import Prepared
+from spangate_gate.providers.draft import Draft
+from spangate_gate.providers.values import as_object, as_objects, overlaid
+
+_VERSION = "2023-06-01"
+_CHOICES = {"auto": "auto", "none": "none", "required": "any"}
+_FAILURES = {
+    "max_tokens": "truncated",
+    "model_context_window_exceeded": "truncated",
+    "pause_turn": "truncated",
+    "refusal": "refused",
+}
+
+
+def prepare(request: Request, model: Model, provider: Provider) -> Prepared:
+    adapted = adapt(request, model, provider)
+    params, turns = dict(adapted.params), adapted.turns
+    body: JsonObject = {"model": model.sent_as}
+    if turns[0].role == "system":
+        body["system"], turns = _content(_texts(turns[0])), turns[1:]
+    body["messages"] = _messages(turns)
+    if functions := adapted.tools.functions:
+        body["tools"] = [_tool(function) for function in functions]
+    choice, parallel = params.pop("tool_choice", None), params.pop("parallel_tool_calls", None)
+    if choice or parallel is False:
+        body["tool_choice"] = _tool_choice(choice or "auto", parallel=parallel is not False)
+    if stop := params.pop("stop", None):
+        body["stop_sequences"] = [stop] if isinstance(stop, str) else stop
+    if effort := params.pop("reasoning_effort", None):
+        body["output_config"] = {"effort": effort}
+    if wanted := adapted.response_format:
+        enforced = {"type": "json_schema", "schema": wanted["json_schema"]["schema"]}
+        body["output_config"] = body.get("output_config", {}) | {"format": enforced}
+    # With a budget, a turn that called a tool must come back with its signed thinking, which no
+    # recording has. Adaptive thinking does not ask for it.
+    if as_object(params.get("thinking")).get("type") == "enabled" and _is_amid_tool_use(turns):
+        del params["thinking"]
+        adapted.changes.add("thinking turned off after a tool call")
+    if provider.stream:
+        body["stream"] = True
+    url = f"{provider.base_url.removesuffix('/v1')}/v1/messages"
+    return adapted.prepared(url, overlaid(body, params), "max_tokens")
+
+
+def headers(key: str, provider: Provider) -> dict[str, str]:
+    proof = {"Authorization": f"Bearer {key}"} if provider.bearer else {"x-api-key": key}
+    return {"anthropic-version": _VERSION} | (proof if key else {})
+
+
+def read_body(body: JsonObject, draft: Draft) -> None:
+    for place, block in enumerate(as_objects(body.get("content"))):
+        _read_block(place, block, draft)
+    draft.model = body.get("model")
+    _read_ending(body, as_object(body.get("usage")), draft)
+
+
+def read_event(event: JsonObject, draft: Draft) -> None:
+    match event.get("type"):
+        case "content_block_delta":
+            delta = as_object(event.get("delta"))
+            draft.add_text(delta.get("text"))
+            draft.add_reasoning(delta.get("thinking"))
+            draft.add_arguments(event.get("index"), delta.get("partial_json"))
+        case "content_block_start":
+            _read_block(event.get("index"), as_object(event.get("content_block")), draft)
+        case "message_start":
+            message = as_object(event.get("message"))
+            draft.model = message.get("model")
+            # Its output count is only a start, and must not stand if no other follows.
+            usage = _usage(as_object(message.get("usage")), Usage())
+            draft.usage = replace(usage, output_tokens=None)
+        case "message_delta":
+            _read_ending(as_object(event.get("delta")), as_object(event.get("usage")), draft)
+        case "message_stop":
+            draft.closed = True
+
+
+def _messages(turns: list[Turn]) -> list[Message]:
+    """Tool results are the user's here, in one message with whatever the user says next."""
+    grouped: list[tuple[str, list[JsonObject]]] = []
+    for turn in turns:
+        role = "assistant" if turn.role == "assistant" else "user"
+        if not grouped or grouped[-1][0] != role:
+            grouped.append((role, []))
+        grouped[-1][1].extend(_blocks(turn))
+    return [{"role": role, "content": _content(blocks)} for role, blocks in grouped]
+
+
+def _blocks(turn: Turn) -> list[JsonObject]:
+    if turn.role == "tool":
+        result = {"type": "tool_result", "tool_use_id": turn.answers}
+        return [result | {"content": _content(_texts(turn))} if turn.texts else result]
+    return _texts(turn) + [
+        {"type": "tool_use", "id": c.id, "name": c.name, "input": orjson.loads(c.arguments)}
+        for c in turn.calls
+    ]
+
+
+def _texts(turn: Turn) -> list[JsonObject]:
+    return [{"type": "text", "text": text} for text in turn.texts]
+
+
+def _content(blocks: list[JsonObject]) -> Any:
+    return blocks[0]["text"] if len(blocks) == 1 and blocks[0]["type"] == "text" else blocks
+
+
+def _tool(function: JsonObject) -> JsonObject:
+    return {"input_schema" if key == "parameters" else key: v for key, v in function.items()}
+
+
+def _tool_choice(choice: Any, *, parallel: bool) -> JsonObject:
+    if name := as_object(as_object(choice).get("function")).get("name"):
+        choice = {"type": "tool", "name": name}
+    own = as_object(choice) or {"type": _CHOICES.get(str(choice), choice)}
+    return (
+        own if parallel or own.get("type") == "none" else own | {"disable_parallel_tool_use": True}
+    )
+
+
+def _is_amid_tool_use(turns: list[Turn]) -> bool:
+    return next((bool(turn.calls) for turn in reversed(turns) if turn.role == "assistant"), False)
+
+
+def _read_block(place: Any, block: JsonObject, draft: Draft) -> None:
+    if block.get("type") == "text":
+        draft.add_text(block.get("text"))
+    elif block.get("type") == "tool_use":
+        draft.add_call(place, block.get("id"), block.get("name"))
+        # In a stream it is empty, and the pieces follow.
+        draft.add_arguments(place, block.get("input") or None)
+
+
+def _read_ending(ending: JsonObject, usage: JsonObject, draft: Draft) -> None:
+    if reason := ending.get("stop_reason"):
+        draft.finished, draft.failure = True, _FAILURES.get(str(reason))
+    draft.usage = _usage(usage, draft.usage)
+
+
+def _usage(usage: JsonObject, before: Usage) -> Usage:
+    """Counts are running totals, and an event may leave out those that have not moved."""
+
+    def latest(name: str, known: int | None) -> int | None:
+        count = token_count(usage.get(name))
+        return known if count is None else count or known or 0
+
+    read = latest("cache_read_input_tokens", before.cached_input_tokens)
+    written = latest("cache_creation_input_tokens", before.cache_write_tokens)
+    cached_before = (before.cached_input_tokens or 0) + (before.cache_write_tokens or 0)
+    fresh = latest("input_tokens", before.input_tokens and before.input_tokens - cached_before)
+    thinking = as_object(usage.get("output_tokens_details")).get("thinking_tokens")
+    return Usage(
+        # Anthropic's own count leaves out both kinds of cached tokens.
+        input_tokens=None if fresh is None else fresh + (read or 0) + (written or 0) or None,
+        cached_input_tokens=read,
+        cache_write_tokens=written,
+        output_tokens=latest("output_tokens", before.output_tokens),
+        reasoning_tokens=token_count(thinking),
+    )

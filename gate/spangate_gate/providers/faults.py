@@ -1,0 +1,177 @@
+"""Whose fault an error is. The provider's words are read here and go no further."""
+
+import math
+import re
+import time
+from dataclasses import replace
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx
+
+from spangate_core.calls import JsonObject
+from spangate_core.config.models import LIMIT_FIELDS
+from spangate_gate.providers.api import Blame, Fault, Prepared
+from spangate_gate.providers.values import as_object, parse_object
+
+_RATE_LIMIT_SECONDS = 1.0
+
+# A message may quote the prompt, and a question about billing must not pause a provider for good.
+# So what is not the case's own fault is told by a code, or by how the message begins.
+_OPENING = 120
+_NO_CREDIT_CODE = re.compile(r"insufficient_quota|billing_|budget_exceeded")
+_NO_CREDIT = "Your credit balance", "You have reached your specified"
+_BAD_KEY = (
+    "API key not valid",
+    "API key expired",
+    "Please pass a valid API key",
+    "Incorrect API key",
+)
+_NO_MODEL = re.compile(r"\S+ is not a valid model ID|The provided model identifier is invalid")
+_NO_TOOLS = re.compile(r'\S+ does not support tools|"auto" tool choice requires|tools param requ')
+_NOT_TAKEN = re.compile(
+    r"unsupported|not support|deprecated|unknown (name|param)|unrecognized|extra inputs"
+    r"|too large|: \d+ > \d+|cannot both",
+    re.IGNORECASE,
+)
+_TOO_LONG = re.compile(
+    r"context[ _](length|size|window|limit)|(prompt|input) is too long|input token count"
+    r"|maximum prompt length|string_above_max_length",
+    re.IGNORECASE,
+)
+_FILTERED = re.compile(r"content[ _](filter|policy)|invalid_prompt|bio_policy", re.IGNORECASE)
+_CONTENT_FIELDS = {"model", "messages", "input", "system", "tools"}
+
+_BY_STATUS = {
+    401: (Blame.PROVIDER, "the key was refused"),
+    402: (Blame.PROVIDER, "there is no credit"),
+    403: (Blame.MODEL_OR_CASE, "the key may not use this model"),
+    404: (Blame.MODEL, "there is no such model or path; check model and base_url"),
+    405: (Blame.PROVIDER, "there is no such path; check base_url"),
+    407: (Blame.PROVIDER, "a proxy wants credentials"),
+}
+#: OpenRouter's 404s for a model that exists.
+_NO_HOST = {
+    "max price": "no host is as cheap as the model's price; state the host's own price",
+    "data policy": "no host meets the data policy; see provider.data_collection under params",
+    "": "no host takes this request; check host, or set the parameters it lacks to null",
+}
+
+
+def fault_of(status: int, headers: httpx.Headers, body: bytes, prepared: Prepared) -> Fault:
+    """Class a response other than a 2xx."""
+    # Gemini wraps its error in a list.
+    whole = parse_object(body.strip().removeprefix(b"[").removesuffix(b"]")) or {}
+    return _classed(status, f"HTTP {status}", whole.get("error") or whole, headers, prepared)
+
+
+def fault_within(error: Any, headers: httpx.Headers, prepared: Prepared) -> Fault:
+    """Class an error that came inside a 200, by which time the model may have run."""
+    code, kind = as_object(error).get("code"), as_object(error).get("type")
+    status = code if type(code) is int and 400 <= code < 600 else 400
+    if code == "rate_limit_exceeded" or kind == "rate_limit_error":
+        status = 429
+    fault = _classed(status, "an error in the reply", error, headers, prepared)
+    return replace(fault, billable=True)
+
+
+def _classed(
+    status: int, seen: str, error: Any, headers: httpx.Headers, prepared: Prepared
+) -> Fault:
+    if status >= 500 or status in (408, 409):
+        return Fault(Blame.UNCLEAR, seen, status >= 500, _retry_after(headers))
+    error = _innermost(error)
+    kind, message = f"{error.get('code')} {error.get('type')}", str(error.get("message"))
+    if _NO_CREDIT_CODE.search(kind) or message.startswith(_NO_CREDIT):
+        status = 402
+    elif message.startswith(_BAD_KEY):
+        status = 401
+    elif _NO_MODEL.match(message):
+        status = 404
+
+    if status == 429:
+        wait = _retry_after(headers)
+        wait = _RATE_LIMIT_SECONDS if wait is None else wait
+        return Fault(Blame.MODEL, f"{seen}: rate limited", False, wait)
+    if status < 400:
+        return Fault(Blame.PROVIDER, f"{seen}: redirects are not followed; check base_url", False)
+    if status == 404 and message.startswith(("No endpoints", "No allowed providers")):
+        advice = next(advice for sign, advice in _NO_HOST.items() if sign in message)
+        return Fault(Blame.MODEL, f"{seen}: {advice}", billable=False)
+    if status in _BY_STATUS:
+        blame, advice = _BY_STATUS[status]
+        return Fault(blame, f"{seen}: {advice}", billable=False)
+    if status == 413 or _TOO_LONG.search(f"{kind} {message}"):
+        return Fault(Blame.CASE, "context too long", billable=False)
+    if _FILTERED.search(f"{kind} {message}"):
+        return Fault(Blame.CASE, "filtered", billable=False)
+    if _NO_TOOLS.match(message):
+        return Fault(Blame.MODEL, f"{seen}: the model is served without tool calling", False)
+    if field := _refused_field(error, kind, message[:_OPENING], prepared.body):
+        return Fault(Blame.MODEL, f"{seen}: {_advice(field, kind, message)}", billable=False)
+    return Fault(Blame.UNCLEAR, seen, billable=False)
+
+
+def _innermost(error: Any) -> JsonObject:
+    if not isinstance(error, dict):
+        return {"message": error}
+    # OpenRouter passes on its host's error as text.
+    raw = as_object(error.get("metadata")).get("raw")
+    inner = parse_object(raw) if isinstance(raw, str) else None
+    return as_object(as_object(inner).get("error")) or error
+
+
+def _refused_field(error: JsonObject, kind: str, opening: str, sent: JsonObject) -> str | None:
+    """Return the name of a field that was sent, and never a word of the provider's choosing."""
+    coded = kind.startswith(("unsupported_", "unknown_parameter", "integer_below_min"))
+    # One case's schema says nothing of the next one's.
+    if "Invalid schema" in opening or not (coded or _NOT_TAKEN.search(opening)):
+        return None
+    param = str(error.get("param")).partition(".")[0]
+    for field in (field for field in sent if field not in _CONTENT_FIELDS):
+        quoted = any(f"{mark}{field}{mark}" in opening for mark in "'\"`")
+        if field == param or quoted or opening.startswith((f"{field}:", f"{field} ")):
+            return field
+    return None
+
+
+def _advice(field: str, kind: str, message: str) -> str:
+    if field in ("stream", "stream_options"):
+        way_out = "set the provider's stream to false"
+    elif field in LIMIT_FIELDS and ("too large" in message or " > " in message or "_min" in kind):
+        way_out = "give a max_tokens within its range under params"
+    elif field in LIMIT_FIELDS:
+        way_out = "set the provider's max_tokens_field to the other one"
+    elif "/v1/responses" in message:
+        way_out = "use api: responses"
+    else:
+        way_out = "change it under params, or set it to null"
+    return f"the model does not take this {field}; {way_out}"
+
+
+def _retry_after(headers: httpx.Headers) -> float | None:
+    if (milliseconds := _number(headers.get("retry-after-ms"))) is not None:
+        return milliseconds / 1000
+    if (seconds := _number(headers.get("retry-after"))) is not None:
+        return seconds
+    if (until := _moment(headers.get("retry-after"))) is None:
+        return None
+    # By the server's own clock where it shows it, so that ours may be wrong.
+    return max(until - (_moment(headers.get("date")) or time.time()), 0)
+
+
+def _number(text: str | None) -> float | None:
+    try:
+        number = float(text or "")
+    except ValueError:
+        return None
+    return max(number, 0) if math.isfinite(number) else None
+
+
+def _moment(text: str | None) -> float | None:
+    try:
+        moment = parsedate_to_datetime(text or "")
+    except (ValueError, OverflowError):
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -1,0 +1,111 @@
+"""Turn the bytes of a 200 into a reply or a fault, in bounded memory."""
+
+import time
+
+import httpx
+
+from spangate_core.calls import Usage
+from spangate_gate.providers.api import Api, Blame, Fault, Prepared, Reply
+from spangate_gate.providers.draft import Draft
+from spangate_gate.providers.faults import fault_within
+from spangate_gate.providers.sse import Events
+from spangate_gate.providers.values import as_text, parse_object
+
+#: The most that is held of a whole body, of one event, or of a stream's text.
+MOST_BYTES = 32 * 2**20
+# Tokenizers split at spaces, so a token holds one word or a few marks, and the longest are runs of
+# one character. Events are no measure: gateways cut tokens into several.
+_WORDS_A_TOKEN, _CHARACTERS_A_TOKEN = 8, 512
+# Room for what is not counted as output, such as the ids of tool calls.
+_SPARE_TOKENS = 128
+
+_UNREADABLE = Fault(Blame.UNCLEAR, "the reply was not a chat completion", billable=True)
+_TOO_LARGE = Fault(Blame.UNCLEAR, f"the reply was over {MOST_BYTES >> 20} MiB", billable=True)
+_ENDED_EARLY = Fault(Blame.UNCLEAR, "the stream ended early", billable=True)
+
+
+class Reading:
+    def __init__(self, api: Api, prepared: Prepared) -> None:
+        self._api, self._prepared = api, prepared
+        self._draft = Draft()
+        self._body = bytearray()
+        self._events = Events()
+        self._streamed: bool | None = None
+        self._sent = time.monotonic()
+        self._first_token: float | None = None
+        self._most_tokens = prepared.output_limit + _SPARE_TOKENS
+        self._next_count = self._most_tokens * _WORDS_A_TOKEN
+        self._overran = False
+        self._fault: Fault | None = None
+
+    @property
+    def whole(self) -> bool:
+        """Whether the stream's last event has come, so that nothing later can change the reply."""
+        return self._draft.closed
+
+    def feed(self, chunk: bytes) -> bool:
+        """Take in more of the body, and return whether to go on."""
+        if self._streamed is None:
+            # Not by Content-Type: servers that ignore `stream` also mislabel what they send.
+            if not (chunk := chunk.removeprefix(b"\xef\xbb\xbf").lstrip()):
+                return True
+            self._streamed = not chunk.startswith((b"{", b"[", b"<"))
+        if self._streamed:
+            self._take(self._events.feed(chunk))
+        else:
+            self._body += chunk
+        if max(len(self._body), self._events.held, self._draft.output.tell()) > MOST_BYTES:
+            self._fault = _TOO_LARGE
+        return not (self._fault or self._overran or self._draft.error)
+
+    def outcome(self, headers: httpx.Headers) -> Reply | Fault:
+        draft = self._draft
+        if not (self._fault or self._overran):
+            self._end()
+        if draft.error:
+            return fault_within(draft.error, headers, self._prepared)
+        message = draft.message(self._prepared.tool_names)
+        model, first = as_text(draft.model) or None, self._first_token
+        if self._overran:
+            # Any counts so far are too low, and unknown is safer than low.
+            return Reply(message, Usage(), "truncated", model, first_token=first, overran=True)
+        if self._fault or not draft.finished:
+            return self._fault or (_ENDED_EARLY if self._streamed else _UNREADABLE)
+        return Reply(message, draft.usage, draft.failure, model, draft.cost, first)
+
+    def _end(self) -> None:
+        if self._streamed:
+            self._take(self._events.end())
+            self._fault = self._fault and _ENDED_EARLY  # Half an event.
+        elif body := parse_object(self._body):
+            self._api.read_body(body, self._draft)
+            self._draft.error = body.get("error") or self._draft.error
+
+    def _take(self, events: list[bytes]) -> None:
+        draft = self._draft
+        for data in events:
+            if draft.closed or draft.error:
+                break
+            if data == b"[DONE]":
+                draft.closed = True
+            elif (event := parse_object(data)) is None:
+                self._fault = _UNREADABLE  # Skipping it would leave a hole in the answer.
+                return
+            elif event.get("error") or event.get("type") == "error":
+                draft.error = event.get("error") or event
+            else:
+                self._api.read_event(event, draft)
+        size = draft.output.tell()
+        if size and self._first_token is None:
+            self._first_token = time.monotonic() - self._sent
+        # A stream that has ended is better judged by its own counts.
+        if size > self._next_count and not (draft.finished or draft.closed):
+            self._next_count = size + size // 4  # Keeps the counting linear.
+            self._overran = self._is_far_past_the_limit(draft.output.getvalue())
+
+    def _is_far_past_the_limit(self, output: str) -> bool:
+        most_words = self._most_tokens * _WORDS_A_TOKEN
+        return (
+            len(output) > self._most_tokens * _CHARACTERS_A_TOKEN
+            or len(output.split(maxsplit=most_words)) > most_words
+        )
