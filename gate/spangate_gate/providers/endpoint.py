@@ -55,7 +55,8 @@ class Endpoint:
         connect = min(_CONNECT_SECONDS, provider.timeout / 2)
         self._extensions = {"timeout": httpx.Timeout(None, connect=connect).as_dict()}
         self._slots = asyncio.Semaphore(provider.concurrency)
-        self._pace, self._wait = Pace(provider, clock), wait
+        self._pace = Pace(provider, clock)
+        self._clock, self._wait = clock, wait
         # A client each: httpx's shared pool is several times slower under concurrent calls.
         self._idle: list[httpx.AsyncClient] = []
 
@@ -108,7 +109,7 @@ class Endpoint:
             headers=self._headers | {"traceparent": traceparent} if traceparent else self._headers,
             extensions=self._extensions,
         )
-        reading = Reading(self.api, prepared)
+        reading = Reading(self.api, prepared, self._clock)
         try:
             async with asyncio.timeout(self.provider.timeout) as deadline:
                 response = await client.send(request, stream=True)
@@ -162,7 +163,7 @@ class Endpoint:
         return fault_of(response.status_code, response.headers, bytes(body), prepared)
 
     def _connect(self) -> httpx.AsyncClient:
-        return httpx.AsyncClient(
+        return _Client(
             # Servers close an idle connection after 5 s or so. Racing that would read as a
             # disconnect, which is booked as paid.
             limits=httpx.Limits(max_connections=1, keepalive_expiry=1),
@@ -170,6 +171,15 @@ class Endpoint:
             # Prompts for a local model must not leave through the machine's proxy.
             trust_env=not is_loopback(urlsplit(self.provider.base_url).hostname or ""),
         )
+
+
+class _NoCookies(httpx.Cookies):
+    def extract_cookies(self, response: httpx.Response) -> None:
+        """None is ever sent back, and httpx would rebuild each reply's headers to look for them."""
+
+
+class _Client(httpx.AsyncClient):
+    cookies = _NoCookies()  # type: ignore[override]
 
 
 async def _read(response: httpx.Response, reading: Reading, deadline: asyncio.Timeout) -> None:

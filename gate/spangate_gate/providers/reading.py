@@ -1,10 +1,9 @@
 """Turn the bytes of a 200 into a reply or a fault, in bounded memory."""
 
-import time
-
 import httpx
 
 from spangate_core.calls import Usage
+from spangate_core.clock import Clock
 from spangate_gate.providers.api import Api, Blame, Fault, Prepared, Reply
 from spangate_gate.providers.draft import Draft
 from spangate_gate.providers.faults import fault_within
@@ -25,13 +24,13 @@ _ENDED_EARLY = Fault(Blame.UNCLEAR, "the stream ended early", billable=True)
 
 
 class Reading:
-    def __init__(self, api: Api, prepared: Prepared) -> None:
-        self._api, self._prepared = api, prepared
+    def __init__(self, api: Api, prepared: Prepared, clock: Clock) -> None:
+        self._api, self._prepared, self._clock = api, prepared, clock
         self._draft = Draft()
         self._body = bytearray()
         self._events = Events()
         self._streamed: bool | None = None
-        self._sent = time.monotonic()
+        self._sent = clock()
         self._first_token: float | None = None
         self._most_tokens = prepared.output_limit + _SPARE_TOKENS
         self._next_count = self._most_tokens * _WORDS_A_TOKEN
@@ -97,7 +96,7 @@ class Reading:
                 self._api.read_event(event, draft)
         size = draft.output.tell()
         if size and self._first_token is None:
-            self._first_token = time.monotonic() - self._sent
+            self._first_token = self._clock() - self._sent
         # A stream that has ended is better judged by its own counts.
         if size > self._next_count and not (draft.finished or draft.closed):
             self._next_count = size + size // 4  # Keeps the counting linear.

@@ -7,15 +7,16 @@ import threading
 import pytest
 
 from spangate_core.calls import Usage
+from spangate_gate.providers import APIS, reading
 from spangate_gate.providers import endpoint as endpoints
-from spangate_gate.providers import reading
-from spangate_gate.providers.api import Blame, Fault, Reply
+from spangate_gate.providers.api import Blame, Fault, Prepared, Reply
 from tests.support import wire_anthropic, wire_chat, wire_responses
 from tests.support.provider import Raw, Stream, completion, framed
 from tests.support.targets import call, calls
 
 WIRES = {"openai": wire_chat, "responses": wire_responses, "anthropic": wire_anthropic}
 FEW_TOKENS = {"params": {"max_tokens": 16}}
+PREPARED = Prepared("", {}, 9, "max_tokens")
 each_wire = pytest.mark.parametrize("api", WIRES)
 
 
@@ -139,13 +140,11 @@ async def test_a_server_that_falls_silent(ask, provider, monkeypatch, api, finis
         assert outcome == Fault(Blame.UNCLEAR, "timed out", billable=True)
 
 
-async def test_the_first_token_is_the_first_with_content(endpoint, monkeypatch, clock):
-    monkeypatch.setattr(reading.time, "monotonic", clock)
-    read = reading.Reading(endpoint().api, reading.Prepared("", {}, 9, "max_tokens"))
+def test_the_first_token_is_the_first_with_content(clock):
+    read = reading.Reading(APIS["openai"], PREPARED, clock)
     for event in events("openai"):
         clock.advance(1)
         read.feed(framed(event))
-    monkeypatch.undo()
     assert read.outcome({}).first_token == 2
 
 
@@ -174,14 +173,13 @@ def spoiled(value, junk):
 
 @each_wire
 @pytest.mark.parametrize("junk", [None, -1, "x", [[]], {"a": {}}])
-async def test_no_shape_of_reply_raises(endpoint, api, junk):
-    speaks, prepared = endpoint(api).api, reading.Prepared("", {}, 9, "max_tokens")
+def test_no_shape_of_reply_raises(clock, api, junk):
     whole = WIRES[api].body(completion("a", tool_calls=[call("1")]).body | {"model": "m"})
     bodies = [json.dumps(each).encode() for each in spoiled(whole, junk)]
     for stream in spoiled(events(api, "a", tool_calls=[call("1")]), junk):
         bodies.append("".join(f"data: {json.dumps(each)}\n\n" for each in stream).encode())
     for body in bodies:
-        read = reading.Reading(speaks, prepared)
+        read = reading.Reading(APIS[api], PREPARED, clock)
         read.feed(body)
         assert isinstance(read.outcome({}), Reply | Fault)
 
