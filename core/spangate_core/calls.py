@@ -9,6 +9,8 @@ JsonObject = dict[str, Any]
 Message = JsonObject
 Scalar = str | int | float | bool
 
+_REVISIONS = "spangate.revision", "gen_ai.prompt.version", "langfuse.observation.prompt.version"
+
 
 class Reason(StrEnum):
     """Why a call cannot be replayed."""
@@ -104,6 +106,12 @@ class Call:
     expected: Message | None = None
     #: Short attributes of the span, its ancestors and its resource; the nearest wins.
     attributes: dict[str, Scalar] = field(default_factory=dict)
+
+    @property
+    def revision(self) -> str:
+        """The version of the application, or else of its prompt; empty if it names neither."""
+        named = (self.attributes.get(key, "") for key in _REVISIONS)
+        return next(filter(None, map(str, named)), "")
 
     @classmethod
     def from_json(cls, data: JsonObject) -> Self:

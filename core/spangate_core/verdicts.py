@@ -4,8 +4,12 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Self
 
+from spangate_core.calibrations import Trust
 from spangate_core.calls import JsonObject, Message
 from spangate_core.cases import Provenance
+
+#: The failure of a side whose answer the judge gave no readable verdict on.
+JUDGE_ABSTAINED = "the judge abstained"
 
 
 class Verdict(StrEnum):
@@ -38,6 +42,11 @@ class Cause(StrEnum):
     DECLARED = "declared"
     EXPIRY = "expiry"
     ALARM = "alarm"
+    REVISION = "revision"
+
+    @property
+    def wants_fresh_cases(self) -> bool:
+        return self in (Cause.EXPIRY, Cause.ALARM)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,8 +61,13 @@ class Side:
     notes: list[str] = field(default_factory=list)
     #: What the original call cost in nano-dollars, even when this answer came from the cache.
     cost: int | None = None
+    seconds: float | None = None
     #: The answer's address in the cache.
     fingerprint: str | None = None
+    #: The model that the provider says answered.
+    version: str | None = None
+    #: The fields of the expected answer that it got wrong.
+    fields: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,10 +76,13 @@ class Scores:
     reference: Side
     #: Whether the expected answer was only what a model said.
     agreement: bool = False
+    #: The recorded calls that the pair stands for: several, for a trajectory.
+    calls: int = 1
 
     @classmethod
     def from_json(cls, data: JsonObject) -> Self:
-        return cls(Side(**data["candidate"]), Side(**data["reference"]), data["agreement"])
+        sides: JsonObject = {role: Side(**data[role]) for role in ("candidate", "reference")}
+        return cls(**data | sides)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +93,7 @@ class Key:
     expected: Message | None
     recorded: Message | None
     recorded_cost: int | None
+    recorded_seconds: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,12 +125,23 @@ class Finding:
     mean: float | None = None
     lower: float = -1.0
     upper: float = 1.0
+    #: Of one look: the bound that decides, which allows for losses not yet seen.
+    guarded_lower: float | None = None
     candidate_score: float | None = None
     reference_score: float | None = None
     candidate_failures: int = 0
+    both_failed: int = 0
     unknown: int = 0
-    #: Reference minus candidate, in nano-dollars, over the pairs where both costs are known.
+    #: Over the pairs where both costs are known: reference minus candidate in nano-dollars, and
+    #: candidate over reference.
     saving_per_call: float | None = None
+    cost_ratio: float | None = None
+    #: The candidate's, in seconds.
+    p95_latency: float | None = None
+    #: The pairs in which the candidate got each field wrong.
+    field_losses: dict[str, int] = field(default_factory=dict)
+    #: By role, the models that the providers named.
+    versions: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, data: JsonObject) -> Self:
@@ -130,6 +159,8 @@ class Watch:
     pairs: int = 0
     unknown: int = 0
     detector: list[float] = field(default_factory=list)
+    #: Those of the test, and any named since.
+    versions: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -144,8 +175,16 @@ class Epoch:
     cause: Cause
     opened_at: float
     #: Which try this is within the lineage; ``None`` until its first pair is read.
-    attempt: int | None
-    closed_at: float | None
-    last_pair_at: float | None
-    finding: Finding | None
-    watch: Watch
+    attempt: int | None = None
+    #: Is fixed together with the attempt, where the task has a judge.
+    trust: Trust | None = None
+    #: Only this revision's cases are drawn; ``None`` where none had most of the traffic.
+    revision: str | None = None
+    #: The pairs that one look has claimed.
+    size: int | None = None
+    closed_at: float | None = None
+    last_pair_at: float | None = None
+    finding: Finding | None = None
+    watch: Watch = Watch()
+    #: What its calls have cost in nano-dollars, the watch included.
+    spent: int = 0

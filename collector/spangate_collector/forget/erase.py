@@ -66,6 +66,12 @@ class Erasure:
             schema.labels,
             lambda row: subject.is_in(leaves(row.author)) or subject.is_in_packed(row.body),
         )
+        counts["labels"] += await self._remove(
+            schema.item_labels, lambda row: subject.is_in(leaves(row.author)), Lane.GATES
+        )
+        await self._remove(
+            schema.calibration_items, lambda row: subject.is_in_packed(row.body), Lane.GATES
+        )
         frozen = await store.read(
             erasure.search,
             schema.pairs,

@@ -15,13 +15,17 @@ class Opening:
     #: The task, or ``*`` for all of them.
     subject: str
     reason: str
+    detail: str = ""
 
 
 def record(connection: Connection, opening: Opening) -> None:
     connection.execute(insert(audit), asdict(opening))
 
 
-def latest(connection: Connection, limit: int) -> list[Opening]:
-    query = select(*audit.c["at", "actor", "action", "subject", "reason"])
+def latest(connection: Connection, limit: int | None, task: str | None = None) -> list[Opening]:
+    """Return the newest first. What was done to all tasks was done to ``task`` too."""
+    query = select(*(column for column in audit.c if not column.primary_key))
+    if task is not None:
+        query = query.where(audit.c.subject.in_([task, "*"]))
     rows = connection.execute(query.order_by(audit.c.id.desc()).limit(limit))
     return [Opening(**row) for row in rows.mappings()]

@@ -21,6 +21,7 @@ from sqlalchemy import (
 from spangate_core.calls import Call, JsonObject
 from spangate_core.cases import Partition
 from spangate_core.digest import digest
+from spangate_core.store.names import tidy
 from spangate_core.store.schema import calls, cases
 from spangate_core.store.sql import chunks, pack, unpack
 from spangate_core.store.tallies import Tally
@@ -59,6 +60,8 @@ def add(connection: Connection, new: Sequence[Filed]) -> None:
             "span_id": filed.call.span_id,
             "conversation": filed.conversation,
             "partition": filed.partition,
+            "revision": tidy(filed.call.revision),
+            "started_at": filed.call.started_at,
             "curated_at": filed.curated_at,
             "cost": filed.cost,
             "response": filed.call.response_id and digest(filed.call.response_id),

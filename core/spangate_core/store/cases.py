@@ -1,7 +1,7 @@
 """Cases. Each points at the call that supplies its request and its expected answer."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self
 
@@ -36,10 +36,14 @@ class Entry:
     served_by: str
     #: Whether the expected answer is free text, which no other model would repeat.
     prose: bool
+    #: The first tool that the recorded answer calls; empty for text.
+    tool: str
     #: A digest of the expected answer.
     answer: str
     permissions: Permissions
     occurrences: int
+    #: That of its newest call.
+    revision: str
     seen_at: float
     opened_at: float | None = None
 
@@ -48,6 +52,7 @@ class Entry:
         """The case that a replayable call would be on its own."""
         call, stated = filed.call, filed.call.expected
         assert filed.case is not None
+        called = (call.output or {}).get("tool_calls")
         return cls(
             id=filed.case,
             task=filed.task,
@@ -58,9 +63,11 @@ class Entry:
             provenance=Provenance.DETERMINISTIC_OUTCOME if stated else Provenance.OBSERVED_OUTPUT,
             served_by=tidy(model_family(call.model)),
             prose=is_prose(stated or call.output or {}),
+            tool=tidy(called[0]["function"]["name"]) if called else "",
             answer=answer_id(stated or call.output or {}),
             permissions=Permissions.of(call),
             occurrences=1,
+            revision=tidy(call.revision),
             seen_at=filed.curated_at,
         )
 
@@ -72,6 +79,7 @@ class Entry:
             conversation=self.conversation,
             permissions=self.permissions & later.permissions,
             occurrences=self.occurrences + later.occurrences,
+            revision=later.revision if later.seen_at >= self.seen_at else self.revision,
             seen_at=max(self.seen_at, later.seen_at),
             opened_at=earliest(self.opened_at, later.opened_at),
         )
@@ -110,6 +118,18 @@ def page(
     if partition is not None:
         query = query.where(cases.c.partition == partition)
     return [entry_of(row) for row in connection.execute(query)]
+
+
+def unsealed(
+    connection: Connection, task: str, partitions: Collection[Partition]
+) -> list[Standing]:
+    """Return the cases that may be replayed, by id, which is a hash: any start is a fair sample."""
+    assert Partition.DECISION not in partitions, "only a gate reads the decision partition"
+    query = select(cases).where(
+        cases.c.task == task, cases.c.partition.in_(partitions), cases.c.judging
+    )
+    found = connection.execute(query.order_by(cases.c.id))
+    return standings(connection, [entry_of(row) for row in found])
 
 
 def save(connection: Connection, changed: Iterable[Entry], before: Iterable[Entry]) -> None:
@@ -211,6 +231,7 @@ def _mended(connection: Connection, entry: Entry) -> Entry:
         partition=entry.partition,
         conversation=owner.conversation,
         permissions=entry.permissions,
+        revision=entry.revision,
         seen_at=entry.seen_at,
         opened_at=EXPOSED if exposed else entry.opened_at,
     )

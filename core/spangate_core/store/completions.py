@@ -1,48 +1,54 @@
-"""Answers that were paid for, by the fingerprint of what was asked; and endpoints not to ask."""
+"""Answers that were paid for, by the fingerprint of what was asked."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, delete, select
 
-from spangate_core.calls import Request
+from spangate_core.calls import JsonObject, Request
 from spangate_core.digest import digest
-from spangate_core.store.schema import completions, halts
+from spangate_core.store.schema import completions
 from spangate_core.store.sql import chunks, pack, unpack, upsert
 
 
-def find(connection: Connection, fingerprint: str) -> dict[str, Any] | None:
-    body = connection.scalar(
-        select(completions.c.body).where(completions.c.fingerprint == fingerprint)
-    )
-    return None if body is None else dict(unpack(body))
+def find(connection: Connection, fingerprints: Iterable[str]) -> dict[str, dict[str, Any]]:
+    query = select(completions.c.fingerprint, completions.c.body)
+    return {
+        row.fingerprint: unpack(row.body)
+        for chunk in chunks(fingerprints)
+        for row in connection.execute(query.where(completions.c.fingerprint.in_(chunk)))
+    }
 
 
-def save(
-    connection: Connection, fingerprint: str, request: Request, completion: object, now: float
-) -> None:
-    row = {"fingerprint": fingerprint, "created_at": now, "body": pack(completion)}
-    upsert(connection, completions, [row | {"asked": digest(request.messages)}])
+def asked(case: Request) -> str:
+    return digest(case.messages)
 
 
-def remove_answers(connection: Connection, requests: Iterable[Request]) -> int:
-    """Remove what any model answered to these messages, and return how much there was."""
+def row_of(fingerprint: str, case: Request, completion: object, now: float) -> JsonObject:
+    """``case`` is the recorded request that it came of, through which erasure finds it."""
+    return {
+        "fingerprint": fingerprint,
+        "created_at": now,
+        "asked": asked(case),
+        "body": pack(completion),
+    }
+
+
+def save(connection: Connection, rows: Sequence[JsonObject]) -> None:
+    upsert(connection, completions, rows)
+
+
+def remove_answers(connection: Connection, cases: Iterable[Request]) -> int:
+    """Remove what any model or judge said of these requests, and return how much there was."""
+    return remove_asked(connection, map(asked, cases))
+
+
+def remove_asked(connection: Connection, digests: Iterable[str]) -> int:
     return sum(
         connection.execute(delete(completions).where(completions.c.asked.in_(chunk))).rowcount
-        for chunk in chunks({digest(request.messages) for request in requests})
+        for chunk in chunks(set(digests))
     )
 
 
 def remove(connection: Connection, fingerprints: list[str]) -> None:
     connection.execute(delete(completions).where(completions.c.fingerprint.in_(fingerprints)))
-
-
-def halt(connection: Connection, endpoint: str, reason: str, now: float) -> None:
-    upsert(connection, halts, [{"endpoint": endpoint, "at": now, "reason": reason}])
-
-
-def halted(connection: Connection, endpoint: str) -> str | None:
-    reason: str | None = connection.scalar(
-        select(halts.c.reason).where(halts.c.endpoint == endpoint)
-    )
-    return reason

@@ -1,32 +1,65 @@
 """Declarations and their epochs. Write to them only in ``Lane.GATES``."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from sqlalchemy import Connection, Row, func, insert, select, update
 
+from spangate_core.calibrations import Trust
 from spangate_core.calls import JsonObject
+from spangate_core.digest import digest
 from spangate_core.store.schema import declarations, epochs
 from spangate_core.store.sql import upsert
 from spangate_core.verdicts import Cause, Epoch, Finding, Watch
 
 
+@dataclass(frozen=True, slots=True)
+class Declared:
+    digest: str
+    at: float
+    terms: JsonObject
+    #: What the gate and its models were called then.
+    names: dict[str, str]
+
+
 def declare(
-    connection: Connection, digest: str, lineage: str, terms: JsonObject, now: float
+    connection: Connection, terms: JsonObject, names: dict[str, str], lineage: str, now: float
 ) -> Epoch:
     """Store a declaration if it is new, and return its current epoch."""
-    if found := latest(connection, digest):
+    if found := latest(connection, key := digest(terms)):
         return found[0]
-    upsert(connection, declarations, [{"digest": digest, "at": now, "terms": terms}])
-    return _open(connection, digest, lineage, 1, Cause.DECLARED, now)
+    upsert(connection, declarations, [asdict(Declared(key, now, terms, names))])
+    return _open(
+        connection, declaration=key, lineage=lineage, number=1, cause=Cause.DECLARED, opened_at=now
+    )
 
 
-def open_next(connection: Connection, previous: Epoch, cause: Cause, now: float) -> Epoch:
-    number = previous.number + 1
-    return _open(connection, previous.declaration, previous.lineage, number, cause, now)
+def declared(connection: Connection, prefix: str) -> list[Declared]:
+    query = select(declarations).where(declarations.c.digest.startswith(prefix, autoescape=True))
+    return [Declared(**row) for row in connection.execute(query).mappings()]
 
 
-def latest(connection: Connection, declaration: str, limit: int = 1) -> list[Epoch]:
+def open_next(
+    connection: Connection, previous: Epoch, cause: Cause, revision: str | None, now: float
+) -> Epoch:
+    return _open(
+        connection,
+        declaration=previous.declaration,
+        lineage=previous.lineage,
+        number=previous.number + 1,
+        cause=cause,
+        revision=revision,
+        opened_at=now,
+    )
+
+
+def narrow(connection: Connection, epoch: int, **terms: str | int | None) -> Epoch:
+    """Set the ``revision`` or the ``size`` of an epoch that has drawn nothing yet."""
+    connection.execute(update(epochs).where(epochs.c.id == epoch).values(terms))
+    return get(connection, epoch)
+
+
+def latest(connection: Connection, declaration: str, limit: int | None = 1) -> list[Epoch]:
     """Return a declaration's epochs, newest first."""
     query = select(epochs).where(epochs.c.declaration == declaration)
     rows = connection.execute(query.order_by(epochs.c.number.desc()).limit(limit))
@@ -39,21 +72,28 @@ def get(connection: Connection, epoch: int) -> Epoch:
 
 def fresh_from(connection: Connection, lineage: str) -> int:
     """Return the newest epoch that an alarm or an expiry opened, or 0. All before it is stale."""
-    reopened = epochs.c.lineage == lineage, epochs.c.cause != Cause.DECLARED
+    causes = [cause for cause in Cause if cause.wants_fresh_cases]
+    reopened = epochs.c.lineage == lineage, epochs.c.cause.in_(causes)
     return connection.scalar(select(func.max(epochs.c.id)).where(*reopened)) or 0
 
 
-def ever_alarmed(connection: Connection, declaration: str) -> bool:
-    alarms = epochs.c.declaration == declaration, epochs.c.cause == Cause.ALARM
-    return connection.scalar(select(epochs.c.id).where(*alarms).limit(1)) is not None
+def alarmed_since(connection: Connection, closed: Epoch) -> bool:
+    """Whether any gate on the same task and models has alarmed since this epoch's verdict."""
+    alarms = select(epochs.c.id).where(
+        epochs.c.lineage == closed.lineage,
+        epochs.c.cause == Cause.ALARM,
+        epochs.c.id != closed.id,
+        epochs.c.opened_at >= closed.closed_at,
+    )
+    return connection.scalar(alarms.limit(1)) is not None
 
 
-def count_attempt(connection: Connection, epoch: Epoch) -> Epoch:
+def count_attempt(connection: Connection, epoch: Epoch, trust: Trust | None) -> Epoch:
     """Give an epoch its lineage's next attempt number, unless it has one."""
     last = select(func.max(epochs.c.attempt)).where(epochs.c.lineage == epoch.lineage)
     uncounted = epochs.c.id == epoch.id, epochs.c.attempt.is_(None)
-    attempt = (connection.scalar(last) or 0) + 1
-    connection.execute(update(epochs).where(*uncounted).values(attempt=attempt))
+    fixed = {"attempt": (connection.scalar(last) or 0) + 1, "trust": trust and asdict(trust)}
+    connection.execute(update(epochs).where(*uncounted).values(fixed))
     return get(connection, epoch.id)
 
 
@@ -68,12 +108,8 @@ def save_watch(connection: Connection, epoch: int, watch: Watch) -> None:
     connection.execute(update(epochs).where(epochs.c.id == epoch).values(watch=asdict(watch)))
 
 
-def _open(
-    connection: Connection, declaration: str, lineage: str, number: int, cause: Cause, now: float
-) -> Epoch:
-    statement = insert(epochs).values(
-        declaration=declaration, lineage=lineage, number=number, cause=cause, opened_at=now
-    )
+def _open(connection: Connection, **values: object) -> Epoch:
+    statement = insert(epochs).values(spent=0, **values)
     return _epoch(connection.execute(statement.returning(epochs)).one())
 
 
@@ -81,6 +117,7 @@ def _epoch(row: Row[*tuple[Any, ...]]) -> Epoch:
     nested: JsonObject = {
         "cause": Cause(row.cause),
         "finding": row.finding and Finding.from_json(row.finding),
+        "trust": row.trust and Trust(**row.trust),
         "watch": Watch(**row.watch or {}),
     }
     return Epoch(**row._asdict() | nested)

@@ -12,7 +12,16 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, Table, delete, select, update
 
 from spangate_core.errors import StoreError
-from spangate_core.store import calls, cases, completions, pairs, schema, spool, tallies
+from spangate_core.store import (
+    calibrations,
+    calls,
+    cases,
+    completions,
+    pairs,
+    schema,
+    spool,
+    tallies,
+)
 from spangate_core.store.calls import Filed
 from spangate_core.store.database import hold_gates
 from spangate_core.store.sql import chunks
@@ -81,6 +90,7 @@ def erase_calls(
     tallies.add(connection, {key: -count for key, count in calls.held(erased).items()})
     left = {each.case for each in erased if each.case}
     counts["cases"] = cases.recount(connection, left)
+    calibrations.erase_items(connection, left)
     counts["cached_answers"] = completions.remove_answers(
         connection, (each.call.request for each in erased)
     )
@@ -136,8 +146,8 @@ def _blank(connection: Connection, pair: AnyRow, now: float, *, unname: bool) ->
     scores = Scores.from_json(pair.scores) if pair.scores else pairs.unknown("erased")
     scores = replace(
         scores,
-        candidate=replace(scores.candidate, fingerprint=None),
-        reference=replace(scores.reference, fingerprint=None),
+        candidate=replace(scores.candidate, fingerprint=None, fields=[]),
+        reference=replace(scores.reference, fingerprint=None, fields=[]),
     )
     values = dict.fromkeys(("trace_id", "span_id", "body", "request")) | {
         "case_id": "",

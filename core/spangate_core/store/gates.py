@@ -49,3 +49,9 @@ def wake(connection: Connection, names: list[str], cause: str) -> None:
     for name in names:
         if get(connection, name).hold_cause == cause:
             request_run(connection, name)
+
+
+def declarations(connection: Connection) -> dict[str, str]:
+    """Return the declaration in force under each name."""
+    query = select(gates.c.name, gates.c.declaration).where(gates.c.declaration.is_not(None))
+    return {row.name: row.declaration for row in connection.execute(query)}

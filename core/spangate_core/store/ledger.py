@@ -1,15 +1,18 @@
-"""The ledger: reserve the worst case, call, then settle. Write to it only in ``Lane.GATES``."""
+"""The ledger: reserve the worst case, call, then settle. Write to it only in ``Lane.GATES``.
 
-from dataclasses import asdict, dataclass
+Reserving and settling take many calls at once, in a number of statements that does not grow.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 
-from sqlalchemy import ColumnElement, Connection, Table, case, func, insert, select, true, update
+from sqlalchemy import Connection, bindparam, case, delete, func, insert, select, update
 
 from spangate_core.clock import day_of
-from spangate_core.store.schema import ledger, spend
-from spangate_core.store.sql import add_to
-
-_OPEN = ledger.c.cost.is_(None)
+from spangate_core.store.schema import epochs, reservations, spend
+from spangate_core.store.sql import add_to, chunks
 
 
 class Window(StrEnum):
@@ -25,6 +28,30 @@ class Account:
     gate: str
     model: str
     purpose: str
+    #: The test whose evidence the cost is part of.
+    epoch: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Limit:
+    window: Window
+    amount: int
+    #: Counts only this gate's calls.
+    gate: str | None = None
+    #: A share is no wall: a call may start while any of it is left, or small ones would be useless.
+    share: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Wish:
+    id: str
+    account: Account
+    amount: int
+    limits: Sequence[Limit]
+    #: What is asked. No two calls for one fingerprint are in flight at once.
+    fingerprint: str
+    #: Seconds until it is taken to have been billed in full.
+    lifetime: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,8 +62,9 @@ class Balance:
 
 @dataclass(frozen=True, slots=True)
 class Refusal:
-    window: Window
-    #: The amount may fit once the calls in flight have settled.
+    #: ``None`` while another call is asking the same.
+    limit: Limit | None
+    #: It may be granted once the calls in flight have settled.
     busy: bool
 
 
@@ -50,53 +78,124 @@ class Line:
     assumed: int
 
 
+class Standing:
+    """What is booked and reserved at one moment, in all and by gate."""
+
+    def __init__(self, connection: Connection, now: float) -> None:
+        self._starts = _starts(now)
+        self._booked: Counter[tuple[Window, str | None]] = Counter()
+        self._reserved: Counter[tuple[Window, str | None]] = Counter()
+        for gate, *sums in connection.execute(_BOOKED, self._starts):
+            for window, amount in zip(Window, sums, strict=True):
+                self._booked.update(dict.fromkeys([(window, None), (window, gate)], int(amount)))
+        self.open = connection.execute(select(reservations)).all()
+        for row in self.open:
+            self.add(row.gate, row.day, row.amount)
+
+    def add(self, gate: str, day: str, reserved: int) -> None:
+        for window in Window:
+            if day >= self._starts[window]:
+                self._reserved[window, None] += reserved
+                self._reserved[window, gate] += reserved
+
+    def balance(self, window: Window, gate: str | None = None) -> Balance:
+        return Balance(self._booked[window, gate], self._reserved[window, gate])
+
+    def refusal(self, wish: Wish) -> Refusal | None:
+        """Name the limit that stays shut the longest."""
+        refusals = []
+        for limit in wish.limits if wish.amount else ():
+            used = self.balance(limit.window, limit.gate)
+            room = limit.amount - used.booked - (1 if limit.share else wish.amount)
+            if room < used.reserved:
+                rank = room < 0, not limit.share, list(Window).index(limit.window)
+                refusals.append((rank, Refusal(limit, busy=room >= 0)))
+        return max(refusals, key=lambda each: each[0])[1] if refusals else None
+
+
+_BOOKED = select(
+    spend.c.gate,
+    *(func.sum(case((spend.c.day >= bindparam(w.value), spend.c.cost), else_=0)) for w in Window),
+).group_by(spend.c.gate)
+
+
 def reserve(
     connection: Connection,
-    account: Account,
-    amount: int,
-    limits: dict[Window, int],
+    wishes: Sequence[Wish],
     *,
+    holder: str,
+    is_gone: Callable[[str], bool],
     now: float,
-    expires_at: float,
-) -> int | Refusal:
-    """Set ``amount`` aside if every limit allows it, and return the reservation's id."""
-    book_expired(connection, now)
-    used = balances(connection, now)
-    refusals = [
-        Refusal(window, busy=used[window].booked + amount <= limit)
-        for window, limit in limits.items()
-        if amount and used[window].booked + used[window].reserved + amount > limit
-    ]
-    if refusals:
-        # Name the window that stays shut the longest.
-        return max(refusals, key=lambda r: (not r.busy, list(Window).index(r.window)))
-    row = {"at": now, "day": day_of(now), "reserved": amount, "expires_at": expires_at}
-    statement = insert(ledger).values(row | asdict(account) | {"assumed": False})
-    return int(connection.execute(statement.returning(ledger.c.id)).scalar_one())
+) -> list[Refusal | None]:
+    """Set each amount aside, in order, unless one of its limits refuses."""
+    standing = book_abandoned(connection, is_gone, now)
+    asked, day = {row.fingerprint for row in standing.open}, day_of(now)
+    answers, rows = [], []
+    for wish in wishes:
+        refusal = Refusal(None, busy=True) if wish.fingerprint in asked else standing.refusal(wish)
+        answers.append(refusal)
+        if refusal is None:
+            account = wish.account
+            asked.add(wish.fingerprint)
+            standing.add(account.gate, day, wish.amount)
+            rows.append(
+                {
+                    "id": wish.id,
+                    "day": day,
+                    "gate": account.gate,
+                    "model": account.model,
+                    "purpose": account.purpose,
+                    "epoch": account.epoch,
+                    "amount": wish.amount,
+                    "fingerprint": wish.fingerprint,
+                    "holder": holder,
+                    "expires_at": now + wish.lifetime,
+                }
+            )
+    if rows:
+        connection.execute(insert(reservations), rows)
+    return answers
 
 
-def settle(connection: Connection, reservation: int, cost: int | None) -> None:
-    """Book a call's cost on the day of its reservation. Unknown is never zero."""
-    _book(connection, ledger.c.id == reservation, cost)
+def settle(connection: Connection, costs: Mapping[str, int | None]) -> None:
+    """Book each call's cost on the day of its reservation, once. Unknown is never zero."""
+    sums: dict[tuple[str, ...], Counter[str]] = {}
+    by_epoch: Counter[int] = Counter()
+    for chunk in chunks(costs):
+        closing = delete(reservations).where(reservations.c.id.in_(chunk))
+        for row in connection.execute(closing.returning(reservations)):
+            known = costs[row.id]
+            cost = row.amount if known is None else known
+            line = sums.setdefault((row.day, row.gate, row.model, row.purpose), Counter())
+            line.update(calls=1, cost=cost, assumed=cost if known is None else 0)
+            by_epoch[row.epoch] += cost
+    names = [column.name for column in spend.primary_key]
+    add_to(connection, spend, [dict(zip(names, k, strict=True), **v) for k, v in sums.items()])
+    for epoch, cost in by_epoch.items():
+        if epoch and cost:
+            this = epochs.c.id == epoch
+            connection.execute(update(epochs).where(this).values(spent=epochs.c.spent + cost))
 
 
-def book_expired(connection: Connection, now: float) -> None:
+def release(connection: Connection, ids: Iterable[str]) -> None:
+    """Give back reservations whose calls were never sent."""
+    for chunk in chunks(ids):
+        connection.execute(delete(reservations).where(reservations.c.id.in_(chunk)))
+
+
+def book_abandoned(connection: Connection, is_gone: Callable[[str], bool], now: float) -> Standing:
     """Book the reservations of a process that died: its calls may have been billed."""
-    _book(connection, ledger.c.expires_at <= now, None)
+    standing = Standing(connection, now)
+    gone = set(filter(is_gone, {row.holder for row in standing.open}))
+    if lost := [row.id for row in standing.open if row.expires_at <= now or row.holder in gone]:
+        settle(connection, dict.fromkeys(lost))
+        return Standing(connection, now)
+    return standing
 
 
-def balances(connection: Connection, now: float) -> dict[Window, Balance]:
-    today = day_of(now)
-
-    def sums(table: Table, column: str, where: ColumnElement[bool]) -> list[int]:
-        # "From that day on", so that a clock set back cannot open a fresh window.
-        starts = today, today[:7], ""
-        parts = [case((table.c.day >= start, table.c[column]), else_=0) for start in starts]
-        row = connection.execute(select(*map(func.sum, parts)).where(where)).one()
-        return [int(value or 0) for value in row]
-
-    both = map(Balance, sums(spend, "cost", true()), sums(ledger, "reserved", _OPEN))
-    return dict(zip(Window, both, strict=True))
+def balances(connection: Connection, now: float, gate: str | None = None) -> dict[Window, Balance]:
+    standing = Standing(connection, now)
+    return {window: standing.balance(window, gate) for window in Window}
 
 
 def lines(connection: Connection) -> list[Line]:
@@ -106,15 +205,7 @@ def lines(connection: Connection) -> list[Line]:
     ]
 
 
-def _book(connection: Connection, which: ColumnElement[bool], cost: int | None) -> None:
-    statement = (
-        update(ledger)
-        .where(_OPEN, which)
-        .values(cost=ledger.c.reserved if cost is None else cost, assumed=cost is None)
-        .returning(*ledger.c["day", "gate", "model", "purpose", "cost"])
-    )
-    rows = [
-        {**row, "calls": 1, "assumed": row["cost"] if cost is None else 0}
-        for row in connection.execute(statement).mappings()
-    ]
-    add_to(connection, spend, rows)
+def _starts(now: float) -> dict[str, str]:
+    """A window is "from that day on", so that a clock set back cannot open a fresh one."""
+    today = day_of(now)
+    return {Window.DAILY: today, Window.MONTHLY: today[:7], Window.TOTAL: ""}

@@ -3,12 +3,13 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from typing import Self
 
 from sqlalchemy import ColumnElement, Connection, and_, exists, func, insert, select, update
 
 from spangate_core.calls import Request
 from spangate_core.cases import Case, Partition, Provenance
-from spangate_core.store.cases import entry_of, standings
+from spangate_core.store.cases import Standing, entry_of, standings
 from spangate_core.store.epochs import fresh_from
 from spangate_core.store.schema import calls, cases, conversations, epochs, pairs
 from spangate_core.store.sql import pack, unpack
@@ -26,6 +27,23 @@ class Drawable:
     prose: bool
     #: Whether the expected answer is a recorded one that a label vouches for.
     confirmed: bool = False
+    tool: str = ""
+    #: Whether its answer was marked wrong, so that it has no expected one.
+    withdrawn: bool = False
+
+    @classmethod
+    def of(cls, standing: Standing) -> Self:
+        case = standing.entry
+        return cls(
+            case.id,
+            case.conversation,
+            case.provenance,
+            case.served_by,
+            case.prose,
+            standing.confirmed,
+            case.tool,
+            standing.withdrawn,
+        )
 
 
 def drawable(
@@ -33,9 +51,9 @@ def drawable(
 ) -> list[Drawable]:
     """Return the cases of idle, sealed conversations that ``epoch`` has not used up."""
     # An alarm or an expiry asks for fresh evidence, so nothing drawn before it is drawn again.
-    stale = select(epochs.c.id).where(
-        epochs.c.lineage == epoch.lineage, epochs.c.id < fresh_from(connection, epoch.lineage)
-    )
+    stale = select(epochs.c.id).where(epochs.c.lineage == epoch.lineage)
+    if epoch.id or not epoch.cause.wants_fresh_cases:  # One that is not stored yet comes after all.
+        stale = stale.where(epochs.c.id < fresh_from(connection, epoch.lineage))
     spent = [epoch.id, *connection.scalars(stale)]
     # What a person saw after the declaration was stored cannot have shaped it. One turn shows
     # the others, so an opened case rules out its whole conversation.
@@ -59,13 +77,10 @@ def drawable(
         )
         .order_by(cases.c.id)
     )
+    if epoch.revision is not None:
+        query = query.where(cases.c.revision == epoch.revision)
     found = standings(connection, [entry_of(row) for row in connection.execute(query)])
-    return [
-        Drawable(case.id, case.conversation, case.provenance, case.served_by, case.prose, confirmed)
-        for case, confirmed in (
-            (each.entry, each.confirmed) for each in found if not each.withdrawn
-        )
-    ]
+    return [Drawable.of(each) for each in found]
 
 
 def count(connection: Connection, epoch: int, phase: Phase) -> int:

@@ -56,6 +56,7 @@ audit = Table(
     _required("action"),
     _required("subject"),
     _required("reason"),
+    _required("detail"),
 )
 
 # Collecting
@@ -125,6 +126,8 @@ calls = Table(
     _required("task"),
     _required("conversation"),
     _required("partition"),
+    _required("revision"),
+    _required("started_at", Double),
     _required("curated_at", Double),
     Column("case_id", Text),
     Column("reason", Text),
@@ -138,6 +141,7 @@ calls = Table(
     _required("body", LargeBinary),
     UniqueConstraint("trace_id", "span_id", name="calls_by_span"),
     Index("calls_by_task", "task", "id"),
+    Index("calls_by_start", "task", "started_at"),
     Index("calls_by_conversation", "conversation"),
     _index_where_set("calls_by_case", "case_id"),
     _index_where_set("calls_by_response", "response"),
@@ -171,12 +175,16 @@ cases = Table(
     _required("provenance"),
     _required("served_by"),
     _required("prose", Boolean),
+    # The first tool that the recorded answer calls, if any.
+    _required("tool"),
     # A digest of the expected answer.
     _required("answer"),
     _required("judging", Boolean),
     _required("optimization", Boolean),
     _required("fine_tuning", Boolean),
     _required("occurrences", BigInteger),
+    # That of its newest call.
+    _required("revision"),
     _required("seen_at", Double),
     Column("opened_at", Double),
     Index("cases_by_partition", "task", "partition"),
@@ -226,25 +234,20 @@ outcomes = Table(
 
 # Replaying
 
-ledger = Table(
-    "ledger",
+# Calls in flight. Settling one moves it into the sums of `spend`.
+reservations = Table(
+    "reservations",
     metadata,
-    _serial(),
-    _required("at", Double),
+    _key("id"),
     _required("day"),
     _required("gate"),
     _required("model"),
     _required("purpose"),
-    _required("reserved", BigInteger),
+    Column("epoch", BigInteger),
+    _required("amount", BigInteger),
+    _required("fingerprint"),
+    _required("holder"),
     _required("expires_at", Double),
-    Column("cost", BigInteger),
-    _required("assumed", Boolean),
-    Index(
-        "ledger_open",
-        "expires_at",
-        sqlite_where=text("cost IS NULL"),
-        postgresql_where=text("cost IS NULL"),
-    ),
 )
 
 spend = Table(
@@ -264,18 +267,73 @@ completions = Table(
     metadata,
     _key("fingerprint"),
     _required("created_at", Double),
-    # A digest of the request's messages, by which erasure finds every answer to a call.
+    # A digest of the case's messages, by which erasure finds all that was said about a call.
     _required("asked"),
     _required("body", LargeBinary),
     Index("completions_by_asked", "asked"),
 )
 
-halts = Table("halts", metadata, _key("endpoint"), _required("at", Double), _required("reason"))
+halts = Table(
+    "halts",
+    metadata,
+    _key("endpoint"),
+    _required("model"),
+    _required("at", Double),
+    _required("reason"),
+)
+
+# Calibrating
+
+calibrations = Table(
+    "calibrations",
+    metadata,
+    _serial(),
+    _required("task"),
+    _required("size", Integer),
+    _required("models", JSON),
+    _required("at", Double),
+)
+
+calibration_items = Table(
+    "calibration_items",
+    metadata,
+    _key("calibration", BigInteger),
+    _key("id"),
+    _required("case_id"),
+    _required("answer"),
+    _required("body", LargeBinary),
+)
+
+item_labels = Table(
+    "item_labels",
+    metadata,
+    _key("item"),
+    _key("author"),
+    _required("human", Boolean),
+    _required("passes", Boolean),
+    _required("at", Double),
+)
+
+measurements = Table(
+    "measurements",
+    metadata,
+    _key("calibration", BigInteger),
+    _key("judge"),
+    _required("attempt", Integer),
+    _required("at", Double),
+    _required("counted", JSON),
+    Column("result", JSON),
+)
 
 # Deciding
 
 declarations = Table(
-    "declarations", metadata, _key("digest"), _required("at", Double), _required("terms", JSON)
+    "declarations",
+    metadata,
+    _key("digest"),
+    _required("at", Double),
+    _required("terms", JSON),
+    _required("names", JSON),
 )
 
 epochs = Table(
@@ -288,10 +346,14 @@ epochs = Table(
     _required("cause"),
     _required("opened_at", Double),
     Column("attempt", Integer),
+    Column("trust", JSON),
+    Column("revision", Text),
+    Column("size", Integer),
     Column("closed_at", Double),
     Column("last_pair_at", Double),
     Column("finding", JSON),
     Column("watch", JSON),
+    _required("spent", BigInteger),
     UniqueConstraint("declaration", "number", name="epochs_by_declaration"),
 )
 

@@ -89,7 +89,7 @@ def survey(connection: Connection) -> Survey:
     )
     tasks = found.calls
     each = min(max(_CALLS_IN_ALL // (len(tasks) or 1), _LEAST_A_TASK), _MOST_A_TASK)
-    return replace(found, recent={task: _recent(connection, task, each) for task in tasks})
+    return replace(found, recent={task: recent(connection, task, each) for task in tasks})
 
 
 def waiting(connection: Connection) -> list[list[fragments.Fragment]]:
@@ -123,15 +123,13 @@ def _requests(connection: Connection) -> int:
     return int(connection.scalar(text(query)) or 0)
 
 
-def _recent(connection: Connection, task: str, count: int) -> list[Glimpse]:
+def recent(connection: Connection, task: str, count: int) -> list[Glimpse]:
     listed = calls.page(connection, task, calls.before_last(connection, task, count), count)
     entries = cases.entries(connection, {each.filed.case for each in listed if each.filed.case})
     supplied = {
-        (case.trace_id, case.span_id): Drawable(
-            case.id, case.conversation, case.provenance, case.served_by, case.prose, each.confirmed
-        )
+        (case.trace_id, case.span_id): Drawable.of(each)
         for each in cases.standings(connection, list(entries.values()))
-        if not each.withdrawn and (case := each.entry).permissions.judging
+        if (case := each.entry).permissions.judging
     }
     found = []
     for each in listed:

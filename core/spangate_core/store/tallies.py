@@ -74,9 +74,15 @@ def daily_traffic(connection: Connection, task: str, now: float, days: float) ->
     start = int((now - days * DAY) // HOUR)
     first = connection.scalar(select(func.min(traffic.c.hour)).where(traffic.c.task == task))
     elapsed = max(now - max(first or 0, start) * HOUR, DAY)
+    counted = traffic_since(connection, task, start * HOUR)
+    return {model: calls * DAY / elapsed for model, calls in counted.items()}
+
+
+def traffic_since(connection: Connection, task: str, since: float) -> dict[str, int]:
+    """Return calls by model, from the start of the hour that holds ``since``."""
     query = (
         select(traffic.c.model, func.sum(traffic.c.calls))
-        .where(traffic.c.task == task, traffic.c.hour >= start)
+        .where(traffic.c.task == task, traffic.c.hour >= int(since // HOUR))
         .group_by(traffic.c.model)
     )
-    return {model: int(calls) * DAY / elapsed for model, calls in connection.execute(query)}
+    return {model: int(calls) for model, calls in connection.execute(query)}

@@ -16,6 +16,25 @@ def upgrade() -> None:
         sa.Column("action", sa.Text(), nullable=False),
         sa.Column("subject", sa.Text(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "calibration_items",
+        sa.Column("calibration", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("case_id", sa.Text(), nullable=False),
+        sa.Column("answer", sa.Text(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("calibration", "id"),
+    )
+    op.create_table(
+        "calibrations",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("task", sa.Text(), nullable=False),
+        sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("models", sa.JSON(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
@@ -26,6 +45,8 @@ def upgrade() -> None:
         sa.Column("task", sa.Text(), nullable=False),
         sa.Column("conversation", sa.Text(), nullable=False),
         sa.Column("partition", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Text(), nullable=False),
+        sa.Column("started_at", sa.Double(), nullable=False),
         sa.Column("curated_at", sa.Double(), nullable=False),
         sa.Column("case_id", sa.Text(), nullable=True),
         sa.Column("reason", sa.Text(), nullable=True),
@@ -55,6 +76,7 @@ def upgrade() -> None:
         sqlite_where=sa.text("response IS NOT NULL"),
         postgresql_where=sa.text("response IS NOT NULL"),
     )
+    op.create_index("calls_by_start", "calls", ["task", "started_at"], unique=False)
     op.create_index("calls_by_task", "calls", ["task", "id"], unique=False)
     op.create_table(
         "cases",
@@ -67,11 +89,13 @@ def upgrade() -> None:
         sa.Column("provenance", sa.Text(), nullable=False),
         sa.Column("served_by", sa.Text(), nullable=False),
         sa.Column("prose", sa.Boolean(), nullable=False),
+        sa.Column("tool", sa.Text(), nullable=False),
         sa.Column("answer", sa.Text(), nullable=False),
         sa.Column("judging", sa.Boolean(), nullable=False),
         sa.Column("optimization", sa.Boolean(), nullable=False),
         sa.Column("fine_tuning", sa.Boolean(), nullable=False),
         sa.Column("occurrences", sa.BigInteger(), nullable=False),
+        sa.Column("revision", sa.Text(), nullable=False),
         sa.Column("seen_at", sa.Double(), nullable=False),
         sa.Column("opened_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
@@ -99,6 +123,7 @@ def upgrade() -> None:
         sa.Column("digest", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
         sa.Column("terms", sa.JSON(), nullable=False),
+        sa.Column("names", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("digest"),
     )
     op.create_table(
@@ -110,10 +135,14 @@ def upgrade() -> None:
         sa.Column("cause", sa.Text(), nullable=False),
         sa.Column("opened_at", sa.Double(), nullable=False),
         sa.Column("attempt", sa.Integer(), nullable=True),
+        sa.Column("trust", sa.JSON(), nullable=True),
+        sa.Column("revision", sa.Text(), nullable=True),
+        sa.Column("size", sa.Integer(), nullable=True),
         sa.Column("closed_at", sa.Double(), nullable=True),
         sa.Column("last_pair_at", sa.Double(), nullable=True),
         sa.Column("finding", sa.JSON(), nullable=True),
         sa.Column("watch", sa.JSON(), nullable=True),
+        sa.Column("spent", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("declaration", "number", name="epochs_by_declaration"),
     )
@@ -180,6 +209,7 @@ def upgrade() -> None:
     op.create_table(
         "halts",
         sa.Column("endpoint", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("endpoint"),
@@ -189,6 +219,15 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("value", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "item_labels",
+        sa.Column("item", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("author", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("human", sa.Boolean(), nullable=False),
+        sa.Column("passes", sa.Boolean(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("item", "author"),
     )
     op.create_table(
         "labels",
@@ -210,26 +249,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("gate"),
     )
     op.create_table(
-        "ledger",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        "measurements",
+        sa.Column("calibration", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("judge", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
-        sa.Column("day", sa.Text(), nullable=False),
-        sa.Column("gate", sa.Text(), nullable=False),
-        sa.Column("model", sa.Text(), nullable=False),
-        sa.Column("purpose", sa.Text(), nullable=False),
-        sa.Column("reserved", sa.BigInteger(), nullable=False),
-        sa.Column("expires_at", sa.Double(), nullable=False),
-        sa.Column("cost", sa.BigInteger(), nullable=True),
-        sa.Column("assumed", sa.Boolean(), nullable=False),
-        sa.PrimaryKeyConstraint("id"),
-    )
-    op.create_index(
-        "ledger_open",
-        "ledger",
-        ["expires_at"],
-        unique=False,
-        sqlite_where=sa.text("cost IS NULL"),
-        postgresql_where=sa.text("cost IS NULL"),
+        sa.Column("counted", sa.JSON(), nullable=False),
+        sa.Column("result", sa.JSON(), nullable=True),
+        sa.PrimaryKeyConstraint("calibration", "judge"),
     )
     op.create_table(
         "names",
@@ -275,6 +302,20 @@ def upgrade() -> None:
         sa.Column("request", sa.LargeBinary(), nullable=True),
         sa.PrimaryKeyConstraint("epoch", "phase", "position"),
         sa.UniqueConstraint("conversation", "epoch", name="pairs_by_conversation"),
+    )
+    op.create_table(
+        "reservations",
+        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("day", sa.Text(), nullable=False),
+        sa.Column("gate", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.Column("epoch", sa.BigInteger(), nullable=True),
+        sa.Column("amount", sa.BigInteger(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
         "set_aside",
