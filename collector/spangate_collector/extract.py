@@ -18,6 +18,7 @@ from spangate_collector.observation import EXPECTED, Attributes, Observation, la
 from spangate_collector.otlp.signals import LOGS, TRACES
 from spangate_core.calls import Scalar
 from spangate_core.digest import digest
+from spangate_core.own import OWN_ATTRIBUTE, is_own_trace
 from spangate_core.store.fragments import Fragment
 from spangate_core.store.spool import Spooled
 
@@ -34,6 +35,7 @@ def fragments_of(spooled: Spooled) -> list[Fragment]:
     return [
         Fragment(o.trace_id, o.span_id, kind, now, False, {key: getattr(o, key) for key in _FIELDS})
         for kind, o in found
+        if not is_own_trace(o.trace_id)
     ]
 
 
@@ -43,7 +45,8 @@ def _spans(request: Any, now: float) -> Iterator[tuple[str, Observation]]:
         for scope in group.scope_spans:
             for span in scope.spans:
                 found = _span(span, scope.scope.name, resource, now)
-                yield SPAN, found if dialects.is_call(found) else _as_context(found)
+                if found.attributes.get(OWN_ATTRIBUTE) is not True:
+                    yield SPAN, found if dialects.is_call(found) else _as_context(found)
 
 
 def _span(span: Span, scope: str, resource: dict[str, Scalar], now: float) -> Observation:

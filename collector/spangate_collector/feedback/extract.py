@@ -52,8 +52,9 @@ def _of_span(
     results = [event for event in span.events if event.name == _RESULT]
     if not results and not any(pair.key in (_OUTCOME, EXPECTED) for pair in span.attributes):
         return
-    attributes = attributes_of(span.attributes)
-    seen = Observation(**read[span.trace_id.hex(), span.span_id.hex()].content)
+    if (fragment := read.get((span.trace_id.hex(), span.span_id.hex()))) is None:
+        return  # One of Spangate's own calls.
+    attributes, seen = attributes_of(span.attributes), Observation(**fragment.content)
     about = Feedback(
         at=span.end_time_unix_nano / 1e9,
         trace_id=seen.trace_id,
