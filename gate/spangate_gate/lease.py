@@ -19,7 +19,8 @@ LEASE_SECONDS, RENEW_SECONDS = 15, 3
 class Lease:
     store: Database
     gate: str
-    fence: int
+    #: ``None`` for one look, which needs no lease.
+    fence: int | None
 
     async def commit(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
@@ -27,7 +28,8 @@ class Lease:
         """Write, or raise ``LeaseLost`` if another daemon has taken the gate since."""
 
         def fenced(connection: Connection) -> T:
-            leases.require(connection, self.gate, self.fence)
+            if self.fence is not None:
+                leases.require(connection, self.gate, self.fence)
             return work(connection, *args, **kwargs)
 
         return await self.store.commit(Lane.GATES, fenced)

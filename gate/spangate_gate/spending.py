@@ -1,13 +1,21 @@
 """What Spangate has spent, and what each budget has left."""
 
-from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from spangate_core.config import Budget
+from spangate_core.config import Budget, Config
 from spangate_core.money import to_usd
-from spangate_core.store import Connection, ledger
-from spangate_core.store.ledger import Account, Window
-from spangate_gate.replay.cap import limits_of
+from spangate_core.store import Connection, halts, ledger
+from spangate_core.store.ledger import Line, Window
+from spangate_gate.replay.limits import limits_of
+
+#: What the ledger can be broken down by.
+KEYS: dict[str, Callable[[Line], str]] = {
+    "day": lambda line: line.day,
+    "gate": lambda line: line.account.gate,
+    "model": lambda line: line.account.model,
+    "purpose": lambda line: line.account.purpose,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,11 +28,19 @@ class Allowance:
 
 @dataclass(frozen=True, slots=True)
 class Item:
+    day: str
     gate: str
     model: str
     purpose: str
     calls: int
     usd: float
+
+
+@dataclass(frozen=True, slots=True)
+class Halted:
+    model: str
+    at: float
+    reason: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -36,27 +52,55 @@ class Spending:
     #: The part of the total whose real cost is unknown, and was booked at its worst case.
     assumed_usd: float
     budgets: dict[str, Allowance]
+    gate_budgets: dict[str, dict[str, Allowance]]
+    by_day: dict[str, float]
+    by_gate: dict[str, float]
+    by_model: dict[str, float]
+    by_purpose: dict[str, float]
     items: list[Item]
+    halts: list[Halted]
 
 
-def spending(connection: Connection, budget: Budget, now: float) -> Spending:
-    balances, lines = ledger.balances(connection, now), ledger.lines(connection)
-    calls: Counter[Account] = Counter()
-    costs: Counter[Account] = Counter()
-    for line in lines:
-        calls[line.account] += line.calls
-        costs[line.account] += line.cost
+def spending(connection: Connection, config: Config, now: float, since: str = "") -> Spending:
+    """``since`` is the first day of the breakdowns. Totals and budgets are always whole."""
+    standing, lines = ledger.Standing(connection, now), ledger.lines(connection)
+    chosen = [line for line in lines if line.day >= since]
+
+    def allowances(budget: Budget, gate: str | None = None) -> dict[str, Allowance]:
+        found = {}
+        for limit in limits_of(budget):
+            used = standing.balance(limit.window, gate)
+            left = max(limit.amount - used.booked - used.reserved, 0)
+            found[limit.window.value] = Allowance(*map(to_usd, (limit.amount, used.booked, left)))
+        return found
+
+    def by(key: str) -> dict[str, float]:
+        return {name: usd for (name,), (_, usd) in sums(chosen, [key]).items()}
+
+    own = {name: allowances(gate.budget, name) for name, gate in config.gates.items()}
     return Spending(
-        total_usd=to_usd(balances[Window.TOTAL].booked),
-        reserved_usd=to_usd(balances[Window.TOTAL].reserved),
+        total_usd=to_usd(standing.balance(Window.TOTAL).booked),
+        reserved_usd=to_usd(standing.balance(Window.TOTAL).reserved),
         assumed_usd=to_usd(sum(line.assumed for line in lines)),
-        budgets={
-            window.value: Allowance(
-                to_usd(limit),
-                to_usd(balances[window].booked),
-                to_usd(max(limit - balances[window].booked - balances[window].reserved, 0)),
-            )
-            for window, limit in limits_of(budget).items()
-        },
-        items=[Item(a.gate, a.model, a.purpose, calls[a], to_usd(costs[a])) for a in calls],
+        budgets=allowances(config.budget),
+        gate_budgets={name: each for name, each in own.items() if each},
+        by_day=by("day"),
+        by_gate=by("gate"),
+        by_model=by("model"),
+        by_purpose=by("purpose"),
+        items=[
+            Item(e.day, e.account.gate, e.account.model, e.account.purpose, e.calls, to_usd(e.cost))
+            for e in chosen
+        ],
+        halts=[Halted(each.model, each.at, each.reason) for each in halts.in_force(connection)],
     )
+
+
+def sums(lines: Iterable[Line], keys: list[str]) -> dict[tuple[str, ...], tuple[int, float]]:
+    """Return calls and dollars for each combination of ``keys``, in their order."""
+    found: dict[tuple[str, ...], tuple[int, int]] = {}
+    for line in lines:
+        group = tuple(KEYS[key](line) for key in keys)
+        calls, cost = found.get(group, (0, 0))
+        found[group] = calls + line.calls, cost + line.cost
+    return {group: (calls, to_usd(cost)) for group, (calls, cost) in sorted(found.items())}

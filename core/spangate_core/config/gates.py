@@ -2,7 +2,7 @@
 
 # pydantic copies mutable defaults.
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -21,8 +21,16 @@ class Gate(Section):
     task: Name
     candidate: str
     reference: str
-    margin: float = Field(default=0.05, gt=0, lt=1)
+    mode: Literal["non_inferiority", "superiority"] = "non_inferiority"
+    margin: float = Field(
+        default_factory=lambda given: 0.0 if given.get("mode") == "superiority" else 0.05,
+        ge=0,
+        lt=1,
+    )
     alpha: float = Field(default=0.025, gt=0, le=0.25)
+    comparisons: int = Field(default=1, ge=1, le=1000)
+    max_cost_ratio: float | None = Field(default=None, gt=0)
+    max_p95_latency: Annotated[Duration, Field(gt=0)] | None = None
     min_reference_score: float | None = Field(default=None, gt=0, lt=1)
     min_pairs: int = Field(default=1, ge=1)
     max_pairs: int = Field(default=5000, ge=1)
@@ -37,6 +45,8 @@ class Gate(Section):
     def _can_decide(self) -> Self:
         if self.candidate == self.reference:
             raise KeyFault(("reference",), "candidate and reference are the same model.")
+        if not self.margin and self.mode != "superiority":
+            raise KeyFault(("margin",), "must be greater than 0, unless the mode is superiority.")
         if self.min_pairs > self.max_pairs:
             raise KeyFault(("min_pairs",), f"above max_pairs ({self.max_pairs}).")
         return self

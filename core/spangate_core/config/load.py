@@ -123,6 +123,12 @@ def destination_from(
         raise ConfigError(_describe(error.errors()[0], Source(option))) from None
 
 
+def describe_flag(error: ValidationError) -> str:
+    """For a section whose keys were given on the command line."""
+    _, key, message = _describe(error.errors()[0], Source()).split(": ", 2)
+    return f"--{key.replace('_', '-')}: {message}"
+
+
 def _describe(detail: ErrorDetails, source: Source) -> str:
     path, cause = detail["loc"], detail.get("ctx", {}).get("error")
     if isinstance(cause, KeyFault):

@@ -59,6 +59,14 @@ class Config(Section):
         """Return a task's settings; a task that only telemetry names has the defaults."""
         return self.tasks.get(name, _DEFAULT_TASK)
 
+    def require_model(self, task: str, model: str) -> None:
+        """Check a model that a command names, as the config's own are."""
+        try:
+            if model != RECORDED:
+                self._require_allowed(task, model, ())
+        except KeyFault as fault:
+            raise ConfigError(str(fault)) from None
+
     def fault(self, path: KeyPath, message: str) -> ConfigError:
         """Return an error that points at the line of ``path``."""
         return ConfigError(self._source.describe(path, message))
@@ -86,6 +94,7 @@ class Config(Section):
             raise KeyFault(("models", RECORDED), "this name stands for production's answer.")
         for name, model in self.models.items():
             self._require("providers", model.provider, ("models", name, "provider"))
+            model.require_fit(name, self.providers[model.provider])
         for name, task in self.tasks.items():
             for provider in task.allowed_providers or []:
                 self._require("providers", provider, ("tasks", name, "allowed_providers"))

@@ -10,7 +10,8 @@ from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_v
 from spangate_core.calls import Scalar
 from spangate_core.config.assertions import Assertion, MatchesRecordedCalls
 from spangate_core.config.curation import Shares
-from spangate_core.config.section import KeyFault, Section
+from spangate_core.config.rubrics import RUBRICS
+from spangate_core.config.section import KeyFault, Section, suggest
 from spangate_core.config.values import (
     JsonMap,
     Pattern,
@@ -26,7 +27,16 @@ def _check_match(value: object) -> object:
 
 class Judge(Section):
     model: str
-    rubric: str
+    #: What a passing answer is, or the name of a rubric that is shipped.
+    rubric: str = "correctness"
+    min_kappa: float = Field(default=0.6, ge=0.4, lt=1)
+
+    @field_validator("rubric")
+    @classmethod
+    def _words_or_a_name(cls, rubric: str) -> str:
+        if len(rubric.split()) < 2 and rubric.strip() not in RUBRICS:
+            raise ValueError(f"expected a sentence or a rubric's name. {suggest(rubric, RUBRICS)}")
+        return rubric.strip()
 
 
 class ToolRule(Section):

@@ -2,106 +2,177 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable
+import uuid
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
-from spangate_core.clock import Clock
-from spangate_core.config import Budget
-from spangate_core.money import format_usd, limit_in_nanos, to_usd
-from spangate_core.store import Connection, Database, Lane, ledger
-from spangate_core.store.ledger import Account, Refusal, Window
-from spangate_gate.held import Held, Lack
+from spangate_core.calls import JsonObject
+from spangate_core.clock import Clock, wait
+from spangate_core.config import Config
+from spangate_core.store import Connection, Database, Lane, completions, halts, ledger
+from spangate_core.store.halts import Halt
+from spangate_core.store.ledger import Account, Limit, Refusal, Wish
+from spangate_gate.held import Held, Lack, Stopping
+from spangate_gate.lease import is_gone, new_holder
+from spangate_gate.replay.batch import Batch
+from spangate_gate.replay.completion import Completion
+from spangate_gate.replay.limits import NO_BUDGET, explain, explain_run, limits_of
+from spangate_gate.replay.plan import Plan
 
-NO_BUDGET = (
-    "no budget is set, so nothing is paid for. Add `budget: {daily_usd: ...}` to the config."
-)
-_RESUMES = {
-    Window.DAILY: "Work resumes at midnight UTC",
-    Window.MONTHLY: "Work resumes next month",
-    Window.TOTAL: "It does not renew",
-}
 # How long after its time-out a call may still be settled by the process that made it.
 _SETTLE_SECONDS = 60
-
-
-def limits_of(budget: Budget) -> dict[Window, int]:
-    stated = {window: getattr(budget, f"{window}_usd") for window in Window}
-    return {window: limit_in_nanos(usd) for window, usd in stated.items() if usd is not None}
+# Another process's settling cannot wake us.
+_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.02, 1
 
 
 @dataclass(slots=True)
 class Bill:
-    """Filled in by the caller. Left as it is, the call is booked at its reservation."""
+    """Filled in by the caller, and committed as one, so that what was paid for is never lost."""
 
+    id: str
+    sent: bool = False
+    #: Left unknown, a call that was sent is booked at its reservation.
     cost: int | None = None
-    #: Is committed together with the cost, so that what was paid for is never lost.
-    keep: Callable[[Connection], None] = lambda _connection: None
+    cached: JsonObject | None = None
+    halt: Halt | None = None
+
+
+#: ``None`` grants a reservation. A completion is one that another process has paid for meanwhile.
+_Answer = Refusal | Halt | Completion | None
 
 
 class Cap:
-    def __init__(self, budget: Budget, store: Database, clock: Clock) -> None:
-        self._limits = limits_of(budget)
+    def __init__(
+        self,
+        config: Config,
+        store: Database,
+        clock: Clock,
+        stop: asyncio.Event,
+        run_cap: int | None,
+    ) -> None:
+        self._limits = limits_of(config.budget)
+        self._own = {name: limits_of(gate.budget, name) for name, gate in config.gates.items()}
+        self._shares: dict[str, Sequence[Limit]] = {}
         self._store = store
         self._clock = clock
-        self._in_flight = 0
+        self._stop = stop
+        self._holder = new_holder()
+        # A run is one process and ends with it, so its cap needs no store.
+        self._run_cap = run_cap
+        self._run_reserved = 0
+        #: What this process has booked.
+        self.spent = 0
         self._settled = asyncio.Event()
+        self._reserving = Batch[tuple[Wish, str], _Answer](
+            lambda asked: store.commit(Lane.GATES, self._grant, asked)
+        )
+        self._settling = Batch[Bill, None](lambda bills: store.commit(Lane.GATES, _settle, bills))
+
+    async def close(self) -> None:
+        await self._reserving.drain()
+        await self._settling.drain()
 
     def require_budget(self) -> None:
         if not self._limits:
             raise Held(Lack.BUDGET, NO_BUDGET)
 
+    def set_share(self, gate: str, limits: Sequence[Limit]) -> None:
+        self._shares[gate] = limits
+
     @contextlib.asynccontextmanager
-    async def spend(self, account: Account, worst_case: int, timeout: float) -> AsyncIterator[Bill]:  # noqa: ASYNC109
-        """Reserve ``worst_case`` around one attempt that takes at most ``timeout`` seconds."""
-        reservation = await self._reserve(account, worst_case, timeout + _SETTLE_SECONDS)
-        bill = Bill()
-
-        def settle(connection: Connection) -> None:
-            ledger.settle(connection, reservation, bill.cost)
-            bill.keep(connection)
-
+    async def spend(self, account: Account, plan: Plan) -> AsyncIterator[Bill | Completion]:
+        """Reserve the worst case around one attempt, unless its answer has come in meanwhile."""
+        bill = Bill(uuid.uuid4().hex)
+        if found := await self._reserve(account, plan, bill):
+            yield found
+            return
         try:
             yield bill
         finally:
+            self._run_reserved -= plan.worst_case
+            if bill.sent:
+                self.spent += plan.worst_case if bill.cost is None else bill.cost
             try:
-                await self._store.commit(Lane.GATES, settle)
+                await self._settling.submit(bill)
             finally:
-                self._in_flight -= 1
-                self._settled.set()
-                self._settled = asyncio.Event()
+                self._wake()
 
-    async def _reserve(self, account: Account, amount: int, lifetime: float) -> int:
+    async def _reserve(self, account: Account, plan: Plan, bill: Bill) -> Completion | None:
+        amount, poll = plan.worst_case, _FIRST_POLL_SECONDS
         if amount:
             self.require_budget()
-
-        def reserve(connection: Connection) -> int | Refusal:
-            now = self._clock()
-            return ledger.reserve(
-                connection, account, amount, self._limits, now=now, expires_at=now + lifetime
-            )
-
-        while True:
-            settled = self._settled
-            answer = await self._store.commit(Lane.GATES, reserve)
-            if not isinstance(answer, Refusal):
-                self._in_flight += 1
-                return answer
-            if not answer.busy or not (self._in_flight or settled.is_set()):
-                raise Held(Lack.BUDGET, self._explain(answer, amount))
-            # Most of a reservation comes back, so what is in flight may yet make room.
-            await settled.wait()
-
-    def _explain(self, refusal: Refusal, amount: int) -> str:
-        window, limit = refusal.window, self._limits[refusal.window]
-        budget, cost = f"the {window} budget of {format_usd(to_usd(limit))}", to_usd(amount)
-        if amount > limit:
-            return (
-                f"one call may cost {format_usd(cost)}, more than all of {budget}. "
-                f"Raise budget.{window}_usd, or set a lower max_tokens in the model's params."
-            )
-        if refusal.busy:
-            return f"the rest of {budget} is reserved by another process. Later runs try again."
-        return (
-            f"{budget} is spent: the next call may cost {format_usd(cost)}, more than is left. "
-            f"{_RESUMES[window]}; or raise budget.{window}_usd."
+        of_gate = *self._own.get(account.gate, ()), *self._shares.get(account.gate, ())
+        wish = Wish(
+            id=bill.id,
+            account=account,
+            amount=amount,
+            limits=[*self._limits, *of_gate],
+            fingerprint=plan.fingerprint,
+            lifetime=plan.endpoint.provider.timeout + _SETTLE_SECONDS,
         )
+        while not self._stop.is_set():
+            settled = self._settled
+            if self._fits_the_run(amount):
+                match await self._ask_the_ledger(wish, plan.target):
+                    case Halt(reason=reason):
+                        raise Held(Lack.PROVIDER, reason)
+                    case Refusal(limit=Limit() as limit, busy=False):
+                        raise Held(Lack.BUDGET, explain(limit, amount))
+                    case Completion() | None as found:
+                        return found
+            # Most of a reservation comes back, so what is in flight may yet make room.
+            await wait(settled, poll)
+            poll = min(2 * poll, _LONGEST_POLL_SECONDS)
+        raise Stopping
+
+    def _fits_the_run(self, amount: int) -> bool:
+        if self._run_cap is None or not amount:
+            return True
+        if self.spent + amount > self._run_cap:
+            raise Held(Lack.BUDGET, explain_run(self._run_cap, amount))
+        return self.spent + self._run_reserved + amount <= self._run_cap
+
+    async def _ask_the_ledger(self, wish: Wish, target: str) -> _Answer:
+        self._run_reserved += wish.amount
+        granted, asking = False, self._reserving.submit((wish, target))
+        try:
+            answer = await asyncio.shield(asking)
+            granted = answer is None
+            return answer
+        except asyncio.CancelledError:
+            # Left behind, it would be booked in full for a call that was never made.
+            asking.add_done_callback(lambda _: self._settling.submit(Bill(wish.id)).cancel())
+            raise
+        finally:
+            if not granted:
+                self._run_reserved -= wish.amount
+
+    def _grant(self, connection: Connection, asked: list[tuple[Wish, str]]) -> list[_Answer]:
+        halted = {halt.endpoint: halt for halt in halts.in_force(connection)}
+        cached = completions.find(connection, (wish.fingerprint for wish, _ in asked))
+        answers: dict[str, _Answer] = {}
+        for wish, target in asked:
+            if wish.fingerprint in cached:
+                answers[wish.id] = Completion.from_json(cached[wish.fingerprint])
+            elif target in halted:
+                answers[wish.id] = halted[target]
+        rest = [wish for wish, _ in asked if wish.id not in answers]
+        refusals = ledger.reserve(
+            connection, rest, holder=self._holder, is_gone=is_gone, now=self._clock()
+        )
+        answers |= zip((wish.id for wish in rest), refusals, strict=True)
+        return [answers[wish.id] for wish, _ in asked]
+
+    def _wake(self) -> None:
+        self._settled.set()
+        self._settled = asyncio.Event()
+
+
+def _settle(connection: Connection, bills: list[Bill]) -> list[None]:
+    ledger.release(connection, (bill.id for bill in bills if not bill.sent))
+    ledger.settle(connection, {bill.id: bill.cost for bill in bills if bill.sent})
+    completions.save(connection, [bill.cached for bill in bills if bill.cached])
+    for bill in bills:
+        if bill.halt:
+            halts.add(connection, bill.halt)
+    return [None] * len(bills)

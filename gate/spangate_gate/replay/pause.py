@@ -1,4 +1,4 @@
-"""Leave a model alone while its endpoint is not working, for longer each time."""
+"""Leave a provider or a model alone while it is not working, for longer each time."""
 
 from spangate_core.clock import Clock
 from spangate_gate.held import Held, Lack
@@ -9,8 +9,8 @@ _FAULTS_IN_A_ROW = 5
 
 
 class Pause:
-    def __init__(self, model: str, clock: Clock) -> None:
-        self._model = model
+    def __init__(self, subject: str, clock: Clock) -> None:
+        self._subject = subject
         self._clock = clock
         self._until = 0.0
         self._seconds = _FIRST_SECONDS
@@ -40,5 +40,5 @@ class Pause:
 
     def _held(self) -> Held:
         return Held(
-            Lack.PROVIDER, f'model "{self._model}" is paused ({self._cause}). Later runs try again.'
+            Lack.PROVIDER, f"{self._subject} is paused ({self._cause}). Later runs try again."
         )

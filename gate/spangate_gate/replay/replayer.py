@@ -1,33 +1,35 @@
 """Ask a configured model: cache first, then reserve, call and settle."""
 
 import asyncio
+import contextlib
 import time
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
-import orjson
-
 from spangate_core.calls import Request
 from spangate_core.clock import Clock, wait
 from spangate_core.config import Config
 from spangate_core.digest import digest
-from spangate_core.prices import Price, Prices
 from spangate_core.redact import Redactor
 from spangate_core.store import Connection, Database, Lane, completions
+from spangate_core.store.halts import Halt
 from spangate_core.store.ledger import Account
+from spangate_core.store.names import tidy
 from spangate_gate.held import Held, Lack, Stopping
-from spangate_gate.providers.api import Blame, Fault, Prepared
-from spangate_gate.providers.endpoint import Endpoint
-from spangate_gate.replay.cap import Cap
-from spangate_gate.replay.completion import Completion, fingerprint_of
+from spangate_gate.providers.api import Blame, Fault, Reply
+from spangate_gate.replay.batch import Batch
+from spangate_gate.replay.cap import Bill, Cap
+from spangate_gate.replay.completion import Completion
+from spangate_gate.replay.overrun import cost_of, overrun
 from spangate_gate.replay.pause import Pause
+from spangate_gate.replay.plan import Plan, Planner
+from spangate_gate.replay.spans import Spans
 
-# A token is at least a byte, and a chat template adds some of its own.
-TEMPLATE_TOKENS = 1024
-_RATE_LIMIT_RETRIES, _LONGEST_RETRY_SECONDS = 3, 60
+_RETRIES, _LONGEST_RETRY_SECONDS = 3, 60
 _PROBE = [{"role": "user", "content": "Reply with the word OK."}]
+_NEED_TOOLS = "tool_choice", "parallel_tool_calls"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,159 +50,164 @@ class Replayer:
         redactor: Redactor,
         clock: Clock,
         stop: asyncio.Event,
+        run_cap: int | None = None,
     ) -> None:
         self._config = config
         self._store = store
         self._redactor = redactor
         self._clock = clock
         self._stop = stop
-        self._prices = Prices(config)
-        self._cap = Cap(config.budget, store, clock)
-        self._endpoints = {
-            name: Endpoint(name, provider, environment)
-            for name, provider in config.providers.items()
-        }
-        self._pauses = {name: Pause(name, clock) for name in config.models}
+        self.planner = Planner(config, environment, clock)
+        self.cap = Cap(config, store, clock, stop, run_cap)
+        self._spans = Spans(environment)
+        self._outages = {name: Pause(f'provider "{name}"', clock) for name in config.providers}
+        self._pauses = {name: Pause(f'model "{name}"', clock) for name in config.models}
+        #: By the monotonic clock: when a model that has asked us to wait may be called again.
+        self._quiet_until = dict.fromkeys(config.models, 0.0)
+        #: Those that this process has caused, while they may not be in the store yet.
+        self._halts: dict[str, str] = {}
         self._asking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._finding = Batch[str, Completion | None](lambda keys: store.read(_find, keys))
 
     async def close(self) -> None:
-        for endpoint in self._endpoints.values():
+        await self.cap.close()
+        await self._finding.drain()
+        for endpoint in self.planner.endpoints.values():
             await endpoint.close()
+        await self._spans.close()
 
-    def require_ready(self, model: str) -> None:
-        """Raise ``Held`` if no call to ``model`` could be made, whatever the request."""
-        self._endpoint(model).require_key()
-        if self._price(model).worst_case(1, 1):
-            self._cap.require_budget()
+    def require_ready(self, *models: str) -> None:
+        """Raise ``Held`` if no call to one of them could be made, whatever the request."""
+        for model in models:
+            self.planner.endpoint(model).require_key()
+            if self.planner.price(model).worst_case(1, 1):
+                self.cap.require_budget()
+
+    async def cached(self, plan: Plan) -> Completion | None:
+        return await self._finding.submit(plan.fingerprint)
 
     async def ask(
-        self, account: Account, request: Request, *, sample: str = "", failed_before: bool = False
+        self,
+        account: Account,
+        request: Request,
+        *,
+        case: Request | None = None,
+        sample: str = "",
+        failed_before: bool = False,
     ) -> Completion | Failed:
-        """Return the answer of ``account.model``, or raise ``Held``."""
-        pause = self._pauses[account.model]
-        outcome = await self._cached_or_paid(account, request, sample)
+        """Return the answer of ``account.model``, or raise ``Held``.
+
+        ``case`` is the recorded request that this one was made from, if it is not that itself.
+        """
+        plan = self.planner.plan(account.model, request, sample)
+        outcome = await self._cached_or_paid(account, plan, case or request)
         if isinstance(outcome, Completion):
             return outcome
-        if outcome.blame is Blame.UNCLEAR and not failed_before:
-            pause.note_fault(outcome.cause)
-            return Failed(outcome.cause, certain=False)
-        if outcome.blame is Blame.UNCLEAR:
-            # The same parameters, so that a setting which the model refuses is not scored as 0.
-            probe = Request(_PROBE, params=request.params)
-            control = await self._cached_or_paid(account, probe, uuid.uuid4().hex)
-            if isinstance(control, Fault):
-                raise pause.begin(f"{control.cause}, even for a trivial prompt")
-        return Failed(outcome.cause, certain=True)
+        if outcome.blame is Blame.CASE:
+            return Failed(outcome.cause, certain=True)
+        if failed_before or outcome.blame is Blame.MODEL_OR_CASE:
+            await self._require_working(account, request)
+        else:
+            self._pauses[account.model].note_fault(outcome.cause)
+        return Failed(outcome.cause, certain=failed_before)
 
     async def forget(self, *answers: Completion) -> None:
         fingerprints = [answer.fingerprint for answer in answers]
         await self._store.commit(Lane.GATES, completions.remove, fingerprints)
 
+    async def _require_working(self, account: Account, failed: Request) -> None:
+        # The same parameters, so that a setting which the model refuses is not scored as 0.
+        params = {name: value for name, value in failed.params.items() if name not in _NEED_TOOLS}
+        probe = Request(_PROBE, params=params)
+        plan = self.planner.plan(account.model, probe, uuid.uuid4().hex)
+        if isinstance(control := await self._cached_or_paid(account, plan, probe), Fault):
+            raise self._pauses[account.model].begin(f"{control.cause}, even for a trivial prompt")
+
     async def _cached_or_paid(
-        self, account: Account, request: Request, sample: str
+        self, account: Account, plan: Plan, case: Request
     ) -> Completion | Fault:
-        endpoint = self._endpoint(account.model)
-        prepared = endpoint.api.prepare(
-            request, self._config.models[account.model], endpoint.provider
-        )
-        fingerprint = fingerprint_of(prepared, sample)
         # Whoever wants the same answer meanwhile waits, and then finds it in the cache.
-        async with self._asking.setdefault(fingerprint, asyncio.Lock()):
-            if cached := await self._store.read(completions.find, fingerprint):
-                return Completion.from_json(cached)
+        async with self._asking.setdefault(plan.fingerprint, asyncio.Lock()):
+            if cached := await self.cached(plan):
+                return cached
             retries = 0
-            while True:
-                outcome = await self._attempt(account, request, prepared, fingerprint)
-                if isinstance(outcome, Completion) or outcome.blame in (Blame.CASE, Blame.UNCLEAR):
-                    return outcome
+            while isinstance(outcome := await self._attempt(account, plan, case), Fault):
                 delay = outcome.retry_after
-                if (
-                    delay is None
-                    or delay > _LONGEST_RETRY_SECONDS
-                    or retries == _RATE_LIMIT_RETRIES
-                ):
-                    raise self._pauses[account.model].begin(outcome.cause, delay or 0)
-                await wait(self._stop, delay * 2**retries)
+                if delay is None or delay > _LONGEST_RETRY_SECONDS or retries == _RETRIES:
+                    self._pause_for(outcome, plan)
+                    break
+                # For every caller, or the others would run into the same limit.
+                until = time.monotonic() + min(delay * 2**retries, _LONGEST_RETRY_SECONDS)
+                self._quiet_until[plan.model] = max(self._quiet_until[plan.model], until)
                 retries += 1
+            return outcome
 
-    async def _attempt(
-        self, account: Account, request: Request, prepared: Prepared, fingerprint: str
-    ) -> Completion | Fault:
-        endpoint, price = self._endpoint(account.model), self._price(account.model)
-        most_input = len(orjson.dumps(prepared.body)) + TEMPLATE_TOKENS
-        worst_case = price.worst_case(most_input, prepared.output_limit)
-        # Changing the field is the cure for an ignored limit, so it also lifts the halt.
-        target = digest(prepared.url, prepared.body["model"], prepared.limit_field)
-        async with endpoint.slot(prepared, self._stop) as client:
-            if halt := await self._store.read(completions.halted, target):
-                raise Held(Lack.PROVIDER, halt)
-            self._require_running(account.model)
-            async with self._cap.spend(account, worst_case, endpoint.provider.timeout) as bill:
-                bill.cost = 0
-                self._require_running(account.model)  # The reservation may have had to wait.
-                bill.cost, started = None, time.monotonic()
-                reply = await endpoint.send(client, prepared, "")
+    def _pause_for(self, fault: Fault, plan: Plan) -> None:
+        """Raise ``Held`` for a fault that the next request would meet too."""
+        if fault.blame is Blame.PROVIDER:
+            raise self._outages[plan.endpoint.name].begin(fault.cause)
+        if fault.blame is Blame.MODEL or (fault.retry_after or 0) > _LONGEST_RETRY_SECONDS:
+            raise self._pauses[plan.model].begin(fault.cause, fault.retry_after or 0)
+
+    async def _attempt(self, account: Account, plan: Plan, case: Request) -> Completion | Fault:
+        self._require_running(plan)
+        # The slot is given up first, so that the next call need not wait for this one's commit.
+        async with (
+            contextlib.AsyncExitStack() as settling,
+            plan.endpoint.slot(plan.prepared, self._stop) as client,
+        ):
+            while (left := self._quiet_until[plan.model] - time.monotonic()) > 0:
+                if await wait(self._stop, left):
+                    break
+            self._require_running(plan)
+            bill = await settling.enter_async_context(self.cap.spend(account, plan))
+            if isinstance(bill, Completion):
+                return bill
+            self._require_running(plan)  # The reservation may have had to wait.
+            with self._spans.around(account, plan, self._config.models[plan.model].model) as span:
+                bill.sent, started = True, time.monotonic()
+                reply = await plan.endpoint.send(client, plan.prepared, span.traceparent)
                 if isinstance(reply, Fault):
-                    bill.cost = None if reply.billable else 0
-                    return reply
-                bill.cost = price.cost(reply.usage)
-                completion = Completion(
-                    fingerprint=fingerprint,
-                    message=self._redactor.json(reply.message),
-                    failure=reply.failure,
-                    usage=reply.usage,
-                    cost=bill.cost if worst_case else 0,
-                    seconds=time.monotonic() - started,
-                    answered_by=reply.model and digest(prepared.url, reply.model),
-                )
-                overrun = _overrun(account.model, prepared, completion, worst_case)
-
-                def keep(connection: Connection) -> None:
-                    completions.save(connection, fingerprint, request, completion, self._clock())
-                    if overrun:
-                        completions.halt(connection, target, overrun, self._clock())
-
-                bill.keep = keep
-                if overrun:
-                    self._pauses[account.model].begin(overrun)
+                    bill.cost, span.outcome = None if reply.billable else 0, reply
                 else:
-                    self._pauses[account.model].note_success()
-        return completion
+                    span.outcome = self._take(reply, time.monotonic() - started, plan, bill)
+                    now = self._clock()
+                    bill.cached = completions.row_of(plan.fingerprint, case, span.outcome, now)
+        if bill.halt:
+            self._halts.pop(plan.target, None)  # From now on `spangate resume` can lift it.
+        return span.outcome
 
-    def _require_running(self, model: str) -> None:
+    def _take(self, reply: Reply, seconds: float, plan: Plan, bill: Bill) -> Completion:
+        bill.cost = cost_of(plan, reply)
+        if reason := overrun(plan, reply, bill.cost):
+            self._halts[plan.target] = reason
+            bill.halt = Halt(
+                endpoint=plan.target, model=plan.model, at=self._clock(), reason=reason
+            )
+        self._outages[plan.endpoint.name].note_success()
+        self._pauses[plan.model].note_success()
+        return Completion(
+            fingerprint=plan.fingerprint,
+            message=self._redactor.json(reply.message),
+            failure=reply.failure,
+            usage=reply.usage,
+            cost=bill.cost,
+            seconds=seconds,
+            first_token=reply.first_token,
+            version=reply.model and tidy(self._redactor.text(reply.model)),
+            answered_by=reply.model and digest(plan.prepared.url, reply.model),
+            changes=plan.changes,
+        )
+
+    def _require_running(self, plan: Plan) -> None:
         if self._stop.is_set():
             raise Stopping
-        self._pauses[model].check()
-
-    def _endpoint(self, model: str) -> Endpoint:
-        return self._endpoints[self._config.models[model].provider]
-
-    def _price(self, model: str) -> Price:
-        return require_price(self._config, self._prices, model, self._clock())
+        if self._halts and (reason := self._halts.get(plan.target)):
+            raise Held(Lack.PROVIDER, reason)
+        self._outages[plan.endpoint.name].check()
+        self._pauses[plan.model].check()
 
 
-def require_price(config: Config, prices: Prices, model: str, now: float) -> Price:
-    if price := prices.of_model(model, now):
-        return price
-    raise config.fault(
-        ("models", model),
-        f'model "{model}" has no known price. '
-        "Add price: {input: ..., output: ...} in USD per million tokens.",
-    )
-
-
-def _overrun(model: str, prepared: Prepared, completion: Completion, reserved: int) -> str | None:
-    """Describe a paid call whose cost had no bound, since another like it could cross the cap."""
-    usage, halted = completion.usage, f'model "{model}" is halted, since the cap cannot be kept'
-    if reserved and (usage.output_tokens or 0) > prepared.output_limit:
-        return (
-            f"{halted}: it billed {usage.output_tokens} output tokens, with "
-            f"{prepared.limit_field}={prepared.output_limit}. "
-            "Set the provider's max_tokens_field to the one it obeys."
-        )
-    if (completion.cost or 0) > reserved:
-        return (
-            f"{halted}: it billed {usage.input_tokens} input tokens, more than the request can "
-            "hold. Use an endpoint that adds nothing to the prompt."
-        )
-    return None
+def _find(connection: Connection, fingerprints: list[str]) -> list[Completion | None]:
+    found = completions.find(connection, fingerprints)
+    return [Completion.from_json(found[key]) if key in found else None for key in fingerprints]

@@ -1,0 +1,79 @@
+"""Export our own spans where OpenTelemetry's variables name an endpoint, and nowhere otherwise."""
+
+import secrets
+from collections.abc import Mapping
+from importlib import metadata
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from spangate_core.errors import ConfigError
+from spangate_core.own import new_trace_id
+
+if TYPE_CHECKING:
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import SpanExporter
+
+_HTTP_PORT = 4318
+# The SDK's 10 s would hold up the end of every command while a collector is down.
+_TIMEOUT_SECONDS = 2
+
+
+def tracer_provider(environment: Mapping[str, str]) -> "TracerProvider | None":
+    if (
+        not _setting(environment, "ENDPOINT")
+        or environment.get("OTEL_SDK_DISABLED", "").strip().lower() == "true"
+        or "otlp" not in (environment.get("OTEL_TRACES_EXPORTER") or "otlp")
+    ):
+        return None
+    # Imported here: the SDK and gRPC are slow to load.
+    from opentelemetry.sdk.resources import Resource
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor
+    from opentelemetry.sdk.trace.id_generator import IdGenerator
+
+    class OwnIds(IdGenerator):
+        def generate_trace_id(self) -> int:
+            return int.from_bytes(new_trace_id())
+
+        def generate_span_id(self) -> int:
+            return secrets.randbits(64) or 1
+
+    service = {
+        "service.name": environment.get("OTEL_SERVICE_NAME") or "spangate",
+        "service.version": metadata.version("spangate"),
+    }
+    provider = TracerProvider(
+        resource=Resource.create(service), id_generator=OwnIds(), shutdown_on_exit=False
+    )
+    provider.add_span_processor(BatchSpanProcessor(_exporter(environment)))
+    return provider
+
+
+def _exporter(environment: Mapping[str, str]) -> "SpanExporter":
+    """The exporters read the process's variables themselves, but not those of ``.env``."""
+    from opentelemetry.util.re import parse_env_headers
+
+    endpoint = _setting(environment, "ENDPOINT")
+    try:
+        url = urlsplit(endpoint if "://" in endpoint else f"//{endpoint}")
+        usual = "http/protobuf" if url.path.strip("/") or url.port == _HTTP_PORT else "grpc"
+    except ValueError:
+        raise ConfigError(
+            "OTEL_EXPORTER_OTLP_ENDPOINT: expected a URL, such as http://127.0.0.1:4317."
+        ) from None
+    headers = dict(parse_env_headers(_setting(environment, "HEADERS"), liberal=True))
+    timeout = None if _setting(environment, "TIMEOUT") else _TIMEOUT_SECONDS
+    if (_setting(environment, "PROTOCOL") or usual) == "grpc":
+        from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
+
+        return OTLPSpanExporter(endpoint, headers=headers, timeout=timeout)
+    from opentelemetry.exporter.otlp.proto.http import trace_exporter
+
+    if not environment.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"):
+        endpoint = f"{endpoint.rstrip('/')}/v1/traces"
+    return trace_exporter.OTLPSpanExporter(endpoint, headers=headers, timeout=timeout)
+
+
+def _setting(environment: Mapping[str, str], name: str) -> str:
+    names = f"OTEL_EXPORTER_OTLP_TRACES_{name}", f"OTEL_EXPORTER_OTLP_{name}"
+    return next(filter(None, map(environment.get, names)), "").strip()

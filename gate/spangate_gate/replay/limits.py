@@ -1,0 +1,49 @@
+"""The limits that a config sets on spending, and what to tell someone whom one has stopped."""
+
+from spangate_core.config import Budget
+from spangate_core.money import format_usd, limit_in_nanos, to_usd
+from spangate_core.store.ledger import Limit, Window
+
+NO_BUDGET = (
+    "no budget is set, so nothing is paid for. Add `budget: {daily_usd: ...}` to the config."
+)
+_RESUMES = {
+    Window.DAILY: "Work resumes at midnight UTC",
+    Window.MONTHLY: "Work resumes next month",
+    Window.TOTAL: "It does not renew",
+}
+_LOWER = "or set a lower max_tokens in the model's params."
+
+
+def limits_of(budget: Budget, gate: str | None = None) -> list[Limit]:
+    stated = {window: getattr(budget, f"{window}_usd") for window in Window}
+    return [Limit(w, limit_in_nanos(usd), gate) for w, usd in stated.items() if usd is not None]
+
+
+def explain(limit: Limit, amount: int) -> str:
+    window, key = limit.window, f"budget.{limit.window}_usd"
+    if limit.share:
+        return (
+            f"its share of the {window} budget is spent, and the rest is kept for the other "
+            f"gates. Later runs take what they leave; or raise {key}."
+        )
+    budget = f"the {window} budget of {_usd(limit.amount)}"
+    if limit.gate is not None:
+        budget, key = budget.replace("the", "the gate's", 1), f"gates.{limit.gate}.{key}"
+    if amount > limit.amount:
+        return f"one call may cost {_usd(amount)}, more than all of {budget}. Raise {key}, {_LOWER}"
+    return f"{_spent(budget, amount)} {_RESUMES[window]}; or raise {key}."
+
+
+def explain_run(cap: int, amount: int) -> str:
+    if amount > cap:
+        return f"one call may cost {_usd(amount)}, more than --cap {_usd(cap)}. Raise it, {_LOWER}"
+    return f"{_spent(f'the --cap of {_usd(cap)}', amount)} Run it again to go on."
+
+
+def _spent(budget: str, amount: int) -> str:
+    return f"{budget} is spent: the next call may cost {_usd(amount)}, more than is left."
+
+
+def _usd(nanos: int) -> str:
+    return format_usd(to_usd(nanos))

@@ -1,0 +1,85 @@
+"""What asking a configured model would send, under which address it is cached, and may cost."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import orjson
+
+from spangate_core.calls import Request
+from spangate_core.clock import Clock
+from spangate_core.config import Config
+from spangate_core.digest import digest
+from spangate_core.prices import Price, Prices
+from spangate_gate.providers.api import Prepared
+from spangate_gate.providers.endpoint import Endpoint
+from spangate_gate.replay.prompts import with_prompt
+
+# A token is at least a byte, and a chat template adds some of its own.
+TEMPLATE_TOKENS = 1024
+
+
+@dataclass(frozen=True)
+class Plan:
+    model: str
+    #: Where a router is told to send it.
+    host: str | None
+    endpoint: Endpoint
+    price: Price
+    prepared: Prepared
+    changes: list[str]
+    #: Covers all that is sent and can change the answer.
+    fingerprint: str
+
+    @functools.cached_property
+    def most_input(self) -> int:
+        hidden = TEMPLATE_TOKENS + self.prepared.hidden_input_tokens
+        return len(orjson.dumps(self.prepared.body)) + hidden
+
+    @functools.cached_property
+    def worst_case(self) -> int:
+        return self.price.worst_case(self.most_input, self.prepared.output_limit)
+
+    @property
+    def target(self) -> str:
+        """What a halt is on. Changing the field is the cure for an ignored limit, and lifts it."""
+        prepared = self.prepared
+        return digest(prepared.url, prepared.body.get("model"), self.host, prepared.limit_field)
+
+
+class Planner:
+    def __init__(self, config: Config, environment: Mapping[str, str], clock: Clock) -> None:
+        self._config = config
+        self._clock = clock
+        self._prices = Prices(config)
+        self.endpoints = {
+            name: Endpoint(name, provider, environment)
+            for name, provider in config.providers.items()
+        }
+
+    def plan(self, model: str, request: Request, sample: str = "") -> Plan:
+        """Another ``sample`` asks for an independent answer."""
+        settings, endpoint = self._config.models[model], self.endpoint(model)
+        request, changes = with_prompt(request, settings.system_prompt)
+        prepared = endpoint.prepare(request, settings)
+        return Plan(
+            model,
+            settings.host,
+            endpoint,
+            self.price(model),
+            prepared,
+            list(dict.fromkeys([*changes, *prepared.changes])),
+            digest(prepared.url, prepared.asked, sample),
+        )
+
+    def endpoint(self, model: str) -> Endpoint:
+        return self.endpoints[self._config.models[model].provider]
+
+    def price(self, model: str) -> Price:
+        if price := self._prices.of_model(model, self._clock()):
+            return price
+        raise self._config.fault(
+            ("models", model),
+            f'model "{model}" has no known price. '
+            "Add price: {input: ..., output: ...} in USD per million tokens.",
+        )
