@@ -40,14 +40,14 @@ def log_e_above(differences: Differences, x: float) -> float:
 def log_e_below(differences: Differences, x: float) -> float:
     """Return ln E-(x). At ln(1/alpha) or more, it shows that the mean is below `x`."""
     _check_threshold(x)
-    return log_e_above(-_checked(differences), -x)
+    return log_e_above(-checked(differences), -x)
 
 
 def first_above(
     differences: Differences, x: float, alpha: float, *, min_pairs: int = 1
 ) -> int | None:
     """Return the length of the shortest prefix, of `min_pairs` or more, with E+(x) >= 1/alpha."""
-    log_e = _log_mean_exp(np.cumsum(_log_payoffs(_checked(differences), x), axis=0))
+    log_e = _log_mean_exp(np.cumsum(_log_payoffs(checked(differences), x), axis=0))
     lengths = np.flatnonzero(log_e >= _log_target(alpha)) + 1
     lengths = lengths[lengths >= min_pairs]
     return int(lengths[0]) if lengths.size else None
@@ -58,7 +58,7 @@ def first_below(
 ) -> int | None:
     """Return the length of the shortest prefix, of `min_pairs` or more, with E-(x) >= 1/alpha."""
     _check_threshold(x)
-    return first_above(-_checked(differences), -x, alpha, min_pairs=min_pairs)
+    return first_above(-checked(differences), -x, alpha, min_pairs=min_pairs)
 
 
 def lower_bound(differences: Differences, alpha: float) -> float:
@@ -78,7 +78,7 @@ def lower_bound(differences: Differences, alpha: float) -> float:
 
 def upper_bound(differences: Differences, alpha: float) -> float:
     """Return the smallest value that the mean is shown to be below, or 1 if there is none."""
-    return -lower_bound(-_checked(differences), alpha)
+    return -lower_bound(-checked(differences), alpha)
 
 
 def pairs_needed(differences: Differences, threshold: float, alpha: float) -> int | None:
@@ -123,10 +123,10 @@ def _log_mean_exp(log_wealth: _Floats) -> _Floats:
 
 def _tally(differences: Differences) -> tuple[_Floats, NDArray[np.intp]]:
     """Count equal values: binary scores leave three, and order cannot even affect rounding."""
-    return np.unique(_checked(differences), return_counts=True)
+    return np.unique(checked(differences), return_counts=True)
 
 
-def _checked(differences: Differences) -> _Floats:
+def checked(differences: Differences) -> _Floats:
     values = np.asarray(differences, dtype=np.float64)
     # Written this way round so that NaN is refused too.
     if values.ndim != 1 or not np.all(np.abs(values) <= 1):
