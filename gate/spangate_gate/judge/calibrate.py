@@ -1,0 +1,195 @@
+"""Measure a judge against people's labels, once, at the size that was declared."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+
+from spangate_core.calibrations import Agreement, Measurement
+from spangate_core.calls import JsonObject
+from spangate_core.clock import Clock
+from spangate_core.store import Connection, Lane, calibrations, gates
+from spangate_gate.judge.prompt import Exhibit, Opinion, judge_digest
+from spangate_gate.judge.sheet import Row, Sheet, sheet_of
+from spangate_gate.judge.trust import fault_of
+from spangate_gate.stats import agreement
+from spangate_gate.trials import Trials
+
+_ALPHA = 0.025
+_CELLS = (True, True), (True, False), (False, True), (False, False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Disagreement:
+    item: str
+    people_pass: bool
+    #: ``None`` where it abstained.
+    judge_passes: bool | None
+    judge_reason: str
+    exhibit: JsonObject
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Report:
+    task: str
+    trusted: bool
+    reason: str
+    #: Whether the result is stored, and can no longer change.
+    final: bool
+    size: int
+    labels: int
+    labels_owed: int
+    #: Labels that models gave. They are kept, and never counted.
+    model_labels: int
+    #: How many answers each person has labelled.
+    labellers: dict[str, int]
+    attempt: int
+    #: One-sided, for the lower bound of kappa.
+    alpha: float
+    min_kappa: float
+    agreement: Agreement | None
+    disagreements: list[Disagreement]
+
+
+class Calibrating:
+    def __init__(self, trials: Trials, sheet: Sheet, clock: Clock) -> None:
+        assert trials.task.judge is not None
+        self._trials = trials
+        self._judge = trials.task.judge
+        self._digest = judge_digest(trials.config, self._judge)
+        self._sheet = sheet
+        self._clock = clock
+        self._opinions: dict[str, Opinion] = {}
+
+    @classmethod
+    async def begin(cls, trials: Trials, clock: Clock) -> "Calibrating":
+        """Take the opinions that are cached, and have the rest quoted.
+
+        Only labelled answers are judged, so that nobody labels one knowing the judge's opinion.
+        """
+        begun = cls(trials, await trials.store.read(sheet_of, trials.name), clock)
+        await trials.from_cache(begun._sheet.labelled, begun._ask)
+        return begun
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        return len(self._opinions), len(self._sheet.labelled)
+
+    async def run(self) -> None:
+        stored = await self._trials.store.read(self._stored)
+        left = [row for row in self._sheet.labelled if row.item.id not in self._opinions]
+        if left and stored.result is None:
+            await self._trials.paying(left, [self._judge.model], self._ask)
+
+    async def report(self) -> Report:
+        """Count the opinions that are in. Once all are, the result is stored."""
+        sheet, measured = self._sheet, await self._trials.store.commit(Lane.GATES, self._count)
+        counted, final = measured.counted, measured.result is not None
+        labels = len(counted.keys() | {row.item.id for row in sheet.labelled})
+        owed = 0 if final else max(sheet.calibration.size - labels, 0)
+        fault = (
+            fault_of(measured, self._judge) if final else self._unfinished(owed, labels, measured)
+        )
+        given = [label for row in sheet.rows for label in row.labels]
+        return Report(
+            task=self._trials.name,
+            trusted=fault is None,
+            reason=f"The judge abstains: {fault}" if fault else "Gates may use the judge.",
+            final=final,
+            size=sheet.calibration.size,
+            labels=labels,
+            labels_owed=owed,
+            model_labels=sum(not label.human for label in given),
+            labellers=dict(Counter(label.author for label in given if label.human)),
+            attempt=measured.attempt,
+            alpha=_alpha(measured),
+            min_kappa=self._judge.min_kappa,
+            agreement=measured.result or self._agreement(measured),
+            disagreements=[
+                Disagreement(
+                    item=item.id,
+                    people_pass=counted[item.id][0],
+                    judge_passes=counted[item.id][1],
+                    judge_reason=self._opinions.get(item.id, Opinion(None)).reason,
+                    exhibit=item.exhibit,
+                )
+                for item in (row.item for row in sheet.rows)
+                if len(set(counted.get(item.id, ()))) > 1
+            ],
+        )
+
+    async def _ask(self, row: Row) -> bool:
+        if (case := await self._trials.load(row.item.case)) is None:
+            return True
+        if opinion := await self._trials.opinion(Exhibit(row.item.exhibit), case):
+            self._opinions[row.item.id] = opinion
+        return opinion is not None
+
+    def _stored(self, connection: Connection) -> Measurement:
+        key = self._sheet.calibration.id, self._digest
+        known = calibrations.measurements(connection, self._trials.name)
+        fresh = Measurement(calibration=key[0], judge=key[1], attempt=1)
+        return next((each for each in known if (each.calibration, each.judge) == key), fresh)
+
+    def _count(self, connection: Connection) -> Measurement:
+        stored, rows = self._stored(connection), self._sheet.rows
+        if stored.result:
+            return stored
+        # A label that is changed after the judge's opinion was shown would only flatter it.
+        counted = {
+            item: stored.counted.get(item) or (bool(row.passes), self._opinions[item].passes)
+            for item, row in ((row.item.id, row) for row in rows)
+            if item in stored.counted or item in self._opinions
+        }
+        # Trying one judge after another on the same labels would find one that fits by luck.
+        earlier = sum(
+            each != stored and not each.counted.keys().isdisjoint(row.item.id for row in rows)
+            for each in calibrations.measurements(connection, self._trials.name)
+        )
+        measured = replace(stored, counted=counted, attempt=earlier + 1)
+        if len(counted) >= self._sheet.calibration.size:
+            measured = replace(measured, result=self._agreement(measured))
+            for name, gate in self._trials.config.gates.items():
+                if gate.task == self._trials.name:
+                    gates.request_run(connection, name)
+        if counted:
+            calibrations.save_measurement(connection, measured, self._clock())
+        return measured
+
+    def _agreement(self, measured: Measurement) -> Agreement | None:
+        by_case: defaultdict[str, list[int]] = defaultdict(lambda: [0] * len(_CELLS))
+        for item in (row.item for row in self._sheet.rows):
+            if (said := measured.counted.get(item.id)) in _CELLS:
+                by_case[item.case][_CELLS.index(said)] += 1
+        if not measured.counted:
+            return None
+        cells = [sum(case[cell] for case in by_case.values()) for cell in range(len(_CELLS))]
+        seed = int(self._digest[:8], 16)
+        lower, upper = agreement.kappa_interval(list(by_case.values()), _alpha(measured), seed)
+        return Agreement(
+            labels=len(measured.counted),
+            abstentions=len(measured.counted) - sum(cells),
+            both_pass=cells[0],
+            person_only=cells[1],
+            judge_only=cells[2],
+            both_fail=cells[3],
+            kappa=agreement.kappa(cells),
+            lower=lower,
+            upper=upper,
+            factor=agreement.youden(cells),
+        )
+
+    def _unfinished(self, owed: int, labels: int, measured: Measurement) -> str:
+        task, size = self._trials.name, self._sheet.calibration.size
+        if len(self._sheet.rows) < size:
+            return (
+                f"only {len(self._sheet.rows):,} of {size:,} answers are prepared. "
+                "Run the same `spangate judge prepare` again."
+            )
+        if owed:
+            return (
+                f"{owed:,} of {size:,} labels are still owed. `spangate label {task}` takes them."
+            )
+        return f"it has yet to judge {labels - len(measured.counted):,} answers. That takes --paid."
+
+
+def _alpha(measured: Measurement) -> float:
+    return _ALPHA / measured.attempt**2
