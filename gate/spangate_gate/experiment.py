@@ -1,0 +1,166 @@
+"""Replay train and validation cases on some models, to see how they do before any gate."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from spangate_core.calls import Message
+from spangate_core.cases import Partition
+from spangate_core.config import RECORDED
+from spangate_core.errors import SpangateError
+from spangate_core.store.pairs import Drawable
+from spangate_core.verdicts import QualityMetric
+from spangate_gate import grade
+from spangate_gate.draw import is_trusted, mostly_prose
+from spangate_gate.judge.prompt import judge_digest
+from spangate_gate.judge.trust import trust_in
+from spangate_gate.scorecard import Scorecard
+from spangate_gate.trials import Trial, Trials, question_of
+from spangate_gate.workers import see_through
+
+ACCOUNT = "(experiment)"
+OPEN_PARTITIONS = Partition.TRAIN, Partition.VALIDATION
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Shown:
+    score: float | None
+    answer: Message
+    steps: list[Message]
+    reasons: list[str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Difference:
+    case: str
+    #: The request's last message from the user.
+    asked: Message | None
+    expected: Message | None
+    models: dict[str, Shown]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Results:
+    #: The cases that every model has answered, which all the figures are over.
+    compared: int
+    quality_metric: QualityMetric
+    #: Whether the scores are those of a judge that no verdict may use.
+    preview: bool
+    all_failed_ratio: float
+    warnings: list[str]
+    models: dict[str, Scorecard]
+    #: Where the scores differ; for one model, where it lost.
+    differences: list[Difference]
+
+
+class Experiment:
+    def __init__(self, trials: Trials, models: list[str]) -> None:
+        self._trials = trials
+        self._models = models
+        self.cases: list[Drawable] = []
+        #: By case and model.
+        self.done: dict[str, dict[str, Trial]] = {}
+        self._complete = 0
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        return self._complete, len(self.cases)
+
+    async def survey(self, partitions: Collection[Partition], limit: int | None) -> None:
+        """Take what the cache holds, and have the rest quoted."""
+        self.cases = (await self._trials.cases(partitions))[:limit]
+        if not self.cases:
+            raise SpangateError(
+                f'task "{self._trials.name}" has no {" or ".join(partitions)} case to replay. '
+                "`spangate status` counts its cases, and `spangate doctor` says what is missing."
+            )
+        await self._trials.from_cache(self.cases, self._try)
+
+    async def run(self) -> None:
+        """Pay for the rest, a case at a time, so that what is cut short can still be compared."""
+        judge = self._trials.task.judge
+        left = [each for each in self.cases if not self.is_complete(each)]
+        if left:
+            await self._trials.paying(
+                left, self._models + ([judge.model] if judge else []), self._try
+            )
+
+    def is_complete(self, listed: Drawable) -> bool:
+        return len(self.done.get(listed.case, ())) == len(self._models)
+
+    async def results(self) -> Results:
+        task, compared = self._trials.task, list(filter(self.is_complete, self.cases))
+        rows = [self.done[each.case] for each in compared]
+        scores = [{trial.mark.side.score for trial in row.values()} for row in rows]
+        differing = [
+            each
+            for each, seen in zip(compared, scores, strict=True)
+            if (len(seen) > 1 if len(self._models) > 1 else seen != {1})
+        ]
+        distrust = await self._distrust()
+        observed = grade.compares(task) and not all(is_trusted(e.provenance) for e in self.cases)
+        metric = grade.best_metric(task)
+        return Results(
+            compared=len(compared),
+            quality_metric=QualityMetric.AGREEMENT
+            if observed and metric is QualityMetric.VALUE
+            else metric,
+            preview=distrust is not None,
+            all_failed_ratio=scores.count({0}) / (len(compared) or 1),
+            warnings=self._warnings(distrust, observed),
+            models={m: Scorecard.of([row[m] for row in rows]) for m in self._models},
+            differences=list(filter(None, await see_through(map(self._difference, differing)))),
+        )
+
+    async def _try(self, listed: Drawable) -> bool:
+        if (case := await self._trials.load(listed.case)) is None:
+            self.done.pop(listed.case, None)
+            return True
+        row, question = self.done.setdefault(listed.case, {}), question_of(listed, case)
+
+        async def one(model: str) -> None:
+            if trial := await self._trials.trial(model, case, question):
+                row[model] = trial
+
+        await see_through([one(model) for model in self._models if model not in row])
+        self._complete += self.is_complete(listed)
+        return self.is_complete(listed)
+
+    async def _difference(self, listed: Drawable) -> Difference | None:
+        if (case := await self._trials.load(listed.case)) is None:
+            return None
+        users = (each for each in reversed(case.call.request.messages) if each["role"] == "user")
+        row = self.done[listed.case]
+        return Difference(
+            case=case.id,
+            asked=next(users, None),
+            expected=question_of(listed, case).expected,
+            models={
+                model: Shown(
+                    score=row[model].mark.side.score,
+                    answer=row[model].answer.message,
+                    steps=row[model].answer.steps,
+                    reasons=row[model].mark.reasons,
+                )
+                for model in self._models
+            },
+        )
+
+    async def _distrust(self) -> str | None:
+        trials = self._trials
+        if (judge := trials.task.judge) is None:
+            return None
+        digest = judge_digest(trials.config, judge)
+        trust = await trials.store.read(trust_in, trials.name, judge, digest)
+        return trust if isinstance(trust, str) else None
+
+    def _warnings(self, distrust: str | None, observed: bool) -> list[str]:
+        untrusted = [each for each in self.cases if not is_trusted(each.provenance)]
+        warnings = [f"The scores are a preview, which no verdict uses. {distrust}"] * bool(distrust)
+        if grade.needs_exact_answer(self._trials.task) and mostly_prose(untrusted):
+            warnings.append(
+                "The recorded answers are prose, which no model repeats word for word, so the "
+                "scores will say little. Give the task a judge or other assertions."
+            )
+        if RECORDED in self._models and (observed or grade.imitates(self._trials.task)):
+            warnings.append("`recorded` is graded against its own answers, and so always agrees.")
+        return warnings
