@@ -9,15 +9,16 @@ from collections.abc import Mapping
 from spangate_core.clock import Clock, wait
 from spangate_core.config import Config
 from spangate_core.errors import StoreError
-from spangate_core.prices import Prices
 from spangate_core.redact import Redactor
 from spangate_core.serving import GRACE_SECONDS
 from spangate_core.store import Connection, Database, Lane, gates, leases
 from spangate_gate import lifecycle
 from spangate_gate.declaration import Declaration
+from spangate_gate.grade import Grader
 from spangate_gate.held import Held, Lack, Stopping
 from spangate_gate.lease import LEASE_SECONDS, RENEW_SECONDS, Lease, is_gone, new_holder
-from spangate_gate.replay.replayer import Replayer, require_price
+from spangate_gate.replay.plan import Planner
+from spangate_gate.replay.replayer import Replayer
 from spangate_gate.run import Run
 from spangate_gate.schedule import next_run
 from spangate_gate.status import gate_status
@@ -30,10 +31,12 @@ _POLL_SECONDS = 1
 
 def check_gates(config: Config, now: float) -> None:
     """Refuse at start what no run could ever do."""
-    prices = Prices(config)
+    planner = Planner(config, {}, lambda: now)
     for name in config.gates:
-        for model in Declaration.of(config, name).models:
-            require_price(config, prices, model, now)
+        declaration = Declaration.of(config, name)
+        Grader(declaration.task)
+        for model in declaration.called:
+            planner.price(model)
 
 
 class Daemon:
@@ -151,8 +154,13 @@ class Daemon:
 
     async def _run(self, declaration: Declaration, lease: Lease) -> Held | None:
         try:
-            run = Run(self._config, declaration, lease, self._replayer, self._clock, self._rng)
-            return await run.run()
+            run = Run(self._config, declaration, lease, self._replayer, self._clock)
+            await run.on_schedule(self._rng)
+            if run.decided:  # Its share of the budget is free for the others.
+                await lease.commit(gates.wake, list(self._config.gates), Lack.BUDGET)
+            return None
+        except Held as held:
+            return held
         except (Stopping, StoreError, leases.LeaseLost):
             raise
         except Exception:

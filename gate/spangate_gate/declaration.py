@@ -7,7 +7,13 @@ from spangate_core.calls import JsonObject, model_family
 from spangate_core.config import RECORDED, Config, Gate, Task
 from spangate_core.digest import digest
 from spangate_core.verdicts import QualityMetric
-from spangate_gate.grade import assertions_of, best_metric
+from spangate_gate import grade
+from spangate_gate.judge.prompt import judge_digest
+from spangate_gate.rule import ONE_LOOK, SEQUENTIAL, Rule
+from spangate_gate.terms import model_terms, replay_terms
+
+_ALWAYS = "margin", "alpha", "window"
+_WHERE_SET = "min_reference_score", "max_cost_ratio", "max_p95_latency"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -17,43 +23,51 @@ class Declaration:
     task: Task
     #: Leaves out names, prices and pacing, which can change without starting the test again.
     terms: JsonObject
+    digest: str
+    #: Before any attempt is counted.
+    rule: Rule
     #: Model families, as recorded calls name them. The reference has none when it is `recorded`.
     candidate_family: str
     reference_family: str | None
 
     @classmethod
     def of(cls, config: Config, name: str) -> Self:
-        gate = config.gates[name]
+        return cls._of(config, name, config.gates[name], SEQUENTIAL)
+
+    @classmethod
+    def for_one_look(cls, config: Config, gate: Gate) -> Self:
+        return cls._of(config, f"{gate.task}:{gate.candidate}:{gate.reference}", gate, ONE_LOOK)
+
+    @classmethod
+    def _of(cls, config: Config, name: str, gate: Gate, test: str) -> Self:
         task = config.task(gate.task)
-        # Settings at their defaults are left out, so that a later release can add one.
-        graders = [
-            each.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-            for each in assertions_of(task)
-        ]
-        rule = {"margin", "alpha", "min_reference_score", "min_pairs", "max_pairs", "window"}
         terms: JsonObject = {
             "task": gate.task,
-            "candidate": _model_terms(config, gate.candidate),
-            "reference": _model_terms(config, gate.reference),
-            "assertions": graders,
-            "test": "sequential",
-            "rule": {k: float(v) for k in sorted(rule) if (v := getattr(gate, k)) is not None},
+            "candidate": model_terms(config, gate.candidate),
+            "reference": model_terms(config, gate.reference),
+            "assertions": grade.terms_of(task),
+            "metric": grade.best_metric(task),
+            "test": test,
+            "rule": _rule_terms(gate, task, test),
+            **replay_terms(task),
         }
         if task.judge:
-            terms["judge"] = [_model_terms(config, task.judge.model), task.judge.rubric]
+            terms["judge"] = {
+                "digest": judge_digest(config, task.judge),
+                "model": model_terms(config, task.judge.model),
+                **task.judge.model_dump(exclude={"model"}),
+            }
         reference = config.models.get(gate.reference)
         return cls(
             name=name,
             gate=gate,
             task=task,
             terms=terms,
+            digest=digest(terms),
+            rule=Rule.of(terms, gate.candidate, gate.reference),
             candidate_family=model_family(config.models[gate.candidate].model),
             reference_family=model_family(reference.model) if reference else None,
         )
-
-    @property
-    def digest(self) -> str:
-        return digest(self.terms)
 
     @property
     def lineage(self) -> str:
@@ -63,12 +77,21 @@ class Declaration:
 
     @property
     def metric(self) -> QualityMetric:
-        return best_metric(self.task)
+        return self.rule.metric
+
+    @property
+    def one_look(self) -> bool:
+        return self.rule.test == ONE_LOOK
 
     @property
     def models(self) -> list[str]:
-        """The configured models that a run calls."""
+        """The configured models that answer its cases."""
         return [name for name in (self.gate.candidate, self.gate.reference) if name != RECORDED]
+
+    @property
+    def called(self) -> list[str]:
+        """The same, and the judge's."""
+        return self.models + ([self.task.judge.model] if self.task.judge else [])
 
     def may_be_candidate(self, family: str) -> bool:
         """Recorded calls do not tell two snapshots or settings of one model apart."""
@@ -77,19 +100,17 @@ class Declaration:
     def is_candidate(self, family: str) -> bool:
         return self.may_be_candidate(family) and family != self.reference_family
 
-    def alpha(self, attempt: int | None) -> float:
-        """Trying again costs: all attempts together risk at most 1.65 times ``alpha``."""
-        return self.gate.alpha / (attempt or 1) ** 2
 
-
-def _model_terms(config: Config, name: str) -> JsonObject:
-    if name == RECORDED:
-        return {"model": RECORDED}
-    model = config.models[name]
-    provider = config.providers[model.provider]
-    return {
-        "api": provider.api,
-        "base_url": provider.base_url,
-        "model": model.model,
-        "params": model.params,
+def _rule_terms(gate: Gate, task: Task, test: str) -> JsonObject:
+    """Settings at their defaults are left out, so that a later release can add one."""
+    terms: JsonObject = {key: float(getattr(gate, key)) for key in _ALWAYS}
+    optional = {key: getattr(gate, key) for key in _WHERE_SET} | {
+        "superiority": gate.mode == "superiority",
+        "comparisons": gate.comparisons if gate.comparisons > 1 else None,
+        "compares": grade.compares(task),
+        "free_score": grade.free_score(task),
     }
+    # A look at more pairs would be a second look, so its size does not make another declaration.
+    if test == SEQUENTIAL:
+        terms |= {"min_pairs": gate.min_pairs, "max_pairs": gate.max_pairs}
+    return terms | {key: value for key, value in optional.items() if value}

@@ -2,42 +2,92 @@
 
 from dataclasses import replace
 
-from spangate_core.store import Connection, epochs, gates, history, pairs
-from spangate_core.verdicts import Cause, Epoch, Finding, Phase, Verdict, Watch
-from spangate_gate.decide import decide, highest_difference
+from spangate_core.calibrations import Trust
+from spangate_core.store import Connection, epochs, gates, history, pairs, revisions
+from spangate_core.verdicts import Cause, Epoch, Finding, Phase, QualityMetric, Verdict, Watch
+from spangate_gate.decide import decide
 from spangate_gate.declaration import Declaration
+from spangate_gate.evidence import highest_difference, versions_of
 from spangate_gate.held import Held
+from spangate_gate.judge.trust import trust_in
 from spangate_gate.stats import detector
+
+_WHY_AGAIN = {
+    Cause.ALARM: "A regression alarm withdrew the pass.",
+    Cause.REVISION: "Another revision has taken over the task's traffic, and is being tested.",
+}
 
 
 def passed(epoch: Epoch) -> bool:
     return epoch.finding is not None and epoch.finding.verdict is Verdict.MEETS_GATE
 
 
-def expired(epoch: Epoch, declaration: Declaration, now: float) -> bool:
-    """A pass is watched; any other verdict expires."""
-    closed_at = epoch.closed_at
-    return (
-        closed_at is not None and not passed(epoch) and now >= closed_at + declaration.gate.window
-    )
+def outdated(
+    connection: Connection, declaration: Declaration, epoch: Epoch, now: float
+) -> Cause | None:
+    """Return why an epoch no longer speaks for the gate. A scheduled gate's pass never expires."""
+    watched = passed(epoch) and not declaration.one_look
+    if epoch.closed_at is not None and not watched:
+        if now >= epoch.closed_at + declaration.gate.window:
+            return Cause.EXPIRY
+        if passed(epoch) and epochs.alarmed_since(connection, epoch):
+            return Cause.ALARM
+    # A look that has claimed its pairs is finished on them.
+    if declaration.one_look and epoch.closed_at is None:
+        return None
+    leading = revisions.leading(connection, declaration.gate.task, now)
+    return Cause.REVISION if leading not in (None, epoch.revision) else None
 
 
-def adopt(connection: Connection, declaration: Declaration, now: float) -> None:
+def trust_of(connection: Connection, declaration: Declaration) -> Trust | str | None:
+    """Return the calibration of the task's judge, or why it abstains, or that it has none."""
+    if (judge := declaration.task.judge) is None:
+        return None
+    return trust_in(connection, declaration.gate.task, judge, declaration.terms["judge"]["digest"])
+
+
+def adopt(connection: Connection, declaration: Declaration, now: float) -> Epoch:
     """Put a declaration in force under its gate's name."""
     stored = gates.get(connection, declaration.name)
     if stored.declaration != declaration.digest:
         fresh = replace(stored, last_run_at=None, hold=None, hold_cause=None)
         gates.save(connection, replace(fresh, declaration=declaration.digest))
-    begin(connection, declaration, now)
+        # Nothing watched this pass while it was out of force, but the same two models were.
+        for old in epochs.latest(connection, declaration.digest):
+            if passed(old) and epochs.alarmed_since(connection, old):
+                epochs.open_next(connection, old, Cause.ALARM, old.revision, now)
+    return begin(connection, declaration, now)
+
+
+def upcoming(connection: Connection, declaration: Declaration, now: float) -> Epoch:
+    """Return the epoch that ``begin`` would, and store nothing. A new one has the id 0."""
+    cause = Cause.DECLARED
+    for epoch in epochs.latest(connection, declaration.digest):
+        if (why := outdated(connection, declaration, epoch, now)) is None:
+            return epoch
+        cause = why
+    return Epoch(
+        id=0,
+        declaration=declaration.digest,
+        lineage=declaration.lineage,
+        number=0,
+        cause=cause,
+        opened_at=now,
+        revision=revisions.leading(connection, declaration.gate.task, now),
+    )
 
 
 def begin(connection: Connection, declaration: Declaration, now: float) -> Epoch:
     """Return the epoch to work on."""
-    epoch = epochs.declare(
-        connection, declaration.digest, declaration.lineage, declaration.terms, now
-    )
-    if expired(epoch, declaration, now):
-        epoch = epochs.open_next(connection, epoch, Cause.EXPIRY, now)
+    gate = declaration.gate
+    names = {"gate": declaration.name, "candidate": gate.candidate, "reference": gate.reference}
+    epoch = epochs.declare(connection, declaration.terms, names, declaration.lineage, now)
+    if cause := outdated(connection, declaration, epoch, now):
+        revision = revisions.leading(connection, gate.task, now)
+        if pairs.count(connection, epoch.id, Phase.TEST):
+            epoch = epochs.open_next(connection, epoch, cause, revision, now)
+        else:
+            epoch = epochs.narrow(connection, epoch.id, revision=revision)
     publish(connection, declaration, now)
     return epoch
 
@@ -53,22 +103,21 @@ def record(
 def watch(connection: Connection, declaration: Declaration, epoch_id: int, now: float) -> bool:
     """Feed new pairs to the change detector. On an alarm, withdraw the pass and return true."""
     epoch = epochs.latest(connection, declaration.digest)[0]
-    if epoch.id != epoch_id:
+    if epoch.id != epoch_id or epoch.finding is None:
         return True
-    state, alarmed = epoch.watch, False
+    state, alarmed, threshold = epoch.watch, False, declaration.rule.of_epoch(epoch).threshold
     for scores in pairs.completed(connection, epoch.id, Phase.WATCH, start=state.pairs):
         unknown = None in (scores.candidate.score, scores.reference.score)
-        sums = detector.advance(
-            state.detector, highest_difference(scores), -declaration.gate.margin
-        )
-        state = Watch(state.pairs + 1, state.unknown + unknown, sums)
+        sums = detector.advance(state.detector, highest_difference(scores), threshold)
+        versions = versions_of([scores], state.versions or epoch.finding.versions)
+        state = Watch(state.pairs + 1, state.unknown + unknown, sums, versions)
         if alarmed := detector.alarmed(sums):
             break
     if state != epoch.watch:
         epochs.save_watch(connection, epoch.id, state)
         _lift_hold(connection, declaration)
     if alarmed:
-        epochs.open_next(connection, epoch, Cause.ALARM, now)
+        epochs.open_next(connection, epoch, Cause.ALARM, epoch.revision, now)
         publish(connection, declaration, now)
     return alarmed
 
@@ -76,15 +125,21 @@ def watch(connection: Connection, declaration: Declaration, epoch_id: int, now: 
 def shown(connection: Connection, declaration: Declaration) -> tuple[list[Epoch], Finding]:
     """Return the finding to report, with the current epoch first and the finding's own last."""
     latest = epochs.latest(connection, declaration.digest, limit=2)
-    current = latest[0] if latest else None
-    finding = (current and current.finding) or decide([], declaration, declaration.gate.alpha)
-    if current and not finding.final:
-        if current.cause is Cause.EXPIRY and (old := latest[1].finding):
-            reason = f"{old.reason} This has expired, and is being tested again."
-            return latest, replace(old, reason=reason)
-        if current.cause is Cause.ALARM:
-            reason = f"A regression alarm withdrew the pass. {finding.reason}"
-            finding = replace(finding, reason=reason)
+    if isinstance(distrust := trust_of(connection, declaration), str):
+        reason = f"{distrust} Until then no pair is drawn and nothing is spent."
+        return [], Finding(
+            verdict=Verdict.JUDGE_ABSTAINED, reason=reason, quality_metric=QualityMetric.JUDGE
+        )
+    if not latest:
+        return [], decide([], declaration.rule)
+    current = latest[0]
+    finding = current.finding or decide([], declaration.rule.of_epoch(current))
+    if not finding.final:
+        if current.cause is Cause.EXPIRY and not declaration.one_look and latest[1].finding:
+            reason = f"{latest[1].finding.reason} This has expired, and is being tested again."
+            return latest, replace(latest[1].finding, reason=reason)
+        if why := _WHY_AGAIN.get(current.cause):
+            finding = replace(finding, reason=f"{why} {finding.reason}")
     return latest[:1], finding
 
 

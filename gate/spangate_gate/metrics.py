@@ -6,11 +6,11 @@ from prometheus_client.core import Metric
 
 from spangate_core.config import Config
 from spangate_core.monitoring import family
-from spangate_core.store import Connection
+from spangate_core.store import Connection, ledger
 from spangate_core.verdicts import Verdict
 from spangate_gate.declaration import Declaration
 from spangate_gate.held import Lack
-from spangate_gate.spending import spending
+from spangate_gate.spending import spending, sums
 from spangate_gate.status import GateStatus, gate_status
 
 _BY_GATE: dict[str, tuple[str, Callable[[GateStatus], float | None]]] = {
@@ -22,6 +22,12 @@ _BY_GATE: dict[str, tuple[str, Callable[[GateStatus], float | None]]] = {
     "pairs": ("Pairs behind the verdict.", lambda s: s.pairs),
     "pairs_needed": ("A rough count of the pairs still needed to pass.", lambda s: s.pairs_needed),
     "margin": ("How much worse the candidate may score.", lambda s: s.margin),
+    "threshold": ("What the difference must be shown to be above.", lambda s: s.threshold),
+    "both_failed_ratio": ("Share of pairs where both scored 0.", lambda s: s.both_failed_ratio),
+    "model_version_changes": (
+        "Times that a provider's replies have named a new model version during this test.",
+        lambda s: s.version_changes,
+    ),
     "regression_alarm": ("1 from an alarm until a new pass.", lambda s: s.regression_alarm),
     "unknown_ratio": ("Share of pairs with an unknown score.", lambda s: s.unknown_ratio),
     "last_run_timestamp_seconds": (
@@ -40,6 +46,10 @@ _BY_GATE: dict[str, tuple[str, Callable[[GateStatus], float | None]]] = {
         "What the candidate would save in 30 days at the task's recent volume.",
         lambda s: s.projected_monthly_savings_usd,
     ),
+    "realised_savings_usd": (
+        "What the candidate's calls have saved since the first pass.",
+        lambda s: s.realised_savings_usd,
+    ),
 }
 
 
@@ -48,10 +58,14 @@ def gate_metrics(connection: Connection, config: Config, now: float) -> list[Met
     statuses = {each.name: gate_status(connection, each, now) for each in declarations}
     # While replicas hold different configs, only the declaration in force is reported.
     gates = {name: status for name, status in statuses.items() if not status.superseded}
-    spent = spending(connection, config.budget, now)
+    spent = spending(connection, config, now)
     # Zeros from the start, or increase() would miss the first money spent.
-    paid = {(d.name, model, "replay"): 0.0 for d in declarations for model in d.models}
-    paid |= {(item.gate, item.model, item.purpose): item.usd for item in spent.items}
+    paid: dict[tuple[str, ...], float] = {
+        (d.name, model, "replay"): 0.0 for d in declarations for model in d.models
+    }
+    paid |= {(d.name, d.task.judge.model, "judge"): 0.0 for d in declarations if d.task.judge}
+    totals = sums(ledger.lines(connection), ["gate", "model", "purpose"])
+    paid |= {account: usd for account, (_, usd) in totals.items()}
     return [
         family(
             "spangate_gate_verdict",

@@ -1,6 +1,6 @@
 """What a gate lacks, and how far off its verdict is, by the rules that its runs will apply."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
 
@@ -18,14 +18,13 @@ from spangate_core.settings import Settings
 from spangate_core.store import gates
 from spangate_core.store.ledger import Window
 from spangate_core.store.survey import Survey
-from spangate_core.verdicts import QualityMetric
 from spangate_gate import lifecycle
-from spangate_gate.decide import decide, highest_difference
 from spangate_gate.declaration import Declaration
 from spangate_gate.draw import usable_of
+from spangate_gate.evidence import highest_difference
 from spangate_gate.held import Held, Lack
 from spangate_gate.pair_cost import PairCost
-from spangate_gate.replay.cap import limits_of
+from spangate_gate.replay.limits import limits_of
 from spangate_gate.schedule import next_run
 from spangate_gate.standing import VOLUME_DAYS, Standing
 from spangate_gate.stats import sequential
@@ -49,6 +48,7 @@ class Outlook:
         config, self._gate = settings.config, declaration.gate
         self._config, self._declaration, self._now = config, declaration, now
         self._survey, self._standing = surveyed, standing
+        self._rule = standing.rule or declaration.rule
         self._recent = surveyed.recent.get(self._gate.task, [])
         self._whole = [each for each in self._recent if not each.call.reason]
         # Recent cases of any partition stand for the sealed ones that are still to come.
@@ -93,7 +93,7 @@ class Outlook:
             seen, fix = "No budget is set, so nothing is paid for.", "Set a hard cap:"
             snippet = as_yaml({"budget": SOME_BUDGET})
             yield Finding(Code.NO_BUDGET, Severity.BLOCKER, seen, fix, snippet)
-        for window, limit in limits.items():
+        for window, limit in ((each.window, each.amount) for each in limits):
             left = limit - (self._standing.spent.get(window, 0) if window is Window.TOTAL else 0)
             if self._reservation > max(left, 0):
                 yield Finding(
@@ -106,9 +106,9 @@ class Outlook:
 
     def _cases_and_forecast(self) -> Iterator[Finding]:
         gate, epoch, declaration = self._gate, self._standing.epoch, self._declaration
-        if declaration.metric is QualityMetric.JUDGE:
-            seen = decide([], declaration, gate.alpha).reason
-            fix = "Remove the task's `judge`, and grade it with `assertions`."
+        if declaration.task.judge and (self._standing.distrust or not self._standing.rule):
+            seen = "Its judge abstains, so no pair is drawn and nothing is spent."
+            fix = self._standing.distrust or f"Begin with `spangate judge prepare {gate.task}`."
             yield Finding(Code.GRADING_REFUSED, Severity.BLOCKER, seen, fix)
             return
         pace = self._pace()
@@ -168,15 +168,19 @@ class Outlook:
 
     def _estimate(self, pace: forecast.Pace) -> Iterator[Finding]:
         gate, done = self._gate, len(self._standing.scores)
-        tied = self._pairs_to_pass([0])
-        if done < _TREND_PAIRS:
+        superiority = self._rule.superiority
+        tied = None if superiority else self._pairs_to_pass([0])
+        if done < _TREND_PAIRS and superiority:
+            total = self._pairs_to_pass([min(gate.margin + 0.1, 1)])
+            assumption = f"if {gate.candidate} gains 0.1 more than the margin on every pair"
+        elif done < _TREND_PAIRS:
             total = self._pairs_to_pass(_AS_GOOD)
             assumption = f"if {gate.candidate} is as good and differs on one pair in ten"
         else:
             total = self._pairs_by_trend()
             assumption = f"if the rest are like the {done:,} so far, which is a rough guide"
         if total is None or total > gate.max_pairs:
-            hopeless = tied is None or tied > gate.max_pairs
+            hopeless = not superiority and (tied is None or tied > gate.max_pairs)
             needs, case = (tied, "even if every pair ties") if hopeless else (total, assumption)
             amount = f"about {needs:,}" if needs else f"over {_LONGEST_TEST:,}"
             yield Finding(
@@ -196,11 +200,11 @@ class Outlook:
         if_tied = ahead(tied) if tied and done < _TREND_PAIRS and tied <= gate.max_pairs else None
         yield forecast.describe(gate, pace, ahead(total), assumption, if_tied)
 
-    def _pairs_to_pass(self, pattern: list[int]) -> int | None:
-        gate, alpha = self._gate, self._declaration.alpha(self._standing.attempt)
+    def _pairs_to_pass(self, pattern: Sequence[float]) -> int | None:
+        gate, rule = self._gate, self._rule
         for length in (2000, _LONGEST_TEST):  # Most tests are short, and the long one is slow.
             differences = np.resize(pattern, length)
-            if found := sequential.first_above(differences, -gate.margin, alpha):
+            if found := sequential.first_above(differences, rule.threshold, rule.alpha):
                 return max(found, gate.min_pairs)
         return None
 
@@ -210,8 +214,7 @@ class Outlook:
         more = finding.pairs_needed if finding else None
         if more is None:  # Not on course to pass. Failing is the same test, mirrored.
             losses = [-highest_difference(each) for each in standing.scores]
-            alpha = self._declaration.alpha(standing.attempt)
-            more = sequential.pairs_needed(losses, gate.margin, alpha)
+            more = sequential.pairs_needed(losses, -self._rule.threshold, self._rule.alpha)
         return None if more is None else max(len(standing.scores) + more, gate.min_pairs)
 
     def _runs(self, reported: set[Code]) -> Iterator[Finding]:
@@ -257,8 +260,10 @@ class Outlook:
             runs_a_day=forecast.runs_a_day(self._gate.schedule, now),
             usd_a_pair=None if cost is None else to_usd(cost),
             budget={
-                window: forecast.Room(room(limit), room(limit - standing.spent.get(window, 0)))
-                for window, limit in limits_of(self._config.budget).items()
+                each.window: forecast.Room(
+                    room(each.amount), room(each.amount - standing.spent.get(each.window, 0))
+                )
+                for each in limits_of(self._config.budget)
             },
         )
 

@@ -9,11 +9,13 @@ from spangate_core.money import to_usd
 from spangate_core.prices import Prices
 from spangate_core.settings import Settings
 from spangate_core.store.survey import Glimpse
-from spangate_core.verdicts import QualityMetric, Scores
+from spangate_core.verdicts import Scores
+from spangate_gate import grade
 from spangate_gate.declaration import Declaration
 from spangate_gate.draw import is_trusted, usable_of
-from spangate_gate.providers.endpoint import Endpoint
-from spangate_gate.replay.replayer import TEMPLATE_TOKENS
+from spangate_gate.judge import prompt
+from spangate_gate.replay.plan import Planner
+from spangate_gate.replay.recording import is_replayed
 
 
 class PairCost:
@@ -25,46 +27,34 @@ class PairCost:
         scores: list[Scores],
         now: float,
     ) -> None:
-        config, self._gate = settings.config, declaration.gate
-        self._config, self._declaration, self._scores = config, declaration, scores
+        config, self._gate, self._task = settings.config, declaration.gate, declaration.task
+        self._declaration, self._scores = declaration, scores
         self._whole = [each for each in recent if not each.call.reason]
         self._typical = [each.case for each in recent if each.case]
+        self._planner = Planner(config, settings.environment, lambda: now)
         prices = Prices(config)
-        self.prices = {model: prices.of_model(model, now) for model in declaration.models}
-        providers = {model: config.models[model].provider for model in declaration.models}
-        self.endpoints = {
-            model: Endpoint(name, config.providers[name], settings.environment)
-            for model, name in providers.items()
-        }
+        self.prices = {model: prices.of_model(model, now) for model in declaration.called}
+        self.endpoints = {model: self._planner.endpoint(model) for model in declaration.called}
 
     def of_a_pair(self) -> float | None:
-        gate, declaration = self._gate, self._declaration
+        gate, judge = self._gate, self._task.judge
         candidate = self._of_a_call(gate.candidate)
         reference = 0.0 if gate.reference == RECORDED else self._of_a_call(gate.reference)
-        if candidate is None or reference is None:
+        judging = self._by_tokens(judge.model, judging=True) if judge else 0.0
+        if candidate is None or reference is None or judging is None:
             return None
-        # Where the candidate served the call, the reference is asked for the expected answer too.
-        twice = [
-            declaration.metric is QualityMetric.VALUE
-            and declaration.may_be_candidate(each.served_by)
-            and not is_trusted(each.provenance)
-            for each in usable_of(self._typical, declaration)[0]
-        ]
-        return candidate + reference * (1 + fmean(twice or [0]))
+        ends = sum(is_replayed(self._task, each.tool) for each in self._typical)
+        turns = len(self._typical) / ends if ends else 1
+        return turns * (candidate + reference * self._reference_calls()) + 2 * judging
 
-    def _of_a_call(self, model: str) -> float | None:
-        """What the gate's own pairs cost; before any, the recorded tokens at this model's price."""
-        ours = model == self._gate.candidate
-        sides = (each.candidate if ours else each.reference for each in self._scores)
-        costs = [side.cost for side in sides if side.cost is not None]
-        if not costs and (price := self.prices.get(model)):
-            if not price.worst_case(1, 1):
-                return 0
-            # Replays are too far apart to count on the provider's prompt cache.
-            usages = (each.call.usage for each in self._whole)
-            plain = (Usage(u.input_tokens, output_tokens=u.output_tokens) for u in usages)
-            costs = [cost for usage in plain if (cost := price.cost(usage)) is not None]
-        return fmean(costs) if costs else None
+    def worst_of_a_pair(self) -> float:
+        """Every call runs to its output limit, and every trajectory to its last turn."""
+        gate, task = self._gate, self._task
+        size = round(fmean([each.request_bytes for each in self._whole] or [0]))
+        calls = self._worst(gate.candidate, size)
+        calls += round(self._worst(gate.reference, size) * self._reference_calls())
+        judging = self._worst(task.judge.model, size, judging=True) if task.judge else 0
+        return calls * (task.max_turns if task.replay == "trajectory" else 1) + 2 * judging
 
     def monthly_saving(self, calls_a_day: float) -> float | None:
         candidate = self._of_a_call(self._gate.candidate)
@@ -75,14 +65,45 @@ class PairCost:
 
     def reservation(self) -> int:
         """Return the worst case of a call of median size, on the dearer model."""
-        if not self._whole:
+        sizes = sorted(each.request_bytes for each in self._whole) or [0]
+        return max(self._worst(model, sizes[len(sizes) // 2]) for model in self._declaration.models)
+
+    def _reference_calls(self) -> float:
+        """Where the candidate served the call, the reference also gives the expected answer."""
+        twice = [
+            self._declaration.may_be_candidate(each.served_by) and not is_trusted(each.provenance)
+            for each in usable_of(self._typical, self._declaration)[0]
+        ]
+        return 1 + fmean(twice or [0]) * grade.compares(self._task)
+
+    def _of_a_call(self, model: str) -> float | None:
+        """What the gate's own pairs cost; before any, the recorded tokens at this model's price."""
+        ours = model == self._gate.candidate
+        sides = ((each.candidate if ours else each.reference, each.calls) for each in self._scores)
+        costs = [side.cost / calls for side, calls in sides if side.cost is not None]
+        return fmean(costs) if costs else self._by_tokens(model)
+
+    def _by_tokens(self, model: str, *, judging: bool = False) -> float | None:
+        if (price := self.prices.get(model)) is None:
+            return None
+        if not price.worst_case(1, 1):
             return 0
-        median = sorted(self._whole, key=lambda each: each.request_bytes)[len(self._whole) // 2]
-        amounts = [0]
-        for model, price in self.prices.items():
-            endpoint, settings = self.endpoints[model], self._config.models[model]
-            limit = endpoint.prepare(median.call.request, settings)
-            if price:
-                most_input = median.request_bytes + TEMPLATE_TOKENS
-                amounts.append(price.worst_case(most_input, limit.output_limit))
-        return max(amounts)
+        # Replays are too far apart to count on the provider's prompt cache.
+        usages = [
+            prompt.likely_usage(u.input_tokens + u.output_tokens)
+            if judging
+            else Usage(u.input_tokens, output_tokens=u.output_tokens)
+            for u in (each.call.usage for each in self._whole)
+            if u.input_tokens is not None and u.output_tokens is not None
+        ]
+        return fmean(price.cost(usage) or 0 for usage in usages) if usages else None
+
+    def _worst(self, model: str, request_bytes: int, *, judging: bool = False) -> int:
+        if not (self._whole and self.prices.get(model)):
+            return 0
+        # A glimpse has the recorded parameters, and no content.
+        request = self._whole[-1].call.request
+        if judging and self._task.judge:
+            request = prompt.request_for(prompt.Exhibit({}), self._task.judge)
+        plan = self._planner.plan(model, request)
+        return plan.price.worst_case(plan.most_input + request_bytes, plan.prepared.output_limit)

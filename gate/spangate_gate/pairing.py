@@ -1,103 +1,99 @@
 """Have one case answered by both models, and grade the answers. No pair is dropped."""
 
-import asyncio
-from dataclasses import replace
+import functools
+from dataclasses import dataclass
 
-from spangate_core.calls import Message, Request
+from spangate_core.calls import Request
 from spangate_core.config import RECORDED
 from spangate_core.store.ledger import Account
-from spangate_core.verdicts import Pair, QualityMetric, Scores, Side
+from spangate_core.verdicts import Pair, Scores, Side
+from spangate_gate import grade
 from spangate_gate.declaration import Declaration
 from spangate_gate.draw import is_trusted
-from spangate_gate.grade import Grader, Subject
 from spangate_gate.held import Held, Lack
-from spangate_gate.replay.completion import Completion
+from spangate_gate.marking import Marker, Question, side_of
+from spangate_gate.replay.answer import Answer, Ask, answer_of
+from spangate_gate.replay.recording import Recording
 from spangate_gate.replay.replayer import Failed, Replayer
+from spangate_gate.workers import see_through
 
-_CANDIDATE, _REFERENCE, _EXPECTED = "candidate", "reference", "expected"
+_CANDIDATE, _REFERENCE, _EXPECTED, _JUDGE = "candidate", "reference", "expected", "judge"
+
+
+@dataclass(frozen=True, slots=True)
+class Deferred:
+    """A call failed for a cause that may pass, and the pair is tried again in a later run."""
+
+    roles: frozenset[str]
+    cause: str
 
 
 class Pairing:
     def __init__(self, declaration: Declaration, replayer: Replayer) -> None:
         self._declaration = declaration
         self._replayer = replayer
-        self._grader = Grader(declaration.task)
+        self._marker = Marker(declaration.task)
 
-    async def score(self, pair: Pair, request: Request, sample: str) -> Scores | frozenset[str]:
-        """Return the scores, or else the roles to try again in a later run."""
-        compares = self._declaration.metric is QualityMetric.VALUE
-        answers = await self._ask_all(pair, request, sample, compares and pair.key.expected is None)
-        if unclear := {r for r, a in answers.items() if isinstance(a, Failed) and not a.certain}:
-            return pair.strikes | unclear
-        await self._require_two_models(answers[_CANDIDATE], answers.get(_REFERENCE))
-        agreement = compares and not is_trusted(pair.provenance)
-        expected = pair.key.expected or {}
-        if key := answers.get(_EXPECTED):
-            if isinstance(key, Failed) or key.failure:
-                return Scores(Side(None), self._side(key, {}, if_failed=None), agreement)
-            expected = key.message
-        if reference := answers.get(_REFERENCE):
-            reference_side = self._side(reference, expected, if_failed=None)
-        else:
-            grade = self._grader.grade(Subject(request, pair.key.recorded or {}, expected))
-            reference_side = Side(grade.score, notes=grade.notes, cost=pair.key.recorded_cost)
-        return Scores(
-            self._side(answers[_CANDIDATE], expected, if_failed=0), reference_side, agreement
-        )
+    async def score(self, pair: Pair, request: Request, sample: str) -> Scores | Deferred:
+        gate, task, key = self._declaration.gate, self._declaration.task, pair.key
 
-    async def _ask_all(
-        self, pair: Pair, request: Request, sample: str, needs_key: bool
-    ) -> dict[str, Completion | Failed]:
-        gate = self._declaration.gate
-        asked = {_CANDIDATE: (gate.candidate, sample)}
+        def asking(role: str, model: str, sample: str = sample) -> Ask:
+            purpose = "judge" if role == _JUDGE else "replay"
+            return functools.partial(
+                self._replayer.ask,
+                Account(self._declaration.name, model, purpose, pair.epoch),
+                case=request,
+                sample=sample,
+                failed_before=role in pair.strikes,
+            )
+
+        asks = {_CANDIDATE: asking(_CANDIDATE, gate.candidate)}
         if gate.reference != RECORDED:
-            asked[_REFERENCE] = gate.reference, sample
-        if needs_key:
-            asked[_EXPECTED] = gate.reference, f"{sample} second"
-        # Each call is seen through even if another is held, since it may already be paid for.
-        outcomes = await asyncio.gather(
-            *(
-                self._replayer.ask(
-                    Account(self._declaration.name, model, "replay"),
-                    request,
-                    sample=sample,
-                    failed_before=role in pair.strikes,
-                )
-                for role, (model, sample) in asked.items()
-            ),
-            return_exceptions=True,
-        )
+            asks[_REFERENCE] = asking(_REFERENCE, gate.reference)
+        if grade.compares(task) and key.expected is None:
+            asks[_EXPECTED] = asking(_EXPECTED, gate.reference, f"{sample} second")
+        outcomes = await see_through(answer_of(ask, task, request) for ask in asks.values())
         answers = {}
-        for role, outcome in zip(asked, outcomes, strict=True):
-            if isinstance(outcome, BaseException):
-                raise outcome
-            answers[role] = outcome
-        return answers
+        for role, outcome in zip(asks, outcomes, strict=True):
+            if isinstance(outcome, Answer):
+                answers[role] = outcome
+        if failed := [each for each in outcomes if isinstance(each, Failed)]:
+            return Deferred(pair.strikes | (asks.keys() - answers.keys()), failed[0].cause)
+        reference = answers.get(_REFERENCE) or Answer.recorded(
+            task, request, key.recorded or {}, key.recorded_cost, key.recorded_seconds
+        )
+        await self._require_two_models(answers[_CANDIDATE], reference)
 
-    async def _require_two_models(self, one: object, other: object) -> None:
+        trusted, second = is_trusted(pair.provenance), answers.get(_EXPECTED)
+        agreement = grade.imitates(task) or (grade.compares(task) and not trusted)
+        calls = Recording(task, request).turns
+        if second and second.failure:
+            return Scores(Side(None), side_of(second, None), agreement, calls)
+        question = Question(request, second.message if second else key.expected, trusted)
+        judge = asking(_JUDGE, task.judge.model if task.judge else "")
+        ours, theirs = await see_through(
+            [
+                self._marker.mark(question, answers[_CANDIDATE], judge),
+                self._marker.mark(question, reference, judge, if_failed=None),
+            ]
+        )
+        if isinstance(ours, Failed):
+            return Deferred(pair.strikes | {_JUDGE}, ours.cause)
+        if isinstance(theirs, Failed):
+            return Deferred(pair.strikes | {_JUDGE}, theirs.cause)
+        return Scores(ours.side, theirs.side, agreement, calls)
+
+    async def _require_two_models(self, one: Answer, other: Answer) -> None:
         """A server with one model answers to any id, and a model ties with itself."""
         declaration = self._declaration
+        named = [{each.answered_by for each in side.completions} for side in (one, other)]
         if (
-            isinstance(one, Completion)
-            and isinstance(other, Completion)
-            and one.answered_by
-            and one.answered_by == other.answered_by
+            any(named[0] & named[1])
             and declaration.candidate_family != declaration.reference_family
         ):
-            await self._replayer.forget(one, other)
+            await self._replayer.forget(*one.completions, *other.completions)
             raise Held(
                 Lack.PROVIDER,
                 "the server says that one and the same model answered for candidate and reference. "
                 "Check that it serves both ids, or give each its own provider.",
             )
-
-    def _side(
-        self, answer: Completion | Failed, expected: Message, *, if_failed: float | None
-    ) -> Side:
-        if isinstance(answer, Failed):
-            return Side(if_failed, answer.cause)
-        side = Side(if_failed, answer.failure, cost=answer.cost, fingerprint=answer.fingerprint)
-        if answer.failure:
-            return side
-        grade = self._grader.grade(Subject(Request(), answer.message, expected))
-        return replace(side, score=grade.score, notes=grade.notes)

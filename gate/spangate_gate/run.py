@@ -4,21 +4,24 @@ import asyncio
 import random
 from collections.abc import Awaitable, Callable
 
+from spangate_core.calibrations import Trust
 from spangate_core.clock import Clock
 from spangate_core.config import Config
 from spangate_core.store import Connection, Lane, completions, epochs, ledger, pairs
-from spangate_core.verdicts import Epoch, Pair, Phase, QualityMetric, Scores
+from spangate_core.verdicts import Epoch, Pair, Phase, Scores
 from spangate_gate import lifecycle
 from spangate_gate.decide import decide
 from spangate_gate.declaration import Declaration
-from spangate_gate.draw import draw
+from spangate_gate.draw import top_up
 from spangate_gate.held import Held, Lack
-from spangate_gate.lease import Lease
-from spangate_gate.pairing import Pairing
+from spangate_gate.lease import Lease, is_gone
+from spangate_gate.pairing import Deferred, Pairing
 from spangate_gate.replay.replayer import Replayer
+from spangate_gate.shares import share_of
+from spangate_gate.workers import work_through
 
 #: Takes in the pairs graded so far, and returns whether the phase is over.
-Look = Callable[[], Awaitable[bool]]
+_Look = Callable[[], Awaitable[bool]]
 
 
 class Run:
@@ -29,79 +32,69 @@ class Run:
         lease: Lease,
         replayer: Replayer,
         clock: Clock,
-        rng: random.Random,
     ) -> None:
+        self._config = config
         self._declaration = declaration
         self._lease = lease
         self._replayer = replayer
         self._clock = clock
-        self._rng = rng
         self._pairing = Pairing(declaration, replayer)
         providers = (config.models[model].provider for model in declaration.models)
         # More pairs in flight than the slower endpoint takes would only be paid for too early.
         self._workers = min(config.providers[provider].concurrency for provider in providers)
+        #: The pairs that it has graded.
+        self.graded = 0
+        #: Whether it has brought the test to its verdict.
+        self.decided = False
 
-    async def run(self) -> Held | None:
-        """Return what stopped the run short, if anything did."""
-        await self._lease.commit(ledger.book_expired, self._clock())
-        epoch = await self._lease.commit(lifecycle.begin, self._declaration, self._clock())
-        try:
-            if epoch.closed_at is None and self._declaration.metric is not QualityMetric.JUDGE:
-                await self._work(epoch, Phase.TEST, self._tester(epoch))
-            elif lifecycle.passed(epoch) and self._declaration.gate.watch_pairs_per_run:
-                await self._work(epoch, Phase.WATCH, self._watcher(epoch))
-        except Held as held:
-            return held
-        return None
-
-    async def _work(self, epoch: Epoch, phase: Phase, look: Look) -> None:
+    async def on_schedule(self, rng: random.Random) -> None:
+        """Go on with the test or the watch. Raises ``Held`` where the run stops short."""
+        declaration, lease = self._declaration, self._lease
+        await lease.commit(ledger.book_abandoned, is_gone, self._clock())
+        epoch = await lease.commit(lifecycle.begin, declaration, self._clock())
+        if isinstance(trust := await lease.store.read(lifecycle.trust_of, declaration), str):
+            return
+        if epoch.closed_at is None:
+            phase, look = Phase.TEST, self._tester(epoch, trust)
+        elif lifecycle.passed(epoch) and declaration.gate.watch_pairs_per_run:
+            phase, look = Phase.WATCH, self._watcher(epoch)
+        else:
+            return
         if await look():  # A crash can fall between the last pair and its verdict.
             return
-        for model in self._declaration.models:
-            self._replayer.require_ready(model)
-        if held := await self._lease.commit(
-            draw, self._declaration, epoch, phase, self._rng, self._clock()
-        ):
+        self._replayer.require_ready(*declaration.called)
+        share = await lease.store.read(share_of, self._config, declaration.name, self._clock())
+        self._replayer.cap.set_share(declaration.name, share)
+        if held := await lease.commit(top_up, declaration, epoch, phase, rng, self._clock()):
             raise held
-        queue = iter(await self._lease.store.read(pairs.pending, epoch.id, phase))
+        _hold_for(await self._replay(epoch, phase, look))
+
+    async def to_the_end(self, epoch: Epoch, trust: Trust | None) -> None:
+        """Grade the pairs that one look has claimed. What fails gets its second run at once."""
+        look = self._tester(epoch, trust)
+        if not await look() and await self._replay(epoch, Phase.TEST, look):
+            _hold_for(await self._replay(epoch, Phase.TEST, look))
+        await look()  # Another process may have graded the rest.
+
+    async def _replay(self, epoch: Epoch, phase: Phase, look: _Look) -> list[Deferred]:
+        """Return what was put off, unless the phase is over."""
         sample = await self._lease.store.read(_sample, epoch, phase)
-        over, deferred = False, 0
-        errors: list[Exception] = []
+        deferred = []
 
-        async def worker() -> None:
-            nonlocal over, deferred
-            try:
-                while not (over or errors) and (pair := next(queue, None)):
-                    if not await self._grade(pair, sample):
-                        deferred += 1
-                    elif await look():
-                        over = True
-            except Exception as error:
-                # The other workers finish their calls, which may already be paid for.
-                errors.append(error)
-
-        # Unlike gather, a cancelled group waits until every worker has settled its calls.
-        async with asyncio.TaskGroup() as group:
-            for _ in range(self._workers):
-                group.create_task(worker())
-        for error in sorted(errors, key=lambda error: isinstance(error, Held)):
-            if not (over and isinstance(error, Held)):
-                raise error
-        if deferred and not over:
-            raise Held(
-                Lack.PROVIDER,
-                f"the calls for {deferred} of this run's pairs failed. The next run tries again.",
-            )
-
-    async def _grade(self, pair: Pair, sample: str) -> bool:
-        outcome = await self._score(pair, sample)
-        if isinstance(outcome, Scores):
+        async def grade(pair: Pair) -> bool:
+            outcome = await self._score(pair, sample)
+            if isinstance(outcome, Deferred):
+                await self._lease.commit(pairs.strike, pair, outcome.roles)
+                deferred.append(outcome)
+                return False
             await self._lease.commit(pairs.grade, pair, outcome, self._clock())
-            return True
-        await self._lease.commit(pairs.strike, pair, outcome)
-        return False
+            self.graded += 1
+            return await look()
 
-    async def _score(self, pair: Pair, sample: str) -> Scores | frozenset[str]:
+        pending = await self._lease.store.read(pairs.pending, epoch.id, phase)
+        return [] if await work_through(pending, self._workers, grade) else deferred
+
+    async def _score(self, pair: Pair, sample: str) -> Scores | Deferred:
         request = await self._lease.store.read(pairs.request_of, pair)
         if request is None:
             return pairs.unknown("not_permitted")
@@ -112,9 +105,9 @@ class Run:
             if await self._lease.store.read(pairs.is_erased, pair):
                 await self._lease.store.commit(Lane.GATES, completions.remove_answers, [request])
 
-    def _tester(self, epoch: Epoch) -> Look:
+    def _tester(self, epoch: Epoch, trust: Trust | None) -> _Look:
+        declaration, turn = self._declaration, asyncio.Lock()
         scores: list[Scores] = []
-        turn = asyncio.Lock()
 
         def news(connection: Connection) -> tuple[Epoch, list[Scores]]:
             graded = pairs.completed(connection, epoch.id, Phase.TEST, start=len(scores))
@@ -123,30 +116,34 @@ class Run:
         async def look() -> bool:
             async with turn:
                 current, graded = await self._lease.store.read(news)
-                decided = current.closed_at is not None
-                if graded and not decided:
+                if current.closed_at is not None:
+                    return True
+                if graded:
                     # Not at the draw: a mistyped address shows nothing, so it costs no attempt.
                     if current.attempt is None:
-                        current = await self._lease.commit(epochs.count_attempt, epoch)
+                        current = await self._lease.commit(epochs.count_attempt, epoch, trust)
                     scores.extend(graded)
-                    finding = decide(
-                        scores, self._declaration, self._declaration.alpha(current.attempt)
-                    )
-                    decided = finding.final
+                    finding = decide(scores, declaration.rule.of_epoch(current))
                     await self._lease.commit(
-                        lifecycle.record,
-                        self._declaration,
-                        epoch.id,
-                        finding,
-                        self._clock(),
+                        lifecycle.record, declaration, epoch.id, finding, self._clock()
                     )
-                return decided
+                    self.decided = finding.final
+                return self.decided
 
         return look
 
-    def _watcher(self, epoch: Epoch) -> Look:
+    def _watcher(self, epoch: Epoch) -> _Look:
         return lambda: self._lease.commit(
             lifecycle.watch, self._declaration, epoch.id, self._clock()
+        )
+
+
+def _hold_for(deferred: list[Deferred]) -> None:
+    if deferred:
+        raise Held(
+            Lack.PROVIDER,
+            f"the calls for {len(deferred)} of this run's pairs failed ({deferred[0].cause}). "
+            "The next run tries again.",
         )
 
 

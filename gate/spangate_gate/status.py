@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from spangate_core.digest import digest
 from spangate_core.money import to_usd
-from spangate_core.store import Connection, gates, ledger, tallies
-from spangate_core.store.epochs import ever_alarmed
-from spangate_core.verdicts import QualityMetric, Verdict
+from spangate_core.store import Connection, epochs, gates, ledger, tallies
+from spangate_core.store.ledger import Window
+from spangate_core.verdicts import Cause, Epoch, Finding, QualityMetric, Verdict
 from spangate_gate import lifecycle
 from spangate_gate.declaration import Declaration
 
@@ -40,18 +41,28 @@ class GateStatus:
     pairs: int
     pairs_needed: int | None
     difference: Difference
+    mode: str
     margin: float
+    threshold: float
     alpha: float
     attempt: int | None
     declaration: str
+    revision: str | None
     candidate_score: float | None
     reference_score: float | None
     candidate_failures: int
+    both_failed_ratio: float
     unknown_ratio: float
+    field_losses: dict[str, int]
+    cost_ratio: float | None
+    p95_latency_seconds: float | None
+    candidate_versions: list[str]
+    reference_versions: list[str]
     watch_pairs: int
     regression_alarm: bool
     spend_usd: float
     projected_monthly_savings_usd: float | None
+    realised_savings_usd: float | None
     switched_ratio: float
     verdict_changes: int
     verdict_changed_at: float | None
@@ -59,26 +70,40 @@ class GateStatus:
     next_run_at: float | None
     last_pair_at: float | None
 
+    @property
+    def version_changes(self) -> int:
+        return len(self.candidate_versions[1:] + self.reference_versions[1:])
+
 
 def gate_status(connection: Connection, declaration: Declaration, now: float) -> GateStatus:
     gate, record = declaration.gate, gates.get(connection, declaration.name)
-    epochs, finding = lifecycle.shown(connection, declaration)
-    attempt = epochs[-1].attempt if epochs else None
-    watch_pairs = sum(epoch.watch.pairs for epoch in epochs)
-    unknown = finding.unknown + sum(epoch.watch.unknown for epoch in epochs)
-    hold = record.hold if record.declaration == declaration.digest else None
-    superseded = record.declaration not in (None, declaration.digest)
-    reason = f"{SUPERSEDED} By this config: {finding.reason}" if superseded else finding.reason
-    passes = finding.verdict is Verdict.MEETS_GATE
-    waits = "The watch waits" if passes else "Waiting"
+    shown, finding = lifecycle.shown(connection, declaration)
+    own = shown[-1] if shown else None
+    rule = declaration.rule.of_epoch(own) if own else declaration.rule
+    history = epochs.latest(connection, declaration.digest, limit=None)
+    watch_pairs = sum(epoch.watch.pairs for epoch in shown)
+    unknown = finding.unknown + sum(epoch.watch.unknown for epoch in shown)
+    versions = (own and own.watch.versions) or finding.versions
+    in_force = record.declaration == declaration.digest
+    hold = record.hold if in_force and not (declaration.one_look and finding.final) else None
+    superseded = not (in_force or declaration.one_look or record.declaration is None)
+    outdated = (
+        lifecycle.outdated(connection, declaration, own, now) if own and finding.final else None
+    )
+
+    reason = " ".join([finding.reason, *_remarks(declaration, own, finding, versions)])
+    if outdated is Cause.REVISION:
+        reason += " Another revision has taken over the task's traffic since."
+    if superseded:
+        reason = f"{SUPERSEDED} By this config: {reason}"
+    waits = "The watch waits" if finding.verdict is Verdict.MEETS_GATE else "Waiting"
 
     daily = sum(tallies.daily_traffic(connection, gate.task, now, _VOLUME_DAYS).values())
     # By the hour, so that a switch or a rollback shows soon; by the day for a quiet task.
     spans = (tallies.daily_traffic(connection, gate.task, now, days) for days in (1 / 24, 1))
     recent = next(filter(None, spans), {})
     switched = sum(n for model, n in recent.items() if declaration.is_candidate(model))
-    saving = finding.saving_per_call
-    spent = (line.cost for line in ledger.lines(connection) if line.account.gate == record.name)
+    saving, last_run = finding.saving_per_call, record.last_run_at
     return GateStatus(
         task=gate.task,
         candidate=gate.candidate,
@@ -86,7 +111,7 @@ def gate_status(connection: Connection, declaration: Declaration, now: float) ->
         verdict=finding.verdict,
         reason=f"{reason} {waits}: {hold}" if hold else reason,
         final=finding.final,
-        expired=bool(epochs) and lifecycle.expired(epochs[-1], declaration, now),
+        expired=outdated is not None,
         superseded=superseded,
         hold=hold,
         hold_cause=record.hold_cause if hold else None,
@@ -94,24 +119,68 @@ def gate_status(connection: Connection, declaration: Declaration, now: float) ->
         pairs=finding.pairs,
         pairs_needed=finding.pairs_needed,
         difference=Difference(finding.mean, finding.lower, finding.upper),
+        mode=gate.mode,
         margin=gate.margin,
-        alpha=declaration.alpha(attempt),
-        attempt=attempt,
+        threshold=rule.threshold,
+        alpha=rule.alpha,
+        attempt=own.attempt if own else None,
         declaration=declaration.digest,
+        revision=(own and own.revision) or None,
         candidate_score=finding.candidate_score,
         reference_score=finding.reference_score,
         candidate_failures=finding.candidate_failures,
+        both_failed_ratio=finding.both_failed / (finding.pairs or 1),
         unknown_ratio=unknown / (finding.pairs + watch_pairs or 1),
+        field_losses=finding.field_losses,
+        cost_ratio=finding.cost_ratio,
+        p95_latency_seconds=finding.p95_latency,
+        candidate_versions=versions.get("candidate", []),
+        reference_versions=versions.get("reference", []),
         watch_pairs=watch_pairs,
-        regression_alarm=not passes and ever_alarmed(connection, declaration.digest),
-        spend_usd=to_usd(sum(spent)),
+        regression_alarm=_alarmed(history),
+        spend_usd=to_usd(ledger.balances(connection, now, record.name)[Window.TOTAL].booked),
         projected_monthly_savings_usd=(
             None if saving is None else to_usd(saving * daily * _DAYS_A_MONTH)
         ),
+        realised_savings_usd=_realised(connection, declaration, history),
         switched_ratio=switched / (sum(recent.values()) or 1),
         verdict_changes=record.changes,
         verdict_changed_at=record.changed_at,
-        last_run_at=record.last_run_at,
-        next_run_at=record.last_run_at and gate.schedule.after(record.last_run_at),
-        last_pair_at=max((e.last_pair_at for e in epochs if e.last_pair_at), default=None),
+        last_run_at=last_run,
+        next_run_at=None if declaration.one_look else last_run and gate.schedule.after(last_run),
+        last_pair_at=max((e.last_pair_at for e in shown if e.last_pair_at), default=None),
     )
+
+
+def _remarks(
+    declaration: Declaration, epoch: Epoch | None, finding: Finding, versions: dict[str, list[str]]
+) -> list[str]:
+    """What a reader should know beside the verdict, though it does not change it."""
+    remarks = [
+        f"The provider has changed the {role}'s version from {names[-2]} to {names[-1]}."
+        for role, names in versions.items()
+        if len(names) > 1
+    ]
+    trust = epoch and epoch.trust
+    if finding.final and trust and digest(declaration.terms["candidate"]) not in trust.models:
+        remarks.append("The judge was calibrated on other models' answers than the candidate's.")
+    return remarks
+
+
+def _alarmed(history: list[Epoch]) -> bool:
+    """From an alarm until a new pass."""
+    telling = (each for each in history if lifecycle.passed(each) or each.cause is Cause.ALARM)
+    newest = next(telling, None)
+    return newest is not None and not lifecycle.passed(newest)
+
+
+def _realised(
+    connection: Connection, declaration: Declaration, history: list[Epoch]
+) -> float | None:
+    """The candidate's calls since the first pass, each at the saving that the last measured."""
+    passes = [each for each in history if lifecycle.passed(each)]
+    if not passes or not (finding := passes[0].finding) or finding.saving_per_call is None:
+        return None
+    served = tallies.traffic_since(connection, declaration.gate.task, passes[-1].closed_at or 0)
+    calls = sum(count for model, count in served.items() if declaration.is_candidate(model))
+    return to_usd(calls * finding.saving_per_call)

@@ -60,7 +60,14 @@ class Difference(_message.Message):
     def __init__(self, mean: _Optional[float] = ..., lower: _Optional[float] = ..., upper: _Optional[float] = ...) -> None: ...
 
 class GateStatus(_message.Message):
-    __slots__ = ("task", "candidate", "reference", "verdict", "reason", "final", "expired", "hold", "hold_cause", "quality_metric", "pairs", "pairs_needed", "difference", "margin", "alpha", "attempt", "declaration", "candidate_score", "reference_score", "candidate_failures", "unknown_ratio", "watch_pairs", "regression_alarm", "spend_usd", "projected_monthly_savings_usd", "switched_ratio", "verdict_changes", "verdict_changed_at", "last_run_at", "last_pair_at", "superseded", "next_run_at")
+    __slots__ = ("task", "candidate", "reference", "verdict", "reason", "final", "expired", "hold", "hold_cause", "quality_metric", "pairs", "pairs_needed", "difference", "margin", "alpha", "attempt", "declaration", "candidate_score", "reference_score", "candidate_failures", "unknown_ratio", "watch_pairs", "regression_alarm", "spend_usd", "projected_monthly_savings_usd", "switched_ratio", "verdict_changes", "verdict_changed_at", "last_run_at", "last_pair_at", "superseded", "next_run_at", "mode", "threshold", "revision", "both_failed_ratio", "field_losses", "cost_ratio", "p95_latency_seconds", "candidate_versions", "reference_versions", "realised_savings_usd")
+    class FieldLossesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     TASK_FIELD_NUMBER: _ClassVar[int]
     CANDIDATE_FIELD_NUMBER: _ClassVar[int]
     REFERENCE_FIELD_NUMBER: _ClassVar[int]
@@ -93,6 +100,16 @@ class GateStatus(_message.Message):
     LAST_PAIR_AT_FIELD_NUMBER: _ClassVar[int]
     SUPERSEDED_FIELD_NUMBER: _ClassVar[int]
     NEXT_RUN_AT_FIELD_NUMBER: _ClassVar[int]
+    MODE_FIELD_NUMBER: _ClassVar[int]
+    THRESHOLD_FIELD_NUMBER: _ClassVar[int]
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    BOTH_FAILED_RATIO_FIELD_NUMBER: _ClassVar[int]
+    FIELD_LOSSES_FIELD_NUMBER: _ClassVar[int]
+    COST_RATIO_FIELD_NUMBER: _ClassVar[int]
+    P95_LATENCY_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    CANDIDATE_VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    REFERENCE_VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    REALISED_SAVINGS_USD_FIELD_NUMBER: _ClassVar[int]
     task: str
     candidate: str
     reference: str
@@ -125,7 +142,17 @@ class GateStatus(_message.Message):
     last_pair_at: _timestamp_pb2.Timestamp
     superseded: bool
     next_run_at: _timestamp_pb2.Timestamp
-    def __init__(self, task: _Optional[str] = ..., candidate: _Optional[str] = ..., reference: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[str] = ..., final: _Optional[bool] = ..., expired: _Optional[bool] = ..., hold: _Optional[str] = ..., hold_cause: _Optional[str] = ..., quality_metric: _Optional[_Union[QualityMetric, str]] = ..., pairs: _Optional[int] = ..., pairs_needed: _Optional[int] = ..., difference: _Optional[_Union[Difference, _Mapping]] = ..., margin: _Optional[float] = ..., alpha: _Optional[float] = ..., attempt: _Optional[int] = ..., declaration: _Optional[str] = ..., candidate_score: _Optional[float] = ..., reference_score: _Optional[float] = ..., candidate_failures: _Optional[int] = ..., unknown_ratio: _Optional[float] = ..., watch_pairs: _Optional[int] = ..., regression_alarm: _Optional[bool] = ..., spend_usd: _Optional[float] = ..., projected_monthly_savings_usd: _Optional[float] = ..., switched_ratio: _Optional[float] = ..., verdict_changes: _Optional[int] = ..., verdict_changed_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., last_run_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., last_pair_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., superseded: _Optional[bool] = ..., next_run_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    mode: str
+    threshold: float
+    revision: str
+    both_failed_ratio: float
+    field_losses: _containers.ScalarMap[str, int]
+    cost_ratio: float
+    p95_latency_seconds: float
+    candidate_versions: _containers.RepeatedScalarFieldContainer[str]
+    reference_versions: _containers.RepeatedScalarFieldContainer[str]
+    realised_savings_usd: float
+    def __init__(self, task: _Optional[str] = ..., candidate: _Optional[str] = ..., reference: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[str] = ..., final: _Optional[bool] = ..., expired: _Optional[bool] = ..., hold: _Optional[str] = ..., hold_cause: _Optional[str] = ..., quality_metric: _Optional[_Union[QualityMetric, str]] = ..., pairs: _Optional[int] = ..., pairs_needed: _Optional[int] = ..., difference: _Optional[_Union[Difference, _Mapping]] = ..., margin: _Optional[float] = ..., alpha: _Optional[float] = ..., attempt: _Optional[int] = ..., declaration: _Optional[str] = ..., candidate_score: _Optional[float] = ..., reference_score: _Optional[float] = ..., candidate_failures: _Optional[int] = ..., unknown_ratio: _Optional[float] = ..., watch_pairs: _Optional[int] = ..., regression_alarm: _Optional[bool] = ..., spend_usd: _Optional[float] = ..., projected_monthly_savings_usd: _Optional[float] = ..., switched_ratio: _Optional[float] = ..., verdict_changes: _Optional[int] = ..., verdict_changed_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., last_run_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., last_pair_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., superseded: _Optional[bool] = ..., next_run_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., mode: _Optional[str] = ..., threshold: _Optional[float] = ..., revision: _Optional[str] = ..., both_failed_ratio: _Optional[float] = ..., field_losses: _Optional[_Mapping[str, int]] = ..., cost_ratio: _Optional[float] = ..., p95_latency_seconds: _Optional[float] = ..., candidate_versions: _Optional[_Iterable[str]] = ..., reference_versions: _Optional[_Iterable[str]] = ..., realised_savings_usd: _Optional[float] = ...) -> None: ...
 
 class Counts(_message.Message):
     __slots__ = ("counts",)
@@ -141,18 +168,20 @@ class Counts(_message.Message):
     def __init__(self, counts: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class Opening(_message.Message):
-    __slots__ = ("at", "actor", "action", "subject", "reason")
+    __slots__ = ("at", "actor", "action", "subject", "reason", "detail")
     AT_FIELD_NUMBER: _ClassVar[int]
     ACTOR_FIELD_NUMBER: _ClassVar[int]
     ACTION_FIELD_NUMBER: _ClassVar[int]
     SUBJECT_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
+    DETAIL_FIELD_NUMBER: _ClassVar[int]
     at: _timestamp_pb2.Timestamp
     actor: str
     action: str
     subject: str
     reason: str
-    def __init__(self, at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., actor: _Optional[str] = ..., action: _Optional[str] = ..., subject: _Optional[str] = ..., reason: _Optional[str] = ...) -> None: ...
+    detail: str
+    def __init__(self, at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., actor: _Optional[str] = ..., action: _Optional[str] = ..., subject: _Optional[str] = ..., reason: _Optional[str] = ..., detail: _Optional[str] = ...) -> None: ...
 
 class GetStatusRequest(_message.Message):
     __slots__ = ()

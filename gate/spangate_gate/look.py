@@ -1,0 +1,202 @@
+"""A gate that looks once: claim sealed cases, grade them all, and decide for good."""
+
+import random
+from dataclasses import dataclass, replace
+
+from spangate_core.calibrations import Trust
+from spangate_core.clock import Clock
+from spangate_core.money import to_usd
+from spangate_core.settings import Settings
+from spangate_core.store import Connection, Database, Lane, audit, epochs, pairs, survey
+from spangate_core.verdicts import Epoch, Phase, Verdict
+from spangate_gate import lifecycle
+from spangate_gate.declaration import Declaration
+from spangate_gate.draw import Pool, described, draw, pool_of
+from spangate_gate.held import Held
+from spangate_gate.lease import Lease
+from spangate_gate.pair_cost import PairCost
+from spangate_gate.replay.replayer import Replayer
+from spangate_gate.rule import Rule
+from spangate_gate.run import Run
+from spangate_gate.stats import bootstrap
+from spangate_gate.status import GateStatus, gate_status
+
+_DISCORDANCES = 0.0, 0.1, 0.25
+_RECENT_CALLS = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Resolution:
+    #: The share of pairs on which the two models differ.
+    discordance: float
+    #: The least true difference, candidate minus reference, that passes four times in five.
+    difference: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Estimate:
+    sealed_conversations: int
+    pairs: int
+    #: ``None`` where the recorded calls have no token counts.
+    likely_usd: float | None
+    worst_case_usd: float
+    passes_from: list[Resolution]
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    status: GateStatus
+    #: Whether the verdict was there before this look was asked for.
+    stored: bool = False
+    estimate: Estimate | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _Plan:
+    """A look that has pairs to grade."""
+
+    epoch: Epoch
+    rule: Rule
+    trust: Trust | None
+    #: What it would draw from; empty once its pairs are claimed.
+    pool: Pool
+    pending: int
+
+
+class Look:
+    def __init__(
+        self, settings: Settings, declaration: Declaration, store: Database, clock: Clock
+    ) -> None:
+        """The gate's ``max_pairs`` is the most that the look takes."""
+        self._settings = settings
+        self._declaration = declaration
+        self._store = store
+        self._clock = clock
+        self._run: Run | None = None
+        self._pending = 0
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        return self._run.graded if self._run else 0, self._pending
+
+    async def preview(self) -> Outcome:
+        """Open nothing, and change nothing."""
+        return await self._store.read(self._preview)
+
+    async def take(self, replayer: Replayer, actor: str, rng: random.Random) -> Outcome:
+        """Raises ``Held`` if a model could not be called at all, before anything is opened."""
+        declaration, store = self._declaration, self._store
+        if isinstance(await store.read(self._plan), _Plan):
+            replayer.require_ready(*declaration.called)
+        plan = await store.commit(Lane.GATES, self._claim, actor, rng)
+        if isinstance(plan, Outcome):
+            return plan
+        # No lease: two at once grade the same pairs, pay once, and the first verdict stored stands.
+        lease, held = Lease(store, declaration.name, fence=None), None
+        self._pending = plan.pending
+        self._run = Run(self._settings.config, declaration, lease, replayer, self._clock)
+        try:
+            await self._run.to_the_end(plan.epoch, plan.trust)
+        except Held as error:
+            held = error
+        await lease.commit(lifecycle.finish, declaration, held, 0, self._clock())
+        return Outcome(await store.read(gate_status, declaration, self._clock()))
+
+    def _preview(self, connection: Connection) -> Outcome:
+        plan, declaration, now = self._plan(connection), self._declaration, self._clock()
+        if isinstance(plan, Outcome):
+            return plan
+        recent = survey.recent(connection, declaration.gate.task, _RECENT_CALLS)
+        cost, rule = PairCost(self._settings, declaration, recent, [], now), plan.rule
+        likely, given = cost.of_a_pair(), (rule.alpha, rule.seed)
+        estimate = Estimate(
+            sealed_conversations=len(plan.pool),
+            pairs=plan.pending,
+            likely_usd=None if likely is None else to_usd(likely * plan.pending),
+            worst_case_usd=to_usd(cost.worst_of_a_pair() * plan.pending),
+            passes_from=[
+                Resolution(
+                    share, rule.threshold + bootstrap.resolution(rule.max_pairs, share, *given)
+                )
+                for share in _DISCORDANCES
+            ],
+        )
+        if not plan.pool:
+            return Outcome(gate_status(connection, declaration, now), estimate=estimate)
+        status = self._unopened(connection, rule, "Nothing is opened or decided without --paid.")
+        return Outcome(status, estimate=estimate)
+
+    def _claim(self, connection: Connection, actor: str, rng: random.Random) -> _Plan | Outcome:
+        """One transaction, so that of two at once only one draws."""
+        plan, declaration, now = self._plan(connection), self._declaration, self._clock()
+
+        def log(action: str, what: str) -> None:
+            gate, detail = declaration.gate, f"{what}: {described(declaration)}"
+            opening = audit.Opening(
+                at=now, actor=actor, action=action, subject=gate.task, reason=gate.reason
+            )
+            audit.record(connection, replace(opening, detail=detail))
+
+        if isinstance(plan, Outcome):
+            if plan.stored:
+                log("repeat", f"the stored verdict, {plan.status.verdict}; nothing opened")
+            return plan
+        epoch = lifecycle.adopt(connection, declaration, now)
+        if not plan.pool:
+            log("resume", f"{plan.pending:,} claimed pairs still to grade")
+            return plan
+        epoch = epochs.narrow(connection, epoch.id, size=plan.pending)
+        log("gate", f"{plan.pending:,} sealed cases")
+        draw(connection, declaration, epoch, Phase.TEST, plan.pool, plan.pending, rng, now)
+        return replace(plan, epoch=epoch)
+
+    def _plan(self, connection: Connection) -> _Plan | Outcome:
+        declaration, now = self._declaration, self._clock()
+        if isinstance(trust := lifecycle.trust_of(connection, declaration), str):
+            return Outcome(gate_status(connection, declaration, now))
+        epoch = lifecycle.upcoming(connection, declaration, now)
+        if epoch.closed_at is not None:
+            return Outcome(gate_status(connection, declaration, now), stored=True)
+        attempt = epoch.attempt or survey.attempts(connection, declaration.lineage) + 1
+        rule = declaration.rule.of_epoch(
+            replace(epoch, attempt=attempt, trust=epoch.trust or trust)
+        )
+        if epoch.size:
+            return _Plan(
+                epoch, rule, trust, {}, len(pairs.pending(connection, epoch.id, Phase.TEST))
+            )
+        if isinstance(pool := pool_of(connection, declaration, epoch, now), Held):
+            return Outcome(self._unopened(connection, rule, f"Refused unopened: {pool}"))
+        size = min(len(pool), declaration.gate.max_pairs)
+        fewest = bootstrap.fewest_pairs(rule.superiority, rule.threshold, rule.alpha, rule.seed)
+        if fewest is None or size < fewest:
+            reason = _too_few(rule, size, len(pool), fewest)
+            status = self._unopened(connection, rule, reason)
+            return Outcome(replace(status, pairs_needed=fewest))
+        return _Plan(epoch, replace(rule, max_pairs=size), trust, pool, size)
+
+    def _unopened(self, connection: Connection, rule: Rule, reason: str) -> GateStatus:
+        status = gate_status(connection, self._declaration, self._clock())
+        earlier = f"The last verdict, {status.verdict}, no longer holds. " * status.final
+        return replace(
+            status,
+            verdict=Verdict.INSUFFICIENT_DATA,
+            reason=earlier + reason,
+            final=False,
+            alpha=rule.alpha,
+            threshold=rule.threshold,
+        )
+
+
+def _too_few(rule: Rule, size: int, available: int, fewest: int | None) -> str:
+    best = "won" if rule.superiority else "tied"
+    cure = (
+        "Raise --pairs" if size < available and available >= (fewest or 0) else "Send more traffic"
+    )
+    needs = (
+        f"It takes {fewest:,}, and more where the two differ. {cure}, or change" if fewest else ""
+    )
+    return (
+        f"Refused unopened: on {size:,} sealed conversations {rule.candidate} could not pass even "
+        f"if it {best} every pair. {needs or 'Change'} the margin."
+    )
