@@ -11,8 +11,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from spangate_core.calls import Message, text_of
 from spangate_core.clock import iso
 from spangate_core.money import format_usd
+from spangate_core.store.audit import Opening
 from spangate_core.verdicts import Verdict
 from spangate_gate.status import GateStatus
 
@@ -37,8 +39,24 @@ def print_json(value: object) -> None:
 
 def one_line(text: str, length: int) -> str:
     """Return the start of ``text``, without the characters that a terminal would act on."""
-    shown = "".join(c if c.isprintable() else "?" for c in " ".join(text[: 4 * length].split()))
+    shown = printable(" ".join(text[: 4 * length].split()))
     return shown if len(shown) <= length else shown[: length - 1] + "…"
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
+
+
+def answer_line(answer: Message, length: int) -> str:
+    functions = (each["function"] for each in answer.get("tool_calls", []))
+    called = ", ".join(f"{each['name']}({each['arguments']})" for each in functions)
+    return one_line(called or text_of(answer), length)
+
+
+def seconds(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.2f} s" if value >= 1 else f"{1000 * value:.0f} ms"
 
 
 def table(headers: Iterable[str], rows: Iterable[Iterable[str]]) -> Table:
@@ -52,31 +70,54 @@ def table(headers: Iterable[str], rows: Iterable[Iterable[str]]) -> Table:
     return result
 
 
-def print_gates(out: Console, gates: Mapping[str, GateStatus]) -> None:
+def openings_table(openings: Iterable[Opening]) -> Table:
+    rows = (
+        [iso(int(o.at)), *map(printable, (o.actor, o.action, o.subject, o.reason, o.detail))]
+        for o in openings
+    )
+    return table(["Audit log", "By", "Action", "Task", "Reason", "Detail"], rows)
+
+
+def print_gates(
+    out: Console, gates: Mapping[str, GateStatus], more: Iterable[tuple[str, str]] = ()
+) -> None:
     for name, gate in gates.items():
         verdict = gate.verdict.replace("_", " "), f"bold {_COLOURS.get(gate.verdict, 'yellow')}"
         out.print(Text.assemble("\n", (name, "bold"), ": ", verdict))
-        for label, fact in _facts(gate):
-            lines = textwrap.wrap(fact, max(out.width - _LABEL_WIDTH, 20), break_on_hyphens=False)
+        for label, fact in *facts(gate), *more:
+            lines = textwrap.wrap(
+                printable(fact), max(out.width - _LABEL_WIDTH, 20), break_on_hyphens=False
+            )
             text = ("\n" + " " * _LABEL_WIDTH).join(lines)
             out.print(Text.assemble((f"  {label}".ljust(_LABEL_WIDTH), "dim"), text))
 
 
-def _facts(gate: GateStatus) -> Iterable[tuple[str, str]]:
+def facts(gate: GateStatus) -> Iterable[tuple[str, str]]:
     yield "why", gate.reason
     if (mean := gate.difference.mean) is not None:
         interval = f"[{gate.difference.lower:+.3f}, {gate.difference.upper:+.3f}]"
         level = f"{100 * (1 - 2 * gate.alpha):.4g}% interval"
-        yield "difference", f"{mean:+.3f}, {level} {interval}; must be above {-gate.margin:g}"
+        yield "difference", f"{mean:+.3f}, {level} {interval}; must be above {gate.threshold:.3g}"
         sides = (gate.candidate, gate.candidate_score), (gate.reference, gate.reference_score)
         scores = ", ".join(f"{n} {'unknown' if s is None else f'{s:.3f}'}" for n, s in sides)
         yield "scores", f"{scores} (quality metric: {gate.quality_metric})"
         more = f", roughly {gate.pairs_needed:,} more to pass" if gate.pairs_needed else ""
         watched = f", and {gate.watch_pairs:,} watched since" if gate.watch_pairs else ""
         yield "pairs", f"{gate.pairs:,}{more}{watched}"
+        if gate.both_failed_ratio:
+            yield "both failed", f"{gate.both_failed_ratio:.1%} of pairs"
+        if gate.field_losses:
+            losses = (f"{name} ({pairs:,})" for name, pairs in [*gate.field_losses.items()][:5])
+            yield "wrong fields", ", ".join(losses)
+    if gate.revision:
+        yield "revision", gate.revision
+    if (gate.attempt or 1) > 1:
+        yield "attempt", f"{gate.attempt}, so the error rate is {gate.alpha:.3g}"
     if gate.next_run_at and not gate.final:
         yield "next run", iso(round(gate.next_run_at))
     yield "spend", format_usd(gate.spend_usd)
     if (saving := gate.projected_monthly_savings_usd) is not None:
         caveat = "" if gate.verdict is Verdict.MEETS_GATE else ", but not shown to be safe"
         yield "projected saving", f"{format_usd(saving)} a month{caveat}"
+    if gate.realised_savings_usd:
+        yield "saved so far", format_usd(gate.realised_savings_usd)

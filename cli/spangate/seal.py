@@ -83,6 +83,8 @@ async def require_task(store: Database, config: Config, task: str | None) -> Non
 
 
 def user() -> str:
+    if named := os.environ.get("SPANGATE_ACTOR", "").strip():  # In CI, the login says nothing.
+        return one_line(named, 128)
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # A container's user need not have a name.

@@ -113,7 +113,7 @@ class World:
         return await self._store.read(gate_status, Declaration.of(self.config, name), self._clock())
 
     async def spending(self):
-        return await self._store.read(spending, self.config.budget, self._clock())
+        return await self._store.read(spending, self.config, self._clock())
 
     def asked(self, model="small-1"):
         return [question(body) for body in self._provider.asked(model)]

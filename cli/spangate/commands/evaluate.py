@@ -1,18 +1,46 @@
-"""``spangate eval``: a gate's verdict as an exit code, for CI."""
+"""``spangate eval``: a verdict as an exit code, with reports for CI."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from spangate.commands.status import read_status
 from spangate.render import console, print_gates, print_json
+from spangate.summaries import exit_code, junit, markdown
 from spangate_core.config.section import suggest
 from spangate_core.errors import SpangateError
-from spangate_core.verdicts import Verdict
-
-_NO_VERDICT = 2
-_EXIT_CODES = {Verdict.MEETS_GATE: 0, Verdict.FAILS: 1, Verdict.NO_RELIABLE_IMPROVEMENT: 1}
+from spangate_gate.status import GateStatus
 
 
-def run(path: Path | None, name: str, *, server: str | None, as_json: bool) -> int:
+@dataclass(frozen=True, slots=True)
+class Reports:
+    junit: Path | None
+    markdown: Path | None
+
+    def require_writable(self) -> None:
+        """Before anything is paid for; and so that an error leaves no earlier verdict behind."""
+        self._write(self.junit, "", "w")
+        self._write(self.markdown, "", "a")
+
+    def write(self, name: str, gate: GateStatus) -> None:
+        self._write(self.junit, junit(name, gate), "w")
+        self._write(self.markdown, markdown(name, gate), "a")  # As a job's summary is written.
+
+    @staticmethod
+    def _write(path: Path | None, text: str, mode: str) -> None:
+        try:
+            if path:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with path.open(mode, encoding="utf-8") as file:
+                    file.write(text)
+        except OSError as error:
+            raise SpangateError(f"cannot write {path}: {error.strerror}.") from None
+
+
+def standing(
+    path: Path | None, name: str, reports: Reports, *, server: str | None, as_json: bool
+) -> int:
+    reports.require_writable()
     gates = read_status(path, server).gates
     if (gate := gates.get(name)) is None:
         raise SpangateError(f'there is no gate "{name}". {suggest(name, gates)}')
@@ -20,5 +48,23 @@ def run(path: Path | None, name: str, *, server: str | None, as_json: bool) -> i
         print_json(gate)
     else:
         print_gates(console(), {name: gate})
-    holds = not (gate.expired or gate.superseded)
-    return _EXIT_CODES.get(gate.verdict, _NO_VERDICT) if holds else _NO_VERDICT
+    reports.write(name, gate)
+    return exit_code(gate)
+
+
+def one_look(
+    path: Path | None,
+    terms: Mapping[str, object],
+    reports: Reports,
+    *,
+    paid: bool,
+    cap: float | None,
+    as_json: bool,
+) -> int:
+    from spangate.commands import gate
+
+    reports.require_writable()
+    name, outcome, paying = gate.look(path, terms, paid=paid, cap=cap)
+    gate.show(name, outcome, paying, as_json=as_json)
+    reports.write(name, outcome.status)
+    return gate.finish(outcome, paying) or exit_code(outcome.status)

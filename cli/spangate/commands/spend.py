@@ -1,24 +1,41 @@
-"""``spangate spend``."""
+"""``spangate spend`` and ``spangate resume``."""
 
 import asyncio
 import time
+from datetime import date
 from pathlib import Path
 
-from spangate.context import existing_store
+from rich.console import Console
+
+from spangate.context import existing_store, read_store
 from spangate.render import console, print_json, table
+from spangate.seal import user
+from spangate_core.clock import DAY, day_of
+from spangate_core.config.section import suggest
+from spangate_core.errors import SpangateError
 from spangate_core.money import format_usd
 from spangate_core.settings import Settings
-from spangate_gate.spending import Spending, spending
+from spangate_core.store import Connection, Lane, audit, gates, halts, ledger
+from spangate_gate.held import Lack
+from spangate_gate.spending import KEYS, Spending, spending, sums
+
+_TABLE_DAYS = 31
 
 
-def run(path: Path | None, *, as_json: bool) -> None:
-    config = Settings.load(path).config
+def run(path: Path | None, *, by: str | None, since: str | None, as_json: bool) -> None:
+    config, now = Settings.load(path).config, time.time()
+    keys = list(dict.fromkeys(key.strip() for key in by.split(","))) if by else list(KEYS)
+    if unknown := [key for key in keys if key not in KEYS]:
+        raise SpangateError(f'--by: there is no "{unknown[0]}". {suggest(unknown[0], KEYS)}')
+    try:
+        first = date.fromisoformat(since).isoformat() if since else ""
+    except ValueError:
+        raise SpangateError("--since is a UTC date, such as 2026-01-05.") from None
 
-    async def read() -> Spending:
-        async with existing_store(config) as store:
-            return await store.read(spending, config.budget, time.time())
+    def read(connection: Connection) -> tuple[Spending, list[ledger.Line]]:
+        return spending(connection, config, now, first), ledger.lines(connection)
 
-    spent = asyncio.run(read())
+    spent, lines = read_store(config, read)
     if as_json:
         print_json(spent)
         return
@@ -26,19 +43,49 @@ def run(path: Path | None, *, as_json: bool) -> None:
     out.print(f"Spent {format_usd(spent.total_usd)}; reserved {format_usd(spent.reserved_usd)}.")
     if spent.assumed_usd:
         out.print(f"{format_usd(spent.assumed_usd)} of it is the worst case of unknown costs.")
-    if spent.items:
-        items = (
-            [i.gate, i.model, i.purpose, f"{i.calls:,}", format_usd(i.usd)] for i in spent.items
-        )
+    first = first or (day_of(now - (_TABLE_DAYS - 1) * DAY) if "day" in keys else "")
+    if groups := sums((line for line in lines if line.day >= first), keys):
+        rows = ([*group, f"{calls:,}", format_usd(usd)] for group, (calls, usd) in groups.items())
         out.line()
-        out.print(table(["Gate", "Model", "Purpose", ">Calls", ">Cost"], items))
-    budgets = [
-        [window, *map(format_usd, (each.limit_usd, each.spent_usd, each.remaining_usd))]
-        for window, each in spent.budgets.items()
+        out.print(table([*map(str.capitalize, keys), ">Calls", ">Cost"], rows))
+    if not since and lines and lines[0].day < first:
+        out.print(f"Days before {first} are left out; --since shows them.")
+    _print_budgets(out, spent)
+    for halt in spent.halts:
+        out.print(f"\nSince {day_of(halt.at)}, {halt.reason}")
+
+
+def resume(path: Path | None, model: str) -> None:
+    config = Settings.load(path).config
+
+    def lift(connection: Connection) -> None:
+        halted = {halt.model for halt in halts.in_force(connection)}
+        if not halts.lift(connection, model):
+            others = suggest(model, halted) if halted else "No model is."
+            raise SpangateError(f'model "{model}" is not halted. {others}')
+        gates.wake(connection, list(config.gates), Lack.PROVIDER)
+        lifted = audit.Opening(
+            at=time.time(), actor=user(), action="resume", subject="*", reason=f"{model} is mended"
+        )
+        audit.record(connection, lifted)
+
+    async def work() -> None:
+        async with existing_store(config) as store:
+            await store.commit(Lane.GATES, lift)
+
+    asyncio.run(work())
+    print(f'Model "{model}" may be called again. If it overruns again, it is halted again.')
+
+
+def _print_budgets(out: Console, spent: Spending) -> None:
+    named = {"": spent.budgets} | {f"{gate}, ": own for gate, own in spent.gate_budgets.items()}
+    rows = [
+        [owner + window, *map(format_usd, (each.limit_usd, each.spent_usd, each.remaining_usd))]
+        for owner, budgets in named.items()
+        for window, each in budgets.items()
     ]
     out.line()
-    out.print(
-        table(["Budget (UTC)", ">Limit", ">Spent", ">Left"], budgets)
-        if budgets
-        else "No budget is set, so nothing is paid for."
-    )
+    if rows:
+        out.print(table(["Budget (UTC)", ">Limit", ">Spent", ">Left"], rows))
+    if not spent.budgets:
+        out.print("No budget is set, so nothing is paid for.")

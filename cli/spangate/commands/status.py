@@ -7,12 +7,11 @@ from pathlib import Path
 
 from rich.console import Console
 
-from spangate.context import existing_store
-from spangate.render import console, print_gates, print_json, table
+from spangate.context import read_store
+from spangate.render import console, openings_table, print_gates, print_json, table
 from spangate_core.calls import Reason
 from spangate_core.cases import Partition
-from spangate_core.clock import iso
-from spangate_core.config import Config, read_environment
+from spangate_core.config import read_environment
 from spangate_core.settings import Settings
 from spangate_gate.report import Status, status_of
 
@@ -23,11 +22,8 @@ def read_status(path: Path | None, server: str | None) -> Status:
 
         return asyncio.run(fetch_status(server, read_environment(os.environ, path)))
 
-    async def read(config: Config) -> Status:
-        async with existing_store(config) as store:
-            return await store.read(status_of, config, time.time())
-
-    return asyncio.run(read(Settings.load(path).config))
+    config = Settings.load(path).config
+    return read_store(config, status_of, config, time.time())
 
 
 def run(path: Path | None, *, server: str | None, as_json: bool) -> None:
@@ -41,9 +37,8 @@ def run(path: Path | None, *, server: str | None, as_json: bool) -> None:
     if not status.gates:
         out.print("\nNo gate is declared. Add one under `gates` in the config.")
     if by_hand := [opening for opening in status.openings if opening.action != "draw"]:
-        rows = ([iso(int(o.at)), o.actor, o.action, o.subject, o.reason] for o in by_hand)
         out.line()
-        out.print(table(["Audit log", "By", "Command", "Task", "Reason"], rows))
+        out.print(openings_table(by_hand))
 
 
 def print_tasks(out: Console, status: Status) -> None:

@@ -1,0 +1,107 @@
+"""``spangate gate``: the single look, which ``eval`` takes too."""
+
+import asyncio
+import random
+import time
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from spangate.paying import Session, session
+from spangate.render import console, one_line, print_gates, print_json
+from spangate.seal import user
+from spangate_core.config import Gate
+from spangate_core.config.load import describe_flag
+from spangate_core.errors import SpangateError
+from spangate_core.money import format_usd
+from spangate_core.settings import Settings
+from spangate_gate.declaration import Declaration
+from spangate_gate.held import Lack
+from spangate_gate.look import Estimate, Look, Outcome
+from spangate_gate.status import gate_status
+
+
+def run(
+    path: Path | None, terms: Mapping[str, object], *, paid: bool, cap: float | None, as_json: bool
+) -> int:
+    name, outcome, paying = look(path, terms, paid=paid, cap=cap)
+    show(name, outcome, paying, as_json=as_json)
+    return finish(outcome, paying)
+
+
+def look(
+    path: Path | None, terms: Mapping[str, object], *, paid: bool, cap: float | None
+) -> tuple[str, Outcome, Session]:
+    """``terms`` are keys of a gate in the config."""
+    settings = Settings.load(path)
+    try:
+        gate = Gate.model_validate(dict(terms))
+    except ValidationError as error:
+        raise SpangateError(describe_flag(error).replace("--max-pairs", "--pairs")) from None
+    if not gate.reason.strip():
+        raise SpangateError("--reason is empty. Say why the sealed partition is opened.")
+    if gate.candidate not in settings.config.models:
+        settings.config.require_model(gate.task, gate.candidate)
+        raise SpangateError("--candidate must be a model. `recorded` can be the reference.")
+
+    async def work() -> tuple[str, Outcome, Session]:
+        async with session(settings, gate.task, [gate.candidate, gate.reference], cap) as paying:
+            reason = one_line(paying.redactor.text(gate.reason), 1000)
+            declaration = Declaration.for_one_look(
+                settings.config, gate.model_copy(update={"reason": reason})
+            )
+            looking = Look(settings, declaration, paying.store, time.time)
+            if not paid:
+                return declaration.name, await looking.preview(), paying
+            taking = looking.take(paying.replayer, user(), random.SystemRandom())
+            outcome = await paying.pay(taking, lambda: looking.progress)
+            if paying.held:
+                raise SpangateError(f"{paying.held} Nothing was opened.")
+            outcome = outcome or Outcome(
+                await paying.store.read(gate_status, declaration, time.time())
+            )
+            return declaration.name, outcome, paying
+
+    return asyncio.run(work())
+
+
+def show(name: str, outcome: Outcome, paying: Session, *, as_json: bool) -> None:
+    if as_json:
+        about = {"gate": name, "stored": outcome.stored, "estimate": outcome.estimate}
+        print_json(asdict(outcome.status) | about | {"spent_usd": paying.spending()["spent_usd"]})
+        return
+    more = list(_estimated(outcome.estimate)) if outcome.estimate else []
+    if outcome.stored:
+        more.append(
+            ("stored", "This look was taken before, so its verdict stands. Nothing was opened.")
+        )
+    print_gates(console(), {name: outcome.status}, more)
+
+
+def finish(outcome: Outcome, paying: Session) -> int:
+    """A provider's fault is an error, so that CI does not take it for a verdict."""
+    status = outcome.status
+    if outcome.estimate:
+        return 0
+    if status.hold and status.hold_cause != Lack.BUDGET and not paying.stop.is_set():
+        raise SpangateError(f"{status.hold} The same command goes on with the same pairs.")
+    return paying.finish()
+
+
+def _estimated(estimate: Estimate) -> list[tuple[str, str]]:
+    likely = "unknown" if estimate.likely_usd is None else format_usd(estimate.likely_usd)
+    of = f" of {estimate.sealed_conversations:,} sealed conversations" * bool(
+        estimate.sealed_conversations
+    )
+    reach = ", ".join(f"{e.difference:+.3f} at {e.discordance:.0%}" for e in estimate.passes_from)
+    return [
+        ("would grade", f"{estimate.pairs:,} pairs{of}"),
+        ("would cost", f"likely {likely}, at worst {format_usd(estimate.worst_case_usd)}"),
+        (
+            "could detect",
+            "It passes four times in five from this true difference on, by the share of pairs on "
+            f"which the models differ: {reach}.",
+        ),
+    ]

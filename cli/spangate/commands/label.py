@@ -1,0 +1,159 @@
+"""``spangate label``: people's verdicts on a calibration's answers, blind to the model."""
+
+import asyncio
+import sys
+import time
+from pathlib import Path
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from spangate.exhibits import answer_text, context_of, require_judge
+from spangate.label_files import SOURCES, Given, read_labels, write_sheet
+from spangate.render import console, one_line, print_json, printable
+from spangate.seal import user
+from spangate_core.calibrations import ItemLabel
+from spangate_core.config.rubrics import rubric_text
+from spangate_core.errors import SpangateError
+from spangate_core.redact import Redactor, load_key
+from spangate_core.settings import Settings
+from spangate_core.store import Database, Lane, calibrations, open_store
+from spangate_gate.judge.sheet import Row, Sheet, sheet_of
+
+_KEYS = {"y": True, "p": True, "n": False, "f": False}
+_HELP = "y pass   n fail   s skip   u undo   a show all   q quit"
+_SHORT = 1200
+
+
+def run(
+    path: Path | None,
+    task: str,
+    *,
+    load: Path | None,
+    export: Path | None,
+    author: str | None,
+    source: str | None,
+    as_json: bool,
+) -> None:
+    if load and export:
+        raise SpangateError("give --from or --export, not both.")
+    if source is not None and source not in SOURCES:
+        raise SpangateError("--source is human or model.")
+    settings = Settings.load(path)
+    config = settings.config
+    rubric = rubric_text(require_judge(config, task).rubric)
+
+    async def work() -> tuple[Sheet, int]:
+        async with open_store(config, create=False) as store:
+            sheet, stored = await store.read(sheet_of, task), 0
+            book = _Book(store, Redactor(load_key(config, settings.environment), config))
+            if export:
+                write_sheet(export, sheet.rows)
+                print(f"Wrote {export}. Label by this rubric: {rubric}", file=sys.stderr)
+            elif load:
+                items = {row.item.id for row in sheet.rows}
+                stored = await book.save(read_labels(load, items, author=author, source=source))
+            else:
+                stored = await _ask(book, sheet, rubric, author or user(), source != "model")
+            return await store.read(sheet_of, task), stored
+
+    sheet, stored = asyncio.run(work())
+    size, labels = sheet.calibration.size, len(sheet.labelled)
+    if as_json:
+        counts = {"stored": stored, "size": size, "labels": labels, "labels_owed": size - labels}
+        print_json({"task": task} | counts)
+        return
+    print(f"Stored {stored:,}. People have labelled {labels:,} of {size:,} answers.")
+    if split := sum(row.passes is None and any(e.human for e in row.labels) for row in sheet.rows):
+        print(f"They are evenly split on {split:,}, which one more person must settle.")
+    if labels >= size:
+        print(f"Next: spangate judge calibrate {task} --paid")
+
+
+class _Book:
+    def __init__(self, store: Database, redactor: Redactor) -> None:
+        self._store = store
+        self._redactor = redactor
+
+    def name(self, author: str) -> str:
+        return one_line(self._redactor.text(author), 128)
+
+    async def save(self, given: list[Given]) -> int:
+        now = time.time()
+        labels = [
+            ItemLabel(
+                item=e.item, author=self.name(e.author), human=e.human, passes=e.passes, at=now
+            )
+            for e in given
+        ]
+        await self._store.commit(Lane.GATES, calibrations.save_labels, labels)
+        return len(labels)
+
+    async def undo(self, item: str, author: str) -> None:
+        await self._store.commit(Lane.GATES, calibrations.remove_label, item, self.name(author))
+
+
+async def _ask(book: _Book, sheet: Sheet, rubric: str, author: str, human: bool) -> int:
+    """Each label is stored as it is given. Return how many stand."""
+    out, name = console(stderr=True), book.name(author)
+    queue = [
+        row
+        for row in sheet.rows
+        if row.passes is None and all(label.author != name for label in row.labels)
+    ]
+    given: list[int] = []
+    place, whole = 0, False
+    while place < len(queue):
+        done = f"{len(sheet.labelled) + len(given):,} of {sheet.calibration.size:,} labelled"
+        _show(out, queue[place], rubric, done, whole)
+        while (key := _key()) not in (*_KEYS, "s", "a", "q") and not (key == "u" and given):
+            out.print(_HELP)
+        whole = key == "a"
+        if key == "q":
+            break
+        if key == "u":
+            place = given.pop()
+            await book.undo(queue[place].item.id, author)
+        elif key in _KEYS:
+            await book.save([Given(queue[place].item.id, _KEYS[key], author, human)])
+            given.append(place)
+        place += key not in "ua"
+    return len(given)
+
+
+def _show(out: Console, row: Row, rubric: str, done: str, whole: bool) -> None:
+    exhibit = row.item.exhibit
+    out.clear()
+    out.rule(done)
+    pieces = [(who, text if whole else _short(text)) for who, text in context_of(exhibit)]
+    if expected := exhibit.get("expected_answer"):
+        pieces.append(("expected answer", answer_text(expected)))
+    for who, text in [*pieces, ("ANSWER TO LABEL", answer_text(exhibit["answer"]))]:
+        out.print(Text(printable(who), "bold"))
+        # Behind a bar, so that no text can pose as a heading.
+        for line in text.split("\n"):
+            out.print(Text.assemble(("│ ", "dim"), printable(line)))
+    out.rule()
+    out.print(Text.assemble(("Does it meet the rubric? ", "bold"), rubric, "\n", (_HELP, "dim")))
+
+
+def _short(text: str) -> str:
+    if len(text) <= _SHORT:
+        return text
+    half = _SHORT // 2
+    return (
+        f"{text[:half]}\n… {len(text) - _SHORT:,} characters more; a shows them …\n{text[-half:]}"
+    )
+
+
+def _key() -> str:
+    """Ctrl-C and the end of input quit. Nothing else runs meanwhile, so this may block."""
+    try:
+        if sys.stdin.isatty():
+            return typer.getchar().lower() or "q"
+        while (key := sys.stdin.read(1)).isspace():
+            pass
+    except (KeyboardInterrupt, EOFError):
+        return "q"
+    return key.lower() or "q"
