@@ -138,7 +138,7 @@ class Pipeline:
 
         def work(connection: Connection, limit: int) -> None:
             waiting, until = due(connection, limit)
-            attach(connection, waiting, self._config.curation, until, force=force)
+            attach(connection, waiting, self._config, until, force=force)
 
         if not (first := (await self._store.read(due, 1))[0]):
             return False

@@ -8,6 +8,7 @@ import re2
 
 from spangate_core.calls import Call, Scalar, text_of
 from spangate_core.config import Config, Task
+from spangate_core.config.values import spelling
 from spangate_core.store import Connection, names
 from spangate_core.store.names import tidy
 
@@ -57,6 +58,4 @@ def _compiled(pattern: str) -> Any:
 
 
 def _equal(found: Scalar | None, wanted: Scalar) -> bool:
-    """YAML reads ``2`` and ``true`` as a number and a boolean; a sender may use strings."""
-    spellings = [str(v).lower() if isinstance(v, bool) else str(v) for v in (found, wanted)]
-    return found is not None and (found == wanted or spellings[0] == spellings[1])
+    return found is not None and (found == wanted or spelling(found) == spelling(wanted))

@@ -7,19 +7,20 @@ from spangate_collector.assemble import has_waiting_calls
 from spangate_collector.duplicates import span_ids
 from spangate_collector.observation import EXPECTED
 from spangate_core.calls import Call
-from spangate_core.config import Curation
+from spangate_core.config import Config
+from spangate_core.config.choosing import Outcomes
 from spangate_core.store import Connection, calls, feedback, fragments, labels, tallies
 from spangate_core.store.calls import Filed
 from spangate_core.store.feedback import Feedback, Waiting
 from spangate_core.store.tallies import Tally
 
-_OUTCOMES = {"success": True, "failure": False}
 _LEAST_WAIT = 1
 
 
 def attach(
-    connection: Connection, due: Sequence[Waiting], settings: Curation, now: float, *, force: bool
+    connection: Connection, due: Sequence[Waiting], config: Config, now: float, *, force: bool
 ) -> None:
+    settings = config.curation
     traces = {each.feedback.trace_id for each in due if each.feedback and each.feedback.trace_id}
     stored: defaultdict[str | None, list[Filed]] = defaultdict(list)
     for filed in calls.of_traces(connection, traces):
@@ -45,8 +46,8 @@ def attach(
             near = [each for each in near if each.call.started_at <= given.at]
         if ready_at > now and not force:
             feedback.look_again(connection, waiting, ready_at)
-        elif call := _meant(connection, given, near):
-            _record(connection, given, call)
+        elif meant := _meant(connection, given, near):
+            _record(connection, given, meant.call, config.task(meant.task).outcomes)
             done.append(waiting.id)
             results["attached"] += given.author != EXPECTED
         elif waiting.expires_at <= now:
@@ -59,7 +60,7 @@ def attach(
     tallies.add(connection, {(Tally.FEEDBACK, result, ""): n for result, n in results.items()})
 
 
-def _meant(connection: Connection, given: Feedback, near: list[Filed]) -> Call | None:
+def _meant(connection: Connection, given: Feedback, near: list[Filed]) -> Filed | None:
     named = [each for each in near if given.span_id in span_ids(each.call)]
     if given.response_id:
         # The trace may be the evaluator's own, so a call there with another id is not the one.
@@ -67,20 +68,20 @@ def _meant(connection: Connection, given: Feedback, near: list[Filed]) -> Call |
         same = same or calls.of_response(connection, given.response_id, limit=2)
         # Caches repeat an id, and some servers give every answer the same one.
         same = same or [each for each in named if not each.call.response_id]
-        return same[0].call if len(same) == 1 else None
+        return same[0] if len(same) == 1 else None
     if named:
-        return named[0].call
+        return named[0]
     beneath = _last(each for each in near if given.span_id in each.ancestors)
     # A span that is not known may be a call that is yet to come.
     return beneath or (_last(near) if given.beside_calls or not given.span_id else None)
 
 
-def _last(filed: Iterable[Filed]) -> Call | None:
-    chats = (each.call for each in filed if each.call.operation == "chat")
-    return max(chats, key=lambda call: (call.started_at, call.span_id), default=None)
+def _last(filed: Iterable[Filed]) -> Filed | None:
+    chats = (each for each in filed if each.call.operation == "chat")
+    return max(chats, key=lambda each: (each.call.started_at, each.call.span_id), default=None)
 
 
-def _record(connection: Connection, given: Feedback, call: Call) -> None:
+def _record(connection: Connection, given: Feedback, call: Call, values: Outcomes) -> None:
     if given.author == EXPECTED and call.expected:
         return  # Assembly saw this span, or a nearer one.
     correct = given.correct
@@ -89,7 +90,7 @@ def _record(connection: Connection, given: Feedback, call: Call) -> None:
         if given.conversation and given.trace_id != call.trace_id:
             subject = "conversation", given.conversation
         labels.save_outcomes(connection, [(*subject, given.outcome)], given.at)
-        correct = _OUTCOMES.get(given.outcome.lower())
+        correct = values.succeeded(given.outcome)
     label = labels.on(
         call,
         provenance=given.provenance,
@@ -99,6 +100,6 @@ def _record(connection: Connection, given: Feedback, call: Call) -> None:
         correction=given.correction,
     )
     if correct is None and not given.correction:
-        labels.remove(connection, label)  # An outcome of the task's own replaces an earlier one.
+        labels.remove(connection, label)  # Even an undeclared one replaces an earlier outcome.
     else:
         labels.save(connection, label)

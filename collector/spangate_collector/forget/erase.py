@@ -69,9 +69,8 @@ class Erasure:
         counts["labels"] += await self._remove(
             schema.item_labels, lambda row: subject.is_in(leaves(row.author)), Lane.GATES
         )
-        await self._remove(
-            schema.calibration_items, lambda row: subject.is_in_packed(row.body), Lane.GATES
-        )
+        for table in schema.calibration_items, schema.replays:
+            await self._remove(table, lambda row: subject.is_in_packed(row.body), Lane.GATES)
         frozen = await store.read(
             erasure.search,
             schema.pairs,

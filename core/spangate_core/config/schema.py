@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from spangate_core.config.choosing import AUTO, AbTest
 from spangate_core.config.curation import Curation
 from spangate_core.config.gates import Budget, Gate
 from spangate_core.config.models import Model, Provider
@@ -52,6 +53,7 @@ class Config(Section):
     budget: Budget = Budget()
     tasks: dict[Name, Task] = {}
     gates: dict[Name, Gate] = {}
+    abtests: dict[Name, AbTest] = {}
 
     _source: Source = PrivateAttr(default_factory=Source)
 
@@ -100,6 +102,9 @@ class Config(Section):
                 self._require("providers", provider, ("tasks", name, "allowed_providers"))
             if task.judge:
                 self._require_allowed(name, task.judge.model, ("tasks", name, "judge", "model"))
+            for key, special in (("incumbent", RECORDED), ("ceiling", AUTO)):
+                if (named := getattr(task.compare, key)) not in (None, special):
+                    self._require_allowed(name, named, ("tasks", name, "compare", key))
         for name, gate in self.gates.items():
             self._require_allowed(gate.task, gate.candidate, ("gates", name, "candidate"))
             if gate.reference != RECORDED:

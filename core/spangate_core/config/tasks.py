@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_v
 
 from spangate_core.calls import Scalar
 from spangate_core.config.assertions import Assertion, MatchesRecordedCalls
+from spangate_core.config.choosing import Compare, Outcomes
 from spangate_core.config.curation import Shares
 from spangate_core.config.rubrics import RUBRICS
 from spangate_core.config.section import KeyFault, Section, suggest
@@ -69,6 +70,8 @@ class Task(Section):
     replay: Literal["call", "trajectory"] = "call"
     max_turns: int = Field(default=8, ge=1, le=100)
     tool_rules: dict[str, ToolRule] = {}
+    outcomes: Outcomes = Outcomes()
+    compare: Compare = Compare()
 
     @model_validator(mode="after")
     def _has_recorded_calls(self) -> Self:

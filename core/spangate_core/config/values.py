@@ -35,6 +35,16 @@ def parse_size(value: object) -> int:
     return int(float(found[1]) * unit)
 
 
+def as_list(value: object) -> list[object]:
+    """One value may stand for a list of it."""
+    return value if isinstance(value, list) else [value]
+
+
+def spelling(value: object) -> str:
+    """YAML reads ``2`` and ``true`` as a number and a boolean; a sender may use strings."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback

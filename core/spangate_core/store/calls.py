@@ -18,8 +18,9 @@ from sqlalchemy import (
     update,
 )
 
-from spangate_core.calls import Call, JsonObject
+from spangate_core.calls import Call, JsonObject, model_family
 from spangate_core.cases import Partition
+from spangate_core.config.values import spelling
 from spangate_core.digest import digest
 from spangate_core.store.names import tidy
 from spangate_core.store.schema import calls, cases
@@ -50,6 +51,7 @@ class Listed:
     sealed: bool
 
 
+_ARM = "spangate.arm"
 _THESE = (calls.c.trace_id == bindparam("_trace")) & (calls.c.span_id == bindparam("_span"))
 
 
@@ -61,6 +63,8 @@ def add(connection: Connection, new: Sequence[Filed]) -> None:
             "conversation": filed.conversation,
             "partition": filed.partition,
             "revision": tidy(filed.call.revision),
+            "arm": tidy(spelling(filed.call.attributes.get(_ARM, ""))),
+            "model": tidy(model_family(filed.call.model)),
             "started_at": filed.call.started_at,
             "curated_at": filed.curated_at,
             "cost": filed.cost,

@@ -18,6 +18,7 @@ from spangate_core.store import (
     cases,
     completions,
     pairs,
+    replays,
     schema,
     spool,
     tallies,
@@ -91,6 +92,7 @@ def erase_calls(
     left = {each.case for each in erased if each.case}
     counts["cases"] = cases.recount(connection, left)
     calibrations.erase_items(connection, left)
+    replays.erase(connection, left)
     counts["cached_answers"] = completions.remove_answers(
         connection, (each.call.request for each in erased)
     )

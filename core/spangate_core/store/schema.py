@@ -127,6 +127,9 @@ calls = Table(
     _required("conversation"),
     _required("partition"),
     _required("revision"),
+    # Its `spangate.arm`, and its model's family. Each is empty where it has none.
+    _required("arm"),
+    _required("model"),
     _required("started_at", Double),
     _required("curated_at", Double),
     Column("case_id", Text),
@@ -280,6 +283,44 @@ halts = Table(
     _required("model"),
     _required("at", Double),
     _required("reason"),
+)
+
+# Choosing
+
+replays = Table(
+    "replays",
+    metadata,
+    _key("task"),
+    _key("model"),
+    _key("case_id"),
+    _required("graders"),
+    _required("figures", JSON),
+    _required("body", LargeBinary),
+    Index("replays_by_case", "case_id"),
+)
+
+optimizations = Table(
+    "optimizations",
+    metadata,
+    _key("digest"),
+    _required("task"),
+    _required("at", Double),
+    _required("cases", JSON),
+    _required("finished", Boolean),
+)
+
+abtests = Table(
+    "abtests",
+    metadata,
+    _key("key"),
+    _required("at", Double),
+    _required("min_outcomes", BigInteger),
+    _required("attempt", Integer),
+    _required("early_reads", BigInteger),
+    Column("first_early_read_at", Double),
+    _required("latest", JSON),
+    Column("decided", JSON),
+    Column("decided_at", Double),
 )
 
 # Calibrating

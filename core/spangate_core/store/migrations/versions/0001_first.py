@@ -9,6 +9,19 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "abtests",
+        sa.Column("key", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("min_outcomes", sa.BigInteger(), nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("early_reads", sa.BigInteger(), nullable=False),
+        sa.Column("first_early_read_at", sa.Double(), nullable=True),
+        sa.Column("latest", sa.JSON(), nullable=False),
+        sa.Column("decided", sa.JSON(), nullable=True),
+        sa.Column("decided_at", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
         "audit",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
@@ -46,6 +59,8 @@ def upgrade() -> None:
         sa.Column("conversation", sa.Text(), nullable=False),
         sa.Column("partition", sa.Text(), nullable=False),
         sa.Column("revision", sa.Text(), nullable=False),
+        sa.Column("arm", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
         sa.Column("started_at", sa.Double(), nullable=False),
         sa.Column("curated_at", sa.Double(), nullable=False),
         sa.Column("case_id", sa.Text(), nullable=True),
@@ -265,6 +280,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("kind", "name"),
     )
     op.create_table(
+        "optimizations",
+        sa.Column("digest", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("task", sa.Text(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("cases", sa.JSON(), nullable=False),
+        sa.Column("finished", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("digest"),
+    )
+    op.create_table(
         "outbox",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("destination", sa.Text(), nullable=False),
@@ -303,6 +327,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("epoch", "phase", "position"),
         sa.UniqueConstraint("conversation", "epoch", name="pairs_by_conversation"),
     )
+    op.create_table(
+        "replays",
+        sa.Column("task", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("model", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("case_id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("graders", sa.Text(), nullable=False),
+        sa.Column("figures", sa.JSON(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("task", "model", "case_id"),
+    )
+    op.create_index("replays_by_case", "replays", ["case_id"], unique=False)
     op.create_table(
         "reservations",
         sa.Column("id", sa.Text(), autoincrement=False, nullable=False),

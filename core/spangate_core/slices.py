@@ -1,0 +1,22 @@
+"""What a task's calls can be sliced by: their attributes, and the size of their requests."""
+
+from collections.abc import Mapping
+
+from spangate_core.calls import Call, Scalar, text_of
+from spangate_core.config.where import Condition
+
+PROMPT_LENGTH, TURNS = "prompt_length", "turns"
+
+Where = Mapping[str, Condition]
+
+
+def facet(call: Call, key: str) -> Scalar | None:
+    if key == PROMPT_LENGTH:
+        return sum(len(text_of(message)) for message in call.request.messages)
+    if key == TURNS:
+        return sum(message["role"] == "user" for message in call.request.messages)
+    return call.attributes.get(key)
+
+
+def is_in(call: Call, where: Where) -> bool:
+    return all(condition.holds(facet(call, key)) for key, condition in where.items())

@@ -1,0 +1,101 @@
+"""What live arms did, and the A/B tests declared on them. Write only in ``Lane.GATES``."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field
+
+from sqlalchemy import Connection, and_, case, func, select
+
+from spangate_core.calls import JsonObject, Reason
+from spangate_core.store.schema import abtests, calls, outcomes
+from spangate_core.store.sql import upsert
+
+_MOST_NAMES = 50
+
+
+@dataclass(slots=True)
+class Served:
+    """What one arm did in one conversation. Calls that failed are billed nothing."""
+
+    calls: int
+    priced_calls: int
+    cost: int
+    started_at: float
+
+
+@dataclass(slots=True)
+class Conversation:
+    arms: dict[str, Served] = field(default_factory=dict)
+    #: The last that was recorded for it, or for one of its traces.
+    outcome: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Declared:
+    #: A digest of the task, the two arms in either order, and the first day.
+    key: str
+    at: float
+    min_outcomes: int
+    #: Counts the sizes that have been declared.
+    attempt: int = 1
+    early_reads: int = 0
+    first_early_read_at: float | None = None
+    #: Each arm's counts by its name: as last read, and as they stood when the size was reached.
+    latest: JsonObject = field(default_factory=dict)
+    decided: JsonObject | None = None
+    decided_at: float | None = None
+
+
+def conversations(
+    connection: Connection, task: str, by: str, arms: Collection[str], since: float
+) -> list[Conversation]:
+    """``by`` is the column that names an arm: ``arm`` or ``model``."""
+    arm, answered = calls.c[by], calls.c.reason.is_distinct_from(Reason.CALL_FAILED)
+    ours = and_(calls.c.task == task, calls.c.started_at >= since)
+    served = select(
+        calls.c.conversation,
+        arm,
+        func.count(case((answered, 1))),
+        func.count(case((answered, calls.c.cost))),
+        func.coalesce(func.sum(calls.c.cost), 0),
+        func.min(calls.c.started_at),
+    ).where(ours, arm.in_(list(arms)))
+    found: defaultdict[str, Conversation] = defaultdict(Conversation)
+    for name, which, count, priced, cost, start in connection.execute(
+        served.group_by(calls.c.conversation, arm)
+    ):
+        found[name].arms[which] = Served(count, priced, int(cost), start)
+    ended = [
+        tuple(row)
+        for kind in ("trace_id", "conversation")
+        for row in connection.execute(
+            select(outcomes.c.at, calls.c.conversation, outcomes.c.value)
+            .join(calls, and_(outcomes.c.kind == kind, outcomes.c.subject == calls.c[kind]))
+            .where(ours)
+            .distinct()
+        )
+    ]
+    for _, name, value in sorted(ended):
+        if name in found:
+            found[name].outcome = value
+    return list(found.values())
+
+
+def has_arm(connection: Connection, task: str, by: str, arms: Collection[str]) -> bool:
+    query = select(calls.c.id).where(calls.c.task == task, calls.c[by].in_(list(arms)))
+    return connection.scalar(query.limit(1)) is not None
+
+
+def arm_names(connection: Connection, task: str, by: str) -> list[str]:
+    query = select(calls.c[by]).where(calls.c.task == task, calls.c[by] != "").distinct()
+    return list(connection.scalars(query.limit(_MOST_NAMES)))
+
+
+def get(connection: Connection, key: str) -> Declared | None:
+    row = connection.execute(select(abtests).where(abtests.c.key == key)).mappings().first()
+    return Declared(**row) if row else None
+
+
+def save(connection: Connection, declared: Declared) -> None:
+    row = asdict(declared)
+    upsert(connection, abtests, [row], lambda new: {k: new[k] for k in row if k != "key"})
