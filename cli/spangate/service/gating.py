@@ -8,6 +8,7 @@ from spangate_core.access import API_ROLES, require_guarded
 from spangate_core.redact import Redactor
 from spangate_core.settings import Settings
 from spangate_core.store import Database
+from spangate_gate.abtest.watching import abtest_metrics, keep_counting
 from spangate_gate.api.server import serve_api
 from spangate_gate.api.service import GateService
 from spangate_gate.daemon import Daemon, check_gates
@@ -35,5 +36,11 @@ async def start_gating(process: Process, store: Database, key: bytes) -> None:
             finally:
                 await daemon.close()
 
+    async def count_arms() -> None:
+        async for settings, ended in process.live.generations():
+            await keep_counting(settings.config, store, clock, ended)
+            await ended.wait()
+
     process.sources.append(lambda: store.read(gate_metrics, process.settings().config, clock()))
-    process.jobs.append(run_gates)
+    process.sources.append(lambda: store.read(abtest_metrics, process.settings().config))
+    process.jobs += [run_gates, count_arms]

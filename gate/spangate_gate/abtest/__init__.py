@@ -1,0 +1,1 @@
+"""Compare two live arms on recorded outcomes and cost. It reads no content."""
