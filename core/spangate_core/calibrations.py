@@ -52,7 +52,7 @@ class Agreement:
     kappa: float
     lower: float
     upper: float
-    #: Sensitivity + specificity - 1.
+    #: What a margin is multiplied by: a lower bound of sensitivity + specificity - 1.
     factor: float | None
 
 

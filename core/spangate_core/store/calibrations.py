@@ -5,19 +5,26 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, insert, select
+from sqlalchemy import Connection, Exists, Row, Select, delete, exists, insert, select
 
 from spangate_core.calibrations import Agreement, Calibration, Item, ItemLabel, Measurement
+from spangate_core.cases import Partition
 from spangate_core.store import schema
 from spangate_core.store.schema import calibration_items, calibrations, item_labels
 from spangate_core.store.sql import chunks, pack, unpack, upsert
 
 
 def declare(
-    connection: Connection, task: str, size: int, models: dict[str, str], now: float
+    connection: Connection,
+    task: str,
+    size: int,
+    models: dict[str, str],
+    now: float,
+    *,
+    anew: bool = False,
 ) -> Calibration:
     """Return the task's newest calibration if it has these terms, or else a new one."""
-    known = latest(connection, task)
+    known = None if anew else latest(connection, task)
     if known and (known.size, set(known.models.values())) == (size, set(models.values())):
         return known
     statement = insert(calibrations).values(task=task, size=size, models=models, at=now)
@@ -38,9 +45,10 @@ def get(connection: Connection, calibration: int) -> Calibration:
 def fill(connection: Connection, calibration: Calibration, offered: Sequence[Item]) -> int:
     """Add items in order until there are enough, and return how many there are."""
     mine = calibration_items.c.calibration == calibration.id
+    # These make room for others, and must not come back on top of them.
+    connection.execute(delete(calibration_items).where(mine, ~_is_usable()))
     known = set(connection.scalars(select(calibration_items.c.id).where(mine)))
-    # A case may have been erased while it was being answered.
-    query = select(schema.cases.c.id)
+    query = _usable_cases()  # One may have been erased while it was being answered.
     existing = {
         case
         for chunk in chunks({item.case for item in offered})
@@ -63,14 +71,28 @@ def fill(connection: Connection, calibration: Calibration, offered: Sequence[Ite
 
 def items(connection: Connection, calibration: int) -> list[Item]:
     """Return them by id, which is a hash, so that the order says nothing of the models."""
-    query = select(calibration_items).where(calibration_items.c.calibration == calibration)
+    mine = calibration_items.c.calibration == calibration
+    query = select(calibration_items).where(mine, _is_usable())
     return [
         Item(id=row.id, case=row.case_id, answer=row.answer, exhibit=unpack(row.body))
         for row in connection.execute(query.order_by(calibration_items.c.id))
     ]
 
 
+def cases_of_items(connection: Connection, task: str) -> dict[str, str]:
+    """Return the case of each item that any calibration of the task has."""
+    query = (
+        select(calibration_items.c.id, calibration_items.c.case_id)
+        .join(calibrations, calibrations.c.id == calibration_items.c.calibration)
+        .where(calibrations.c.task == task)
+    )
+    return {row.id: row.case_id for row in connection.execute(query)}
+
+
 def erase_items(connection: Connection, cases: Iterable[str]) -> None:
+    """Items whose case is gone go too: its calls may be in one of these by now."""
+    its_case = schema.cases.c.id == calibration_items.c.case_id
+    connection.execute(delete(calibration_items).where(~exists().where(its_case)))
     for chunk in chunks(cases):
         connection.execute(delete(calibration_items).where(calibration_items.c.case_id.in_(chunk)))
 
@@ -112,6 +134,16 @@ def save_measurement(connection: Connection, measurement: Measurement, now: floa
     changing = "attempt", "counted", "result", "at"
     row = asdict(measurement) | {"at": now}
     upsert(connection, schema.measurements, [row], lambda new: {k: new[k] for k in changing})
+
+
+def _usable_cases() -> Select[str]:
+    """Since it was prepared, a case can have been sorted into the seal, or have lost its permit."""
+    case = schema.cases.c
+    return select(case.id).where(case.partition != Partition.DECISION, case.judging)
+
+
+def _is_usable() -> Exists:
+    return _usable_cases().where(schema.cases.c.id == calibration_items.c.case_id).exists()
 
 
 def _measurement(row: Row[*tuple[Any, ...]]) -> Measurement:

@@ -1,6 +1,7 @@
 """Measure a judge against people's labels, once, at the size that was declared."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from spangate_core.calibrations import Agreement, Measurement
@@ -9,11 +10,14 @@ from spangate_core.clock import Clock
 from spangate_core.store import Connection, Lane, calibrations, gates
 from spangate_gate.judge.prompt import Exhibit, Opinion, judge_digest
 from spangate_gate.judge.sheet import Row, Sheet, sheet_of
-from spangate_gate.judge.trust import fault_of
+from spangate_gate.judge.trust import fault_of, trust_in
 from spangate_gate.stats import agreement
 from spangate_gate.trials import Trials
 
 _ALPHA = 0.025
+# The judges that get trusted are those that were lucky on their labels, so the factor as measured
+# is too high. ``benchmarks/error_rates.py`` shows the false passes with it, and with this bound.
+_FACTOR_ALPHA = 0.1
 _CELLS = (True, True), (True, False), (False, True), (False, False)
 
 
@@ -39,6 +43,8 @@ class Report:
     labels_owed: int
     #: Labels that models gave. They are kept, and never counted.
     model_labels: int
+    #: Labels that were changed after a judge's opinion was shown. The earlier one counts.
+    changed_labels: int
     #: How many answers each person has labelled.
     labellers: dict[str, int]
     attempt: int
@@ -75,29 +81,37 @@ class Calibrating:
 
     async def run(self) -> None:
         stored = await self._trials.store.read(self._stored)
-        left = [row for row in self._sheet.labelled if row.item.id not in self._opinions]
+        done = self._opinions.keys() | stored.counted.keys()
+        left = [row for row in self._sheet.labelled if row.item.id not in done]
         if left and stored.result is None:
             await self._trials.paying(left, [self._judge.model], self._ask)
 
     async def report(self) -> Report:
         """Count the opinions that are in. Once all are, the result is stored."""
-        sheet, measured = self._sheet, await self._trials.store.commit(Lane.GATES, self._count)
-        counted, final = measured.counted, measured.result is not None
-        labels = len(counted.keys() | {row.item.id for row in sheet.labelled})
-        owed = 0 if final else max(sheet.calibration.size - labels, 0)
-        fault = (
-            fault_of(measured, self._judge) if final else self._unfinished(owed, labels, measured)
-        )
+        store, task, sheet = self._trials.store, self._trials.name, self._sheet
+        measured = await store.commit(Lane.GATES, self._count)
+        in_force = await store.read(trust_in, task, self._judge, self._digest)
+        final, trusted = measured.result is not None, not isinstance(in_force, str)
+        labels = measured.result.labels if measured.result else len(sheet.labelled)
+        owed = max(sheet.calibration.size - labels, 0)
+        if final:
+            fault = fault_of(measured, self._judge)
+            reason = f"The judge abstains: {fault}" if fault else "Gates may use the judge."
+        elif trusted:
+            reason = f"An earlier calibration is in force. In this one, {self._lack(measured)}"
+        else:
+            reason = f"The judge abstains: {self._lack(measured)}"
         given = [label for row in sheet.rows for label in row.labels]
         return Report(
-            task=self._trials.name,
-            trusted=fault is None,
-            reason=f"The judge abstains: {fault}" if fault else "Gates may use the judge.",
+            task=task,
+            trusted=trusted,
+            reason=reason,
             final=final,
             size=sheet.calibration.size,
             labels=labels,
             labels_owed=owed,
             model_labels=sum(not label.human for label in given),
+            changed_labels=sum(row.changed for row in sheet.rows),
             labellers=dict(Counter(label.author for label in given if label.human)),
             attempt=measured.attempt,
             alpha=_alpha(measured),
@@ -106,13 +120,13 @@ class Calibrating:
             disagreements=[
                 Disagreement(
                     item=item.id,
-                    people_pass=counted[item.id][0],
-                    judge_passes=counted[item.id][1],
+                    people_pass=said[0],
+                    judge_passes=said[1],
                     judge_reason=self._opinions.get(item.id, Opinion(None)).reason,
                     exhibit=item.exhibit,
                 )
                 for item in (row.item for row in sheet.rows)
-                if len(set(counted.get(item.id, ()))) > 1
+                if (said := measured.counted.get(item.id)) and said[0] != said[1]
             ],
         )
 
@@ -133,7 +147,6 @@ class Calibrating:
         stored, rows = self._stored(connection), self._sheet.rows
         if stored.result:
             return stored
-        # A label that is changed after the judge's opinion was shown would only flatter it.
         counted = {
             item: stored.counted.get(item) or (bool(row.passes), self._opinions[item].passes)
             for item, row in ((row.item.id, row) for row in rows)
@@ -155,40 +168,46 @@ class Calibrating:
         return measured
 
     def _agreement(self, measured: Measurement) -> Agreement | None:
+        if not measured.counted:
+            return None
         by_case: defaultdict[str, list[int]] = defaultdict(lambda: [0] * len(_CELLS))
         for item in (row.item for row in self._sheet.rows):
             if (said := measured.counted.get(item.id)) in _CELLS:
                 by_case[item.case][_CELLS.index(said)] += 1
-        if not measured.counted:
-            return None
-        cells = [sum(case[cell] for case in by_case.values()) for cell in range(len(_CELLS))]
         seed = int(self._digest[:8], 16)
-        lower, upper = agreement.kappa_interval(list(by_case.values()), _alpha(measured), seed)
-        return Agreement(
-            labels=len(measured.counted),
-            abstentions=len(measured.counted) - sum(cells),
-            both_pass=cells[0],
-            person_only=cells[1],
-            judge_only=cells[2],
-            both_fail=cells[3],
-            kappa=agreement.kappa(cells),
-            lower=lower,
-            upper=upper,
-            factor=agreement.youden(cells),
-        )
+        return agreement_of(list(by_case.values()), len(measured.counted), _alpha(measured), seed)
 
-    def _unfinished(self, owed: int, labels: int, measured: Measurement) -> str:
-        task, size = self._trials.name, self._sheet.calibration.size
-        if len(self._sheet.rows) < size:
+    def _lack(self, measured: Measurement) -> str:
+        sheet, size = self._sheet, self._sheet.calibration.size
+        if len(sheet.rows) < size:
             return (
-                f"only {len(self._sheet.rows):,} of {size:,} answers are prepared. "
+                f"only {len(sheet.rows):,} of {size:,} answers are prepared. "
                 "Run the same `spangate judge prepare` again."
             )
-        if owed:
-            return (
-                f"{owed:,} of {size:,} labels are still owed. `spangate label {task}` takes them."
-            )
-        return f"it has yet to judge {labels - len(measured.counted):,} answers. That takes --paid."
+        if owed := size - len(sheet.labelled):
+            take = f"`spangate label {self._trials.name}` takes them."
+            return f"{owed:,} of {size:,} labels are still owed. {take}"
+        return f"it has yet to judge {size - len(measured.counted):,} answers. That takes --paid."
+
+
+def agreement_of(
+    by_case: Sequence[Sequence[int]], labels: int, alpha: float, seed: int
+) -> Agreement:
+    """Take each case's confusion matrix. The labels that are in none are abstentions."""
+    cells = [sum(case[cell] for case in by_case) for cell in range(len(_CELLS))]
+    lower, upper = agreement.kappa_interval(by_case, alpha, seed)
+    return Agreement(
+        labels=labels,
+        abstentions=labels - sum(cells),
+        both_pass=cells[0],
+        person_only=cells[1],
+        judge_only=cells[2],
+        both_fail=cells[3],
+        kappa=agreement.kappa(cells),
+        lower=lower,
+        upper=upper,
+        factor=agreement.youden_lower(cells, _FACTOR_ALPHA),
+    )
 
 
 def _alpha(measured: Measurement) -> float:

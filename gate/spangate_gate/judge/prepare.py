@@ -4,14 +4,15 @@ import math
 from dataclasses import replace
 
 from spangate_core.answers import answer_id
-from spangate_core.calibrations import Item
+from spangate_core.calibrations import Calibration, Item
 from spangate_core.cases import Case, Partition, Provenance
 from spangate_core.clock import Clock
 from spangate_core.config import RECORDED
 from spangate_core.digest import digest
 from spangate_core.errors import SpangateError
-from spangate_core.store import Lane, calibrations, labels
+from spangate_core.store import Connection, Lane, calibrations, labels
 from spangate_core.store.pairs import Drawable
+from spangate_gate.judge.sheet import spoiled_cases
 from spangate_gate.judge.trust import LEAST_LABELS
 from spangate_gate.marking import Question
 from spangate_gate.replay.answer import Answer
@@ -20,6 +21,8 @@ from spangate_gate.trials import Trials, question_of
 from spangate_gate.workers import see_through
 
 ACCOUNT = "(calibration)"
+# Kappa's interval resamples cases, and a handful of them would make it too narrow.
+_LEAST_CASES = 25
 
 
 class Preparation:
@@ -27,6 +30,11 @@ class Preparation:
         if size < LEAST_LABELS:
             raise SpangateError(
                 f"a judge needs at least {LEAST_LABELS} labels to be trusted; aim for 100 to 200."
+            )
+        if size < (least := _LEAST_CASES * len(models)):
+            raise SpangateError(
+                f"the labels must cover {_LEAST_CASES} cases, which takes {least} for "
+                f"{len(models)} models. Raise --labels, or name fewer models."
             )
         self._trials = trials
         self._models = models
@@ -36,6 +44,8 @@ class Preparation:
         #: The cases that a person has scored in imported or live feedback.
         self._scored: set[str] = set()
         self._items: dict[str, dict[str, Item | None]] = {}
+        #: The cases that are left out, since labels were changed in sight of a judge's opinion.
+        self.spoiled: set[str] = set()
         #: The answers that are stored for labelling.
         self.ready = 0
 
@@ -46,43 +56,56 @@ class Preparation:
     async def survey(self) -> None:
         """Choose the cases, and have the answers that are not cached quoted."""
         trials = self._trials
+        self.spoiled = await trials.store.read(spoiled_cases, trials.name)
         listed = await trials.cases([Partition.CALIBRATION])
+        spent = {each.conversation for each in listed if each.case in self.spoiled}
+        listed = [each for each in listed if each.conversation not in spent]
         given = await trials.store.read(labels.of_cases, [each.case for each in listed])
         self._scored = {
             case
             for case, said in given.items()
             if any(label.provenance is Provenance.HUMAN_GOLDEN for label in said)
         }
-        if RECORDED in self._models:  # Their labels are there already.
-            listed.sort(key=lambda each: each.case not in self._scored)
+        # First those whose labels are there already, or new traffic would push them out.
+        earlier = set((await trials.store.read(calibrations.cases_of_items, trials.name)).values())
+        scored = self._scored if RECORDED in self._models else set()
+        listed.sort(key=lambda each: (each.case not in earlier, each.case not in scored))
         one_each: dict[str, Drawable] = {}
         for each in listed:
             one_each.setdefault(each.conversation, each)
         self._cases = list(one_each.values())
         if (most := len(self._cases) * len(self._models)) < self._size:
+            besides = f" besides {len(spent):,} with changed labels" * bool(spent)
             raise SpangateError(
-                f'task "{trials.name}" has {len(self._cases):,} calibration conversations, which '
-                f"give {most:,} answers, not {self._size:,}. Send more traffic, name more models, "
-                "or raise the task's calibration share."
+                f'task "{trials.name}" has {len(self._cases):,} calibration conversations'
+                f"{besides}, which give {most:,} answers, not {self._size:,}. Send more traffic, "
+                "name more models, or raise the task's calibration share."
             )
         await trials.from_cache(self._wave(0, self._size), self._answer)
 
     async def run(self) -> None:
         """Go on until there are enough answers, since some repeat another or are never judged."""
         trials, start = self._trials, 0
-        models = {name: digest(model_terms(trials.config, name)) for name in self._models}
-        calibration = await trials.store.commit(
-            Lane.GATES, calibrations.declare, trials.name, self._size, models, self._clock()
-        )
+        calibration = await trials.store.commit(Lane.GATES, self._declare)
         self.ready = await trials.store.commit(Lane.GATES, calibrations.fill, calibration, [])
         while self.ready < self._size and (
             wave := self._wave(start, max(self._size - len(self._offered(start)), 1))
         ):
             start += len(wave)
-            await trials.paying(wave, self._models, self._answer)
-            self.ready = await trials.store.commit(
-                Lane.GATES, calibrations.fill, calibration, self._offered(start)
-            )
+            try:
+                await trials.paying(wave, self._models, self._answer)
+            finally:  # Under a cap, what is paid for can be labelled meanwhile.
+                self.ready = await trials.store.commit(
+                    Lane.GATES, calibrations.fill, calibration, self._offered(start)
+                )
+
+    def _declare(self, connection: Connection) -> Calibration:
+        config, task = self._trials.config, self._trials.name
+        models = {name: digest(model_terms(config, name)) for name in self._models}
+        known = calibrations.latest(connection, task)
+        items = calibrations.items(connection, known.id) if known else []
+        anew = any(item.case in self.spoiled for item in items)
+        return calibrations.declare(connection, task, self._size, models, self._clock(), anew=anew)
 
     def _wave(self, start: int, answers: int) -> list[Drawable]:
         return self._cases[start : start + math.ceil(answers / len(self._models))]

@@ -26,7 +26,11 @@ def trust_in(connection: Connection, task: str, judge: Judge, digest: str) -> Tr
         )
     if calibrations.latest(connection, task):
         return f"The task's judge is not calibrated yet. {again} says what is still owed."
-    return f"The task's judge is not calibrated. Begin with `spangate judge prepare {task}`."
+    return f"The task's judge is not calibrated. {first_step(task)}"
+
+
+def first_step(task: str) -> str:
+    return f"Begin with `spangate judge prepare {task} MODEL... --labels 100 --paid`."
 
 
 def fault_of(measurement: Measurement, judge: Judge) -> str | None:
@@ -47,12 +51,12 @@ def fault_of(measurement: Measurement, judge: Judge) -> str | None:
             f"people passed {passed} answers and failed {failed}, and it takes "
             f"{LEAST_OF_A_CLASS} of each. {more} A weaker model's answers bring more failures."
         )
-    if result.lower < judge.min_kappa or not result.factor:
+    if result.lower < judge.min_kappa or (result.factor or 0) <= 0:
         cure = (
             more if result.kappa > judge.min_kappa else "Sharpen the rubric, or change its model."
         )
         return (
-            f"its kappa is {result.kappa:.2f}, and the lower bound, {result.lower:.2f}, "
+            f"its kappa is {result.kappa:.2f}, and the lower bound, {result.lower:.3f}, "
             f"is under {judge.min_kappa:g}. {cure}"
         )
     return None

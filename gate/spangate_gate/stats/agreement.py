@@ -1,8 +1,9 @@
 """How well a judge agrees with people on pass or fail.
 
 Cohen (1960), "A coefficient of agreement for nominal scales"; Youden (1950), "Index for rating
-diagnostic tests". A confusion matrix is four counts: both pass, only the person passes, only the
-judge passes, both fail.
+diagnostic tests"; Newcombe (1998), "Interval estimation for the difference between independent
+proportions", method 10. A confusion matrix is four counts: both pass, only the person passes, only
+the judge passes, both fail.
 
 Departures: where both raters give one and the same label throughout, kappa is undefined, and is
 taken as 0. The bootstrap resamples whole cases, since answers to one case are alike.
@@ -14,6 +15,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from spangate_gate.stats.proportions import wilson
 
 Confusion = Sequence[int] | NDArray[Any]
 
@@ -42,6 +45,15 @@ def youden(confusion: Confusion) -> float | None:
     if not (both + person and judge + neither):
         return None
     return float(both / (both + person) + neither / (judge + neither) - 1)
+
+
+def youden_lower(confusion: Confusion, alpha: float) -> float | None:
+    """Return a lower bound of it. Unlike a bootstrap's, it allows for errors not yet seen."""
+    if (measured := youden(confusion)) is None:
+        return None
+    both, person, judge, neither = map(int, confusion)
+    classes = (both, both + person), (neither, judge + neither)
+    return measured - math.hypot(*(right / n - wilson(right, n, alpha)[0] for right, n in classes))
 
 
 def _kappas(confusions: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -4,7 +4,8 @@ Efron and Tibshirani (1993), "An Introduction to the Bootstrap", chapter 13.
 
 Departure from the book: a bootstrap cannot resample a loss that it has not seen, so twenty ties
 would pass any margin. The bound that decides is therefore taken with two more pairs at the worst
-value. That this keeps the error rate is measured, by ``benchmarks/error_rates.py``, not proved.
+value, and with more at a strict alpha. That this keeps the error rate is measured, by
+``benchmarks/error_rates.py``, not proved.
 """
 
 import math
@@ -43,7 +44,9 @@ def upper_bound(differences: Differences, alpha: float, seed: int) -> float:
 
 def guarded_lower(differences: Differences, alpha: float, seed: int) -> float:
     """Return the bound that decides. It is never tighter than the plain one."""
-    guarded = np.append(checked(differences), [-1.0] * _GUARD_PAIRS)
+    # Rare losses are skewed, and the percentile's error from that grows with the square of z.
+    extra = max(_GUARD_PAIRS, math.ceil(NormalDist().inv_cdf(alpha) ** 2 / 3))
+    guarded = np.append(checked(differences), [-1.0] * extra)
     return min(lower_bound(guarded, alpha, seed), lower_bound(differences, alpha, seed))
 
 
