@@ -21,7 +21,7 @@ from spangate_core.store import Lane, completions, ledger, open_store, optimizat
 from spangate_core.store.schema import optimizations as searches
 from tests.support import tickets
 from tests.support.provider import completion, error
-from tests.support.spangate import Spangate
+from tests.support.spangate import SHARED_KEY, Spangate
 from tests.support.telemetry import acknowledge, chat, said, span, traces
 from tests.support.tickets import PROMPT, billed_usd, is_reflection, named_in
 
@@ -114,6 +114,7 @@ def usual_store(tmp_path_factory):
 @pytest.fixture
 def team(tmp_path, provider, capsys, monkeypatch, usual_store):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(*next(iter(SHARED_KEY.items())))
     # It would take over the logging of the tests that follow.
     monkeypatch.setattr(logs, "configure", lambda level: None)
     return Team(tmp_path, provider, capsys, usual_store)
