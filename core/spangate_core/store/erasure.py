@@ -17,6 +17,7 @@ from spangate_core.store import (
     calls,
     cases,
     completions,
+    optimizations,
     pairs,
     replays,
     schema,
@@ -93,6 +94,7 @@ def erase_calls(
     counts["cases"] = cases.recount(connection, left)
     calibrations.erase_items(connection, left)
     replays.erase(connection, left)
+    optimizations.erase_reflections(connection, left)
     counts["cached_answers"] = completions.remove_answers(
         connection, (each.call.request for each in erased)
     )
