@@ -41,6 +41,13 @@ _PARAMS = {"temperature": 0, "max_tokens": 2048}
 #: Raise this when the document's layout or the reading of a reply changes.
 _LAYOUT = 1
 _CODE_LETTERS = 8
+# Servers of open models read these as the end of a turn, wherever in a message they stand.
+_TEMPLATE_TOKEN = re.compile(
+    r"<(?=[|\uff5c]|/?(?:s|think|tool_call|tool_response|bos|eos|\w+_of_turn)>|</?SYS>)"
+    r"|\[(?=/?[A-Z_]{4,}\]|gMASK\])"
+)
+_JSON_STRING_OR_SPACE = re.compile(r'("(?:[^"\\]|\\.)*+"?)|\s+')
+_MARKUP = "*_`#>\"'[]() \t"
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +86,7 @@ def judge_digest(config: Config, judge: Judge) -> str:
 
 def request_for(exhibit: Exhibit, judge: Judge) -> Request:
     document = orjson.dumps(exhibit.document, option=orjson.OPT_INDENT_2).decode()
+    document = _TEMPLATE_TOKEN.sub(lambda found: f"\\u{ord(found[0]):04x}", document)
     messages = [
         {"role": "system", "content": _INSTRUCTIONS.format(rubric=rubric_text(judge.rubric))},
         {"role": "user", "content": _QUESTION.format(document=document, code=_code(exhibit))},
@@ -92,12 +100,15 @@ def likely_usage(exhibit_tokens: int) -> Usage:
 
 
 def read_opinion(exhibit: Exhibit, reply: Message) -> Opinion:
-    """The last line must give one verdict, and not the other too."""
+    """The reply must end in one verdict that stands alone: "this is no PASS" is not a pass."""
     text = text_of(reply).strip().removesuffix("```").rstrip()
-    word = re.compile(rf"\b(PASS|FAIL)-{_code(exhibit)}(?![a-z])", re.IGNORECASE)
-    said = {each.upper() for each in word.findall(text.rpartition("\n")[2].replace("_", " "))}
+    word = re.compile(f"(PASS|FAIL)-{_code(exhibit)}", re.IGNORECASE)
     reason = " ".join(word.sub("", text).split())
-    return Opinion(said == {"PASS"} if len(said) == 1 else None, reason)
+    match word.split(text.rpartition("\n")[2]):
+        case [before, said, after] if not after.strip(_MARKUP + ".!"):
+            if before.rstrip(_MARKUP)[-1:] in ("", ".", ":", "!"):
+                return Opinion(said.upper() == "PASS", reason)
+    return Opinion(None, reason)
 
 
 def _code(exhibit: Exhibit) -> str:
@@ -129,5 +140,12 @@ def _said(message: Message) -> JsonObject:
 
 
 def _compact(arguments: str) -> str:
-    """Spacing between JSON's tokens is a provider's habit too."""
-    return re.sub(r'("(?:[^"\\]|\\.)*+"?)|\s+', lambda found: found[1] or "", arguments)
+    """How JSON is spaced and escaped is a provider's habit too. Numbers stay as they were spelt."""
+
+    def plain(found: re.Match[str]) -> str:
+        try:
+            return orjson.dumps(orjson.loads(found[1])).decode() if found[1] else ""
+        except ValueError:
+            return found[1]
+
+    return _JSON_STRING_OR_SPACE.sub(plain, arguments)
