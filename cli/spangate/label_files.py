@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,12 +13,15 @@ from spangate_core.errors import SpangateError
 from spangate_gate.judge.sheet import Row
 
 SOURCES = {"human": True, "model": False}
-_LABELS = dict.fromkeys(("pass", "yes", "y", "true", "1"), True)
-_LABELS |= dict.fromkeys(("fail", "no", "n", "false", "0"), False)
-_COLUMNS = "item", "label", "author", "source", "conversation", "expected", "answer"
+_LABELS = dict.fromkeys(("pass", "yes", "y", "true", "1", "1.0"), True)
+_LABELS |= dict.fromkeys(("fail", "no", "n", "false", "0", "0.0"), False)
+_READ = "item", "label", "author", "source"
+_COLUMNS = *_READ, "conversation", "expected", "answer"
 # A spreadsheet takes this for a number, and rounds it, unless it starts with a letter.
-_ITEM_PREFIX = "item-"
-_MOST_FAULTS = 10
+ITEM_PREFIX = "item-"
+_MOST_FAULTS, _HEADER_WITHIN = 10, 20
+# Excel breaks the row at a cell of over 32,767 UTF-16 units, and a character can take two.
+_LONGEST_CELL = 16_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +74,7 @@ def read_labels(
 def _record(row: Row) -> dict[str, str]:
     exhibit = row.item.exhibit
     return dict.fromkeys(_COLUMNS, "") | {
-        "item": _ITEM_PREFIX + row.item.id,
+        "item": ITEM_PREFIX + row.item.id,
         "conversation": "\n\n".join(f"[{who}]\n{text}" for who, text in context_of(exhibit)),
         "expected": answer_text(exhibit.get("expected_answer", {"text": ""})),
         "answer": answer_text(exhibit["answer"]),
@@ -80,6 +83,11 @@ def _record(row: Row) -> dict[str, str]:
 
 def _inert(cell: str) -> str:
     """A spreadsheet would run a cell that looks like a formula."""
+    if (over := len(cell) - _LONGEST_CELL) > 0:
+        half = _LONGEST_CELL // 2
+        cell = (
+            f"{cell[:half]}\n… {over:,} characters more; a .jsonl sheet has them …\n{cell[-half:]}"
+        )
     text = "".join(c if c.isprintable() or c == "\n" else " " for c in cell)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
@@ -89,32 +97,64 @@ def _is_json(path: Path) -> bool:
 
 
 def _records(path: Path) -> Iterator[tuple[int, object]]:
-    text = read_text(path)
-    if text.lstrip().startswith(("{", "[")):
-        for line, content in enumerate(text.split("\n"), start=1):
-            try:
-                if content.strip():
-                    yield line, json.loads(content)
-            except (ValueError, RecursionError):
-                yield line, None
-        return
-    csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    header = text.lstrip().partition("\n")[0]
-    # Where the decimal mark is a comma, spreadsheets save with semicolons.
-    reader = csv.reader(io.StringIO(text), delimiter=max(",;\t", key=header.count), strict=True)
+    """Yield each record with its line, or with its place in a JSON array."""
+    text = _text(path)
+    if not text.lstrip().startswith(("{", "[")):
+        yield from _table(path, text)
+    elif isinstance(whole := _json(text), list):
+        yield from enumerate(whole, start=1)
+    else:
+        lines = enumerate(text.split("\n"), start=1)
+        yield from ((line, _json(content)) for line, content in lines if content.strip())
+
+
+def _text(path: Path) -> str:
     try:
-        names = [name.strip().lower() for name in next(filter(any, reader), [])]
-        if names.count("item") != 1 or names.count("label") != 1:
-            raise SpangateError(
-                f"{path}: the first row must name the columns item and label, once."
-            )
-        line = reader.line_num + 1
+        return read_text(path)
+    except SpangateError as error:
+        if not isinstance(error.__context__, UnicodeError):
+            raise
+    # Excel's plain CSV is in the system's code page. Only an author's name can come out wrong.
+    return path.read_text(encoding="cp1252", errors="replace")
+
+
+def _json(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _table(path: Path, text: str) -> Iterator[tuple[int, object]]:
+    csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    lines = text.split("\n")
+    above, delimiter, names = _header(path, lines)
+    body = io.StringIO("\n".join(lines[above:]))
+    reader, line = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True), above
+    try:
         for cells in reader:
-            if any(cells):
-                yield line, dict(zip(names, cells, strict=False))
-            line = reader.line_num + 1
+            if _names(cells) != names:  # Sheets that were joined repeat it.
+                yield line + 1, dict(zip(names, cells, strict=False))
+            line = above + reader.line_num
     except csv.Error as error:
-        raise SpangateError(f"{path}:{reader.line_num}: not CSV ({error}).") from None
+        raise SpangateError(f"{path}:{line + 1}: not CSV ({error}).") from None
+
+
+def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+    """Return its line, the delimiter and the names. A title may stand above it."""
+    for number, line in enumerate(lines[:_HEADER_WITHIN], start=1):
+        # Where the decimal mark is a comma, spreadsheets save with semicolons.
+        for delimiter in ",;\t|":
+            names = _names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
+            if {"item", "label"} <= set(names):
+                if twice := [name for name in _READ if names.count(name) > 1]:
+                    raise SpangateError(f"{path}:{number}: two columns are named {twice[0]}.")
+                return number, delimiter, names
+    raise SpangateError(f"{path}: no header row names the columns item and label.")
+
+
+def _names(cells: Iterable[str]) -> list[str]:
+    return [cell.strip("\ufeff").strip().lower() for cell in cells]
 
 
 def _given(
@@ -122,15 +162,16 @@ def _given(
 ) -> Given | None:
     if not isinstance(record, Mapping):
         raise ValueError("expected one JSON object a line")
+    fields = dict(zip(_names(record), record.values(), strict=True))
 
     def field(name: str) -> str:
-        return "" if record.get(name) is None else str(record[name]).strip()
+        return "" if fields.get(name) is None else str(fields[name]).strip()
 
     if not (label := field("label").lower()):
         return None
     if label not in _LABELS:
         raise ValueError("the label is pass or fail")
-    if (item := field("item").removeprefix(_ITEM_PREFIX)) not in items:
+    if (item := field("item").lower().removeprefix(ITEM_PREFIX)) not in items:
         raise ValueError("the item is not in the task's newest calibration. Export it again")
     # Neither has a default: a model's labels must not pass for a person's by an oversight.
     if (kind := field("source").lower() or source) not in SOURCES:

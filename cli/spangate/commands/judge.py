@@ -9,9 +9,11 @@ from rich.console import Console
 from rich.text import Text
 
 from spangate.exhibits import answer_text, require_judge
+from spangate.label_files import ITEM_PREFIX
 from spangate.paying import estimate_of, print_quotes, session
 from spangate.render import console, one_line, print_json, table
 from spangate_core.calibrations import Agreement
+from spangate_core.calls import JsonObject
 from spangate_core.config import RECORDED
 from spangate_core.money import format_usd
 from spangate_core.settings import Settings
@@ -47,9 +49,18 @@ def prepare(
         if as_json:
             found = {"task": task, "declared": declares, "size": labels, "answers": ready}
             print_json(found | {"estimate": estimate_of(trials.quotes)} | paying.spending())
-        elif not declares:
+            return paying.finish()
+        if preparation.spoiled:
+            out.print(
+                f"{len(preparation.spoiled):,} cases are left out: labels among them were changed "
+                "after a judge's opinion was shown."
+            )
+        if not declares:
             print_quotes(out, trials.quotes)
-            out.print("Nothing is declared without --paid. Answers that repeat another add calls.")
+            out.print(
+                "Nothing is declared without --paid. An answer that repeats another, or fails an "
+                "assertion, is not labelled, and replacing it takes more calls."
+            )
         else:
             spent = format_usd(paying.spending()["spent_usd"])
             out.print(f"{ready:,} of {labels:,} answers are ready to label. Spent {spent}.")
@@ -84,6 +95,8 @@ def calibrate(
         else:
             out = console()
             _print_report(out, report, show)
+            if spent := paying.spending()["spent_usd"]:
+                out.print(f"\nSpent {format_usd(spent)}.")
             if not (paid or report.final) and estimate_of(trials.quotes)["calls"]:
                 out.line()
                 print_quotes(out, trials.quotes)
@@ -99,7 +112,12 @@ def _print_report(out: Console, report: Report, show: int) -> None:
     who = ", ".join(f"{one_line(name, 40)} {count:,}" for name, count in report.labellers.items())
     out.print(f"{report.labels:,} of {report.size:,} labels" + (f" (by {who})." if who else "."))
     if report.model_labels:
-        out.print(f"{report.model_labels:,} labels by models are not counted.")
+        out.print(f"Given by models, and not counted: {report.model_labels:,}.")
+    if report.changed_labels:
+        out.print(
+            f"Changed after a judge's opinion was shown, and counted as first given: "
+            f"{report.changed_labels:,}. `spangate judge prepare` starts again on other cases."
+        )
     if report.agreement:
         _print_agreement(out, report, report.agreement)
     if report.disagreements:
@@ -107,14 +125,19 @@ def _print_report(out: Console, report: Report, show: int) -> None:
         out.print(f"\nThey disagree on {len(report.disagreements):,}.{rest}")
     for each in report.disagreements[:show]:
         said = f"people: {_SAID[each.people_pass]}, judge: {_SAID[each.judge_passes]}"
-        out.print(Text.assemble((f"\nitem {each.item}", "bold"), f"  {said}"))
+        out.print(Text.assemble((f"\n{ITEM_PREFIX}{each.item}", "bold"), f"  {said}"))
         lines = {
-            "asked": each.exhibit["conversation"][-1]["text"],
+            "asked": _asked(each.exhibit),
             "answer": answer_text(each.exhibit["answer"]),
             "judge": each.judge_reason,
         }
         for label, text in lines.items():
             out.print(Text.assemble((f"  {label:8}", "dim"), one_line(text, _LINE)))
+
+
+def _asked(exhibit: JsonObject) -> str:
+    users = (turn["text"] for turn in reversed(exhibit["conversation"]) if turn["role"] == "user")
+    return str(next(users, ""))
 
 
 def _print_agreement(out: Console, report: Report, found: Agreement) -> None:
@@ -132,5 +155,5 @@ def _print_agreement(out: Console, report: Report, found: Agreement) -> None:
     out.print(table(["", ">Judge passes", ">Judge fails"], rows))
     if found.abstentions:
         out.print(f"It gave no readable verdict on {found.abstentions:,} more.")
-    if report.trusted and found.factor is not None and found.factor < 1:
+    if report.trusted and report.final:
         out.print(f"For its error, a gate's margin is multiplied by {found.factor:.2f}.")

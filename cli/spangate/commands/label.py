@@ -14,6 +14,8 @@ from spangate.label_files import SOURCES, Given, read_labels, write_sheet
 from spangate.render import console, one_line, print_json, printable
 from spangate.seal import user
 from spangate_core.calibrations import ItemLabel
+from spangate_core.calls import model_family
+from spangate_core.config import Config
 from spangate_core.config.rubrics import rubric_text
 from spangate_core.errors import SpangateError
 from spangate_core.redact import Redactor, load_key
@@ -40,6 +42,14 @@ def run(
         raise SpangateError("give --from or --export, not both.")
     if source is not None and source not in SOURCES:
         raise SpangateError("--source is human or model.")
+    if not (load or export):
+        if source is None and not sys.stdin.isatty():
+            raise SpangateError(
+                "standard input is no terminal, so say who gives the labels: --source human, "
+                "or --source model."
+            )
+        if source == "model" and not author:
+            raise SpangateError("name the model that gives the labels, with --by.")
     settings = Settings.load(path)
     config = settings.config
     rubric = rubric_text(require_judge(config, task).rubric)
@@ -47,10 +57,16 @@ def run(
     async def work() -> tuple[Sheet, int]:
         async with open_store(config, create=False) as store:
             sheet, stored = await store.read(sheet_of, task), 0
-            book = _Book(store, Redactor(load_key(config, settings.environment), config))
+            book = _Book(store, Redactor(load_key(config, settings.environment), config), config)
             if export:
                 write_sheet(export, sheet.rows)
-                print(f"Wrote {export}. Label by this rubric: {rubric}", file=sys.stderr)
+                print(
+                    f"Wrote {export}. Fill in its label column with pass or fail, by this rubric:\n"
+                    f"{rubric}\n"
+                    f"Then: spangate label {task} --from {export} --by NAME --source human "
+                    "(or model, if a model filled it in)",
+                    file=sys.stderr,
+                )
             elif load:
                 items = {row.item.id for row in sheet.rows}
                 stored = await book.save(read_labels(load, items, author=author, source=source))
@@ -64,22 +80,42 @@ def run(
         counts = {"stored": stored, "size": size, "labels": labels, "labels_owed": size - labels}
         print_json({"task": task} | counts)
         return
-    print(f"Stored {stored:,}. People have labelled {labels:,} of {size:,} answers.")
+    new = "" if export else f"Stored {stored:,} label{'s' * (stored != 1)}. "
+    print(f"{new}People have labelled {labels:,} of {size:,} answers.")
+    if by_models := sum(not label.human for row in sheet.rows for label in row.labels):
+        print(f"Given by models, and not counted: {by_models:,}.")
+    if changed := sum(row.changed for row in sheet.rows):
+        print(
+            f"Changed after a judge's opinion was shown, and counted as first given: {changed:,}."
+        )
     if split := sum(row.passes is None and any(e.human for e in row.labels) for row in sheet.rows):
         print(f"They are evenly split on {split:,}, which one more person must settle.")
     if labels >= size:
         print(f"Next: spangate judge calibrate {task} --paid")
+    elif len(sheet.rows) < size:
+        print(
+            f"Only {len(sheet.rows):,} are prepared. Run the same `spangate judge prepare` again."
+        )
 
 
 class _Book:
-    def __init__(self, store: Database, redactor: Redactor) -> None:
+    def __init__(self, store: Database, redactor: Redactor, config: Config) -> None:
         self._store = store
         self._redactor = redactor
+        self._models = {model_family(model.model) for model in config.models.values()}
+        self._models |= {name.lower() for name in config.models}
 
     def name(self, author: str) -> str:
         return one_line(self._redactor.text(author), 128)
 
     async def save(self, given: list[Given]) -> int:
+        if posing := [
+            e.author for e in given if e.human and model_family(e.author) in self._models
+        ]:
+            raise SpangateError(
+                f'"{self.name(posing[0])}" is a model of the config, so its source is model. '
+                "A person needs another name. No label was stored."
+            )
         now = time.time()
         labels = [
             ItemLabel(
@@ -104,11 +140,15 @@ async def _ask(book: _Book, sheet: Sheet, rubric: str, author: str, human: bool)
     ]
     given: list[int] = []
     place, whole = 0, False
-    while place < len(queue):
-        done = f"{len(sheet.labelled) + len(given):,} of {sheet.calibration.size:,} labelled"
-        _show(out, queue[place], rubric, done, whole)
-        while (key := _key()) not in (*_KEYS, "s", "a", "q") and not (key == "u" and given):
-            out.print(_HELP)
+    while place < len(queue) or given:
+        if place < len(queue):
+            done = f"{len(sheet.labelled) + len(given):,} of {sheet.calibration.size:,} labelled"
+            _show(out, queue[place], rubric, done, whole)
+            while (key := _key()) not in (*_KEYS, "s", "a", "q") and not (key == "u" and given):
+                out.print(_HELP)
+        else:
+            out.print("That was the last. u undoes, and any other key ends.")
+            key = "u" if _key() == "u" else "q"
         whole = key == "a"
         if key == "q":
             break
@@ -130,10 +170,12 @@ def _show(out: Console, row: Row, rubric: str, done: str, whole: bool) -> None:
     if expected := exhibit.get("expected_answer"):
         pieces.append(("expected answer", answer_text(expected)))
     for who, text in [*pieces, ("ANSWER TO LABEL", answer_text(exhibit["answer"]))]:
-        out.print(Text(printable(who), "bold"))
+        out.print(Text(one_line(who, 60), "bold"))
         # Behind a bar, so that no text can pose as a heading.
-        for line in text.split("\n"):
-            out.print(Text.assemble(("│ ", "dim"), printable(line)))
+        lines = Text("\n".join(map(printable, text.split("\n")))).wrap(out, max(out.width - 2, 1))
+        for line in lines:
+            line.rstrip()
+            out.print(Text.assemble(("│ ", "dim"), line))
     out.rule()
     out.print(Text.assemble(("Does it meet the rubric? ", "bold"), rubric, "\n", (_HELP, "dim")))
 
