@@ -8,7 +8,7 @@ from enum import Enum, auto
 from spangate_core.verdicts import JUDGE_ABSTAINED, Finding, QualityMetric, Scores, Verdict
 from spangate_gate.rule import ONE_LOOK, Rule
 
-MAX_UNKNOWN_SHARE = 0.05
+_TRY_OTHERS = "Try another prompt or model on open cases, with `spangate experiment`."
 _CAVEATS = {
     QualityMetric.AGREEMENT: " Scores measure agreement with recorded answers, not correctness.",
     QualityMetric.CONFORMANCE: " Scores measure shape only: any well-formed answer passes.",
@@ -44,7 +44,7 @@ def conclude(finding: Finding, stop: Stop | None, scores: Sequence[Scores], rule
             verdict, needed = Verdict.NO_RELIABLE_IMPROVEMENT, 0
             reason = (
                 f"{rule.candidate} is not {_better(rule)}: the pairs rule that much out. "
-                "More of them would not change this."
+                f"More of them would not change this. {_TRY_OTHERS}"
             )
         case Stop.UNKNOWN:
             (verdict, reason), needed = _unknown(scores), None
@@ -52,7 +52,9 @@ def conclude(finding: Finding, stop: Stop | None, scores: Sequence[Scores], rule
             reason, needed = _low_reference(finding, scores, rule), None
         case Stop.LIMIT:
             verdict = Verdict.NO_RELIABLE_IMPROVEMENT if rule.superiority else verdict
-            reason, needed = _at_the_limit(finding, rule), None
+            reason = _at_the_limit(finding, rule)
+            # A closed scheduled gate has no pairs to go. A look's count sizes the next attempt.
+            needed = needed if rule.test == ONE_LOOK else None
     return replace(
         finding, verdict=verdict, reason=reason, final=stop is not None, pairs_needed=needed
     )
@@ -77,21 +79,27 @@ def _passed(finding: Finding, rule: Rule) -> tuple[Verdict, str]:
     quality = f"{rule.candidate} is " + (
         _better(rule) if rule.superiority else f"not {_worse_by(rule)}"
     )
-    conditions = [
-        ("max_cost_ratio", "its cost, against the reference's,", finding.cost_ratio, ""),
-        ("max_p95_latency", "its p95 latency", finding.p95_latency, " s"),
-    ]
-    for key, what, measured, unit in conditions:
-        if (most := getattr(rule, key)) is None:
-            continue
-        if measured is None:
+    if rule.max_cost_ratio is not None:
+        if finding.cost_ratio is None:
             return Verdict.INSUFFICIENT_DATA, (
-                f"{quality}, but {what} is unknown, so {key} cannot be checked. "
-                "It needs a reference with a price, and replies that report their usage."
+                f"{quality}, but max_cost_ratio cannot be checked: too many costs are unknown. "
+                "It needs a reference with a price above 0, and replies that report their usage."
             )
-        if measured > most:
+        if finding.cost_ratio > rule.max_cost_ratio:
             return Verdict.FAILS, (
-                f"{quality}, but {what} is {measured:.3g}{unit}, over {key} ({most:g}{unit})."
+                f"{quality}, but it costs {finding.cost_ratio:.3g} times as much, over "
+                f"max_cost_ratio ({rule.max_cost_ratio:g}). It takes a cheaper model or prompt."
+            )
+    if rule.max_p95_latency is not None:
+        if finding.p95_latency is None:
+            return Verdict.INSUFFICIENT_DATA, (
+                f"{quality}, but max_p95_latency cannot be checked: over 5% of its calls got no "
+                "answer. If they timed out, raise the provider's timeout."
+            )
+        if finding.p95_latency > rule.max_p95_latency:
+            return Verdict.FAILS, (
+                f"{quality}, but its p95 latency is {finding.p95_latency:.3g} s, over "
+                f"max_p95_latency ({rule.max_p95_latency:g} s). It takes a faster model or host."
             )
     return Verdict.MEETS_GATE, f"{quality}.{_caveat(finding, rule)}"
 
@@ -101,7 +109,8 @@ def _worse(finding: Finding, scores: Sequence[Scores], rule: Rule) -> str:
     failures = _counted(side.failure for side in lost)
     unanswered = f" It gave no usable answer to some pairs: {failures}." if failures else ""
     usual = _usual_fault(note for side in lost for note in side.notes)
-    return f"{rule.candidate} is {_worse_by(rule)}.{unanswered}{usual}{_caveat(finding, rule)}"
+    caveat = _caveat(finding, rule)
+    return f"{rule.candidate} is {_worse_by(rule)}.{unanswered}{usual}{caveat} {_TRY_OTHERS}"
 
 
 def _unknown(scores: Sequence[Scores]) -> tuple[Verdict, str]:
@@ -115,7 +124,7 @@ def _unknown(scores: Sequence[Scores]) -> tuple[Verdict, str]:
             f"{seen} Give the judge's model a higher max_tokens, or choose another, and calibrate."
         )
     return Verdict.INSUFFICIENT_DATA, (
-        f"{seen} Mend that, for example with a higher max_tokens in the reference's params."
+        f"{seen} Mend that and test again. Truncated answers need a higher max_tokens."
     )
 
 
@@ -125,7 +134,7 @@ def _low_reference(finding: Finding, scores: Sequence[Scores], rule: Rule) -> st
     return (
         f"The reference scores {finding.reference_score or 0:.2f}, under min_reference_score "
         f"({_floor(scores, rule):.3g}), so a tie would show nothing.{usual} "
-        "Check the assertions and expected answers."
+        "Check the assertions and expected answers; if the task is that hard, set a lower floor."
     )
 
 
@@ -139,12 +148,13 @@ def _at_the_limit(finding: Finding, rule: Rule) -> str:
             f" Allowing for losses not yet seen, the lower bound is {finding.guarded_lower:+.3f}."
         )
     if more is None:
-        return f"{seen} On these figures more pairs would not pass it."
+        return f"{seen} On these figures more pairs would not pass it. {_TRY_OTHERS}"
     if rule.test == ONE_LOOK:
         cure = "A look cannot be repeated, but a scheduled gate can go on"
     else:
         cure = "Raise max_pairs to go on"
-    return f"{seen} It might take {pairs + max(more, 1):,} in all. {cure}, as a stricter attempt."
+    total = pairs + max(more, 1)
+    return f"{seen} It might take roughly {total:,} pairs in all. {cure}, as a stricter attempt."
 
 
 def _so_far(finding: Finding, scores: Sequence[Scores], rule: Rule) -> str:

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spangate_core.verdicts import Finding, Scores, Verdict
-from spangate_gate.conclude import MAX_UNKNOWN_SHARE, Stop, conclude
-from spangate_gate.evidence import Evidence, measure, metric_of
+from spangate_gate.conclude import Stop, conclude
+from spangate_gate.evidence import MAX_UNKNOWN_SHARE, Evidence, measure, metric_of
 from spangate_gate.rule import ONE_LOOK, Rule
 from spangate_gate.stats import bootstrap, sequential
 from spangate_gate.stats.bootstrap import TOLERANCE
@@ -58,10 +58,10 @@ def _sequential(
     may_pass = guards.at_floor & guards.mostly_known & (guards.seen >= rule.min_pairs)
     pairs, stop = _earliest(
         {
-            **guards.futile,
             Stop.ABOVE: _first_pass(evidence, may_pass, threshold, alpha),
             Stop.WORSE: first_below(min(threshold, 0)),
             Stop.SHORT: first_below(threshold) if threshold > 0 else None,
+            **guards.futile,
             Stop.LIMIT: _first(guards.seen >= rule.max_pairs),
         },
         len(scores),
@@ -74,7 +74,9 @@ def _sequential(
         lower=sequential.lower_bound(lowest, alpha),
         upper=sequential.upper_bound(highest, alpha),
     )
-    return finding, _blocked(guards, pairs) or stop if stop is Stop.LIMIT else stop
+    if stop is Stop.LIMIT:
+        stop = _blocked(guards, pairs) or stop
+    return finding, stop
 
 
 def _one_look(scores: Sequence[Scores], rule: Rule, guards: _Guards) -> tuple[Finding, Stop | None]:

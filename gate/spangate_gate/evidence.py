@@ -11,7 +11,8 @@ from spangate_gate.rule import Rule
 
 _MOST_FIELDS = _MOST_VERSIONS = 20
 # A key that few expected answers share may be data, such as a name, and the cases are sealed.
-_FIELD_PAIRS = 3
+_FIELD_PAIRS, _FIELD_SHARE = 5, 0.01
+MAX_UNKNOWN_SHARE = 0.05
 
 
 class Evidence:
@@ -45,8 +46,7 @@ def measure(scores: Sequence[Scores], rule: Rule) -> Finding:
         if pair.candidate.cost is not None and pair.reference.cost is not None
     ]
     ours, theirs, calls = (sum(each[column] for each in priced) for column in range(3))
-    seconds = [pair.candidate.seconds for pair in scores if pair.candidate.seconds is not None]
-    fields = Counter(name for pair in scores for name in set(pair.candidate.fields))
+    mostly_priced = len(scores) - len(priced) <= MAX_UNKNOWN_SHARE * len(scores)
     return Finding(
         verdict=Verdict.INSUFFICIENT_DATA,
         reason="",
@@ -61,15 +61,24 @@ def measure(scores: Sequence[Scores], rule: Rule) -> Finding:
         both_failed=sum(pair.candidate.score == 0 == pair.reference.score for pair in scores),
         unknown=int(evidence.unknown.sum()),
         saving_per_call=(theirs - ours) / calls if priced else None,
-        cost_ratio=ours / theirs if theirs else None,
-        p95_latency=float(np.quantile(seconds, 0.95)) if seconds else None,
-        field_losses={
-            name: pairs
-            for name, pairs in sorted(fields.items(), key=lambda f: (-f[1], f[0]))[:_MOST_FIELDS]
-            if pairs >= _FIELD_PAIRS
-        },
+        cost_ratio=ours / theirs if theirs and mostly_priced else None,
+        p95_latency=_p95_latency(scores),
+        field_losses=_field_losses(scores),
         versions=versions_of(scores, {}),
     )
+
+
+def _p95_latency(scores: Sequence[Scores]) -> float | None:
+    """A call without an answer counts as the slowest. Left out, time-outs would make it fast."""
+    seconds = [np.inf if p.candidate.seconds is None else p.candidate.seconds for p in scores]
+    p95 = float(np.quantile(seconds or [np.inf], 0.95, method="inverted_cdf"))
+    return p95 if np.isfinite(p95) else None
+
+
+def _field_losses(scores: Sequence[Scores]) -> dict[str, int]:
+    losses = Counter(name for pair in scores for name in sorted(set(pair.candidate.fields)))
+    fewest = max(_FIELD_PAIRS, _FIELD_SHARE * len(scores))
+    return {name: pairs for name, pairs in losses.most_common(_MOST_FIELDS) if pairs >= fewest}
 
 
 def versions_of(scores: Iterable[Scores], known: dict[str, list[str]]) -> dict[str, list[str]]:

@@ -27,7 +27,7 @@ def declared(**changes):
 
 def test_the_digests_are_pinned():
     # If either moves, an upgrade drops every stored verdict or forgets the attempts made.
-    assert declared().digest == "58575472d75d58aa7d378c5f23c81335"
+    assert declared().digest == "99f9353823a18d96034f710340fc64b0"
     assert declared().lineage == "9ddaddb4137acf1b238fb6e194b511d6"
 
 
@@ -36,6 +36,10 @@ def test_the_digests_are_pinned():
     [
         ({"gate": {"margin": 0.1}}, True),
         ({"gate": {"alpha": 0.05}}, True),
+        ({"gate": {"mode": "superiority", "margin": 0.05}}, True),
+        ({"gate": {"comparisons": 2}}, True),
+        ({"gate": {"max_cost_ratio": 0.5}}, True),
+        ({"gate": {"max_p95_latency": "2s"}}, True),
         ({"gate": {"min_reference_score": 0.1}}, True),
         ({"gate": {"min_pairs": 2}}, True),
         ({"gate": {"max_pairs": 9}}, True),
@@ -44,7 +48,7 @@ def test_the_digests_are_pinned():
         ({"provider": {"base_url": "http://127.0.0.1:8080/v1"}}, True),
         ({"task": {"assertions": [{"type": "valid_json"}]}}, True),
         ({"task": {"assertions": [{"type": "matches_expected", "required": False}]}}, True),
-        ({"task": {"judge": {"model": "big", "rubric": "?"}}}, True),
+        ({"task": {"judge": {"model": "big", "rubric": "correctness"}}}, True),
         ({"model": {"model": "gpt-4.1-mini"}}, False),
         ({"gate": {"reference": "recorded"}}, False),
         ({"gate": {"task": "other"}}, False),
@@ -61,7 +65,8 @@ def test_what_can_change_a_verdict_is_another_declaration(changes, same_lineage)
         {"name": "renamed"},
         {"model": {"price": {"input": 1, "output": 2}}},
         {"gate": {"schedule": "5m", "pairs_per_run": 7, "watch_pairs_per_run": 0, "reason": "x"}},
-        {"gate": {"margin": 0.05, "window": "30d"}},
+        {"gate": {"margin": 0.05, "window": "30d", "comparisons": 1, "mode": "non_inferiority"}},
+        {"gate": {"budget": {"daily_usd": 1}}},
         {"provider": {"concurrency": 1, "timeout": "5s", "api_key_env": "KEY"}},
         {"provider": {"max_tokens_field": "max_tokens"}},
         {"task": {"assertions": [{"type": "matches_expected", "weight": 1}]}},
