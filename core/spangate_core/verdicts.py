@@ -42,6 +42,8 @@ class Cause(StrEnum):
     DECLARED = "declared"
     EXPIRY = "expiry"
     ALARM = "alarm"
+    #: Another declaration on the same task and models raised one. This is not a further alarm.
+    ALARM_ELSEWHERE = "alarm_elsewhere"
     REVISION = "revision"
 
     @property
@@ -136,7 +138,7 @@ class Finding:
     #: candidate over reference.
     saving_per_call: float | None = None
     cost_ratio: float | None = None
-    #: The candidate's, in seconds.
+    #: The candidate's, in seconds. Like the ratio, it is ``None`` if too many pairs lack it.
     p95_latency: float | None = None
     #: The pairs in which the candidate got each field wrong.
     field_losses: dict[str, int] = field(default_factory=dict)

@@ -171,14 +171,14 @@ def _nothing_to_draw(
     connection: Connection, declaration: Declaration, epoch: Epoch, now: float
 ) -> str:
     task = declaration.gate.task
+    of = f' of revision "{epoch.revision}"' if epoch.revision else ""
     if epoch.closed_at is not None:
-        return "no new sealed conversation has ended since the pass, so it is blind."
+        return f"no new sealed conversation{of} has ended since the pass, so it is blind."
     if not cases.any_of(connection, task):
         return f'task "{task}" has no cases yet. `spangate doctor` says why.'
     active, first_idle = conversations.sealed_and_active(connection, task, now)
     if first_idle is None:
-        of = f' of revision "{epoch.revision}"' if epoch.revision else ""
-        return f"every sealed conversation{of} in the window is used. More traffic is needed."
+        return f"no unused sealed conversation{of} is in the window. More traffic is needed."
     return (
         f"{active:,} sealed conversations were still within curation.conversation_idle, the first "
         f"until {iso(math.ceil(first_idle))}. `spangate curate --now` ends the wait."

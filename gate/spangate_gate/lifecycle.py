@@ -14,6 +14,7 @@ from spangate_gate.stats import detector
 
 _WHY_AGAIN = {
     Cause.ALARM: "A regression alarm withdrew the pass.",
+    Cause.ALARM_ELSEWHERE: "A regression alarm on the same models voided the earlier pairs.",
     Cause.REVISION: "Another revision has taken over the task's traffic, and is being tested.",
 }
 
@@ -26,14 +27,17 @@ def outdated(
     connection: Connection, declaration: Declaration, epoch: Epoch, now: float
 ) -> Cause | None:
     """Return why an epoch no longer speaks for the gate. A scheduled gate's pass never expires."""
-    watched = passed(epoch) and not declaration.one_look
-    if epoch.closed_at is not None and not watched:
-        if now >= epoch.closed_at + declaration.gate.window:
-            return Cause.EXPIRY
-        if passed(epoch) and epochs.alarmed_since(connection, epoch):
-            return Cause.ALARM
-    # A look that has claimed its pairs is finished on them.
-    if declaration.one_look and epoch.closed_at is None:
+    undecided = epoch.closed_at is None
+    # An unfinished look ages too, or one last pair would give the old ones a new date.
+    ages = declaration.one_look or not (undecided or passed(epoch))
+    if ages and now >= (epoch.closed_at or epoch.opened_at) + declaration.gate.window:
+        return Cause.EXPIRY
+    # A gate in force has a watch of its own. Any other goes by what was seen of the same models.
+    if (undecided or passed(epoch)) and epochs.alarmed_since(connection, epoch):
+        in_force = gates.get(connection, declaration.name).declaration == declaration.digest
+        if declaration.one_look or not in_force:
+            return Cause.ALARM_ELSEWHERE
+    if undecided and epoch.size:  # A look is finished on the pairs that it has claimed.
         return None
     leading = revisions.leading(connection, declaration.gate.task, now)
     return Cause.REVISION if leading not in (None, epoch.revision) else None
@@ -48,15 +52,12 @@ def trust_of(connection: Connection, declaration: Declaration) -> Trust | str | 
 
 def adopt(connection: Connection, declaration: Declaration, now: float) -> Epoch:
     """Put a declaration in force under its gate's name."""
+    epoch = begin(connection, declaration, now)  # While it still counts as out of force.
     stored = gates.get(connection, declaration.name)
     if stored.declaration != declaration.digest:
         fresh = replace(stored, last_run_at=None, hold=None, hold_cause=None)
         gates.save(connection, replace(fresh, declaration=declaration.digest))
-        # Nothing watched this pass while it was out of force, but the same two models were.
-        for old in epochs.latest(connection, declaration.digest):
-            if passed(old) and epochs.alarmed_since(connection, old):
-                epochs.open_next(connection, old, Cause.ALARM, old.revision, now)
-    return begin(connection, declaration, now)
+    return epoch
 
 
 def upcoming(connection: Connection, declaration: Declaration, now: float) -> Epoch:

@@ -8,8 +8,9 @@ from spangate_core.clock import Clock
 from spangate_core.money import to_usd
 from spangate_core.settings import Settings
 from spangate_core.store import Connection, Database, Lane, audit, epochs, pairs, survey
-from spangate_core.verdicts import Epoch, Phase, Verdict
+from spangate_core.verdicts import Epoch, Phase
 from spangate_gate import lifecycle
+from spangate_gate.decide import decide
 from spangate_gate.declaration import Declaration
 from spangate_gate.draw import Pool, described, draw, pool_of
 from spangate_gate.held import Held
@@ -19,7 +20,7 @@ from spangate_gate.replay.replayer import Replayer
 from spangate_gate.rule import Rule
 from spangate_gate.run import Run
 from spangate_gate.stats import bootstrap
-from spangate_gate.status import GateStatus, gate_status
+from spangate_gate.status import GateStatus, gate_status, status_from
 
 _DISCORDANCES = 0.0, 0.1, 0.25
 _RECENT_CALLS = 500
@@ -49,6 +50,8 @@ class Outcome:
     #: Whether the verdict was there before this look was asked for.
     stored: bool = False
     estimate: Estimate | None = None
+    #: What stopped it short of a verdict.
+    held: Held | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +59,7 @@ class _Plan:
     """A look that has pairs to grade."""
 
     epoch: Epoch
+    attempt: int
     rule: Rule
     trust: Trust | None
     #: What it would draw from; empty once its pairs are claimed.
@@ -86,21 +90,24 @@ class Look:
     async def take(self, replayer: Replayer, actor: str, rng: random.Random) -> Outcome:
         """Raises ``Held`` if a model could not be called at all, before anything is opened."""
         declaration, store = self._declaration, self._store
-        if isinstance(await store.read(self._plan), _Plan):
-            replayer.require_ready(*declaration.called)
-        plan = await store.commit(Lane.GATES, self._claim, actor, rng)
-        if isinstance(plan, Outcome):
-            return plan
         # No lease: two at once grade the same pairs, pay once, and the first verdict stored stands.
         lease, held = Lease(store, declaration.name, fence=None), None
-        self._pending = plan.pending
+        if isinstance(plan := await store.read(self._plan), _Plan):
+            replayer.require_ready(*declaration.called)
+        elif not plan.stored:
+            return plan
+        # Before the claim, since it loads the graders, which may be broken.
         self._run = Run(self._settings.config, declaration, lease, replayer, self._clock)
+        if isinstance(plan := await store.commit(Lane.GATES, self._claim, actor, rng), Outcome):
+            return plan
+        self._pending = plan.pending
         try:
             await self._run.to_the_end(plan.epoch, plan.trust)
         except Held as error:
             held = error
         await lease.commit(lifecycle.finish, declaration, held, 0, self._clock())
-        return Outcome(await store.read(gate_status, declaration, self._clock()))
+        status = await store.read(gate_status, declaration, self._clock())
+        return Outcome(status, held=None if status.final else held)
 
     def _preview(self, connection: Connection) -> Outcome:
         plan, declaration, now = self._plan(connection), self._declaration, self._clock()
@@ -123,8 +130,8 @@ class Look:
         )
         if not plan.pool:
             return Outcome(gate_status(connection, declaration, now), estimate=estimate)
-        status = self._unopened(connection, rule, "Nothing is opened or decided without --paid.")
-        return Outcome(status, estimate=estimate)
+        reason = "Nothing is opened or decided without --paid."
+        return Outcome(self._unopened(connection, rule, plan.attempt, reason), estimate=estimate)
 
     def _claim(self, connection: Connection, actor: str, rng: random.Random) -> _Plan | Outcome:
         """One transaction, so that of two at once only one draws."""
@@ -143,7 +150,7 @@ class Look:
             return plan
         epoch = lifecycle.adopt(connection, declaration, now)
         if not plan.pool:
-            log("resume", f"{plan.pending:,} claimed pairs still to grade")
+            log("continue", f"{plan.pending:,} claimed pairs still to grade")
             return plan
         epoch = epochs.narrow(connection, epoch.id, size=plan.pending)
         log("gate", f"{plan.pending:,} sealed cases")
@@ -162,41 +169,45 @@ class Look:
             replace(epoch, attempt=attempt, trust=epoch.trust or trust)
         )
         if epoch.size:
-            return _Plan(
-                epoch, rule, trust, {}, len(pairs.pending(connection, epoch.id, Phase.TEST))
-            )
+            pending = len(pairs.pending(connection, epoch.id, Phase.TEST))
+            return _Plan(epoch, attempt, rule, trust, {}, pending)
         if isinstance(pool := pool_of(connection, declaration, epoch, now), Held):
-            return Outcome(self._unopened(connection, rule, f"Refused unopened: {pool}"))
-        size = min(len(pool), declaration.gate.max_pairs)
-        fewest = bootstrap.fewest_pairs(rule.superiority, rule.threshold, rule.alpha, rule.seed)
-        if fewest is None or size < fewest:
-            reason = _too_few(rule, size, len(pool), fewest)
-            status = self._unopened(connection, rule, reason)
+            return Outcome(self._unopened(connection, rule, attempt, f"Refused unopened: {pool}"))
+        rule = replace(rule, max_pairs=min(len(pool), declaration.gate.max_pairs))
+        # The best to be hoped for: a candidate that need only be as good is not counted on to win.
+        best, given = float(rule.superiority), (rule.alpha, rule.seed)
+        bound = bootstrap.guarded_lower([best] * rule.max_pairs, *given)
+        if bound <= rule.threshold + bootstrap.TOLERANCE:
+            fewest = bootstrap.fewest_pairs(best, rule.threshold, *given)
+            status = self._unopened(connection, rule, attempt, _too_few(rule, len(pool), fewest))
             return Outcome(replace(status, pairs_needed=fewest))
-        return _Plan(epoch, replace(rule, max_pairs=size), trust, pool, size)
+        return _Plan(epoch, attempt, rule, trust, pool, rule.max_pairs)
 
-    def _unopened(self, connection: Connection, rule: Rule, reason: str) -> GateStatus:
-        status = gate_status(connection, self._declaration, self._clock())
-        earlier = f"The last verdict, {status.verdict}, no longer holds. " * status.final
+    def _unopened(
+        self, connection: Connection, rule: Rule, attempt: int, reason: str
+    ) -> GateStatus:
+        """Has none of the figures of a verdict that has lapsed."""
+        declaration = self._declaration
+        last = lifecycle.shown(connection, declaration)[1]
+        earlier = f"The last verdict, {last.verdict}, no longer holds. " * last.final
+        blank = decide([], declaration.rule)
         return replace(
-            status,
-            verdict=Verdict.INSUFFICIENT_DATA,
+            status_from(connection, declaration, [], blank, self._clock()),
             reason=earlier + reason,
-            final=False,
+            hold=None,
+            hold_cause=None,
+            attempt=attempt,
             alpha=rule.alpha,
             threshold=rule.threshold,
         )
 
 
-def _too_few(rule: Rule, size: int, available: int, fewest: int | None) -> str:
-    best = "won" if rule.superiority else "tied"
-    cure = (
-        "Raise --pairs" if size < available and available >= (fewest or 0) else "Send more traffic"
+def _too_few(rule: Rule, available: int, fewest: int | None) -> str:
+    seen = (
+        f"Refused unopened: on {rule.max_pairs:,} sealed conversations {rule.candidate} could not "
+        f"pass even if it {'won' if rule.superiority else 'tied'} every pair."
     )
-    needs = (
-        f"It takes {fewest:,}, and more where the two differ. {cure}, or change" if fewest else ""
-    )
-    return (
-        f"Refused unopened: on {size:,} sealed conversations {rule.candidate} could not pass even "
-        f"if it {best} every pair. {needs or 'Change'} the margin."
-    )
+    if fewest is None:
+        return f"{seen} Change the margin."
+    cure = "Raise --pairs" if available >= fewest else "Send more traffic"
+    return f"{seen} It takes {fewest:,}, and more where the two differ. {cure}, or ease the margin."

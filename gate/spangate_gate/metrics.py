@@ -21,11 +21,11 @@ _BY_GATE: dict[str, tuple[str, Callable[[GateStatus], float | None]]] = {
     ),
     "pairs": ("Pairs behind the verdict.", lambda s: s.pairs),
     "pairs_needed": ("A rough count of the pairs still needed to pass.", lambda s: s.pairs_needed),
-    "margin": ("How much worse the candidate may score.", lambda s: s.margin),
+    "margin": ("How much worse it may score, or how much better it must.", lambda s: s.margin),
     "threshold": ("What the difference must be shown to be above.", lambda s: s.threshold),
     "both_failed_ratio": ("Share of pairs where both scored 0.", lambda s: s.both_failed_ratio),
     "model_version_changes": (
-        "Times that a provider's replies have named a new model version during this test.",
+        "Times that a provider's replies have named a new model version, under this declaration.",
         lambda s: s.version_changes,
     ),
     "regression_alarm": ("1 from an alarm until a new pass.", lambda s: s.regression_alarm),

@@ -11,6 +11,11 @@ from spangate_gate import lifecycle
 from spangate_gate.declaration import Declaration
 
 SUPERSEDED = "The gate was last run under another declaration than this config gives."
+_LAPSED = {
+    Cause.EXPIRY: "This has expired.",
+    Cause.ALARM_ELSEWHERE: "The same models have raised a regression alarm since.",
+    Cause.REVISION: "Another revision has taken over the task's traffic since.",
+}
 _VOLUME_DAYS, _DAYS_A_MONTH = 7, 30
 
 
@@ -71,19 +76,33 @@ class GateStatus:
     last_pair_at: float | None
 
     @property
+    def holds(self) -> bool:
+        return not (self.expired or self.superseded)
+
+    @property
     def version_changes(self) -> int:
         return len(self.candidate_versions[1:] + self.reference_versions[1:])
 
 
 def gate_status(connection: Connection, declaration: Declaration, now: float) -> GateStatus:
+    return status_from(connection, declaration, *lifecycle.shown(connection, declaration), now)
+
+
+def status_from(
+    connection: Connection,
+    declaration: Declaration,
+    shown: list[Epoch],
+    finding: Finding,
+    now: float,
+) -> GateStatus:
+    """``shown`` has the current epoch first and the finding's own last."""
     gate, record = declaration.gate, gates.get(connection, declaration.name)
-    shown, finding = lifecycle.shown(connection, declaration)
     own = shown[-1] if shown else None
     rule = declaration.rule.of_epoch(own) if own else declaration.rule
     history = epochs.latest(connection, declaration.digest, limit=None)
     watch_pairs = sum(epoch.watch.pairs for epoch in shown)
     unknown = finding.unknown + sum(epoch.watch.unknown for epoch in shown)
-    versions = (own and own.watch.versions) or finding.versions
+    versions = _versions(history)
     in_force = record.declaration == declaration.digest
     hold = record.hold if in_force and not (declaration.one_look and finding.final) else None
     superseded = not (in_force or declaration.one_look or record.declaration is None)
@@ -91,9 +110,11 @@ def gate_status(connection: Connection, declaration: Declaration, now: float) ->
         lifecycle.outdated(connection, declaration, own, now) if own and finding.final else None
     )
 
-    reason = " ".join([finding.reason, *_remarks(declaration, own, finding, versions)])
-    if outdated is Cause.REVISION:
-        reason += " Another revision has taken over the task's traffic since."
+    # After an alarm, a new version is the likely cause. A verdict speaks only of its own.
+    told = _versions(shown[-1:]) if finding.final else versions
+    reason = " ".join([finding.reason, *_remarks(declaration, own, finding, told)])
+    if outdated and own is shown[0]:  # Once the next test has begun, the finding says so itself.
+        reason += f" {_LAPSED[outdated]}"
     if superseded:
         reason = f"{SUPERSEDED} By this config: {reason}"
     waits = "The watch waits" if finding.verdict is Verdict.MEETS_GATE else "Waiting"
@@ -152,6 +173,16 @@ def gate_status(connection: Connection, declaration: Declaration, now: float) ->
     )
 
 
+def _versions(history: list[Epoch]) -> dict[str, list[str]]:
+    """By role, the models that the providers have named, in the order of first sight."""
+    seen: dict[str, list[str]] = {}
+    for epoch in reversed(history):
+        own = epoch.watch.versions or (epoch.finding.versions if epoch.finding else {})
+        for role, names in own.items():
+            seen[role] = list(dict.fromkeys([*seen.get(role, []), *names]))
+    return seen
+
+
 def _remarks(
     declaration: Declaration, epoch: Epoch | None, finding: Finding, versions: dict[str, list[str]]
 ) -> list[str]:
@@ -169,7 +200,8 @@ def _remarks(
 
 def _alarmed(history: list[Epoch]) -> bool:
     """From an alarm until a new pass."""
-    telling = (each for each in history if lifecycle.passed(each) or each.cause is Cause.ALARM)
+    alarms = Cause.ALARM, Cause.ALARM_ELSEWHERE
+    telling = (each for each in history if lifecycle.passed(each) or each.cause in alarms)
     newest = next(telling, None)
     return newest is not None and not lifecycle.passed(newest)
 

@@ -12,13 +12,14 @@ from spangate_core.store import Connection, epochs, gates, pairs
 from spangate_core.verdicts import Epoch, Finding, Phase, Scores, Side
 from spangate_gate.decide import decide
 from spangate_gate.evidence import highest_difference
-from spangate_gate.rule import Rule
+from spangate_gate.rule import ONE_LOOK, Rule
 from spangate_gate.stats import detector
 
 _SHORTEST_PREFIX = 8
 _COMPARED = (
     *("verdict", "final", "quality_metric", "pairs", "unknown"),
-    *("mean", "lower", "upper", "candidate_score", "reference_score"),
+    *("mean", "lower", "upper", "guarded_lower", "candidate_score", "reference_score"),
+    *("cost_ratio", "p95_latency", "saving_per_call"),
 )
 
 
@@ -64,9 +65,14 @@ def verify(connection: Connection, name: str) -> Verification:
     if len(found) != 1:
         raise SpangateError(f'no gate or declaration "{name}" has run. {suggest(name, in_force)}')
     [declared] = found
-    rule = Rule.of(declared.terms, declared.names["candidate"], declared.names["reference"])
-    all_epochs = epochs.latest(connection, declared.digest, limit=None)
-    tests = [_test(connection, each, rule.of_epoch(each)) for each in all_epochs if each.finding]
+    try:
+        rule = Rule.of(declared.terms, declared.names["candidate"], declared.names["reference"])
+        tried = (each for each in epochs.latest(connection, declared.digest, None) if each.finding)
+        tests = [_test(connection, each, rule.of_epoch(each)) for each in tried]
+    except (KeyError, TypeError, ValueError):
+        raise SpangateError(
+            f'"{name}" does not verify: the store holds evidence that no gate wrote.'
+        ) from None
     if not tests:
         raise SpangateError(f'"{name}" has graded no pair yet, so there is nothing to verify.')
     intact = digest(declared.terms) == declared.digest
@@ -107,7 +113,8 @@ def _test(connection: Connection, epoch: Epoch, rule: Rule) -> Test:
         stored=stored,
         recomputed=again,
         mismatches=mismatches,
-        pairs=list(map(_pair, scores)),
+        # Whether to finish a look must not depend on how it is going.
+        pairs=[] if rule.test == ONE_LOOK and not stored.final else list(map(_pair, scores)),
         watch_pairs=list(map(_pair, watched)),
     )
 
@@ -119,6 +126,8 @@ def _same(one: object, other: object) -> bool:
 
 
 def _pair(scores: Scores) -> JsonObject:
+    """Without the fields that it lost: the keys of one sealed answer may be its data."""
+
     def side(each: Side) -> JsonObject:
         cost = None if each.cost is None else to_usd(each.cost)
         shown = {name: getattr(each, name) for name in ("score", "failure", "notes", "seconds")}

@@ -9,10 +9,15 @@ from sqlalchemy import select
 
 from spangate_collector.pipeline import Pipeline
 from spangate_core.clock import HOUR
+from spangate_core.redact import Redactor
+from spangate_core.settings import Settings
 from spangate_core.store.schema import metadata
 from spangate_core.store.sql import unpack
 from spangate_gate.daemon import Daemon
 from spangate_gate.declaration import Declaration
+from spangate_gate.look import Look
+from spangate_gate.metrics import gate_metrics
+from spangate_gate.replay.replayer import Replayer
 from spangate_gate.spending import spending
 from spangate_gate.status import gate_status
 from tests.support.provider import question
@@ -42,6 +47,19 @@ def settings(configure, provider):
         },
     }
     return lambda **changes: configure(**merged(base, changes))
+
+
+@pytest.fixture
+def scrape(world, store, clock):
+    async def read():
+        families = await store.read(gate_metrics, world.config, clock())
+        return {
+            " ".join([sample.name.removeprefix("spangate_"), *sample.labels.values()]): sample.value
+            for family in families
+            for sample in family.samples
+        }
+
+    return read
 
 
 @pytest.fixture
@@ -87,12 +105,15 @@ class World:
         )
         await self.daemon.renew()
 
-    async def traffic(self, calls, answer="yes", *, conversation=None, idle=True, **recorded):
-        """Curate new calls, and return their questions."""
+    async def traffic(
+        self, calls, answer="yes", *, conversation=None, idle=True, ago=0, tags=None, **recorded
+    ):
+        """Curate new calls, and return their questions. `tags` are further attributes."""
         recorded = {"model": "big-1", "expected": "yes"} | recorded
         extra = {"gen_ai.conversation.id": conversation} if conversation else {}
+        extra, at = extra | (tags or {}), self._clock() - ago
         asked = [f"question {next(self._numbers)}" for _ in range(calls)]
-        spans = (span(chat(q, answer, **recorded) | extra, at=self._clock()) for q in asked)
+        spans = (span(chat(q, answer, **recorded) | extra, at=at) for q in asked)
         await acknowledge(self._store, traces(*spans), self._clock())
         pipeline = Pipeline(self.config, self._store, self._clock)
         await pipeline.catch_up(force=idle)
@@ -111,6 +132,20 @@ class World:
 
     async def status(self, name="g"):
         return await self._store.read(gate_status, Declaration.of(self.config, name), self._clock())
+
+    async def look(self, *, paid=True, cap=None, **terms):
+        """Do what `spangate gate` does, on the terms of gate g with these changes."""
+        gate = self.config.gates["g"].model_copy(update={"max_pairs": 12, "reason": "why"} | terms)
+        declaration = Declaration.for_one_look(self.config, gate)
+        look = Look(Settings(self.config, {}), declaration, self._store, self._clock)
+        if not paid:
+            return await look.preview()
+        redactor, self.stop = Redactor(b"k" * 32, self.config), asyncio.Event()
+        replayer = Replayer(self.config, {}, self._store, redactor, self._clock, self.stop, cap)
+        try:
+            return await look.take(replayer, "ada", random.Random(len(self._provider.requests)))
+        finally:
+            await replayer.close()
 
     async def spending(self):
         return await self._store.read(spending, self.config, self._clock())

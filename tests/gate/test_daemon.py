@@ -247,14 +247,15 @@ async def test_a_providers_error_text_goes_nowhere(world, provider, stored_text,
 # Pacing and restarts
 
 
-async def test_an_interval_counts_from_the_last_run_across_a_restart(world):
+async def test_an_interval_counts_from_the_last_run_and_makes_up_one_missed_run(world):
     await world.traffic(9)
-    await world.start(gate={"pairs_per_run": 2})
+    await world.start(gate=NARROW | {"pairs_per_run": 2})
     assert (await world.tick()).pairs == 2
     assert (await world.tick(after=HOUR - 2)).pairs == 2
-    await world.start(gate={"pairs_per_run": 3})
+    await world.start(gate=NARROW | {"pairs_per_run": 3})
     assert (await world.tick(after=1)).pairs == 2
     assert (await world.tick(after=1)).pairs == 5
+    assert [(await world.tick(after=gap)).pairs for gap in (9 * HOUR, 0, HOUR - 1)] == [8, 8, 8]
 
 
 async def test_cron_waits_for_its_time_and_makes_up_one_missed_run(world, clock):
@@ -427,7 +428,7 @@ async def test_an_alarm_withdraws_the_pass_and_no_older_answer_restores_it(world
 async def test_a_new_pass_clears_the_alarm(world, store, clock):
     await world.start()
     [first] = await store.read(epochs.latest, (await world.status()).declaration)
-    await store.commit(Lane.GATES, epochs.open_next, first, Cause.ALARM, clock())
+    await store.commit(Lane.GATES, epochs.open_next, first, Cause.ALARM, None, clock())
     assert (await world.status()).regression_alarm
     await world.traffic(8)
     assert not (await world.tick()).regression_alarm

@@ -1,22 +1,8 @@
 import pytest
 
 from spangate_core.clock import DAY, HOUR
-from spangate_gate.metrics import gate_metrics
 from tests.support.clock import START
 from tests.support.provider import completion
-
-
-@pytest.fixture
-def scrape(world, store, clock):
-    async def read():
-        families = await store.read(gate_metrics, world.config, clock())
-        return {
-            " ".join([sample.name.removeprefix("spangate_"), *sample.labels.values()]): sample.value
-            for family in families
-            for sample in family.samples
-        }
-
-    return read
 
 
 async def test_every_series_after_a_pass(world, scrape):
@@ -43,6 +29,10 @@ async def test_every_series_after_a_pass(world, scrape):
             "gate_pairs g": 8,
             "gate_pairs_needed g": 0,
             "gate_margin g": 0.5,
+            "gate_threshold g": -0.5,
+            "gate_both_failed_ratio g": 0,
+            "gate_model_version_changes g": 0,
+            "gate_realised_savings_usd g": 0,
             "gate_held g cases": 0,
             "gate_held g grading": 0,
             "gate_held g budget": 0,
@@ -70,7 +60,7 @@ async def test_before_any_pair_spend_is_zero_and_unknowns_are_absent(world, scra
     assert series["gate_verdict g support small big insufficient_data"] == 1
     assert (series["spend_usd_total g small replay"], series["gate_held g cases"]) == (0, 1)
     absent = "gate_difference g mean", "gate_pairs_needed g", "gate_projected_monthly_savings_usd g"
-    assert not series.keys() & absent
+    assert not series.keys() & {*absent, "gate_realised_savings_usd g"}
 
 
 async def test_the_saving_follows_a_week_of_traffic_and_the_switch_the_last_hours(world, clock):

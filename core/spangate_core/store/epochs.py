@@ -77,13 +77,10 @@ def fresh_from(connection: Connection, lineage: str) -> int:
     return connection.scalar(select(func.max(epochs.c.id)).where(*reopened)) or 0
 
 
-def alarmed_since(connection: Connection, closed: Epoch) -> bool:
-    """Whether any gate on the same task and models has alarmed since this epoch's verdict."""
+def alarmed_since(connection: Connection, epoch: Epoch) -> bool:
+    """Whether any gate on the same task and models has alarmed since this epoch was opened."""
     alarms = select(epochs.c.id).where(
-        epochs.c.lineage == closed.lineage,
-        epochs.c.cause == Cause.ALARM,
-        epochs.c.id != closed.id,
-        epochs.c.opened_at >= closed.closed_at,
+        epochs.c.lineage == epoch.lineage, epochs.c.cause == Cause.ALARM, epochs.c.id > epoch.id
     )
     return connection.scalar(alarms.limit(1)) is not None
 
