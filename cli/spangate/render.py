@@ -3,6 +3,7 @@
 import errno
 import sys
 import textwrap
+from collections import Counter
 from collections.abc import Iterable, Mapping
 
 import orjson
@@ -79,17 +80,27 @@ def openings_table(openings: Iterable[Opening]) -> Table:
 
 
 def print_gates(
-    out: Console, gates: Mapping[str, GateStatus], more: Iterable[tuple[str, str]] = ()
+    out: Console,
+    gates: Mapping[str, GateStatus],
+    more: Iterable[tuple[str, str]] = (),
+    title: str | None = None,
 ) -> None:
+    """``title`` stands in for the verdict."""
     for name, gate in gates.items():
-        verdict = gate.verdict.replace("_", " "), f"bold {_COLOURS.get(gate.verdict, 'yellow')}"
-        out.print(Text.assemble("\n", (name, "bold"), ": ", verdict))
+        colour = _COLOURS.get(gate.verdict, "yellow") if gate.holds else "yellow"
+        heading = (printable(name), "bold"), ": ", (title or headline(gate), f"bold {colour}")
+        out.print(Text.assemble("\n", *heading))
         for label, fact in *facts(gate), *more:
             lines = textwrap.wrap(
                 printable(fact), max(out.width - _LABEL_WIDTH, 20), break_on_hyphens=False
             )
             text = ("\n" + " " * _LABEL_WIDTH).join(lines)
             out.print(Text.assemble((f"  {label}".ljust(_LABEL_WIDTH), "dim"), text))
+
+
+def headline(gate: GateStatus) -> str:
+    verdict = gate.verdict.replace("_", " ")
+    return verdict if gate.holds else f"no verdict that holds (it was: {verdict})"
 
 
 def facts(gate: GateStatus) -> Iterable[tuple[str, str]]:
@@ -101,23 +112,29 @@ def facts(gate: GateStatus) -> Iterable[tuple[str, str]]:
         sides = (gate.candidate, gate.candidate_score), (gate.reference, gate.reference_score)
         scores = ", ".join(f"{n} {'unknown' if s is None else f'{s:.3f}'}" for n, s in sides)
         yield "scores", f"{scores} (quality metric: {gate.quality_metric})"
-        more = f", roughly {gate.pairs_needed:,} more to pass" if gate.pairs_needed else ""
+        needed = 0 if gate.final else gate.pairs_needed
+        more = f", roughly {needed:,} more to pass" if needed else ""
         watched = f", and {gate.watch_pairs:,} watched since" if gate.watch_pairs else ""
         yield "pairs", f"{gate.pairs:,}{more}{watched}"
         if gate.both_failed_ratio:
             yield "both failed", f"{gate.both_failed_ratio:.1%} of pairs"
         if gate.field_losses:
-            losses = (f"{name} ({pairs:,})" for name, pairs in [*gate.field_losses.items()][:5])
-            yield "wrong fields", ", ".join(losses)
+            worst = Counter(gate.field_losses).most_common(5)  # The API's maps keep no order.
+            yield "wrong fields", ", ".join(f"{name or 'all'} ({n:,})" for name, n in worst)
+        if gate.cost_ratio is not None:
+            yield "cost", f"{gate.cost_ratio:.3g} times that of {gate.reference}"
+        if gate.p95_latency_seconds is not None:
+            yield "p95 latency", seconds(gate.p95_latency_seconds)
     if gate.revision:
         yield "revision", gate.revision
     if (gate.attempt or 1) > 1:
-        yield "attempt", f"{gate.attempt}, so the error rate is {gate.alpha:.3g}"
+        yield "attempt", f"{gate.attempt}, so alpha is {gate.alpha:.3g}"
     if gate.next_run_at and not gate.final:
         yield "next run", iso(round(gate.next_run_at))
     yield "spend", format_usd(gate.spend_usd)
     if (saving := gate.projected_monthly_savings_usd) is not None:
-        caveat = "" if gate.verdict is Verdict.MEETS_GATE else ", but not shown to be safe"
+        safe = gate.verdict is Verdict.MEETS_GATE and gate.holds
+        caveat = "" if safe else ", but not shown to be safe"
         yield "projected saving", f"{format_usd(saving)} a month{caveat}"
     if gate.realised_savings_usd:
         yield "saved so far", format_usd(gate.realised_savings_usd)

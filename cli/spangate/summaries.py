@@ -3,7 +3,7 @@
 import re
 from xml.etree import ElementTree
 
-from spangate.render import facts, printable
+from spangate.render import facts, headline, printable
 from spangate_core.verdicts import Verdict
 from spangate_gate.status import GateStatus
 
@@ -16,39 +16,49 @@ _EXIT_CODES = {
 
 
 def exit_code(gate: GateStatus) -> int:
-    holds = not (gate.expired or gate.superseded)
-    return _EXIT_CODES.get(gate.verdict, _NO_VERDICT) if holds else _NO_VERDICT
+    return _EXIT_CODES.get(gate.verdict, _NO_VERDICT) if gate.holds else _NO_VERDICT
 
 
 def junit(name: str, gate: GateStatus) -> str:
     """No verdict is an error, and not a skipped test, which most dashboards show as fine."""
-    code = exit_code(gate)
-    counts = {"tests": 1, "failures": code == _NOT_MET, "errors": code == _NO_VERDICT, "skipped": 0}
+    kind = {_MET: None, _NOT_MET: "failure", _NO_VERDICT: "error"}[exit_code(gate)]
+    lines = ("verdict", headline(gate)), *facts(gate), ("declaration", gate.declaration)
+    details = "\n".join(f"{label}: {printable(fact)}" for label, fact in lines)
+    about = {"type": gate.verdict.value if gate.holds else "lapsed", "message": gate.reason}
+    return _report(f"spangate.{gate.task}", name, kind, about, details)
+
+
+def unfinished_junit() -> str:
+    """Stands until there is a verdict, so that a crash leaves a report that parses, and is red."""
+    about = {"type": "unfinished", "message": "spangate eval did not finish. See the job's log."}
+    return _report("spangate", "eval", "error", about, "")
+
+
+def _report(group: str, name: str, kind: str | None, about: dict[str, str], details: str) -> str:
+    counts = {"tests": 1, "failures": kind == "failure", "errors": kind == "error", "skipped": 0}
     totals = {key: str(int(count)) for key, count in counts.items()}
     root = ElementTree.Element("testsuites", totals)
     suite = ElementTree.SubElement(root, "testsuite", totals, name="spangate")
-    case = ElementTree.SubElement(suite, "testcase", classname=f"spangate.{gate.task}", name=name)
-    details = "\n".join(f"{label}: {printable(fact)}" for label, fact in facts(gate))
-    if code != _MET:
-        kind = "failure" if code == _NOT_MET else "error"
-        message = printable(gate.reason)
-        ElementTree.SubElement(case, kind, type=gate.verdict.value, message=message).text = details
-    ElementTree.SubElement(case, "system-out").text = f"verdict: {gate.verdict}\n{details}"
+    # XML cannot hold control characters, even escaped.
+    names = {"classname": printable(group), "name": printable(name)}
+    case = ElementTree.SubElement(suite, "testcase", names)
+    if kind:
+        attributes = {key: printable(value) for key, value in about.items()}
+        ElementTree.SubElement(case, kind, attributes).text = details
+    ElementTree.SubElement(case, "system-out").text = details
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
 def markdown(name: str, gate: GateStatus) -> str:
-    verdict = gate.verdict.replace("_", " ")
-    if gate.expired or gate.superseded:
-        verdict = f"no verdict that holds (it was: {verdict})"
-    rows = [f"| {label.capitalize()} | {escaped(fact)} |" for label, fact in facts(gate)]
-    heading = f"### Spangate, {escaped(name)}: {verdict}"
-    declared = f"| Declaration | `{gate.declaration}` |"
-    return "\n".join([heading, "", "| | |", "| --- | --- |", *rows, declared, "", ""])
+    lines = *facts(gate), ("declaration", gate.declaration)
+    rows = [f"| {label.capitalize()} | {escaped(fact)} |" for label, fact in lines]
+    heading = f"### Spangate, {escaped(name)}: {headline(gate)}"
+    return "\n".join([heading, "", "| | |", "| --- | --- |", *rows, "", ""])
 
 
 def escaped(text: str) -> str:
     """Names can come from telemetry, and must not become links, mentions or markup."""
     plain = re.sub(r"[\\`*_\[\]<>|#~&!$]", r"\\\g<0>", printable(text))
-    return re.sub(r"@|://|(?<=www)\.", lambda found: f"{found[0][0]}&#8203;{found[0][1:]}", plain)
+    # GitHub finds these in the rendered text, so a backslash is no bar. A zero-width space is.
+    return re.sub(r"(?i)[@#]|:(?=//)|www(?=\.)", r"\g<0>&#8203;", plain)

@@ -1,12 +1,15 @@
 """``spangate eval``: a verdict as an exit code, with reports for CI."""
 
-from collections.abc import Mapping
+import contextlib
+import os
+import sys
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from spangate.commands.status import read_status
 from spangate.render import console, print_gates, print_json
-from spangate.summaries import exit_code, junit, markdown
+from spangate.summaries import exit_code, junit, markdown, unfinished_junit
 from spangate_core.config.section import suggest
 from spangate_core.errors import SpangateError
 from spangate_gate.status import GateStatus
@@ -19,7 +22,7 @@ class Reports:
 
     def require_writable(self) -> None:
         """Before anything is paid for; and so that an error leaves no earlier verdict behind."""
-        self._write(self.junit, "", "w")
+        self._write(self.junit, unfinished_junit(), "w")
         self._write(self.markdown, "", "a")
 
     def write(self, name: str, gate: GateStatus) -> None:
@@ -44,11 +47,12 @@ def standing(
     gates = read_status(path, server).gates
     if (gate := gates.get(name)) is None:
         raise SpangateError(f'there is no gate "{name}". {suggest(name, gates)}')
-    if as_json:
-        print_json(gate)
-    else:
-        print_gates(console(), {name: gate})
     reports.write(name, gate)
+    with _whoever_reads():
+        if as_json:
+            print_json(gate)
+        else:
+            print_gates(console(), {name: gate})
     return exit_code(gate)
 
 
@@ -65,6 +69,17 @@ def one_look(
 
     reports.require_writable()
     name, outcome, paying = gate.look(path, terms, paid=paid, cap=cap)
-    gate.show(name, outcome, paying, as_json=as_json)
     reports.write(name, outcome.status)
+    with _whoever_reads():
+        gate.show(name, outcome, paying, as_json=as_json)
     return gate.finish(outcome, paying) or exit_code(outcome.status)
+
+
+@contextlib.contextmanager
+def _whoever_reads() -> Iterator[None]:
+    """Other commands exit 0 when their reader has gone. Here that would be a pass."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

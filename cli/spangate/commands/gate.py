@@ -3,7 +3,7 @@
 import asyncio
 import random
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 
@@ -77,31 +77,30 @@ def show(name: str, outcome: Outcome, paying: Session, *, as_json: bool) -> None
         more.append(
             ("stored", "This look was taken before, so its verdict stands. Nothing was opened.")
         )
-    print_gates(console(), {name: outcome.status}, more)
+    if outcome.status.final:  # The name stands for the last look only.
+        more.append(("evidence", f"spangate verify {outcome.status.declaration[:12]}"))
+    print_gates(
+        console(), {name: outcome.status}, more, "an estimate" if outcome.estimate else None
+    )
 
 
 def finish(outcome: Outcome, paying: Session) -> int:
     """A provider's fault is an error, so that CI does not take it for a verdict."""
-    status = outcome.status
-    if outcome.estimate:
-        return 0
-    if status.hold and status.hold_cause != Lack.BUDGET and not paying.stop.is_set():
-        raise SpangateError(f"{status.hold} The same command goes on with the same pairs.")
+    held = outcome.held
+    if held and held.cause is not Lack.BUDGET and not paying.stop.is_set():
+        raise SpangateError(f"{held} The same command goes on with the same pairs.")
+    paying.held = held
     return paying.finish()
 
 
-def _estimated(estimate: Estimate) -> list[tuple[str, str]]:
+def _estimated(estimate: Estimate) -> Iterator[tuple[str, str]]:
+    available = estimate.sealed_conversations
+    of = f", from {available:,} sealed conversations" if available else ", claimed earlier"
+    yield "would grade", f"{estimate.pairs:,} pairs{of}"
     likely = "unknown" if estimate.likely_usd is None else format_usd(estimate.likely_usd)
-    of = f" of {estimate.sealed_conversations:,} sealed conversations" * bool(
-        estimate.sealed_conversations
-    )
-    reach = ", ".join(f"{e.difference:+.3f} at {e.discordance:.0%}" for e in estimate.passes_from)
-    return [
-        ("would grade", f"{estimate.pairs:,} pairs{of}"),
-        ("would cost", f"likely {likely}, at worst {format_usd(estimate.worst_case_usd)}"),
-        (
-            "could detect",
-            "It passes four times in five from this true difference on, by the share of pairs on "
-            f"which the models differ: {reach}.",
-        ),
-    ]
+    worst = format_usd(estimate.worst_case_usd)
+    yield "would cost", f"likely {likely}, and about {worst} if every answer ran to its limit"
+    for number, each in enumerate(estimate.passes_from):
+        differ = f"on {each.discordance:.0%} of pairs" if each.discordance else "rarely"
+        passes = f"{each.difference:+.3f} or more, if the models differ {differ}"
+        yield ("", passes) if number else ("passes 4 in 5 at", f"a true difference of {passes}")

@@ -41,7 +41,7 @@ def _row(test: Test) -> list[str]:
         f"{again.pairs:,}",
         test.stored.verdict,
         again.verdict,
-        f"[{again.lower:+.3f}, {again.upper:+.3f}]",
+        "-" if again.mean is None else f"[{again.lower:+.3f}, {again.upper:+.3f}]",
         format_usd(test.spend_usd),
         f"differs in {', '.join(test.mismatches)}" if test.mismatches else "same",
     ]
