@@ -55,6 +55,7 @@ class Outlook:
         self._typical = [each.case for each in self._recent if each.case]
         self._cost = PairCost(settings, declaration, self._recent, standing.scores, now)
         self._reservation = self._cost.reservation()
+        self._limits = limits_of(config.budget) + limits_of(self._gate.budget, declaration.name)
         self._live = [each for each in self._recent if not is_imported(each.call.library)]
         self._calls_a_day = standing.calls_a_day * self._live_share()
 
@@ -88,20 +89,22 @@ class Outlook:
             yield Finding(
                 Code.MODEL_PRICE, Severity.BLOCKER, seen, PRICE_FIX, snippet, facts={"model": model}
             )
-        limits = limits_of(self._config.budget)
-        if not limits and any(not p or p.worst_case(1, 1) for p in self._cost.prices.values()):
+        paid = any(not price or price.worst_case(1, 1) for price in self._cost.prices.values())
+        if paid and not limits_of(self._config.budget):  # The gate's own is only a part of that.
             seen, fix = "No budget is set, so nothing is paid for.", "Set a hard cap:"
             snippet = as_yaml({"budget": SOME_BUDGET})
             yield Finding(Code.NO_BUDGET, Severity.BLOCKER, seen, fix, snippet)
-        for window, limit in ((each.window, each.amount) for each in limits):
-            left = limit - (self._standing.spent.get(window, 0) if window is Window.TOTAL else 0)
-            if self._reservation > max(left, 0):
+        for limit in self._limits:
+            left = self._standing.left(limit) if limit.window is Window.TOTAL else limit.amount
+            whose, at = ("the gate's", f"gates.{limit.gate}.") if limit.gate else ("the", "")
+            if self._reservation > (left := max(left, 0)):
                 yield Finding(
                     Code.BUDGET_TOO_SMALL,
                     Severity.BLOCKER,
                     f"A call reserves its worst case, about {format_usd(to_usd(self._reservation))}"
-                    f", and the {window} budget has room for {format_usd(to_usd(max(left, 0)))}.",
-                    f"Raise budget.{window}_usd, or set a lower max_tokens in the models' params.",
+                    f", and {whose} {limit.window} budget has room for {format_usd(to_usd(left))}.",
+                    f"Raise {at}budget.{limit.window}_usd, or set a lower max_tokens in the "
+                    "models' params.",
                 )
 
     def _cases_and_forecast(self) -> Iterator[Finding]:
@@ -253,18 +256,18 @@ class Outlook:
                 return to_usd(max(nanos - self._reservation, 0))
             return to_usd(((nanos - self._reservation) // cost + 1) * cost + 1)
 
+        def tightest(window: Window) -> forecast.Room:
+            limits = [each for each in self._limits if each.window is window]
+            whole, left = min(each.amount for each in limits), min(map(standing.left, limits))
+            return forecast.Room(room(whole), room(left))
+
         return forecast.Pace(
             ready=ready + standing.pending,
             new_a_day=self._calls_a_day * coming / (calls or 1) * self._decision_share(),
             first_run_in_days=max(due - now, 0) / DAY,
             runs_a_day=forecast.runs_a_day(self._gate.schedule, now),
             usd_a_pair=None if cost is None else to_usd(cost),
-            budget={
-                each.window: forecast.Room(
-                    room(each.amount), room(each.amount - standing.spent.get(each.window, 0))
-                )
-                for each in limits_of(self._config.budget)
-            },
+            budget={each.window: tightest(each.window) for each in self._limits},
         )
 
     def _live_share(self) -> float:

@@ -2,6 +2,8 @@
 
 from statistics import fmean
 
+import orjson
+
 from spangate_core.calls import Usage
 from spangate_core.config import RECORDED
 from spangate_core.diagnose import forecast
@@ -103,7 +105,9 @@ class PairCost:
             return 0
         # A glimpse has the recorded parameters, and no content.
         request = self._whole[-1].call.request
+        # The plan has the envelope and the parameters already.
+        content = max(request_bytes - len(orjson.dumps(request)), 0)
         if judging and self._task.judge:
             request = prompt.request_for(prompt.Exhibit({}), self._task.judge)
         plan = self._planner.plan(model, request)
-        return plan.price.worst_case(plan.most_input + request_bytes, plan.prepared.output_limit)
+        return plan.price.worst_case(plan.most_input + content, plan.prepared.output_limit)

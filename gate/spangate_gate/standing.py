@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from spangate_core.store import Connection, gates, ledger, pairs, survey, tallies
-from spangate_core.store.ledger import Window
+from spangate_core.store.ledger import Limit, Window
 from spangate_core.store.pairs import Drawable
 from spangate_core.verdicts import Epoch, Phase, Scores
 from spangate_gate import lifecycle
@@ -30,7 +30,13 @@ class Standing:
     pending: int = 0
     drawable: list[Drawable] = field(default_factory=list)
     calls_a_day: float = 0
+    #: Booked or reserved: by everything, and by this gate.
     spent: dict[Window, int] = field(default_factory=dict)
+    own_spent: dict[Window, int] = field(default_factory=dict)
+
+    def left(self, limit: Limit) -> int:
+        spent = self.spent if limit.gate is None else self.own_spent
+        return limit.amount - spent.get(limit.window, 0)
 
 
 def standing_of(connection: Connection, declaration: Declaration, now: float) -> Standing:
@@ -54,5 +60,10 @@ def standing_of(connection: Connection, declaration: Declaration, now: float) ->
         # Conversations that are still going on will have ended by the time that they matter.
         drawable=pairs.drawable(connection, epoch, gate.task, seen_since=since, now=np.inf),
         calls_a_day=sum(tallies.daily_traffic(connection, gate.task, now, VOLUME_DAYS).values()),
-        spent={w: b.booked + b.reserved for w, b in ledger.balances(connection, now).items()},
+        spent=_spent(connection, now, None),
+        own_spent=_spent(connection, now, declaration.name),
     )
+
+
+def _spent(connection: Connection, now: float, gate: str | None) -> dict[Window, int]:
+    return {w: b.booked + b.reserved for w, b in ledger.balances(connection, now, gate).items()}

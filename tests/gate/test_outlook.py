@@ -68,6 +68,19 @@ async def test_the_budget_binds(world, look, clock):
     assert said["days"] == pytest.approx(days) == pytest.approx(2 - 10 / 24)
 
 
+async def test_a_gates_own_budget_binds_by_what_that_gate_has_spent(world, look, settings):
+    limited = {"params": {"max_tokens": 10}}
+    models = {"small": limited, "big": limited}
+    await world.traffic(10)
+    world.config = settings(models=models)
+    assert (await world.look(cap=20_000_000)).status.spend_usd > 3 * PAIR
+
+    await world.start(gate={"budget": {"daily_usd": 0.016}, "margin": 0.6}, models=models)
+    said = (await look())["estimate"].facts["if_tied"]
+    assert (said["bound_by"], said["pairs"]) == ("budget", 8)
+    assert said["days"] == pytest.approx(2 - 10 / 24)  # Three pairs a day, today's included.
+
+
 async def test_traffic_binds(world, look, clock):
     await world.start(gate={"margin": 0.4, "schedule": "1d"})
     await world.traffic(4)
@@ -178,13 +191,15 @@ async def test_a_pair_is_priced_by_the_calls_that_it_takes(world, look, gate, tr
         ({"providers": {"fake": {"api_key_env": "FAKE_KEY"}}}, {}, "provider_key", "FAKE_KEY"),
         ({"budget": None}, {}, "no_budget", "No budget"),
         ({"budget": {"daily_usd": 0.05}}, {}, "budget_too_small", "budget.daily_usd"),
+        ({"gate": {"budget": {"total_usd": 0.05}}}, {}, "budget_too_small", "gates.g.budget.total"),
+        ({"budget": None, "gate": {"budget": {"daily_usd": 9}}}, {}, "no_budget", "No budget"),
         ({"gate": {"task": "suport"}}, {}, "task_without_traffic", 'mean "support"'),
         ({}, {"answer": PROSE, "expected": None}, "grading_refused", "prose"),
         ({"gate": {"reference": "recorded"}}, {"expected": None}, "grading_refused", "own answers"),
         ({}, {"answer": None}, "sealed_cases", "cannot be replayed"),
         ({"tasks": {"support": {"partitions": {"train": 100}}}}, {}, "sealed_cases", "share is 0"),
         (
-            {"tasks": {"support": {"judge": {"model": "big", "rubric": "Right."}}}},
+            {"tasks": {"support": {"judge": {"model": "big", "rubric": "correctness"}}}},
             {},
             "grading_refused",
             "judge",
