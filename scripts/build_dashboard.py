@@ -6,6 +6,7 @@ take `sum`.
 
 import json
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
@@ -109,15 +110,16 @@ def interval() -> Json:
         return {"matcher": {"id": "byName", "options": name}, "properties": [*properties, *others]}
 
     result = graph(
-        "Interval against margin: $gate",
+        "Interval against threshold: $gate",
         "Candidate's score minus the reference's. The gate passes when the whole band is above "
-        "the dashed line, and fails when it is below.",
+        "the dashed line: minus the margin, tightened for a judge's error, or for superiority the "
+        "margin itself.",
         "none",
         {
             "upper": bound("max", "upper"),
             "mean": bound("max", "mean"),
             "lower": bound("min", "lower"),
-            "margin": f"-{by_gate('margin')}",
+            "threshold": by_gate("threshold"),
         },
         decimals=3,
     )
@@ -126,7 +128,7 @@ def interval() -> Json:
         style("upper", "blue", fillBelowTo="lower", fillOpacity=20, lineWidth=0),
         style("mean", "blue", lineWidth=2),
         style("lower", "blue", lineWidth=0),
-        style("margin", "red", lineStyle={"fill": "dash", "dash": [10, 10]}),
+        style("threshold", "red", lineStyle={"fill": "dash", "dash": [10, 10]}),
     ]
     return result | {"repeat": "gate", "repeatDirection": "h", "maxPerRow": 3}
 
@@ -164,6 +166,13 @@ def sections() -> dict[str, list[list[Json]]]:
                     "If the candidate served the task at its recent volume, whatever the verdict.",
                     "currencyUSD",
                     by_gate("projected_monthly_savings_usd"),
+                ),
+                stat(
+                    "Saving realised",
+                    "The candidate's calls since the first pass, at the measured saving per call.",
+                    "currencyUSD",
+                    by_gate("realised_savings_usd"),
+                    noValue="No pass yet",
                 ),
                 stat(
                     "Traffic on the candidate",
@@ -314,9 +323,9 @@ def laid_out() -> Iterator[Json]:
         yield row | {"gridPos": {"x": 0, "y": y, "w": _WIDTH, "h": 1}}
         y += 1
         for line in lines:
-            width = _WIDTH // len(line)
-            for n, each in enumerate(line):
-                yield each | {"gridPos": {"x": n * width, "y": y, "w": width, "h": _HEIGHT}}
+            edges = [_WIDTH * n // len(line) for n in range(len(line) + 1)]
+            for each, (left, right) in zip(line, pairwise(edges), strict=True):
+                yield each | {"gridPos": {"x": left, "y": y, "w": right - left, "h": _HEIGHT}}
             y += _HEIGHT
 
 

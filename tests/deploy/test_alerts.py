@@ -22,6 +22,7 @@ MODELS = {"gate": "g", "task": "support", "candidate": "small", "reference": "bi
 
 ALARM = 'gate_regression_alarm{gate="g"}'
 SWITCHED = 'gate_switched_ratio{gate="g"}'
+VERSIONS = 'gate_model_version_changes{gate="g"}'
 LAST_PAIR = 'gate_last_pair_timestamp_seconds{gate="g"}'
 UNKNOWN, PAIRS = 'gate_unknown_ratio{gate="g"}', 'gate_pairs{gate="g"}'
 PROVIDER, CASES = (f'gate_held{{gate="g",cause="{cause}"}}' for cause in ("provider", "cases"))
@@ -40,6 +41,7 @@ def forwarded(outcome):
 HEALTHY = {
     ALARM: 0,
     SWITCHED: 0,
+    VERSIONS: 0,
     LAST_PAIR: lambda minute: 60 * minute,
     UNKNOWN: 0,
     PAIRS: 100,
@@ -126,6 +128,7 @@ PAGE = alert("RegressionInProduction", "critical", **MODELS)
 TROUBLES = {
     "regression": ({ALARM: {0: 0, 10: 1}}, WITHDRAWN, alert("Regression", **MODELS)),
     "regression in production": ({ALARM: {0: 0, 10: 1}, SWITCHED: 0.01}, WITHDRAWN, PAGE),
+    "a new version": ({VERSIONS: {0: 0, 10: 1}}, PASSED, alert("ModelVersionChanged", gate="g")),
     "stale evidence": ({LAST_PAIR: -3 * DAY}, PASSED, alert("EvidenceStale", gate="g")),
     "unknown scores": ({UNKNOWN: 0.06}, PASSED, alert("ScoresUnknown", gate="g")),
     "a paused provider": ({PROVIDER: 1}, PASSED, alert("ProviderPaused", gate="g")),
@@ -228,6 +231,10 @@ STORIES = {
     "a test that six unknowns closed": (
         [Pod({UNKNOWN: 1, PAIRS: 6})],
         [alert("ScoresUnknown", gate="g")],
+    ),
+    "an old change of version, then a new declaration": (
+        [Pod({VERSIONS: 1}, scraped=[(0, 34)]), Pod(scraped=[(30, END)])],
+        [],
     ),
     "a budget of zero": ([Pod({REMAINING: 0, LIMIT: 0})], []),
     "old calls without content": ([Pod({NO_CONTENT: {0: 4000, 30: 3999}})], []),

@@ -112,8 +112,8 @@ def test_panels_show_what_the_demo_reported(world):
     assert panel("Pairs to go") == {"support-small": 0, "support-tiny": 0}
     assert panel("Pairs") == {name: gate["pairs"] for name, gate in world.gates.items()}
     tiny = world.gates["support-tiny"]
-    interval = panel("Interval against margin: $gate", gate="support-tiny")
-    assert interval == pytest.approx(tiny["difference"] | {"margin": -0.05})
+    interval = panel("Interval against threshold: $gate", gate="support-tiny")
+    assert interval == pytest.approx(tiny["difference"] | {"threshold": -0.05})
     # A failed gate spends no more, and two replicas do not double what it spent.
     assert panel("Spend by gate")["support-tiny"] == pytest.approx(tiny["spend_usd"])
     budget = panel("Spend against budget")

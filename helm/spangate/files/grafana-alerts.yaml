@@ -109,7 +109,7 @@ groups:
       severity: critical
     annotations:
       summary: '{{ .Labels.candidate }} has regressed, and serves task {{ .Labels.task }}.'
-      description: 'Gate {{ .Labels.gate }} withdrew its pass: {{ .Labels.candidate }} now scores below {{ .Labels.reference }} by more than the margin. Consider routing back.'
+      description: 'Gate {{ .Labels.gate }} withdrew its pass: {{ .Labels.candidate }} no longer meets it against {{ .Labels.reference }}. Consider routing back.'
       runbook_url: docs/runbook.md#spangateregressioninproduction
   - uid: SpangateRegression
     title: SpangateRegression
@@ -157,8 +157,49 @@ groups:
       severity: warning
     annotations:
       summary: '{{ .Labels.candidate }} has regressed on task {{ .Labels.task }}.'
-      description: 'Gate {{ .Labels.gate }} withdrew its pass: {{ .Labels.candidate }} now scores below {{ .Labels.reference }} by more than the margin. It serves none of the task''s traffic.'
+      description: 'Gate {{ .Labels.gate }} withdrew its pass: {{ .Labels.candidate }} no longer meets it against {{ .Labels.reference }}. It serves none of the task''s traffic.'
       runbook_url: docs/runbook.md#spangateregression
+  - uid: SpangateModelVersionChanged
+    title: SpangateModelVersionChanged
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: |
+          group without () (
+            min by (cluster, namespace, gate) (last_over_time(spangate_gate_model_version_changes[10m]))
+            > min by (cluster, namespace, gate) (min_over_time(spangate_gate_model_version_changes[1d]))
+          )
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0
+    for: 15m
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: warning
+    annotations:
+      summary: A provider has changed a model of gate {{ .Labels.gate }}.
+      description: Its replies name a new version, so the verdict may rest on answers from another.
+      runbook_url: docs/runbook.md#spangatemodelversionchanged
   - uid: SpangateEvidenceStale
     title: SpangateEvidenceStale
     condition: B
@@ -243,7 +284,7 @@ groups:
       severity: warning
     annotations:
       summary: Over 5% of the scores of gate {{ .Labels.gate }} are unknown.
-      description: The reference gave no usable answer to these pairs. They count against the candidate.
+      description: The reference gave no usable answer to these pairs, or the judge or a grader no score. They count against the candidate.
       runbook_url: docs/runbook.md#spangatescoresunknown
   - uid: SpangateProviderPaused
     title: SpangateProviderPaused

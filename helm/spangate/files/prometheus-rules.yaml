@@ -59,7 +59,7 @@ groups:
           severity: critical
         annotations:
           summary: "{{ .Labels.candidate }} has regressed, and serves task {{ .Labels.task }}."
-          description: "Gate {{ .Labels.gate }} withdrew its pass: {{ .Labels.candidate }} now scores below {{ .Labels.reference }} by more than the margin. Consider routing back."
+          description: "Gate {{ .Labels.gate }} withdrew its pass: {{ .Labels.candidate }} no longer meets it against {{ .Labels.reference }}. Consider routing back."
           runbook_url: docs/runbook.md#spangateregressioninproduction
 
       - alert: SpangateRegression
@@ -77,8 +77,21 @@ groups:
           severity: warning
         annotations:
           summary: "{{ .Labels.candidate }} has regressed on task {{ .Labels.task }}."
-          description: "Gate {{ .Labels.gate }} withdrew its pass: {{ .Labels.candidate }} now scores below {{ .Labels.reference }} by more than the margin. It serves none of the task's traffic."
+          description: "Gate {{ .Labels.gate }} withdrew its pass: {{ .Labels.candidate }} no longer meets it against {{ .Labels.reference }}. It serves none of the task's traffic."
           runbook_url: docs/runbook.md#spangateregression
+
+      - alert: SpangateModelVersionChanged
+        # Not delta(), which misses a change between two pods. It lasts for a day.
+        expr: |
+          min by (cluster, namespace, gate) (last_over_time(spangate_gate_model_version_changes[10m]))
+          > min by (cluster, namespace, gate) (min_over_time(spangate_gate_model_version_changes[1d]))
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A provider has changed a model of gate {{ .Labels.gate }}."
+          description: Its replies name a new version, so the verdict may rest on answers from another.
+          runbook_url: docs/runbook.md#spangatemodelversionchanged
 
       - alert: SpangateEvidenceStale
         # Only a pass is watched. Any other final verdict draws no pairs until it expires.
@@ -107,7 +120,7 @@ groups:
           severity: warning
         annotations:
           summary: "Over 5% of the scores of gate {{ .Labels.gate }} are unknown."
-          description: The reference gave no usable answer to these pairs. They count against the candidate.
+          description: The reference gave no usable answer to these pairs, or the judge or a grader no score. They count against the candidate.
           runbook_url: docs/runbook.md#spangatescoresunknown
 
       - alert: SpangateProviderPaused
