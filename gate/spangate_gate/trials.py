@@ -95,7 +95,7 @@ class Trials:
         ]
 
     async def load(self, case: str) -> Case | None:
-        """Return ``None`` for a case that has been erased since it was listed."""
+        """Return ``None`` for a case that has been erased or sealed since it was listed."""
         return await self._loading.submit(case)
 
     async def from_cache(self, items: Sequence[T], work: Callable[[T], Awaitable[object]]) -> None:
@@ -123,7 +123,8 @@ class Trials:
 
         self._paying = True
         try:
-            for self._failed_before in False, True:
+            for second_run in False, True:
+                self._failed_before = second_run
                 await work_through(items, workers, tried)
                 items, left = left, []
         finally:
@@ -194,6 +195,7 @@ class Trials:
                 request,
                 case=case.call.request,
                 failed_before=self._failed_before,
+                only_run=True,
             )
 
         return paid if self._paying else cached
@@ -206,8 +208,10 @@ class Trials:
         likely = plan.price.cost(Usage(read, output_tokens=min(written, limit))) or 0
         turns, worst = Recording(self.task, case.call.request).turns, plan.worst_case
         if self.task.replay == "trajectory":
-            worst = self.task.max_turns * plan.price.worst_case(
-                plan.most_input + request_bytes, limit
+            # Each turn may hold the whole recording, and all that the model wrote before.
+            worst = sum(
+                plan.price.worst_case(plan.most_input + request_bytes + turn * limit, limit)
+                for turn in range(self.task.max_turns)
             )
         self._quote(plan.model, turns, turns * likely, worst)
 
@@ -233,4 +237,7 @@ def _drop_erased(connection: Connection, asked: dict[str, str]) -> None:
 
 
 def _load(connection: Connection, ids: list[str]) -> list[Case | None]:
-    return list(map(cases.load(connection, ids).get, ids))
+    # New sorting rules can merge a case into a sealed one while a run is under way.
+    entries = cases.entries(connection, ids).values()
+    unsealed = (each.id for each in entries if each.partition is not Partition.DECISION)
+    return list(map(cases.load(connection, unsealed).get, ids))

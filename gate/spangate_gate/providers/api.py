@@ -44,6 +44,8 @@ class Reply:
     first_token: float | None = None
     #: Whether the stream was cut because it ran far past the output limit.
     overran: bool = False
+    #: The bytes of all that it wrote until then, reasoning included.
+    overran_bytes: int = 0
 
 
 class Blame(Enum):

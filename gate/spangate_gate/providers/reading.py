@@ -1,5 +1,7 @@
 """Turn the bytes of a 200 into a reply or a fault, in bounded memory."""
 
+from dataclasses import replace
+
 import httpx
 
 from spangate_core.calls import Usage
@@ -67,7 +69,8 @@ class Reading:
         model, first = as_text(draft.model) or None, self._first_token
         if self._overran:
             # Any counts so far are too low, and unknown is safer than low.
-            return Reply(message, Usage(), "truncated", model, first_token=first, overran=True)
+            cut = Reply(message, Usage(), "truncated", model, first_token=first, overran=True)
+            return replace(cut, overran_bytes=len(draft.output.getvalue().encode()))
         if self._fault or not draft.finished:
             return self._fault or (_ENDED_EARLY if self._streamed else _UNREADABLE)
         return Reply(message, draft.usage, draft.failure, model, draft.cost, first)

@@ -129,7 +129,7 @@ class Cap:
         if self._run_cap is None or not amount:
             return True
         if self.spent + amount > self._run_cap:
-            raise Held(Lack.BUDGET, explain_run(self._run_cap, amount))
+            raise Held(Lack.BUDGET, explain_run(self._run_cap, self.spent, amount))
         return self.spent + self._run_reserved + amount <= self._run_cap
 
     async def _ask_the_ledger(self, wish: Wish, target: str) -> _Answer:

@@ -1,6 +1,9 @@
 """Export our own spans where OpenTelemetry's variables name an endpoint, and nowhere otherwise."""
 
+import asyncio
+import logging
 import secrets
+import threading
 from collections.abc import Mapping
 from importlib import metadata
 from typing import TYPE_CHECKING
@@ -13,9 +16,23 @@ if TYPE_CHECKING:
     from opentelemetry.sdk.trace import TracerProvider
     from opentelemetry.sdk.trace.export import SpanExporter
 
+log = logging.getLogger(__name__)
+
 _HTTP_PORT = 4318
-# The SDK's 10 s would hold up the end of every command while a collector is down.
-_TIMEOUT_SECONDS = 2
+# The SDK's 30 s would hold up the end of every command while a collector is down.
+_PATIENCE_SECONDS = 2
+_LOST = "Spangate's own spans are not being exported. Check OTEL_EXPORTER_OTLP_ENDPOINT."
+
+
+class _Once(logging.Handler):
+    """Stands for the SDK's warnings, of which there is one for every retry and dropped span."""
+
+    said = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not self.said:
+            self.said = True
+            log.warning(_LOST)
 
 
 def tracer_provider(environment: Mapping[str, str]) -> "TracerProvider | None":
@@ -46,7 +63,18 @@ def tracer_provider(environment: Mapping[str, str]) -> "TracerProvider | None":
         resource=Resource.create(service), id_generator=OwnIds(), shutdown_on_exit=False
     )
     provider.add_span_processor(BatchSpanProcessor(_exporter(environment)))
+    once = _Once(logging.WARNING)
+    for logger in map(logging.getLogger, ("opentelemetry.exporter", "opentelemetry.sdk")):
+        logger.handlers, logger.propagate = [once], False
     return provider
+
+
+async def shut_down(provider: "TracerProvider") -> None:
+    """Export what is left, unless that takes long."""
+    # The process would wait at its exit for a thread of the loop's own.
+    flushing = threading.Thread(target=provider.shutdown, daemon=True)
+    flushing.start()
+    await asyncio.to_thread(flushing.join, _PATIENCE_SECONDS)
 
 
 def _exporter(environment: Mapping[str, str]) -> "SpanExporter":
@@ -62,16 +90,15 @@ def _exporter(environment: Mapping[str, str]) -> "SpanExporter":
             "OTEL_EXPORTER_OTLP_ENDPOINT: expected a URL, such as http://127.0.0.1:4317."
         ) from None
     headers = dict(parse_env_headers(_setting(environment, "HEADERS"), liberal=True))
-    timeout = None if _setting(environment, "TIMEOUT") else _TIMEOUT_SECONDS
     if (_setting(environment, "PROTOCOL") or usual) == "grpc":
         from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
 
-        return OTLPSpanExporter(endpoint, headers=headers, timeout=timeout)
+        return OTLPSpanExporter(endpoint, headers=headers)
     from opentelemetry.exporter.otlp.proto.http import trace_exporter
 
     if not environment.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"):
         endpoint = f"{endpoint.rstrip('/')}/v1/traces"
-    return trace_exporter.OTLPSpanExporter(endpoint, headers=headers, timeout=timeout)
+    return trace_exporter.OTLPSpanExporter(endpoint, headers=headers)
 
 
 def _setting(environment: Mapping[str, str], name: str) -> str:

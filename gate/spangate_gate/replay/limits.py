@@ -12,6 +12,8 @@ _RESUMES = {
     Window.MONTHLY: "Work resumes next month",
     Window.TOTAL: "It does not renew",
 }
+#: Opens the reason of a hold that no new window would lift.
+NEVER_FITS = "one call may cost"
 _LOWER = "or set a lower max_tokens in the model's params."
 
 
@@ -31,18 +33,21 @@ def explain(limit: Limit, amount: int) -> str:
     if limit.gate is not None:
         budget, key = budget.replace("the", "the gate's", 1), f"gates.{limit.gate}.{key}"
     if amount > limit.amount:
-        return f"one call may cost {_usd(amount)}, more than all of {budget}. Raise {key}, {_LOWER}"
-    return f"{_spent(budget, amount)} {_RESUMES[window]}; or raise {key}."
+        return f"{NEVER_FITS} {_usd(amount)}, more than all of {budget}. Raise {key}, {_LOWER}"
+    return (
+        f"{budget} is spent: the next call may cost {_usd(amount)}, more than is left. "
+        f"{_RESUMES[window]}; or raise {key}."
+    )
 
 
-def explain_run(cap: int, amount: int) -> str:
+def explain_run(cap: int, spent: int, amount: int) -> str:
     if amount > cap:
-        return f"one call may cost {_usd(amount)}, more than --cap {_usd(cap)}. Raise it, {_LOWER}"
-    return f"{_spent(f'the --cap of {_usd(cap)}', amount)} Run it again to go on."
-
-
-def _spent(budget: str, amount: int) -> str:
-    return f"{budget} is spent: the next call may cost {_usd(amount)}, more than is left."
+        return f"{NEVER_FITS} {_usd(amount)}, more than --cap {_usd(cap)}. Raise it, {_LOWER}"
+    rest = f" but for {_usd(cap - spent)}" * (spent < cap)
+    return (
+        f"the --cap of {_usd(cap)} is spent{rest}, and the next call may cost {_usd(amount)}. "
+        "Run it again to go on."
+    )
 
 
 def _usd(nanos: int) -> str:

@@ -1,7 +1,5 @@
 """Notice a call whose cost had no bound, since another like it could cross the cap."""
 
-from dataclasses import replace
-
 import orjson
 
 from spangate_core.calls import text_of
@@ -19,14 +17,15 @@ def cost_of(plan: Plan, reply: Reply) -> int | None:
         return reply.cost
     if not plan.worst_case:
         return 0
-    cost = plan.price.cost(reply.usage)
-    if cost is None and _ran_over(plan, reply):
-        # The reservation no longer covers it, but a token is at least a byte.
-        written = max(len(orjson.dumps(reply.message)), plan.prepared.output_limit)
-        return plan.price.cost(
-            replace(reply.usage, input_tokens=plan.most_input, output_tokens=written)
-        )
-    return cost
+    if (cost := plan.price.cost(reply.usage)) is not None:
+        return cost
+    # What is known, even in part, may already be more than the reservation covers.
+    read = max(reply.usage.input_tokens or 0, plan.most_input)
+    written = max(reply.usage.output_tokens or 0, plan.prepared.output_limit)
+    if _ran_over(plan, reply):  # A token is at least a byte.
+        written = max(written, len(orjson.dumps(reply.message)), reply.overran_bytes)
+    most = plan.price.worst_case(read, written)
+    return most if most > plan.worst_case else None
 
 
 def overrun(plan: Plan, reply: Reply, cost: int | None) -> str | None:

@@ -30,10 +30,10 @@ class Pause:
         self._cause = cause
         return self._held()
 
-    def note_fault(self, cause: str) -> None:
+    def note_fault(self) -> int | None:
+        """Return how many have come in a row, once they are too many."""
         self._faults += 1
-        if self._faults >= _FAULTS_IN_A_ROW:
-            self.begin(f"{cause}, {self._faults} times in a row")
+        return self._faults if self._faults >= _FAULTS_IN_A_ROW else None
 
     def note_success(self) -> None:
         self._faults, self._seconds = 0, _FIRST_SECONDS

@@ -62,6 +62,8 @@ class Planner:
         settings, endpoint = self._config.models[model], self.endpoint(model)
         request, changes = with_prompt(request, settings.system_prompt)
         prepared = endpoint.prepare(request, settings)
+        # Each field as it is sent: the order of a schema's keys is the order of the answer's.
+        asked = {name: orjson.dumps(value).decode() for name, value in prepared.asked.items()}
         return Plan(
             model,
             settings.host,
@@ -69,7 +71,7 @@ class Planner:
             self.price(model),
             prepared,
             list(dict.fromkeys([*changes, *prepared.changes])),
-            digest(prepared.url, prepared.asked, sample),
+            digest(prepared.url, asked, sample),
         )
 
     def endpoint(self, model: str) -> Endpoint:

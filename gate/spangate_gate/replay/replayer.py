@@ -66,6 +66,8 @@ class Replayer:
         self._quiet_until = dict.fromkeys(config.models, 0.0)
         #: Those that this process has caused, while they may not be in the store yet.
         self._halts: dict[str, str] = {}
+        #: The last of them, for a command that ends without having met it.
+        self.halted: Held | None = None
         self._asking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._finding = Batch[str, Completion | None](lambda keys: store.read(_find, keys))
 
@@ -94,10 +96,12 @@ class Replayer:
         case: Request | None = None,
         sample: str = "",
         failed_before: bool = False,
+        only_run: bool = False,
     ) -> Completion | Failed:
         """Return the answer of ``account.model``, or raise ``Held``.
 
         ``case`` is the recorded request that this one was made from, if it is not that itself.
+        With ``only_run`` no later run will know what failed, and would pause at the same cases.
         """
         plan = self.planner.plan(account.model, request, sample)
         outcome = await self._cached_or_paid(account, plan, case or request)
@@ -105,10 +109,14 @@ class Replayer:
             return outcome
         if outcome.blame is Blame.CASE:
             return Failed(outcome.cause, certain=True)
+        pause = self._pauses[account.model]
         if failed_before or outcome.blame is Blame.MODEL_OR_CASE:
             await self._require_working(account, request)
-        else:
-            self._pauses[account.model].note_fault(outcome.cause)
+        elif row := pause.note_fault():
+            if only_run:
+                await self._require_working(account, request)
+            else:
+                pause.begin(f"{outcome.cause}, {row} times in a row")
         return Failed(outcome.cause, certain=failed_before)
 
     async def forget(self, *answers: Completion) -> None:
@@ -118,9 +126,8 @@ class Replayer:
     async def _require_working(self, account: Account, failed: Request) -> None:
         # The same parameters, so that a setting which the model refuses is not scored as 0.
         params = {name: value for name, value in failed.params.items() if name not in _NEED_TOOLS}
-        probe = Request(_PROBE, params=params)
-        plan = self.planner.plan(account.model, probe, uuid.uuid4().hex)
-        if isinstance(control := await self._cached_or_paid(account, plan, probe), Fault):
+        plan = self.planner.plan(account.model, Request(_PROBE, params=params), uuid.uuid4().hex)
+        if isinstance(control := await self._paid(account, plan, None), Fault):
             raise self._pauses[account.model].begin(f"{control.cause}, even for a trivial prompt")
 
     async def _cached_or_paid(
@@ -128,59 +135,69 @@ class Replayer:
     ) -> Completion | Fault:
         # Whoever wants the same answer meanwhile waits, and then finds it in the cache.
         async with self._asking.setdefault(plan.fingerprint, asyncio.Lock()):
-            if cached := await self.cached(plan):
-                return cached
-            retries = 0
-            while isinstance(outcome := await self._attempt(account, plan, case), Fault):
-                delay = outcome.retry_after
-                if delay is None or delay > _LONGEST_RETRY_SECONDS or retries == _RETRIES:
-                    self._pause_for(outcome, plan)
-                    break
-                # For every caller, or the others would run into the same limit.
-                until = time.monotonic() + min(delay * 2**retries, _LONGEST_RETRY_SECONDS)
-                self._quiet_until[plan.model] = max(self._quiet_until[plan.model], until)
+            return await self.cached(plan) or await self._paid(account, plan, case)
+
+    async def _paid(self, account: Account, plan: Plan, case: Request | None) -> Completion | Fault:
+        """The answer is cached only if there is a ``case``, through which erasure can find it."""
+        retries = 0
+        while True:
+            self._require_running(plan)
+            if quiet := self._quiet_for(plan):
+                await wait(self._stop, quiet)
+            elif outcome := await self._attempt(account, plan, case, retries):
+                if isinstance(outcome, Completion) or not _is_retried(outcome, retries):
+                    return outcome
                 retries += 1
-            return outcome
 
-    def _pause_for(self, fault: Fault, plan: Plan) -> None:
-        """Raise ``Held`` for a fault that the next request would meet too."""
-        if fault.blame is Blame.PROVIDER:
-            raise self._outages[plan.endpoint.name].begin(fault.cause)
-        if fault.blame is Blame.MODEL or (fault.retry_after or 0) > _LONGEST_RETRY_SECONDS:
-            raise self._pauses[plan.model].begin(fault.cause, fault.retry_after or 0)
-
-    async def _attempt(self, account: Account, plan: Plan, case: Request) -> Completion | Fault:
-        self._require_running(plan)
+    async def _attempt(
+        self, account: Account, plan: Plan, case: Request | None, retries: int
+    ) -> Completion | Fault | None:
+        """Return ``None``, with nothing sent, if the model has asked us to wait meanwhile."""
         # The slot is given up first, so that the next call need not wait for this one's commit.
         async with (
             contextlib.AsyncExitStack() as settling,
             plan.endpoint.slot(plan.prepared, self._stop) as client,
         ):
-            while (left := self._quiet_until[plan.model] - time.monotonic()) > 0:
-                if await wait(self._stop, left):
-                    break
-            self._require_running(plan)
+            if not self._may_call(plan):
+                return None
             bill = await settling.enter_async_context(self.cap.spend(account, plan))
             if isinstance(bill, Completion):
                 return bill
-            self._require_running(plan)  # The reservation may have had to wait.
+            if not self._may_call(plan):  # The reservation may have had to wait.
+                return None
             with self._spans.around(account, plan, self._config.models[plan.model].model) as span:
                 bill.sent, started = True, time.monotonic()
                 reply = await plan.endpoint.send(client, plan.prepared, span.traceparent)
                 if isinstance(reply, Fault):
                     bill.cost, span.outcome = None if reply.billable else 0, reply
+                    # While the slot is held, or the next in line would run into the same.
+                    self._heed(reply, plan, retries)
                 else:
                     span.outcome = self._take(reply, time.monotonic() - started, plan, bill)
-                    now = self._clock()
-                    bill.cached = completions.row_of(plan.fingerprint, case, span.outcome, now)
+                    if case:
+                        now = self._clock()
+                        bill.cached = completions.row_of(plan.fingerprint, case, span.outcome, now)
         if bill.halt:
             self._halts.pop(plan.target, None)  # From now on `spangate resume` can lift it.
         return span.outcome
 
+    def _heed(self, fault: Fault, plan: Plan, retries: int) -> None:
+        """Keep every caller away, and raise ``Held`` if waiting a little will not help."""
+        delay = fault.retry_after or 0
+        if delay <= _LONGEST_RETRY_SECONDS:
+            until = time.monotonic() + min(delay * 2**retries, _LONGEST_RETRY_SECONDS)
+            self._quiet_until[plan.model] = max(self._quiet_until[plan.model], until)
+        if _is_retried(fault, retries):
+            return
+        if fault.blame is Blame.PROVIDER:
+            raise self._outages[plan.endpoint.name].begin(fault.cause)
+        if fault.blame is Blame.MODEL or delay > _LONGEST_RETRY_SECONDS:
+            raise self._pauses[plan.model].begin(fault.cause, delay)
+
     def _take(self, reply: Reply, seconds: float, plan: Plan, bill: Bill) -> Completion:
         bill.cost = cost_of(plan, reply)
         if reason := overrun(plan, reply, bill.cost):
-            self._halts[plan.target] = reason
+            self._halts[plan.target], self.halted = reason, Held(Lack.PROVIDER, reason)
             bill.halt = Halt(
                 endpoint=plan.target, model=plan.model, at=self._clock(), reason=reason
             )
@@ -199,6 +216,13 @@ class Replayer:
             changes=plan.changes,
         )
 
+    def _quiet_for(self, plan: Plan) -> float:
+        return max(self._quiet_until[plan.model] - time.monotonic(), 0)
+
+    def _may_call(self, plan: Plan) -> bool:
+        self._require_running(plan)
+        return not self._quiet_for(plan)
+
     def _require_running(self, plan: Plan) -> None:
         if self._stop.is_set():
             raise Stopping
@@ -206,6 +230,11 @@ class Replayer:
             raise Held(Lack.PROVIDER, reason)
         self._outages[plan.endpoint.name].check()
         self._pauses[plan.model].check()
+
+
+def _is_retried(fault: Fault, retries: int) -> bool:
+    delay = fault.retry_after
+    return delay is not None and delay <= _LONGEST_RETRY_SECONDS and retries < _RETRIES
 
 
 def _find(connection: Connection, fingerprints: list[str]) -> list[Completion | None]:

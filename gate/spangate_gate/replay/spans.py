@@ -1,7 +1,7 @@
 """Spangate's own model calls as OpenTelemetry GenAI spans. They never hold content."""
 
-import asyncio
 import contextlib
+import re
 import secrets
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -14,10 +14,12 @@ from spangate_core.own import OWN_ATTRIBUTE, new_trace_id
 from spangate_core.store.ledger import Account
 from spangate_gate.providers.api import Fault
 from spangate_gate.replay.completion import Completion
-from spangate_gate.replay.exporter import tracer_provider
+from spangate_gate.replay.exporter import shut_down, tracer_provider
 from spangate_gate.replay.plan import Plan
 
 _PROVIDER_NAMES = {"responses": "openai", "azure": "azure.ai.openai"}
+#: Follows the kind of a fault in its cause.
+_DETAIL = re.compile(": | to http")
 
 
 @dataclass(slots=True)
@@ -34,17 +36,19 @@ class Spans:
 
     async def close(self) -> None:
         if self._provider:
-            await asyncio.to_thread(self._provider.shutdown)
+            await shut_down(self._provider)
 
     @contextlib.contextmanager
     def around(self, account: Account, plan: Plan, model_id: str) -> Iterator[OwnSpan]:
         if not self._tracer:
             yield OwnSpan(f"00-{new_trace_id().hex()}-{secrets.token_hex(8)}-00")
             return
+        from opentelemetry.context import Context
         from opentelemetry.trace import SpanKind, StatusCode
 
+        # With no parent, whose trace id would lack our mark.
         span = self._tracer.start_span(
-            f"chat {model_id}", kind=SpanKind.CLIENT, attributes=_asked(account, plan, model_id)
+            f"chat {model_id}", Context(), SpanKind.CLIENT, _asked(account, plan, model_id)
         )
         ids = span.get_span_context()
         own = OwnSpan(f"00-{ids.trace_id:032x}-{ids.span_id:016x}-{ids.trace_flags & 1:02x}")
@@ -55,7 +59,7 @@ class Spans:
                 span.set_attributes(_answered(own.outcome))
             else:
                 cause = own.outcome.cause if own.outcome else "cancelled"
-                span.set_attribute("error.type", cause.partition(":")[0])
+                span.set_attribute("error.type", _DETAIL.split(cause)[0])
                 span.set_status(StatusCode.ERROR, cause)
             span.end()
 

@@ -1,53 +1,19 @@
+"""The cache, and what each outcome of a call costs and holds up."""
+
 import asyncio
-import contextlib
 import socket
 import threading
+import time
 
 import pytest
 
 from spangate_core.calls import Request
-from spangate_core.clock import DAY
-from spangate_core.redact import Redactor
-from spangate_core.store import ledger, open_store
-from spangate_core.store.ledger import Account, Balance, Window
+from spangate_core.store import open_store
 from spangate_gate.held import Held
-from spangate_gate.replay.replayer import Failed, Replayer
+from spangate_gate.replay.replayer import Failed
+from tests.gate.replay.asking import USUAL, WORST, until
+from tests.support.databases import ON_BOTH
 from tests.support.provider import Raw, completion, error, question
-
-#: In nano-dollars: 100 tokens in and 10 out, at $1 and $4 a million.
-USUAL = 140_000
-#: The 80 bytes of the request for "q" and 1,024 more as input, and 4,096 tokens of output.
-WORST = (80 + 1024) * 1000 + 4096 * 4000
-FREE = {"small": {"price": {"input": 0, "output": 0}}}
-
-
-@pytest.fixture
-async def replayer(settings, store, clock):
-    """Return a function that makes a replayer, as a function to ask it a question."""
-    async with contextlib.AsyncExitStack() as stack:
-
-        def make(environment=None, *, on=store, **changes):
-            config = settings(**changes)
-            redactor, stop = Redactor(b"k" * 32, config), asyncio.Event()
-            made = Replayer(config, environment or {}, on, redactor, clock, stop)
-            stack.push_async_callback(made.close)
-            return lambda text="q", gate="g", **options: made.ask(
-                Account(gate, "small", "replay"),
-                Request([{"role": "user", "content": text}]),
-                **options,
-            )
-
-        yield make
-
-
-@pytest.fixture
-def booked(store, clock):
-    async def read():
-        balance = (await store.read(ledger.balances, clock()))[Window.TOTAL]
-        assert balance == Balance(balance.booked, reserved=0)
-        return balance.booked
-
-    return read
 
 
 async def test_the_key_is_sent_only_where_one_is_named(replayer, provider):
@@ -57,10 +23,12 @@ async def test_the_key_is_sent_only_where_one_is_named(replayer, provider):
     assert [each.get("Authorization") for each in provider.headers] == ["Bearer made-up", None]
 
 
-async def test_a_cache_hit_is_free_and_keeps_the_original_cost(replayer, provider, booked):
+@ON_BOTH
+async def test_a_cache_hit_is_free_and_keeps_the_original_figures(replayer, provider, booked):
     first = await replayer()()
     dearer = {"small": {"price": {"input": 9, "output": 9}}}
     assert await replayer(models=dearer)(gate="other") == first
+    assert 0 < first.first_token <= first.seconds
     assert (first.cost, await booked(), len(provider.requests)) == (USUAL, USUAL, 1)
 
 
@@ -70,13 +38,48 @@ async def test_the_cache_covers_all_that_is_sent(replayer, provider):
     await replayer()(sample="second")
     await replayer(models={"small": {"model": "small-2"}})()
     await replayer(models={"small": {"params": {"temperature": 0}}})()
-    assert len(provider.requests) == 5
+    await replayer(models={"small": {"system_prompt": "Be brief."}})()
+    await replayer(providers={"fake": {"base_url": f"{provider.root}/openai/v1"}})()
+    assert len(provider.requests) == 7
+    await replayer(providers={"fake": {"stream": False}})()
+    assert len(provider.requests) == 7
+
+
+async def test_the_order_of_a_schemas_keys_is_part_of_what_is_asked(replayer, provider):
+    for names in ("why", "answer"), ("answer", "why"):
+        schema = {"type": "object", "properties": {name: {"type": "string"} for name in names}}
+        wanted = {"type": "json_schema", "json_schema": {"name": "n", "schema": schema}}
+        await replayer()(Request([{"role": "user", "content": "q"}], response_format=wanted))
+    assert len(provider.requests) == 2
 
 
 async def test_two_that_want_one_completion_pay_once(replayer, provider, booked):
     ask = replayer(providers={"fake": {"concurrency": 8}})
     first, second = await asyncio.gather(ask(), ask(gate="other"))
     assert (first, await booked(), len(provider.requests)) == (second, USUAL, 1)
+
+
+@ON_BOTH
+async def test_two_processes_that_want_one_completion_pay_once(
+    replayer, settings, provider, booked, refusals
+):
+    go = threading.Event()
+    provider.answer = lambda _: go.wait(60) and "OK"
+    async with open_store(settings()) as second:
+        asking = asyncio.gather(replayer()(), replayer(on=second)(gate="other"))
+        await until(lambda: refusals or len(provider.requests) > 1)
+        go.set()
+        first, other = await asking
+    assert (first, await booked(), len(provider.requests)) == (other, USUAL, 1)
+
+
+async def test_a_references_answers_serve_all_its_gates(world, settings):
+    rule = {"task": "support", "reference": "big", "margin": 0.01}
+    tiny = {"provider": "fake", "model": "tiny-1", "price": {"input": 1, "output": 1}}
+    await world.start(gate=rule, gates={"h": rule | {"candidate": "tiny"}}, models={"tiny": tiny})
+    asked = sorted(await world.traffic(6))
+    await world.tick()
+    assert [sorted(world.asked(each)) for each in ("small-1", "tiny-1", "big-1")] == [asked] * 3
 
 
 async def test_an_answer_is_redacted_before_it_is_stored(replayer, provider, stored_text):
@@ -93,7 +96,6 @@ async def test_an_answer_is_redacted_before_it_is_stored(replayer, provider, sto
     [
         (error(401), "no key was sent"),
         (error(402), "no credit"),
-        (error(403), "may not use this model"),
         (error(404), "no such model"),
         (error(429, "insufficient_quota"), "no credit"),
         (error(429, Retry_After=61), "rate limited"),
@@ -112,6 +114,56 @@ async def test_the_endpoints_fault_pauses_and_is_released(
     provider.answer = lambda _: "OK"
     clock.advance(61)
     assert (await ask()).message["content"] == "OK"
+
+
+@pytest.mark.parametrize(("status", "paused"), [(402, 'provider "fake"'), (404, 'model "small"')])
+async def test_a_pause_holds_those_in_line_and_names_its_cause(replayer, provider, status, paused):
+    ask = replayer()
+    provider.answer = lambda body: error(status) if body["model"] == "small-1" else "OK"
+    ends = await asyncio.gather(ask("a"), ask("b"), ask(model="big"), return_exceptions=True)
+    held = [str(each).startswith(f"{paused} is paused (HTTP {status}: ") for each in ends]
+    assert held == [True, True, status == 402]
+    assert len(provider.asked("small-1")) == 1
+
+
+async def test_a_403_pauses_only_if_a_trivial_prompt_gets_one_too(replayer, provider, booked):
+    ask, provider.answer = replayer(), lambda _: error(403)
+    for text in "q", "another":
+        with pytest.raises(Held, match="may not use this model, even for a trivial prompt"):
+            await ask(text)
+    assert (await booked(), len(provider.requests)) == (0, 2)
+
+    ask, provider.answer = replayer(), lambda body: error(403) if question(body) == "q" else "OK"
+    assert [(await ask(failed_before=again)).certain for again in (False, True)] == [False, True]
+
+
+@pytest.mark.parametrize("limit", [{"concurrency": 1}, {"run_cap": WORST + 3 * USUAL}])
+async def test_retry_after_holds_for_those_who_wait_for_a_slot_or_for_money(
+    replayer, provider, limit
+):
+    arrivals = []
+
+    def answer(_):
+        arrivals.append(time.monotonic())
+        return "OK" if arrivals[1:] else error(429, Retry_After_Ms=300)
+
+    provider.answer, fake = answer, {"concurrency": limit.get("concurrency", 3)}
+    ask = replayer(providers={"fake": fake}, run_cap=limit.get("run_cap"))
+    await asyncio.gather(*map(ask, "abc"))
+    # A least wait, which no slow machine can fail.
+    assert [later - arrivals[0] >= 0.3 for later in arrivals[1:]] == [True] * 3
+
+
+async def test_a_model_that_must_wait_does_not_hold_up_another(replayer, provider):
+    ask = replayer()
+    provider.answer = lambda body: error(429, Retry_After=60) if question(body) == "q" else "OK"
+    waiting = asyncio.create_task(ask())
+    await until(lambda: provider.requests)
+    for text in "abc":
+        await ask(text, model="big")
+    assert len(provider.asked("small-1")) == 1
+    waiting.cancel()
+    await asyncio.wait([waiting])
 
 
 async def test_an_endpoint_that_is_down_pauses_and_is_released(replayer, booked):
@@ -190,78 +242,3 @@ async def test_an_outage_does_not_run_through_the_budget(replayer, provider, boo
     with pytest.raises(Held, match="5 times in a row"):
         await ask()
     assert await booked() == 5 * WORST
-
-
-@pytest.mark.parametrize(
-    ("budget", "hold"),
-    [(None, "no budget is set"), ({"daily_usd": 0}, "all of"), ({"daily_usd": 0.01}, "all of")],
-)
-async def test_without_a_budget_for_one_call_only_a_free_model_is_asked(
-    replayer, provider, booked, budget, hold
-):
-    with pytest.raises(Held, match=hold):
-        await replayer(budget=budget)()
-    assert not provider.requests
-    provider.answer = lambda _: completion("a", usage=None)
-    assert ((await replayer(budget=budget, models=FREE)()).cost, await booked()) == (0, 0)
-
-
-@pytest.mark.parametrize(
-    ("window", "resumes"), [("daily", [1, 1]), ("monthly", [0, 1]), ("total", [0, 0])]
-)
-async def test_a_spent_window_resumes(replayer, provider, clock, window, resumes):
-    ask = replayer(budget={f"{window}_usd": WORST / 1e9})
-    await ask("a")
-    with pytest.raises(Held, match=f"the {window} budget .* is spent"):
-        await ask("b")
-    for text, days, calls in zip("cd", (1, 26), resumes, strict=True):
-        provider.requests.clear()
-        clock.advance(days * DAY)
-        with contextlib.suppress(Held):
-            await ask(text)
-        assert len(provider.requests) == calls
-
-
-@pytest.mark.parametrize("faults", [False, True])
-async def test_the_cap_holds_under_concurrent_calls_from_two_processes(
-    replayer, settings, provider, booked, faults
-):
-    def answer(body):
-        number = int(question(body))
-        if faults and number % 7 == 0:
-            return error(500) if number % 2 else completion("a", usage=None)
-        return completion("a", usage=(500, body["max_tokens"] - number % 50))
-
-    provider.answer, cap = answer, 50_000_000
-    changes = {
-        "budget": {"daily_usd": cap / 1e9},
-        "providers": {"fake": {"concurrency": 16}},
-        "models": {"small": {"params": {"max_tokens": 200}}},
-    }
-    async with open_store(settings()) as second:
-        asks = replayer(**changes), replayer(on=second, **changes)
-        calls = (asks[number % 2](str(number)) for number in range(100))
-        outcomes = await asyncio.gather(*calls, return_exceptions=True)
-    assert {type(each) for each in outcomes if isinstance(each, Exception)} == {Held}
-    billed = sum(1000 * read + 4000 * written for _, read, written in provider.billed)
-    assert billed <= await booked() <= cap
-    assert await booked() > 0.9 * cap
-    assert faults or billed == await booked()
-
-
-@pytest.mark.parametrize(
-    ("usage", "cost", "cause"),
-    [((100, 5000), 20_100_000, "5000 output tokens"), ((10**5, 0), 10**8, "100000 input tokens")],
-)
-async def test_billing_beyond_the_request_halts_the_model_across_restarts(
-    replayer, provider, clock, booked, usage, cost, cause
-):
-    provider.answer = lambda _: completion("a", usage=usage)
-    await replayer()()
-    clock.advance(DAY)
-    with pytest.raises(Held, match=f"halted.*{cause}"):
-        await replayer()("another")
-    assert (await booked(), len(provider.requests)) == (cost, 1)
-
-    await replayer(providers={"fake": {"max_tokens_field": "max_completion_tokens"}})("another")
-    assert provider.requests[-1]["max_completion_tokens"] == 4096

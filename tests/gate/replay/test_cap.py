@@ -1,0 +1,193 @@
+"""The cap, as the provider would bill it."""
+
+import asyncio
+import contextlib
+import itertools
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from spangate_core.clock import DAY
+from spangate_core.store import ledger, open_store
+from spangate_gate.held import Held
+from tests.gate.replay.asking import FREE, USUAL, WORST, until
+from tests.support.databases import ON_BOTH
+from tests.support.provider import Raw, completion, error, question
+from tests.support.spangate import PATIENCE
+
+SHORT = {"small": {"params": {"max_tokens": 200}}}
+
+
+def tally(billed):
+    return sum(1000 * read + 4000 * written for *_, read, written in billed)
+
+
+@ON_BOTH
+async def test_eight_processes_cannot_cross_a_cap(settings, store, provider, booked, tmp_path):
+    cap, numbers, over, bills = 300_000_000, itertools.count(1), threading.Event(), []
+    faults = {7: "no usage", 11: "429", 13: "503", 17: "dropped", 19: "late"}
+    killed, lock = set(), threading.Lock()
+
+    def answer(body):
+        with lock:
+            number, process = next(numbers), int(question(body).split()[0])
+            kind = next((kind for step, kind in faults.items() if number % step == 0), "answered")
+            if number > 40 * (len(killed) + 1) and len(killed) < 3 and process not in killed:
+                kind = "killed"
+                killed.add(process)
+                os.kill(process, signal.SIGKILL)
+        if kind == "429":
+            return error(429, Retry_After=0)
+        # Close to the worst case, so that one call too many shows. The fake bills what it has
+        # begun, whether or not the answer arrives.
+        usage = 1150, body["max_tokens"] - (number % 20 if kind == "answered" else 0)
+        bills.append((kind, *usage))
+        if kind == "late":
+            over.wait(PATIENCE)
+        failures = {"503": error(503, Retry_After=0), "dropped": Raw(None)}
+        return failures.get(kind) or completion("a", usage=None if kind == "no usage" else usage)
+
+    provider.answer = answer
+    fake = {"concurrency": 4, "timeout": "1s"}
+    settings(budget={"total_usd": cap / 1e9}, providers={"fake": fake}, models=SHORT)
+    command = sys.executable, "-m", "tests.gate.replay.racers", tmp_path / "spangate.yaml"
+    race = await asyncio.create_subprocess_exec(
+        *command, cwd=Path(__file__).parents[3], stdout=subprocess.PIPE, start_new_session=True
+    )
+    try:
+        exits, _ = await asyncio.wait_for(race.communicate(), PATIENCE)
+    finally:
+        over.set()
+        if race.returncode is None:
+            os.killpg(race.pid, signal.SIGKILL)
+    assert Counter(map(int, exits.split())) == {0: 5, -signal.SIGKILL: 3}
+    assert {kind for kind, *_ in bills} == {"answered", "killed", *faults.values()} - {"429"}
+    assert tally(bills) <= await booked() <= cap
+    assert await booked() > 0.9 * cap
+
+
+@pytest.mark.parametrize(
+    ("budget", "hold"),
+    [(None, "no budget is set"), ({"daily_usd": 0}, "all of"), ({"daily_usd": 0.01}, "all of")],
+)
+async def test_without_a_budget_for_one_call_only_a_free_model_is_asked(
+    replayer, provider, booked, budget, hold
+):
+    with pytest.raises(Held, match=hold):
+        await replayer(budget=budget)()
+    assert not provider.requests
+    provider.answer = lambda _: completion("a", usage=None)
+    assert ((await replayer(budget=budget, models=FREE)()).cost, await booked()) == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("window", "resumes"), [("daily", [1, 1]), ("monthly", [0, 1]), ("total", [0, 0])]
+)
+async def test_a_spent_window_resumes(replayer, provider, clock, window, resumes):
+    ask = replayer(budget={f"{window}_usd": WORST / 1e9})
+    await ask("a")
+    with pytest.raises(Held, match=f"the {window} budget .* is spent"):
+        await ask("b")
+    for text, days, calls in zip("cd", (1, 26), resumes, strict=True):
+        provider.requests.clear()
+        clock.advance(days * DAY)
+        with contextlib.suppress(Held):
+            await ask(text)
+        assert len(provider.requests) == calls
+
+
+@ON_BOTH
+@pytest.mark.parametrize("faults", [False, True])
+async def test_the_cap_holds_under_concurrent_calls_from_two_processes(
+    replayer, settings, provider, booked, faults
+):
+    def answer(body):
+        number = int(question(body))
+        if faults and number % 7 == 0:
+            return error(500) if number % 2 else completion("a", usage=None)
+        return completion("a", usage=(500, body["max_tokens"] - number % 50))
+
+    provider.answer, cap = answer, 50_000_000
+    changes = {
+        "budget": {"daily_usd": cap / 1e9},
+        "providers": {"fake": {"concurrency": 16}},
+        "models": SHORT,
+    }
+    async with open_store(settings()) as second:
+        asks = replayer(**changes), replayer(on=second, **changes)
+        calls = (asks[number % 2](str(number)) for number in range(100))
+        outcomes = await asyncio.gather(*calls, return_exceptions=True)
+    assert {type(each) for each in outcomes if isinstance(each, Exception)} == {Held}
+    billed = tally(provider.billed)
+    assert billed <= await booked() <= cap
+    assert await booked() > 0.9 * cap
+    assert faults or billed == await booked()
+
+
+@pytest.mark.parametrize(
+    ("limit", "reason"),
+    [
+        ({"run_cap": 10_000_000}, r"the --cap of \$0.0100 is spent"),
+        ({"gates": {"g": {"budget": {"total_usd": 0.01}}}}, "gate's total .* gates.g.budget.total"),
+        ({"budget": {"monthly_usd": 0.01}}, "monthly budget .* resumes next month"),
+    ],
+)
+async def test_reservations_do_not_strand_a_cap(replayer, provider, booked, limit, reason):
+    """The sixteen reservations of the calls that may be in flight come to twice the cap."""
+    few = {"small": {"params": {"max_tokens": 10}, "price": {"input": 0.8, "output": 12}}}
+    provider.answer = lambda _: completion("a", usage=(350, 10))
+    ask = replayer(providers={"fake": {"concurrency": 16}}, models=few, **limit)
+    ends = await asyncio.gather(*(ask(str(n)) for n in range(40)), return_exceptions=True)
+    assert 9_000_000 <= await booked() == 400_000 * len(provider.requests) <= 10_000_000
+    with pytest.raises(Held, match=reason):
+        raise next(each for each in ends if isinstance(each, Exception))
+
+
+async def test_a_runs_cap_counts_unknown_costs_and_no_other_run(replayer, provider):
+    provider.answer = lambda _: completion("a", usage=None)
+    for texts in "abc", "def":
+        ask = replayer(run_cap=3 * WORST - 1, providers={"fake": {"concurrency": 3}})
+        await asyncio.gather(*map(ask, texts), return_exceptions=True)
+        assert ask.replayer.cap.spent == 2 * WORST
+    assert len(provider.requests) == 4
+
+
+async def test_a_gates_budget_binds_that_gate_and_lifts_no_other(replayer, booked):
+    ask = replayer(gates={"g": {"budget": {"daily_usd": WORST / 1e9}}})
+    await ask("a", gate="other")
+    await ask("b")
+    with pytest.raises(Held, match="the gate's daily budget"):
+        await ask("c")
+    await ask("c", gate="other")
+    with pytest.raises(Held, match="no budget is set"):
+        await replayer(budget=None, gates={"g": {"budget": {"daily_usd": 5}}})("d")
+    assert await booked() == 3 * USUAL
+
+
+@pytest.mark.parametrize("moment", ["reserving", "waiting", "in flight"])
+async def test_cancelling_leaves_no_reservation_and_books_what_was_sent(
+    replayer, provider, booked, refusals, monkeypatch, moment
+):
+    go, reserve = threading.Event(), ledger.reserve
+    provider.answer = lambda _: go.wait(PATIENCE) and "OK"
+    ask = replayer(budget={"daily_usd": 1.5 * WORST / 1e9}, providers={"fake": {"concurrency": 2}})
+    calls = [asyncio.create_task(ask(text)) for text in ("ab" if moment == "waiting" else "a")]
+    if moment == "reserving":
+        monkeypatch.setattr(
+            ledger, "reserve", lambda *a, **k: (calls[0].cancel(), reserve(*a, **k))[1]
+        )
+    else:
+        await until(lambda: provider.requests and len(refusals) >= len(calls) - 1)
+        for call in calls:
+            call.cancel()
+    await asyncio.wait(calls)
+    await ask.replayer.cap.close()
+    go.set()
+    sent = int(moment != "reserving")
+    assert (await booked(), len(provider.requests)) == (sent * WORST, sent)
