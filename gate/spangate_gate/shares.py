@@ -4,6 +4,7 @@ Each gate that has a test to finish can count on an equal part. What a gate does
 the others at once, and what a watch has not used goes to them as the window runs out.
 """
 
+import bisect
 import calendar
 import time
 
@@ -15,7 +16,7 @@ from spangate_core.verdicts import Verdict
 from spangate_gate import lifecycle
 from spangate_gate.declaration import Declaration
 from spangate_gate.held import Lack
-from spangate_gate.replay.limits import limits_of
+from spangate_gate.replay.limits import NEVER_FITS, limits_of
 
 
 def share_of(connection: Connection, config: Config, name: str, now: float) -> list[Limit]:
@@ -25,16 +26,44 @@ def share_of(connection: Connection, config: Config, name: str, now: float) -> l
     claims = {each.name: claim for each in others if (claim := _claim(connection, each, standing))}
     shares = []
     for limit in limits_of(config.budget) if claims else ():
-        spent = {gate: standing.balance(limit.window, gate).booked for gate in (name, *claims)}
-        pool = limit.amount - standing.balance(limit.window).booked + sum(spent.values())
-        equal, kept = pool / len(spent), 0.0
-        for gate, claim in claims.items():
-            limits = limits_of(config.gates[gate].budget)
-            own = [each.amount for each in limits if each.window is limit.window]
-            unused = max(min([equal, *own]) - spent[gate], 0)
-            kept += spent[gate] + unused * (1 if claim == "test" else _left(limit.window, now))
-        shares.append(Limit(limit.window, int(pool - kept), name, share=True))
+        window = limit.window
+        left = limit.amount - standing.balance(window).booked
+        spent = {gate: standing.balance(window, gate).booked for gate in (name, *claims)}
+        room = {gate: _own_room(config, gate, window, standing, now) for gate in spent}
+        parts = _parts(left, spent, room)
+        kept = sum(
+            parts[gate] if claim == "test" else int(parts[gate] * _left(window, now))
+            for gate, claim in claims.items()
+        )
+        shares.append(Limit(window, spent[name] + left - kept, name, share=True))
     return shares
+
+
+def _parts(left: int, spent: dict[str, int], room: dict[str, int | None]) -> dict[str, int]:
+    """Divide what is left so as to level what each has spent, as far as each has room."""
+
+    def up_to(level: int) -> dict[str, int]:
+        return {
+            gate: max(min(level - spent[gate], left if most is None else most), 0)
+            for gate, most in room.items()
+        }
+
+    levels = range(left + max(spent.values()) + 1)
+    return up_to(bisect.bisect(levels, left, key=lambda level: sum(up_to(level).values())) - 1)
+
+
+def _own_room(
+    config: Config, gate: str, window: Window, standing: ledger.Standing, now: float
+) -> int | None:
+    """Return the most that a gate's own budget lets it spend in the rest of a window."""
+    rooms = []
+    for own in limits_of(config.gates[gate].budget):
+        room = own.amount - standing.balance(own.window, gate).booked
+        if (own.window, window) == (Window.DAILY, Window.MONTHLY):
+            rooms.append(room + own.amount * _days_to_come(now))
+        elif window is not Window.TOTAL or own.window is Window.TOTAL:
+            rooms.append(room)
+    return min(rooms, default=None)
 
 
 def _claim(
@@ -42,7 +71,8 @@ def _claim(
 ) -> str | None:
     record = gates.get(connection, declaration.name)
     if record.hold_cause:
-        return "test" if record.hold_cause == Lack.BUDGET else None
+        could_use_it = record.hold_cause == Lack.BUDGET and NEVER_FITS not in (record.hold or "")
+        return "test" if could_use_it else None
     if record.last_run_at and not standing.balance(Window.TOTAL, declaration.name).booked:
         return None  # Its models are free.
     finding = lifecycle.shown(connection, declaration)[1]
@@ -55,7 +85,12 @@ def _left(window: Window, now: float) -> float:
     """Return the part of a window that is still to come. The total has no end to wait for."""
     today = 1 - now % DAY / DAY
     if window is Window.MONTHLY:
-        date = time.gmtime(now)
-        days = calendar.monthrange(date.tm_year, date.tm_mon)[1]
-        return (days - date.tm_mday + today) / days
+        days = _days_to_come(now)
+        return (days + today) / (days + time.gmtime(now).tm_mday)
     return today if window is Window.DAILY else 0
+
+
+def _days_to_come(now: float) -> int:
+    """In this month, after today."""
+    date = time.gmtime(now)
+    return calendar.monthrange(date.tm_year, date.tm_mon)[1] - date.tm_mday
