@@ -37,8 +37,10 @@ async def work_through(
 
 async def see_through(calls: Iterable[Awaitable[T]]) -> list[T]:
     """Wait for every call even if one is held, and only then raise."""
-    results = []
-    for outcome in await asyncio.gather(*calls, return_exceptions=True):
+    waiting, results = list(calls), []
+    if len(waiting) == 1:  # Spares it a task.
+        return [await waiting[0]]
+    for outcome in await asyncio.gather(*waiting, return_exceptions=True):
         if isinstance(outcome, BaseException):
             raise outcome
         results.append(outcome)

@@ -7,6 +7,7 @@ import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from urllib.parse import urlsplit
+from urllib.request import getproxies
 
 import httpx
 import orjson
@@ -18,6 +19,7 @@ from spangate_core.config.values import is_loopback
 from spangate_gate.held import Held, Lack, Stopping
 from spangate_gate.providers import APIS
 from spangate_gate.providers.api import Blame, Fault, Prepared, Reply
+from spangate_gate.providers.direct import Direct
 from spangate_gate.providers.faults import fault_of
 from spangate_gate.providers.pace import Pace
 from spangate_gate.providers.reading import Reading
@@ -25,6 +27,9 @@ from spangate_gate.providers.reading import Reading
 _CONNECT_SECONDS = 10
 # A body is read to its end so that the connection can be used again, but not at any price.
 _LINGER_SECONDS = 1
+# Servers close an idle connection after 5 s or so. Racing that would read as a disconnect, which
+# is booked as paid.
+_KEEPALIVE_SECONDS = 1
 _MOST_ERROR_BYTES = 2**20
 _NEVER_SENT = httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.LocalProtocolError
 _HEADERS = {
@@ -57,8 +62,8 @@ class Endpoint:
         self._slots = asyncio.Semaphore(provider.concurrency)
         self._pace = Pace(provider, clock)
         self._clock, self._wait = clock, wait
-        # A client each: httpx's shared pool is several times slower under concurrent calls.
-        self._idle: list[httpx.AsyncClient] = []
+        # A connection each: httpx's shared pool is several times slower under concurrent calls.
+        self._idle: list[httpx.AsyncBaseTransport] = []
 
     def require_key(self) -> None:
         variable = self.provider.api_key_env
@@ -80,7 +85,7 @@ class Endpoint:
     @contextlib.asynccontextmanager
     async def slot(
         self, prepared: Prepared, stop: asyncio.Event
-    ) -> AsyncIterator[httpx.AsyncClient]:
+    ) -> AsyncIterator[httpx.AsyncBaseTransport]:
         """Wait until the provider's limits allow the call, or raise ``Stopping``."""
         await self._acquire(stop)
         try:
@@ -98,10 +103,9 @@ class Endpoint:
             self._slots.release()
 
     async def send(
-        self, client: httpx.AsyncClient, prepared: Prepared, traceparent: str
+        self, client: httpx.AsyncBaseTransport, prepared: Prepared, traceparent: str
     ) -> Reply | Fault:
         """Make exactly one attempt, since each needs a reservation of its own."""
-        # Built by hand, since the client would parse the URL and merge its defaults every time.
         request = httpx.Request(
             "POST",
             _url(prepared.url),
@@ -112,7 +116,7 @@ class Endpoint:
         reading = Reading(self.api, prepared, self._clock)
         try:
             async with asyncio.timeout(self.provider.timeout) as deadline:
-                response = await client.send(request, stream=True)
+                response = await client.handle_async_request(request)
                 async with contextlib.aclosing(response):
                     if not response.is_success:
                         return await self._refusal(response, prepared)
@@ -162,24 +166,26 @@ class Endpoint:
             return Fault(Blame.PROVIDER, "HTTP 401: no key was sent; set api_key_env", False)
         return fault_of(response.status_code, response.headers, bytes(body), prepared)
 
-    def _connect(self) -> httpx.AsyncClient:
-        return _Client(
-            # Servers close an idle connection after 5 s or so. Racing that would read as a
-            # disconnect, which is booked as paid.
-            limits=httpx.Limits(max_connections=1, keepalive_expiry=1),
-            verify=_certificates(),
-            # Prompts for a local model must not leave through the machine's proxy.
-            trust_env=not is_loopback(urlsplit(self.provider.base_url).hostname or ""),
-        )
+    def _connect(self) -> httpx.AsyncBaseTransport:
+        # Prompts for a local model must not leave through the machine's proxy.
+        local = is_loopback(urlsplit(self.provider.base_url).hostname or "")
+        if local or not getproxies().keys() & {"http", "https", "all"}:
+            return Direct(_certificates(), _KEEPALIVE_SECONDS)
+        return _Proxied()
 
 
-class _NoCookies(httpx.Cookies):
-    def extract_cookies(self, response: httpx.Response) -> None:
-        """None is ever sent back, and httpx would rebuild each reply's headers to look for them."""
+class _Proxied(httpx.AsyncBaseTransport):
+    """Only a whole client reads the proxy variables, NO_PROXY among them."""
 
+    def __init__(self) -> None:
+        limits = httpx.Limits(max_connections=1, keepalive_expiry=_KEEPALIVE_SECONDS)
+        self._client = httpx.AsyncClient(limits=limits, verify=_certificates())
 
-class _Client(httpx.AsyncClient):
-    cookies = _NoCookies()  # type: ignore[override]
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        return await self._client.send(request, stream=True)
+
+    async def aclose(self) -> None:
+        await self._client.aclose()
 
 
 async def _read(response: httpx.Response, reading: Reading, deadline: asyncio.Timeout) -> None:
