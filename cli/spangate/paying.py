@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+import gc
 import math
 import signal
 import sys
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import TypeVar
@@ -32,6 +33,7 @@ T = TypeVar("T")
 
 INTERRUPTED = 130
 _BAR_SECONDS, _LINE_SECONDS = 0.1, 5
+_WAITING = "Waiting for the calls in flight, which are paid for. Press Ctrl-C again to drop them."
 
 
 @dataclass(slots=True)
@@ -43,11 +45,15 @@ class Session:
     stop: asyncio.Event
     #: Why the work ended early, if it did.
     held: Held | None = None
+    #: Whether a second Ctrl-C has left calls unanswered.
+    abandoned: bool = False
 
     @property
     def stopped(self) -> str | None:
+        if self.abandoned:
+            return "interrupted. The calls in flight are booked at their worst case."
         if self.stop.is_set():
-            return "it was interrupted. All that was paid for is kept, and a rerun goes on."
+            return "interrupted. All that was paid for is kept; run it again to go on."
         return str(self.held) if self.held else None
 
     def trials(self, task: str, account: str) -> Trials:
@@ -58,17 +64,17 @@ class Session:
         loop, working = asyncio.get_running_loop(), asyncio.ensure_future(work)
 
         def interrupt() -> None:
-            if self.stop.is_set():
-                working.cancel()
-            else:
-                note = "Waiting for the calls in flight, which are paid for. Ctrl-C again does not."
-                print(f"\n{note}", file=sys.stderr)
+            if not self.stop.is_set():
+                print(f"\n{_WAITING}", file=sys.stderr)
                 self.stop.set()
+            elif not self.abandoned:
+                self.abandoned = working.cancel()
 
         for number in signal.SIGINT, signal.SIGTERM:
             loop.add_signal_handler(number, interrupt)
         try:
-            await self._show(working, progress)
+            with _seldom_collecting():
+                await self._show(working, progress)
             return None if working.cancelled() else working.result()
         except Held as held:
             self.held = held
@@ -77,6 +83,8 @@ class Session:
         finally:
             for number in signal.SIGINT, signal.SIGTERM:
                 loop.remove_signal_handler(number)
+            # Also where nothing was left to ask that model, or a cap stopped the work first.
+            self.held = self.replayer.halted or self.held
         return None
 
     def spending(self) -> JsonObject:
@@ -111,6 +119,17 @@ class Session:
             while not (await asyncio.wait([working], timeout=_BAR_SECONDS))[0]:
                 done, total = progress()
                 bar.update(task, completed=done, total=total or None, description=spent())
+
+
+@contextlib.contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """What calls in flight hold would set the garbage collector off every few calls."""
+    usual = gc.get_threshold()
+    gc.set_threshold(20_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 @contextlib.asynccontextmanager

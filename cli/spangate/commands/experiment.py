@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import fields
+from itertools import zip_longest
 from pathlib import Path
 
 from rich.console import Console
@@ -15,6 +16,7 @@ from spangate_core.errors import SpangateError
 from spangate_core.money import format_usd
 from spangate_core.settings import Settings
 from spangate_gate.experiment import ACCOUNT, OPEN_PARTITIONS, Difference, Experiment, Results
+from spangate_gate.replay.answer import OUT_OF_TURNS
 from spangate_gate.scorecard import Scorecard
 
 _LINE = 140
@@ -51,10 +53,10 @@ def run(
             print_json(asked | {"estimate": estimate_of(trials.quotes)} | paying.spending() | found)
             return paying.finish()
         out = console()
-        out.print(f"{task}: {cases:,} {' and '.join(partitions)} case{'s' * (cases != 1)}.")
+        out.print(f"{task}: {_count(cases, 'case')} from {' and '.join(partitions)}.")
         if paid:
             hits, spent = estimate_of(trials.quotes)["cache_hits"], paying.spending()["spent_usd"]
-            out.print(f"Spent {format_usd(spent)}; {hits:,} answers came from the cache.")
+            out.print(f"Spent {format_usd(spent)}; {_count(hits, 'answer')} came from the cache.")
         else:
             print_quotes(out, trials.quotes)
         if results.compared:
@@ -69,20 +71,21 @@ def run(
 def _print_results(out: Console, results: Results, show: int) -> None:
     several, metric = len(results.models) > 1, results.quality_metric
     who = "every model has" if several else "it has"
-    out.print(
-        f"\nOn the {results.compared:,} cases that {who} answered (quality metric: {metric}):"
-    )
+    compared = _count(results.compared, "case")
+    out.print(f"\nOn the {compared} that {who} answered (quality metric: {metric}):")
     headers = (
         *("Model", ">Preview score" if results.preview else ">Score", "95% interval"),
         *(">Cost a case", ">p50", ">p95", ">First token", ">Tokens/s"),
     )
     out.print(table(headers, ([name, *_cells(card)] for name, card in results.models.items())))
-    if several:
+    if several and results.all_failed_ratio:
         out.print(f"Every model scored 0 on {results.all_failed_ratio:.1%} of them.")
     for name, card in results.models.items():
+        if card.unknown:
+            out.print(f"{name}: its score leaves out {_count(card.unknown, 'ungraded case')}.")
         kinds = {
-            "not graded": card.failures,
-            "failed": card.faults,
+            "failures": card.failures,
+            "failed checks": card.faults,
             "wrong fields": card.field_losses,
             "requests adapted": card.changes,
         }
@@ -98,6 +101,10 @@ def _print_results(out: Console, results: Results, show: int) -> None:
         out.print(f"\n{what} {len(differences):,} of them.{rest}")
         for difference in differences[:show]:
             _print_difference(out, difference)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _cells(card: Scorecard) -> list[str]:
@@ -119,11 +126,11 @@ def _print_difference(out: Console, difference: Difference) -> None:
         lines.append(("expected", answer_line(difference.expected, _LINE)))
     for name, shown in difference.models.items():
         score = "?" if shown.score is None else f"{shown.score:.2g}"
-        lines += [("", answer_line(s, _LINE)) for s in shown.steps if s["role"] == "assistant"]
-        first = len(lines) - sum(step["role"] == "assistant" for step in shown.steps)
-        lines.append(("", answer_line(shown.answer, _LINE)))
-        lines[first] = f"{name} ({score})", lines[first][1]
-        lines += [("", f"  ! {one_line(reason, _LINE)}") for reason in shown.reasons[:3]]
+        said = [answer_line(s, _LINE) for s in shown.steps if s["role"] == "assistant"]
+        if OUT_OF_TURNS not in shown.reasons:  # Its answer is then its last step.
+            said.append(answer_line(shown.answer, _LINE) or "(no answer)")
+        said += [f"  ! {one_line(reason, _LINE)}" for reason in shown.reasons[:3]]
+        lines += zip_longest([f"{name} ({score})"], said, fillvalue="")
     width = max(len(label) for label, _ in lines) + 2
     out.print(Text(f"\ncase {difference.case[:12]}", "bold"))
     for label, text in lines:
