@@ -75,6 +75,8 @@ async def shut_down(provider: "TracerProvider") -> None:
     flushing = threading.Thread(target=provider.shutdown, daemon=True)
     flushing.start()
     await asyncio.to_thread(flushing.join, _PATIENCE_SECONDS)
+    if flushing.is_alive():  # As one of the SDK's, so that it is not said twice.
+        logging.getLogger("opentelemetry.sdk").warning(_LOST)
 
 
 def _exporter(environment: Mapping[str, str]) -> "SpanExporter":

@@ -18,6 +18,12 @@ from tests.support.telemetry import acknowledge, chat, span, traces
 ENDPOINT = "OTEL_EXPORTER_OTLP_ENDPOINT"
 
 
+@pytest.fixture(autouse=True)
+def _patient(monkeypatch):
+    """A slow machine must not lose spans."""
+    monkeypatch.setattr("spangate_gate.replay.exporter._PATIENCE_SECONDS", PATIENCE)
+
+
 def spans_in(backend):
     groups = (group for request in backend.received for group in request.resource_spans)
     return [each for group in groups for scope in group.scope_spans for each in scope.spans]
