@@ -5,10 +5,12 @@ import contextlib
 import json
 import re
 import ssl
+import threading
 
 import pytest
 import trustme
 
+from spangate_gate.providers import APIS
 from spangate_gate.providers import endpoint as endpoints
 from spangate_gate.providers.api import Reply
 from tests.gate.replay.asking import until
@@ -130,3 +132,12 @@ async def test_a_proxy_is_used_but_not_for_a_local_model(server, ask, provider, 
     monkeypatch.setattr(endpoints, "is_loopback", lambda _: local)
     assert isinstance(await ask(), Reply)
     assert (len(provider.requests), len(proxy.heads)) == (local, not local)
+
+
+@pytest.mark.parametrize("api", APIS)
+async def test_a_connection_outlives_a_stream(ask, endpoint, provider, api):
+    threads, on = set(), endpoint(api)  # The fake has a thread for each connection.
+    provider.answer = lambda _: threads.add(threading.current_thread()) or "OK"
+    for _ in range(2):
+        await ask(on=on)
+    assert len(threads) == 1
