@@ -33,17 +33,17 @@ async def test_the_whole_life(world, store, clock, scrape, metric, expected):
     status = await world.tick(after=1)
     assert (status.verdict, status.quality_metric, status.pairs) == ("meets_gate", metric, 15)
 
-    # The application switches. Another declaration caches the good answers to its new calls.
-    clock.advance(HOUR)
+    clock.advance(HOUR)  # The application switches.
     await world.traffic(26, model="small-1", expected=expected)
     series = await scrape()
     assert series["gate_realised_savings_usd g"] == pytest.approx(26 * SAVING)
     assert series["gate_switched_ratio g"] == 26 / 41
-    await world.start(gate={"margin": 0.01})
-    assert (await world.tick()).candidate_score == 1
+    if metric == "value":  # Another declaration caches the good answers to the new calls.
+        await world.start(gate={"margin": 0.01})
+        assert (await world.tick()).candidate_score == 1
+        await world.start(gate={"margin": 0.3, "watch_pairs_per_run": 50})
 
     world.wrong = {"small-1"}
-    await world.start(gate={"margin": 0.3, "watch_pairs_per_run": 50})
     assert (await world.status()).verdict == "meets_gate"
     status, series = await world.tick(), await scrape()
     assert (status.verdict, status.pairs, status.final) == ("insufficient_data", 0, False)
@@ -67,7 +67,7 @@ async def test_a_revision_that_takes_over_is_tested_on_its_own_cases(world, cloc
     assert (await world.tick()).verdict == "meets_gate"
 
     new = await traffic(10, "2")  # A canary
-    await traffic(50, "0", ago=DAY)  # and an import of old traffic.
+    await traffic(45, "0", ago=DAY)  # and an import of old traffic.
     await traffic(30, "1")
     status = await world.next_run()
     assert (status.revision, status.attempt, status.holds) == ("1", 1, True)

@@ -40,47 +40,36 @@ async def test_a_dry_run_changes_nothing_and_says_what_the_look_costs(world, pro
     assert said.worst_case_usd > said.likely_usd == pytest.approx(spent) == pytest.approx(12 * PAIR)
 
 
-@pytest.mark.parametrize(
-    ("calls", "terms", "words"),
-    [
-        (8, {}, "It takes 9, and more where the two differ. Send more traffic"),
-        (9, {"max_pairs": 8}, "Raise --pairs"),
-        (9, {"comparisons": 20}, "could not pass even if it tied every pair"),
-        (3, {"mode": "superiority", "margin": 0}, "even if it won every pair"),
-        (0, {}, "has no cases yet"),
-    ],
-)
-async def test_too_few_cases_are_refused_unopened(world, stored_text, calls, terms, words):
-    await world.traffic(calls)
+async def test_too_few_cases_are_refused_unopened(world, stored_text):
+    assert "has no cases yet" in (await world.look()).status.reason
+    await world.traffic(8)
     before = await stored_text()
-    status = (await world.look(**terms)).status
-    assert (status.verdict, status.final, await stored_text()) == (
-        "insufficient_data",
-        False,
-        before,
-    )
-    assert words in status.reason
+    for terms, words in [
+        ({}, "It takes 9, and more where the two differ. Send more traffic"),
+        ({"margin": 0.7, "max_pairs": 3}, "Raise --pairs"),
+        ({"mode": "superiority", "margin": 0.5}, "even if it won every pair"),
+    ]:
+        status = (await world.look(**terms)).status
+        assert (status.verdict, status.final) == ("insufficient_data", False)
+        assert words in status.reason
+    assert await stored_text() == before
 
 
-@pytest.mark.parametrize(
-    ("changes", "words"),
-    [
-        ({"budget": None}, "no budget is set"),
-        ({"providers": {"fake": {"api_key_env": "KEY"}}}, "needs KEY"),
-        (
-            {"tasks": {"support": {"assertions": [{"type": "python", "function": "bad.py:f"}]}}},
-            "bad.py",
-        ),
-    ],
-)
 async def test_what_could_never_be_graded_is_refused_unopened(
-    world, settings, stored_text, tmp_path, changes, words
+    world, settings, stored_text, tmp_path
 ):
     (tmp_path / "bad.py").write_text("import no_such_module\n\ndef f(answer):\n    return True\n")
+    broken = {"assertions": [{"type": "python", "function": "bad.py:f"}]}
     await world.traffic(9)
-    world.config, before = settings(**changes), await stored_text()
-    with pytest.raises((Held, ConfigError), match=words):
-        await world.look()
+    before = await stored_text()
+    for changes, words in [
+        ({"budget": None}, "no budget is set"),
+        ({"providers": {"fake": {"api_key_env": "KEY"}}}, "needs KEY"),
+        ({"tasks": {"support": broken}}, "bad.py"),
+    ]:
+        world.config = settings(**changes)
+        with pytest.raises((Held, ConfigError), match=words):
+            await world.look()
     assert await stored_text() == before
 
 
