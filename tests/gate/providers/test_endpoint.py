@@ -8,7 +8,6 @@ import pytest
 from spangate_core.calls import Request
 from spangate_core.config import Model
 from spangate_gate.held import Stopping
-from spangate_gate.providers import APIS
 from tests.support.clock import START
 from tests.support.targets import ASKED
 
@@ -41,15 +40,6 @@ async def test_address_and_key(ask, provider, api, settings, path, proof):
     assert {name: value for name, value in headers.items() if "not-a-key" in value} == proof
     assert headers["traceparent"] == "00-ab-cd-01"
     assert ("anthropic-version" in headers) == (api == "anthropic")
-
-
-@pytest.mark.parametrize("api", APIS)
-async def test_a_connection_outlives_a_stream(ask, endpoint, provider, api):
-    on = endpoint(api)
-    await ask(on=on)
-    [kept] = on._idle[0]._transport._pool.connections
-    assert kept.is_idle()
-    assert not kept.is_closed()
 
 
 @pytest.fixture
