@@ -23,6 +23,7 @@ from spangate_core.config.section import KeyFault, KeyPath, Section, suggest
 from spangate_core.config.source import Source
 from spangate_core.config.tasks import Task
 from spangate_core.config.values import Duration, Name, Size
+from spangate_core.config.web import Web
 from spangate_core.errors import ConfigError
 
 #: As a gate's reference: production's own answer, at no cost.
@@ -43,6 +44,7 @@ class Config(Section):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     listen: Listen = Listen()
     tls: Tls | None = None
+    web: Web = Web()
     shutdown_timeout: Duration = 20
     limits: Limits = Limits()
     forward: list[Destination] = []
@@ -102,6 +104,13 @@ class Config(Section):
                 self._require("providers", provider, ("tasks", name, "allowed_providers"))
             if task.judge:
                 self._require_allowed(name, task.judge.model, ("tasks", name, "judge", "model"))
+                own = self.models[task.judge.model].system_prompt
+                if own and own.text and own.mode == "replace":
+                    raise KeyFault(
+                        ("tasks", name, "judge", "model"),
+                        f'model "{task.judge.model}" replaces the system prompt, which holds the '
+                        "rubric. Give the judge a model of its own, without system_prompt.",
+                    )
             for key, special in (("incumbent", RECORDED), ("ceiling", AUTO)):
                 if (named := getattr(task.compare, key)) not in (None, special):
                     self._require_allowed(name, named, ("tasks", name, "compare", key))

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from spangate_core.errors import ConfigError
 from spangate_core.store import epochs
 from spangate_core.verdicts import Verdict
 from spangate_gate.declaration import Declaration
@@ -130,8 +131,8 @@ def test_a_preview_is_blind_cached_and_on_the_ledger_and_assertions_spare_calls(
 def test_a_judge_is_refused_where_it_may_not_go_or_would_lose_its_rubric(desk):
     desk.traffic("calibration", 25)
     prepare = "judge", "prepare", "support", "small", "big", "--labels", 50, "--paid"
-    desk.change(models={"wise": {"system_prompt": "You are a poet."}})
-    assert "replaces the system prompt" in desk.run(*prepare, expect=3).err
+    with pytest.raises(ConfigError, match="replaces the system prompt"):
+        desk.change(models={"wise": {"system_prompt": "You are a poet."}})
 
     path = desk.folder / "spangate.yaml"
     desk.change(
