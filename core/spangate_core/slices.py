@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from spangate_core.calls import Call, Scalar, text_of
+from spangate_core.calls import Call, JsonObject, Scalar, text_of
 from spangate_core.config.where import Condition
 
 PROMPT_LENGTH, TURNS = "prompt_length", "turns"
@@ -20,3 +20,7 @@ def facet(call: Call, key: str) -> Scalar | None:
 
 def is_in(call: Call, where: Where) -> bool:
     return all(condition.holds(facet(call, key)) for key, condition in where.items())
+
+
+def as_stated(where: Where) -> JsonObject:
+    return {key: each.model_dump(by_alias=True, exclude_none=True) for key, each in where.items()}

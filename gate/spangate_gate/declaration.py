@@ -6,6 +6,7 @@ from typing import Self
 from spangate_core.calls import JsonObject, model_family
 from spangate_core.config import RECORDED, Config, Gate, Task
 from spangate_core.digest import digest
+from spangate_core.slices import as_stated
 from spangate_core.verdicts import QualityMetric
 from spangate_gate import grade
 from spangate_gate.judge.prompt import judge_digest
@@ -51,6 +52,8 @@ class Declaration:
             "rule": _rule_terms(gate, task, test),
             **replay_terms(task),
         }
+        if gate.where:
+            terms["where"] = as_stated(gate.where)
         if task.judge:
             terms["judge"] = {
                 "digest": judge_digest(config, task.judge),

@@ -71,8 +71,9 @@ def pool_of(
 ) -> Pool | Held:
     """Return what an epoch may still draw, or why there is nothing. No content is read."""
     # A watch is about the traffic since the pass.
-    since = max(now - declaration.gate.window, epoch.closed_at or 0)
-    found = pairs.drawable(connection, epoch, declaration.gate.task, seen_since=since, now=now)
+    gate = declaration.gate
+    since = max(now - gate.window, epoch.closed_at or 0)
+    found = pairs.drawable(connection, epoch, gate.task, gate.where, seen_since=since, now=now)
     usable, refusal = usable_of(found, declaration)
     if not usable:
         if refusal:
@@ -172,6 +173,7 @@ def _nothing_to_draw(
 ) -> str:
     task = declaration.gate.task
     of = f' of revision "{epoch.revision}"' if epoch.revision else ""
+    of += " that meets `where`" * bool(declaration.gate.where)
     if epoch.closed_at is not None:
         return f"no new sealed conversation{of} has ended since the pass, so it is blind."
     if not cases.any_of(connection, task):

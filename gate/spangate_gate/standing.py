@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from spangate_core.store import Connection, gates, ledger, pairs, survey, tallies
+from spangate_core.store import Connection, gates, ledger, pairs, slices, survey, tallies
 from spangate_core.store.ledger import Limit, Window
 from spangate_core.store.pairs import Drawable
 from spangate_core.verdicts import Epoch, Phase, Scores
@@ -58,8 +58,11 @@ def standing_of(connection: Connection, declaration: Declaration, now: float) ->
         scores=scores,
         pending=drawn - len(scores),
         # Conversations that are still going on will have ended by the time that they matter.
-        drawable=pairs.drawable(connection, epoch, gate.task, seen_since=since, now=np.inf),
-        calls_a_day=sum(tallies.daily_traffic(connection, gate.task, now, VOLUME_DAYS).values()),
+        drawable=pairs.drawable(
+            connection, epoch, gate.task, gate.where, seen_since=since, now=np.inf
+        ),
+        calls_a_day=sum(tallies.daily_traffic(connection, gate.task, now, VOLUME_DAYS).values())
+        * slices.share_of_traffic(connection, gate.task, gate.where),
         spent=_spent(connection, now, None),
         own_spent=_spent(connection, now, declaration.name),
     )

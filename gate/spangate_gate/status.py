@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+import orjson
+
 from spangate_core.digest import digest
 from spangate_core.money import to_usd
-from spangate_core.store import Connection, epochs, gates, ledger, tallies
+from spangate_core.store import Connection, epochs, gates, ledger, slices, tallies
 from spangate_core.store.ledger import Window
 from spangate_core.verdicts import Cause, Epoch, Finding, QualityMetric, Verdict
 from spangate_gate import lifecycle
@@ -120,6 +122,7 @@ def status_from(
     waits = "The watch waits" if finding.verdict is Verdict.MEETS_GATE else "Waiting"
 
     daily = sum(tallies.daily_traffic(connection, gate.task, now, _VOLUME_DAYS).values())
+    daily *= slices.share_of_traffic(connection, gate.task, gate.where)
     # By the hour, so that a switch or a rollback shows soon; by the day for a quiet task.
     spans = (tallies.daily_traffic(connection, gate.task, now, days) for days in (1 / 24, 1))
     recent = next(filter(None, spans), {})
@@ -192,6 +195,8 @@ def _remarks(
         for role, names in versions.items()
         if len(names) > 1
     ]
+    if where := declaration.terms.get("where"):
+        remarks.append(f"This is only about the calls where {orjson.dumps(where).decode()}.")
     trust = epoch and epoch.trust
     if finding.final and trust and digest(declaration.terms["candidate"]) not in trust.models:
         remarks.append("The judge was calibrated on other models' answers than the candidate's.")

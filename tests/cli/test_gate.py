@@ -207,3 +207,9 @@ def test_exit_codes_and_reports(cli):
     texts = [child.content for child in inline]
     assert sum(text.endswith(".k.test &lt;") for text in texts) == 2
     assert not [live for live in ("@j", "#1", "://", "WWW.") if live in " ".join(texts)]
+
+
+def test_a_look_at_a_slice(cli):
+    assert "meets `where`" in cli("gate", *LOOK, "--where", "{turns: {min: 2}}", "--paid").out
+    assert "--where: expected a mapping" in cli("gate", *LOOK, "--where", "", expect=3).err
+    assert "only about the calls where" in cli("eval", *LOOK, "--where", "turns: 1", "--paid").out

@@ -171,3 +171,17 @@ async def test_a_superiority_pass_is_withdrawn_when_the_gain_goes(world, provide
     provider.answer, world.wrong = world.answer, {"small-1"}
     await world.traffic(20, ago=-1)
     assert (await world.next_run()).regression_alarm
+
+
+async def test_a_gate_on_a_slice_draws_and_saves_only_there(world):
+    faq = await world.traffic(30, tags={"intent": "faq"})
+    await world.traffic(10, "no", expected="no", tags={"intent": "refund"})
+    await world.start(gate={"where": {"intent": {"not": "refund"}}})
+    status = await world.tick()
+    assert (status.verdict, status.pairs) == ("meets_gate", 8)
+    assert set(world.asked()) <= faq
+    assert 'only about the calls where {"intent":{"not":["refund"]}}' in status.reason
+    assert status.projected_monthly_savings_usd == pytest.approx(30 * 30 * (0.0014 - 0.00014))
+
+    await world.start(gate={"where": {"intent": "refnud"}})
+    assert "that meets `where`" in (await world.tick()).hold

@@ -14,6 +14,7 @@ from spangate.render import console, one_line, print_gates, print_json
 from spangate.seal import user
 from spangate_core.config import Gate
 from spangate_core.config.load import describe_flag
+from spangate_core.config.source import Source, parse_yaml
 from spangate_core.errors import SpangateError
 from spangate_core.money import format_usd
 from spangate_core.settings import Settings
@@ -36,6 +37,9 @@ def look(
 ) -> tuple[str, Outcome, Session]:
     """``terms`` are keys of a gate in the config."""
     settings = Settings.load(path)
+    if (where := terms["where"]) is not None:
+        # Read as empty, it would quietly be a look at the whole task.
+        terms = {**terms, "where": parse_yaml(str(where), Source("--where")) or where}
     try:
         gate = Gate.model_validate(dict(terms))
     except ValidationError as error:

@@ -14,7 +14,7 @@ _PAIRS = 400
 _REQUIRED = "task", "candidate", "reference", "reason"
 _TERMS = (
     *_REQUIRED,
-    *("margin", "pairs", "mode", "alpha", "comparisons", "window"),
+    *("margin", "pairs", "mode", "alpha", "comparisons", "window", "where"),
     *("min_reference_score", "max_cost_ratio", "max_p95_latency"),
 )
 
@@ -43,6 +43,10 @@ CostRatio = Annotated[
 ]
 Latency = Annotated[
     str | None, typer.Option(metavar="TIME", help="The longest its p95 latency may be, such as 2s.")
+]
+Where = Annotated[
+    str | None,
+    typer.Option(metavar="YAML", help="Only a slice, such as '{intent: {not: refund}}'."),
 ]
 Window = Annotated[
     str | None,
@@ -76,6 +80,7 @@ def gate(
     max_cost_ratio: CostRatio = None,
     max_p95_latency: Latency = None,
     window: Window = None,
+    where: Where = None,
     paid: Paid = False,
     cap: Cap = None,
     config: ConfigFile = None,
@@ -108,6 +113,7 @@ def evaluate(
     max_cost_ratio: CostRatio = None,
     max_p95_latency: Latency = None,
     window: Window = None,
+    where: Where = None,
     paid: Paid = False,
     cap: Cap = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,

@@ -1,6 +1,7 @@
 """Gates, and the budgets that they spend under."""
 
 # pydantic copies mutable defaults.
+# ruff: noqa: RUF012
 
 from typing import Annotated, Literal, Self
 
@@ -9,6 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from spangate_core.clock import DAY, HOUR
 from spangate_core.config.section import KeyFault, Section
 from spangate_core.config.values import Duration, Name, Schedule, Usd
+from spangate_core.config.where import Condition
 
 
 class Budget(Section):
@@ -21,6 +23,8 @@ class Gate(Section):
     task: Name
     candidate: str
     reference: str
+    #: Narrows it to the calls that meet every condition.
+    where: dict[str, Condition] = {}
     mode: Literal["non_inferiority", "superiority"] = "non_inferiority"
     margin: float = Field(
         default_factory=lambda given: 0.0 if given.get("mode") == "superiority" else 0.05,

@@ -59,22 +59,29 @@ def read_text(path: Path, if_absent: str = "Check the path.") -> str:
 
 def read_yaml(path: Path) -> tuple[Any, Source]:
     text, source = read_text(path, "`spangate init` writes a config."), Source(str(path))
+    return parse_yaml(text, source), source
+
+
+def parse_yaml(text: str, source: Source) -> Any:
+    """Fill in ``source`` with the line of each key."""
     try:
         loader = _Loader(text)
         if (root := loader.get_single_node()) is None:
-            return {}, source
+            return {}
         _note_lines(root, (), source, set())
-        return loader.construct_document(root), source
+        return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         # The library's own text quotes the line, which may hold a password.
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = ", ".join(filter(None, [error.context, error.problem]))
         hint = _hint(problem, text)
-        raise ConfigError(f"{path}{line}: not valid YAML: {problem}.{hint}") from None
+        raise ConfigError(f"{source.name}{line}: not valid YAML: {problem}.{hint}") from None
     except yaml.YAMLError:
-        raise ConfigError(f"{path}: holds control characters. Save it as UTF-8.") from None
+        raise ConfigError(f"{source.name}: holds control characters. Save it as UTF-8.") from None
     except (ValueError, KeyError, AttributeError):  # How PyYAML fails on "!!bool maybe".
-        raise ConfigError(f"{path}: a value does not fit its !!tag. Remove the tag.") from None
+        raise ConfigError(
+            f"{source.name}: a value does not fit its !!tag. Remove the tag."
+        ) from None
 
 
 def _hint(problem: str, text: str) -> str:

@@ -9,9 +9,11 @@ from sqlalchemy import ColumnElement, Connection, and_, exists, func, insert, se
 
 from spangate_core.calls import Request
 from spangate_core.cases import Case, Partition, Provenance
+from spangate_core.slices import Where
 from spangate_core.store.cases import Standing, entry_of, standings
 from spangate_core.store.epochs import fresh_from
 from spangate_core.store.schema import calls, cases, conversations, epochs, pairs
+from spangate_core.store.slices import cases_in
 from spangate_core.store.sql import pack, unpack
 from spangate_core.verdicts import Epoch, Key, Pair, Phase, Scores, Side
 
@@ -47,7 +49,7 @@ class Drawable:
 
 
 def drawable(
-    connection: Connection, epoch: Epoch, task: str, *, seen_since: float, now: float
+    connection: Connection, epoch: Epoch, task: str, where: Where, *, seen_since: float, now: float
 ) -> list[Drawable]:
     """Return the cases of idle, sealed conversations that ``epoch`` has not used up."""
     # An alarm or an expiry asks for fresh evidence, so nothing drawn before it is drawn again.
@@ -80,7 +82,8 @@ def drawable(
     if epoch.revision is not None:
         query = query.where(cases.c.revision == epoch.revision)
     found = standings(connection, [entry_of(row) for row in connection.execute(query)])
-    return [Drawable.of(each) for each in found]
+    inside = cases_in(connection, (each.entry.id for each in found), where) if where else None
+    return [Drawable.of(each) for each in found if inside is None or each.entry.id in inside]
 
 
 def count(connection: Connection, epoch: int, phase: Phase) -> int:
