@@ -23,7 +23,8 @@ from spangate.paying import session
 from spangate_collector.pipeline import Pipeline
 from spangate_core.settings import Settings
 from spangate_core.store import ledger, open_store
-from spangate_gate.experiment import ACCOUNT, OPEN_PARTITIONS, Experiment
+from spangate_gate.experiment import ACCOUNT, Experiment
+from spangate_gate.trials import OPEN_PARTITIONS
 from tests.support import wire_chat
 from tests.support.provider import completion, framed
 from tests.support.telemetry import acknowledge, chat, said, span, traces

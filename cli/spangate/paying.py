@@ -90,12 +90,13 @@ class Session:
     def spending(self) -> JsonObject:
         return {"spent_usd": to_usd(self.replayer.cap.spent), "stopped": self.stopped}
 
-    def finish(self) -> int:
+    def finish(self, *, may_lack_budget: bool = False) -> int:
         """Say why the work stopped short, and return the exit code. Using up a cap is no error."""
         if self.stop.is_set():
             print(f"spangate: {self.stopped}", file=sys.stderr)
             return INTERRUPTED
-        if self.held and not (self.held.cause is Lack.BUDGET and self.replayer.cap.spent):
+        used_up = may_lack_budget or self.replayer.cap.spent
+        if self.held and not (self.held.cause is Lack.BUDGET and used_up):
             raise SpangateError(str(self.held))
         if self.held:
             print(f"spangate: stopped short: {self.held}", file=sys.stderr)

@@ -1,6 +1,6 @@
 """Replay train and validation cases on some models, to see how they do before any gate."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Container
 from dataclasses import dataclass
 
 from spangate_core.calls import Message
@@ -10,15 +10,15 @@ from spangate_core.errors import SpangateError
 from spangate_core.store.pairs import Drawable
 from spangate_core.verdicts import QualityMetric
 from spangate_gate import grade
+from spangate_gate.compare.keeping import Keeper
 from spangate_gate.draw import is_trusted, mostly_prose
 from spangate_gate.judge.prompt import judge_digest
 from spangate_gate.judge.trust import trust_in
 from spangate_gate.scorecard import Scorecard
-from spangate_gate.trials import Trial, Trials, question_of
+from spangate_gate.trials import OPEN_PARTITIONS, Trial, Trials, question_of
 from spangate_gate.workers import see_through
 
 ACCOUNT = "(experiment)"
-OPEN_PARTITIONS = Partition.TRAIN, Partition.VALIDATION
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -60,6 +60,7 @@ class Experiment:
         #: By case and model.
         self.done: dict[str, dict[str, Trial]] = {}
         self._complete = 0
+        self._keeper = Keeper(trials, models)
 
     @property
     def progress(self) -> tuple[int, int]:
@@ -73,16 +74,22 @@ class Experiment:
                 f'task "{self._trials.name}" has no {" or ".join(partitions)} case to replay. '
                 "`spangate status` counts its cases, and `spangate doctor` says what is missing."
             )
-        await self._trials.from_cache(self.cases, self._try)
+        await self._take_from_cache()
+
+    async def survey_these(self, cases: Container[str]) -> None:
+        self.cases = [e for e in await self._trials.cases(OPEN_PARTITIONS) if e.case in cases]
+        await self._take_from_cache()
 
     async def run(self) -> None:
         """Pay for the rest, a case at a time, so that what is cut short can still be compared."""
         judge = self._trials.task.judge
         left = [each for each in self.cases if not self.is_complete(each)]
-        if left:
-            await self._trials.paying(
-                left, self._models + ([judge.model] if judge else []), self._try
-            )
+        called = self._models + ([judge.model] if judge else [])
+        try:
+            if left:
+                await self._trials.paying(left, called, self._try)
+        finally:
+            await self._keeper.flush()
 
     def is_complete(self, listed: Drawable) -> bool:
         return len(self.done.get(listed.case, ())) == len(self._models)
@@ -111,6 +118,11 @@ class Experiment:
             differences=list(filter(None, await see_through(map(self._difference, differing)))),
         )
 
+    async def _take_from_cache(self) -> None:
+        """This also keeps for `compare` what a run that was killed had paid for."""
+        await self._trials.from_cache(self.cases, self._try)
+        await self._keeper.flush()
+
     async def _try(self, listed: Drawable) -> bool:
         if (case := await self._trials.load(listed.case)) is None:
             self.done.pop(listed.case, None)
@@ -120,6 +132,7 @@ class Experiment:
         async def one(model: str) -> None:
             if trial := await self._trials.trial(model, case, question):
                 row[model] = trial
+                self._keeper.note(model, listed, case, trial)
 
         await see_through([one(model) for model in self._models if model not in row])
         self._complete += self.is_complete(listed)

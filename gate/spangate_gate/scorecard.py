@@ -59,10 +59,10 @@ class Scorecard:
             field_losses=_counted(side.fields for side in sides),
             changes=_counted([c for each in a.completions for c in each.changes] for a in answers),
             cost_per_case_usd=None if cost is None else to_usd(cost),
-            latency_p50_seconds=_quantile((answer.seconds for answer in answers), 0.5),
-            latency_p95_seconds=_quantile((answer.seconds for answer in answers), 0.95),
-            first_token_seconds=_quantile((call.first_token for call in calls), 0.5),
-            tokens_per_second=_quantile((call.tokens_a_second for call in calls), 0.5),
+            latency_p50_seconds=quantile((answer.seconds for answer in answers), 0.5),
+            latency_p95_seconds=quantile((answer.seconds for answer in answers), 0.95),
+            first_token_seconds=quantile((call.first_token for call in calls), 0.5),
+            tokens_per_second=quantile((call.tokens_a_second for call in calls), 0.5),
         )
 
 
@@ -71,6 +71,6 @@ def _counted(by_case: Iterable[Sequence[str | None]]) -> dict[str, int]:
     return dict(counts.most_common(_MOST_KINDS))
 
 
-def _quantile(values: Iterable[float | None], share: float) -> float | None:
+def quantile(values: Iterable[float | None], share: float) -> float | None:
     known = [value for value in values if value is not None]
     return float(np.quantile(known, share)) if known else None

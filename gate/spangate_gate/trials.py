@@ -30,6 +30,7 @@ from spangate_gate.workers import work_through
 
 T = TypeVar("T")
 
+OPEN_PARTITIONS = Partition.TRAIN, Partition.VALIDATION
 _BYTES_A_TOKEN = 4
 #: Enough to fill each trip to the store when no provider is waited for.
 _CACHE_WORKERS = 64
@@ -69,7 +70,7 @@ class Trials:
         self.task = config.task(task)
         self.marker = Marker(self.task)
         self._replayer = replayer
-        self._account = account
+        self.account = account
         self._loading = Batch[str, Case | None](lambda ids: store.read(_load, ids))
         self._paying = False
         self._failed_before = False
@@ -139,8 +140,11 @@ class Trials:
             if self.task.judge and not self._paying:
                 self.quote_judging(case, question)
             return None
-        mark = await self._judged(case, functools.partial(self.marker.mark, question, answer))
+        mark = await self.mark(case, question, answer)
         return Trial(answer, mark) if mark else None
+
+    async def mark(self, case: Case, question: Question, answer: Answer) -> Mark | None:
+        return await self._judged(case, functools.partial(self.marker.mark, question, answer))
 
     async def answer(self, model: str, case: Case) -> Answer | None:
         call = case.call
@@ -191,7 +195,7 @@ class Trials:
         async def paid(request: Request) -> Completion | Failed:
             self._asked.setdefault(case.id, completions.asked(case.call.request))
             return await self._replayer.ask(
-                Account(self._account, model, purpose),
+                Account(self.account, model, purpose),
                 request,
                 case=case.call.request,
                 failed_before=self._failed_before,

@@ -15,9 +15,10 @@ from spangate_core.cases import Partition
 from spangate_core.errors import SpangateError
 from spangate_core.money import format_usd
 from spangate_core.settings import Settings
-from spangate_gate.experiment import ACCOUNT, OPEN_PARTITIONS, Difference, Experiment, Results
+from spangate_gate.experiment import ACCOUNT, Difference, Experiment, Results
 from spangate_gate.replay.answer import OUT_OF_TURNS
 from spangate_gate.scorecard import Scorecard
+from spangate_gate.trials import OPEN_PARTITIONS
 
 _LINE = 140
 

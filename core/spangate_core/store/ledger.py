@@ -40,6 +40,8 @@ class Limit:
     gate: str | None = None
     #: A share is no wall: a call may start while any of it is left, or small ones would be useless.
     share: bool = False
+    #: The section of the config that sets it, if that is not the usual one.
+    section: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

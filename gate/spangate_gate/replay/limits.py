@@ -17,9 +17,13 @@ NEVER_FITS = "one call may cost"
 _LOWER = "or set a lower max_tokens in the model's params."
 
 
-def limits_of(budget: Budget, gate: str | None = None) -> list[Limit]:
+def limits_of(budget: Budget, gate: str | None = None, section: str | None = None) -> list[Limit]:
     stated = {window: getattr(budget, f"{window}_usd") for window in Window}
-    return [Limit(w, limit_in_nanos(usd), gate) for w, usd in stated.items() if usd is not None]
+    return [
+        Limit(w, limit_in_nanos(usd), gate, section=section)
+        for w, usd in stated.items()
+        if usd is not None
+    ]
 
 
 def explain(limit: Limit, amount: int) -> str:
@@ -30,7 +34,9 @@ def explain(limit: Limit, amount: int) -> str:
             f"gates. Later runs take what they leave; or raise {key}."
         )
     budget = f"the {window} budget of {_usd(limit.amount)}"
-    if limit.gate is not None:
+    if limit.section is not None:
+        key = f"{limit.section}.{window}_usd"
+    elif limit.gate is not None:
         budget, key = budget.replace("the", "the gate's", 1), f"gates.{limit.gate}.{key}"
     if amount > limit.amount:
         return f"{NEVER_FITS} {_usd(amount)}, more than all of {budget}. Raise {key}, {_LOWER}"

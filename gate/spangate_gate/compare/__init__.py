@@ -1,0 +1,1 @@
+"""Choose among models, from replays of open cases that are already paid for."""

@@ -1,0 +1,201 @@
+"""A task's models side by side, from the graded answers in the store. It calls nothing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from spangate_core.config import RECORDED, Config
+from spangate_core.diagnose.forecast import DAYS_A_MONTH
+from spangate_core.errors import SpangateError
+from spangate_core.prices import Prices
+from spangate_core.replays import Figures
+from spangate_core.store import Connection, replays, tallies
+from spangate_core.verdicts import QualityMetric
+from spangate_gate import grade
+from spangate_gate.compare import ranking
+from spangate_gate.compare.cascade import Cascade, cascade
+from spangate_gate.compare.keeping import graders_key, model_key
+from spangate_gate.compare.proposal import LEAST_CASES, Proposal, propose
+from spangate_gate.compare.roles import Role, allowed_models, ceiling_of, incumbent_of
+from spangate_gate.compare.slices import Slice, slices_of
+from spangate_gate.compare.standing import Regret, Standing
+from spangate_gate.judge.prompt import judge_digest
+from spangate_gate.judge.trust import trust_in
+
+_VOLUME_DAYS = 7
+
+#: By model, and then by case.
+Answers = dict[str, dict[str, Figures]]
+
+
+class NothingToCompare(SpangateError):
+    """No model has been replayed, or those that have share no case."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Asked:
+    task: str
+    #: By default, every model that has been replayed.
+    models: Sequence[str] = ()
+    priority: Mapping[str, float] = field(default_factory=dict)
+    by: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ceiling:
+    model: str
+    rule: str
+    #: Of the shared cases, those that it has answered.
+    cases: int
+    partial: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Comparison:
+    """Its fields are the keys of ``compare --json``."""
+
+    task: str
+    cases: int
+    quality_metric: QualityMetric
+    #: Whether the scores are those of a judge that no verdict may use.
+    preview: bool
+    calls_a_month: float | None
+    incumbent: Role | None
+    ceiling: Ceiling | None
+    priority: dict[str, float]
+    #: Best first: by the priority if there is one, and else by quality.
+    models: dict[str, Standing]
+    proposal: Proposal
+    cascades: list[Cascade]
+    by: str | None
+    slices: list[Slice]
+    warnings: list[str]
+    evidence: Answers
+
+
+def candidates(config: Config, asked: Asked, now: float) -> list[str]:
+    """Return every model whose answers the comparison may read."""
+    ceiling = ceiling_of(config, asked.task, now)
+    named = asked.models or [*allowed_models(config, asked.task), RECORDED]
+    return list(dict.fromkeys([*named, *([ceiling.model] if ceiling else [])]))
+
+
+def compare(connection: Connection, config: Config, asked: Asked, now: float) -> Comparison:
+    name, task = asked.task, config.task(asked.task)
+    keys = {model: model_key(config, name, model) for model in candidates(config, asked, now)}
+    stored = replays.figures(connection, name, set(keys.values()), graders_key(config, name))
+    answered = {model: stored[key] for model, key in keys.items()}
+    incumbent, ceiling = incumbent_of(connection, config, name, now), ceiling_of(config, name, now)
+    held, top = (role.model if role else None for role in (incumbent, ceiling))
+    answers, warnings = _shared(answered, asked, held, top)
+    cases = list(next(iter(answers.values())))
+    daily = sum(tallies.daily_traffic(connection, name, now, _VOLUME_DAYS).values())
+    monthly, prices = daily * DAYS_A_MONTH or None, Prices(config)
+
+    best = {case: answered[top][case] for case in cases if case in answered[top]} if top else {}
+    models = {}
+    for model, own in answers.items():
+        priced = model == RECORDED or prices.of_model(model, now) is not None
+        regret = Regret.of([*best.values()], [own[case] for case in best]) if best else None
+        models[model] = replace(
+            Standing.of([*own.values()], monthly, priced=priced),
+            regret=Regret(len(best), 0, 0, 0) if best and model == top else regret,
+        )
+    models = _ranked(models, asked.priority)
+
+    metric = grade.best_metric(task)
+    if metric is QualityMetric.VALUE and any(
+        e.agreement for own in answers.values() for e in own.values()
+    ):
+        metric = QualityMetric.AGREEMENT
+    trust = task.judge and trust_in(connection, name, task.judge, judge_digest(config, task.judge))
+    if isinstance(trust, str):
+        warnings.append(f"The scores are a preview, which no verdict uses. {trust}")
+    if not monthly:
+        warnings.append(f"The task had no traffic in {_VOLUME_DAYS} days, so no bill is shown.")
+    cascades = [
+        cascade(
+            (model, held),
+            ([*answers[model].values()], [*answers[held].values()]),
+            (models[model], models[held]),
+            monthly,
+        )
+        for model in models
+        if held is not None and held in models and model != RECORDED
+    ]
+    return Comparison(
+        task=name,
+        cases=len(cases),
+        quality_metric=metric,
+        preview=isinstance(trust, str),
+        calls_a_month=monthly,
+        incumbent=incumbent,
+        ceiling=Ceiling(
+            model=ceiling.model, rule=ceiling.rule, cases=len(best), partial=len(best) < len(cases)
+        )
+        if ceiling
+        else None,
+        priority=dict(asked.priority),
+        models=models,
+        proposal=propose(name, task.compare, models, held, len(cases)),
+        cascades=list(filter(None, cascades)),
+        by=asked.by,
+        slices=slices_of(connection, name, asked.by, answers, models, held) if asked.by else [],
+        warnings=warnings,
+        evidence=answers,
+    )
+
+
+def _shared(
+    answered: Answers, asked: Asked, incumbent: str | None, ceiling: str | None
+) -> tuple[Answers, list[str]]:
+    """Return the models to compare on the cases that they share, and say what that leaves out."""
+    task, warnings = asked.task, []
+    if missing := [model for model in asked.models if not answered[model]]:
+        raise NothingToCompare(
+            f"{missing[0]} has no graded replay under its present settings. "
+            f"Run `spangate experiment {task} {' '.join(missing)} --paid`."
+        )
+    chosen = list(asked.models)
+    if not chosen:
+        most = max(map(len, answered.values()))
+        # A short try of one model, or a ceiling cut short, must not shrink everyone's sample.
+        few = [m for m, own in answered.items() if 0 < len(own) < min(LEAST_CASES, most)]
+        chosen = [m for m, own in answered.items() if own and m not in few]
+        chosen = [m for m in chosen if m != ceiling or m == incumbent] or chosen
+        warnings += [
+            f"{m} is left out: it has under {LEAST_CASES} cases." for m in few if m != ceiling
+        ]
+    if not chosen:
+        raise NothingToCompare(
+            f'task "{task}" has no graded replay under the present models and graders. '
+            f"Run `spangate experiment {task} MODEL... --paid`."
+        )
+    cases = sorted(set.intersection(*(set(answered[model]) for model in chosen)))
+    if not cases:
+        raise NothingToCompare(
+            f"the models share no case. Run `spangate experiment {task} {' '.join(chosen)} --paid`."
+        )
+    if (most := max(len(answered[model]) for model in chosen)) > len(cases):
+        fewest = min(chosen, key=lambda model: len(answered[model]))
+        warnings.append(
+            f"The models share {len(cases):,} of up to {most:,} cases; {fewest} has the fewest. "
+            "Replay it on the rest, or name the models to compare."
+        )
+    if ceiling and ceiling not in chosen and answered[ceiling].keys() >= set(cases):
+        chosen.append(ceiling)
+    return {model: {case: answered[model][case] for case in cases} for model in chosen}, warnings
+
+
+def _ranked(models: dict[str, Standing], priority: Mapping[str, float]) -> dict[str, Standing]:
+    best, scores = ranking.frontier(models), ranking.priority_scores(models, priority)
+    order = sorted(
+        models, key=lambda m: (-scores[m], -(models[m].quality.mean or 0), m not in best)
+    )
+    return {
+        model: replace(
+            models[model],
+            frontier=model in best,
+            priority_score=scores[model] if priority else None,
+        )
+        for model in order
+    }
