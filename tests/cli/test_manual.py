@@ -17,5 +17,22 @@ def test_the_manual_matches_the_product(spangate, provider, backend):
     assert sorted(listed) == sorted(re.findall(r"^# TYPE (spangate_\w+)", page, re.M))
 
     status, manual = spangate.json("status"), (ROOT / "docs/commands.md").read_text()
+    manual += (ROOT / "docs/spending.md").read_text()
     fields = {*status, *status["gates"]["good"], *spangate.json("spend"), *spangate.calls()[0]}
     assert fields - set(re.findall(r"`(\w+)`", manual)) == set()
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    def anchors(path):
+        headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+        return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+    pages, broken = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")], []
+    for page in pages:
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / target if target else page
+            if not path.exists() or (anchor and anchor not in anchors(path)):
+                broken.append(f"{page.name}: {target}#{anchor}")
+    assert broken == []
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []

@@ -6,7 +6,7 @@ data_dir: spangate-data        # the SQLite store and the redaction key: back th
 listen:
   otlp_grpc: 127.0.0.1:4317
   otlp_http: 127.0.0.1:4318
-  web: 127.0.0.1:4320          # /metrics, /healthz, /readyz
+  web: 127.0.0.1:4320          # the pages, /metrics, /healthz, /readyz
   api: 127.0.0.1:4321          # gRPC, for `--server`
 
 curation:
@@ -19,7 +19,8 @@ curation:
 #   rules:
 #     - {name: order, pattern: 'ORD-\d{8}'}
 
-## Any OpenAI-compatible endpoint. Keys come from the environment or from .env.
+## `api` is openai (or compatible), responses, azure, openrouter or anthropic.
+## Keys come from the environment or from .env.
 # providers:
 #   openai: {api: openai, base_url: "https://api.openai.com/v1", api_key_env: OPENAI_API_KEY}
 #   local: {api: openai, base_url: "http://127.0.0.1:8080/v1", concurrency: 4}
@@ -43,6 +44,8 @@ curation:
 #     assertions:
 #       - {type: valid_json}
 #       - {type: matches_expected}
+#   chat:
+#     judge: {model: big, rubric: correctness}  # for prose; see `spangate judge --help`
 
 ## Can `small` replace `big`, scoring at most 0.05 lower? Decide the rule before the first run:
 ## changing it afterwards starts a stricter test.
