@@ -4,12 +4,12 @@ import csv
 import io
 import json
 from collections.abc import Container, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
-from spangate.exhibits import answer_text, context_of
 from spangate_core.config.source import read_text
 from spangate_core.errors import SpangateError
+from spangate_gate.judge.book import Given
+from spangate_gate.judge.exhibits import answer_text, context_of
 from spangate_gate.judge.sheet import Row
 
 SOURCES = {"human": True, "model": False}
@@ -22,14 +22,6 @@ ITEM_PREFIX = "item-"
 _MOST_FAULTS, _HEADER_WITHIN = 10, 20
 # Excel breaks the row at a cell of over 32,767 UTF-16 units, and a character can take two.
 _LONGEST_CELL = 16_000
-
-
-@dataclass(frozen=True, slots=True)
-class Given:
-    item: str
-    passes: bool
-    author: str
-    human: bool
 
 
 def write_sheet(path: Path, rows: list[Row]) -> None:

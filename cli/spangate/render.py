@@ -3,7 +3,6 @@
 import errno
 import sys
 import textwrap
-from collections import Counter
 from collections.abc import Iterable, Mapping
 
 import orjson
@@ -14,10 +13,14 @@ from rich.text import Text
 
 from spangate_core.calls import Message, text_of
 from spangate_core.clock import iso
-from spangate_core.money import format_usd
 from spangate_core.store.audit import Opening
+from spangate_core.text import one_line as one_line
+from spangate_core.text import printable as printable
 from spangate_core.verdicts import Verdict
 from spangate_gate.status import GateStatus
+from spangate_gate.wording import facts as facts
+from spangate_gate.wording import headline as headline
+from spangate_gate.wording import seconds as seconds
 
 _LABEL_WIDTH = 20
 _COLOURS = {Verdict.MEETS_GATE: "green", Verdict.FAILS: "red"}
@@ -38,26 +41,10 @@ def print_json(value: object) -> None:
     sys.stdout.buffer.write(orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE))
 
 
-def one_line(text: str, length: int) -> str:
-    """Return the start of ``text``, without the characters that a terminal would act on."""
-    shown = printable(" ".join(text[: 4 * length].split()))
-    return shown if len(shown) <= length else shown[: length - 1] + "…"
-
-
-def printable(text: str) -> str:
-    return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
-
-
 def answer_line(answer: Message, length: int) -> str:
     functions = (each["function"] for each in answer.get("tool_calls", []))
     called = ", ".join(f"{each['name']}({each['arguments']})" for each in functions)
     return one_line(called or text_of(answer), length)
-
-
-def seconds(value: float | None) -> str:
-    if value is None:
-        return "-"
-    return f"{value:.2f} s" if value >= 1 else f"{1000 * value:.0f} ms"
 
 
 def table(headers: Iterable[str], rows: Iterable[Iterable[str]]) -> Table:
@@ -96,45 +83,3 @@ def print_gates(
             )
             text = ("\n" + " " * _LABEL_WIDTH).join(lines)
             out.print(Text.assemble((f"  {label}".ljust(_LABEL_WIDTH), "dim"), text))
-
-
-def headline(gate: GateStatus) -> str:
-    verdict = gate.verdict.replace("_", " ")
-    return verdict if gate.holds else f"no verdict that holds (it was: {verdict})"
-
-
-def facts(gate: GateStatus) -> Iterable[tuple[str, str]]:
-    yield "why", gate.reason
-    if (mean := gate.difference.mean) is not None:
-        interval = f"[{gate.difference.lower:+.3f}, {gate.difference.upper:+.3f}]"
-        level = f"{100 * (1 - 2 * gate.alpha):.4g}% interval"
-        yield "difference", f"{mean:+.3f}, {level} {interval}; must be above {gate.threshold:.3g}"
-        sides = (gate.candidate, gate.candidate_score), (gate.reference, gate.reference_score)
-        scores = ", ".join(f"{n} {'unknown' if s is None else f'{s:.3f}'}" for n, s in sides)
-        yield "scores", f"{scores} (quality metric: {gate.quality_metric})"
-        needed = 0 if gate.final else gate.pairs_needed
-        more = f", roughly {needed:,} more to pass" if needed else ""
-        watched = f", and {gate.watch_pairs:,} watched since" if gate.watch_pairs else ""
-        yield "pairs", f"{gate.pairs:,}{more}{watched}"
-        if gate.both_failed_ratio:
-            yield "both failed", f"{gate.both_failed_ratio:.1%} of pairs"
-        if gate.field_losses:
-            worst = Counter(gate.field_losses).most_common(5)  # The API's maps keep no order.
-            yield "wrong fields", ", ".join(f"{name or 'all'} ({n:,})" for name, n in worst)
-        if gate.cost_ratio is not None:
-            yield "cost", f"{gate.cost_ratio:.3g} times that of {gate.reference}"
-        if gate.p95_latency_seconds is not None:
-            yield "p95 latency", seconds(gate.p95_latency_seconds)
-    if gate.revision:
-        yield "revision", gate.revision
-    if (gate.attempt or 1) > 1:
-        yield "attempt", f"{gate.attempt}, so alpha is {gate.alpha:.3g}"
-    if gate.next_run_at and not gate.final:
-        yield "next run", iso(round(gate.next_run_at))
-    yield "spend", format_usd(gate.spend_usd)
-    if (saving := gate.projected_monthly_savings_usd) is not None:
-        safe = gate.verdict is Verdict.MEETS_GATE and gate.holds
-        caveat = "" if safe else ", but not shown to be safe"
-        yield "projected saving", f"{format_usd(saving)} a month{caveat}"
-    if gate.realised_savings_usd:
-        yield "saved so far", format_usd(gate.realised_savings_usd)

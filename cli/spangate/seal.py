@@ -14,7 +14,7 @@ from spangate_core.config.section import suggest
 from spangate_core.errors import SpangateError
 from spangate_core.redact import Redactor, load_key
 from spangate_core.settings import Settings
-from spangate_core.store import Connection, Database, Lane, audit, calls, cases, tallies
+from spangate_core.store import Database, Lane, audit, seal, tallies
 from spangate_core.store.tallies import Tally
 
 _CONTENT = "messages", "tools", "response_format", "output", "expected"
@@ -31,7 +31,7 @@ class Seal:
             if not reason.strip():
                 raise SpangateError("--reason is empty. Say why the sealed partition is opened.")
             key = load_key(settings.config, settings.environment)
-            reason = one_line(Redactor(key, settings.config).text(reason), 1000)
+            reason = one_line(Redactor(key, settings.config).text(reason), seal.LONGEST_REASON)
         self._action, self._subject, self._reason = action, task or "*", reason
         self._logged = False
         self._withheld = 0
@@ -51,12 +51,7 @@ class Seal:
             )
             await store.commit(Lane.GATES, audit.record, opening)
             self._logged = True
-
-        def mark(connection: Connection) -> None:
-            calls.mark_opened(connection, [call for call, _ in sealed], now)
-            cases.mark_opened(connection, [case for _, case in sealed if case], now)
-
-        await store.commit(Lane.CURATION, mark)
+        await store.commit(Lane.CURATION, seal.mark_opened, sealed, now)
 
     def shown(self, record: JsonObject) -> JsonObject:
         if not record["sealed"] or self._reason is not None:

@@ -59,6 +59,20 @@ class Tokens:
         allowed = {"bearer": list(Role), "basic": [Role.INGEST]}.get(scheme, [])
         return matches[0] if matches and matches[0] in allowed else None
 
+    def sign(self, token: str, message: bytes) -> str:
+        """Return what shows, without giving it away, that the holder of ``token`` was here."""
+        return _signed(_hashed(token.strip()), message)
+
+    def signer(self, message: bytes, signature: str) -> Role | None:
+        """Return the role of the token that signed ``message``, unless it has been replaced."""
+        given = signature.encode(errors="replace")
+        matches = [
+            role
+            for known, role in self._roles.items()
+            if hmac.compare_digest(_signed(known, message).encode(), given)
+        ]
+        return matches[0] if matches else None
+
 
 def require_guarded(settings: Settings, listener: str, roles: tuple[Role, ...]) -> None:
     config, guarded = settings.config, Tokens(settings.environment).guard(roles)
@@ -94,3 +108,7 @@ def _password(credentials: str) -> str:
 
 def _hashed(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
+
+
+def _signed(hashed: bytes, message: bytes) -> str:
+    return hmac.new(hashed, message, "sha256").hexdigest()

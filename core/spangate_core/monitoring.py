@@ -8,7 +8,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
-from starlette.routing import Route
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.types import ASGIApp
 
 from spangate_core.errors import SpangateError
 
@@ -36,9 +37,12 @@ class _Scrape:
 
 
 def monitoring_app(
-    registry: CollectorRegistry, sources: Sequence[Source], check: Callable[[], Awaitable[None]]
+    registry: CollectorRegistry,
+    sources: Sequence[Source],
+    check: Callable[[], Awaitable[None]],
+    pages: ASGIApp | None = None,
 ) -> Starlette:
-    """``check`` raises while the process should be sent no traffic."""
+    """``check`` raises while the process should be sent no traffic. ``pages`` take the rest."""
 
     async def metrics(_request: Request) -> Response:
         try:
@@ -61,5 +65,9 @@ def monitoring_app(
             return PlainTextResponse("not ready: see the log\n", 503)
         return PlainTextResponse("ok\n")
 
-    routes = [Route("/metrics", metrics), Route("/healthz", healthy), Route("/readyz", ready)]
-    return Starlette(routes=routes)
+    routes: list[BaseRoute] = [
+        Route("/metrics", metrics),
+        Route("/healthz", healthy),
+        Route("/readyz", ready),
+    ]
+    return Starlette(routes=[*routes, Mount("", pages)] if pages else routes)

@@ -8,7 +8,6 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from spangate.exhibits import answer_text, require_judge
 from spangate.label_files import ITEM_PREFIX
 from spangate.paying import estimate_of, print_quotes, session
 from spangate.render import console, one_line, print_json, table
@@ -18,6 +17,7 @@ from spangate_core.config import RECORDED
 from spangate_core.money import format_usd
 from spangate_core.settings import Settings
 from spangate_gate.judge.calibrate import Calibrating, Report
+from spangate_gate.judge.exhibits import answer_text, require_judge
 from spangate_gate.judge.prepare import ACCOUNT, Preparation
 
 _LINE = 140

@@ -9,18 +9,16 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from spangate.exhibits import answer_text, context_of, require_judge
-from spangate.label_files import SOURCES, Given, read_labels, write_sheet
+from spangate.label_files import SOURCES, read_labels, write_sheet
 from spangate.render import console, one_line, print_json, printable
 from spangate.seal import user
-from spangate_core.calibrations import ItemLabel
-from spangate_core.calls import model_family
-from spangate_core.config import Config
 from spangate_core.config.rubrics import rubric_text
 from spangate_core.errors import SpangateError
 from spangate_core.redact import Redactor, load_key
 from spangate_core.settings import Settings
-from spangate_core.store import Database, Lane, calibrations, open_store
+from spangate_core.store import open_store
+from spangate_gate.judge.book import Book, Given
+from spangate_gate.judge.exhibits import answer_text, context_of, require_judge
 from spangate_gate.judge.sheet import Row, Sheet, sheet_of
 
 _KEYS = {"y": True, "p": True, "n": False, "f": False}
@@ -57,7 +55,9 @@ def run(
     async def work() -> tuple[Sheet, int]:
         async with open_store(config, create=False) as store:
             sheet, stored = await store.read(sheet_of, task), 0
-            book = _Book(store, Redactor(load_key(config, settings.environment), config), config)
+            book = Book(
+                store, Redactor(load_key(config, settings.environment), config), config, time.time
+            )
             if export:
                 write_sheet(export, sheet.rows)
                 print(
@@ -98,46 +98,10 @@ def run(
         )
 
 
-class _Book:
-    def __init__(self, store: Database, redactor: Redactor, config: Config) -> None:
-        self._store = store
-        self._redactor = redactor
-        self._models = {model_family(model.model) for model in config.models.values()}
-        self._models |= {name.lower() for name in config.models}
-
-    def name(self, author: str) -> str:
-        return one_line(self._redactor.text(author), 128)
-
-    async def save(self, given: list[Given]) -> int:
-        if posing := [
-            e.author for e in given if e.human and model_family(e.author) in self._models
-        ]:
-            raise SpangateError(
-                f'"{self.name(posing[0])}" is a model of the config, so its source is model. '
-                "A person needs another name. No label was stored."
-            )
-        now = time.time()
-        labels = [
-            ItemLabel(
-                item=e.item, author=self.name(e.author), human=e.human, passes=e.passes, at=now
-            )
-            for e in given
-        ]
-        await self._store.commit(Lane.GATES, calibrations.save_labels, labels)
-        return len(labels)
-
-    async def undo(self, item: str, author: str) -> None:
-        await self._store.commit(Lane.GATES, calibrations.remove_label, item, self.name(author))
-
-
-async def _ask(book: _Book, sheet: Sheet, rubric: str, author: str, human: bool) -> int:
+async def _ask(book: Book, sheet: Sheet, rubric: str, author: str, human: bool) -> int:
     """Each label is stored as it is given. Return how many stand."""
     out, name = console(stderr=True), book.name(author)
-    queue = [
-        row
-        for row in sheet.rows
-        if row.passes is None and all(label.author != name for label in row.labels)
-    ]
+    queue = sheet.open_to(name)
     given: list[int] = []
     place, whole = 0, False
     while place < len(queue) or given:
@@ -154,7 +118,7 @@ async def _ask(book: _Book, sheet: Sheet, rubric: str, author: str, human: bool)
             break
         if key == "u":
             place = given.pop()
-            await book.undo(queue[place].item.id, author)
+            await book.undo(queue[place].item, author)
         elif key in _KEYS:
             await book.save([Given(queue[place].item.id, _KEYS[key], author, human)])
             given.append(place)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import prometheus_client
+from starlette.types import ASGIApp
 
 from spangate.service.live import Live
 from spangate_core import logs
@@ -42,6 +43,7 @@ class Process:
         self.stop = stop_on_signals()
         self.stack = contextlib.AsyncExitStack()
         self.addresses: dict[str, Address] = {}
+        self.pages: ASGIApp | None = None
         self.sources: list[Source] = []
         self.probes: list[Callable[[], Awaitable[object]]] = []
         self.jobs: list[Callable[[], Coroutine[Any, Any, None]]] = []
@@ -57,7 +59,7 @@ class Process:
 
     async def run(self, role: str) -> None:
         config = self.settings().config
-        app = monitoring_app(self.registry, self.sources, self.require_ready)
+        app = monitoring_app(self.registry, self.sources, self.require_ready, self.pages)
         # Last, so that whoever finds it ready finds the other listeners open too.
         web = serve_http(app, config.listen.web, "listen.web", config.tls)
         self.addresses["web"] = await self.stack.enter_async_context(web)

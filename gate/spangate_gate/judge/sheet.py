@@ -45,6 +45,14 @@ class Sheet:
     def labelled(self) -> list[Row]:
         return [row for row in self.rows if row.passes is not None]
 
+    def open_to(self, author: str) -> list[Row]:
+        """Return the answers that still need a label, and have none from ``author``."""
+        return [
+            row
+            for row in self.rows
+            if row.passes is None and all(label.author != author for label in row.labels)
+        ]
+
 
 def sheet_of(connection: Connection, task: str) -> Sheet:
     if (calibration := calibrations.latest(connection, task)) is None:

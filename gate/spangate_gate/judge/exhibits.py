@@ -14,13 +14,6 @@ def require_judge(config: Config, task: str) -> Judge:
             f'task "{task}" has no judge. Give it one in the config: '
             f"tasks: {{{task}: {{judge: {{model: MODEL, rubric: correctness}}}}}}"
         )
-    own = config.models[judge.model].system_prompt
-    if own and own.text and own.mode == "replace":
-        raise config.fault(
-            ("tasks", task, "judge", "model"),
-            f'model "{judge.model}" replaces the system prompt, which holds the rubric. '
-            "Give the judge a model of its own, without system_prompt.",
-        )
     return judge
 
 
