@@ -6,6 +6,7 @@
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
@@ -22,6 +23,7 @@ _BASE_URLS = {
     "openrouter": "https://openrouter.ai/api/v1",
     "anthropic": "https://api.anthropic.com/v1",
 }
+_PATHS = "/chat/completions", "/responses", "/messages"
 
 # One table for all APIs, since a gateway takes the parameters of whatever stands behind it.
 _REFUSED = {
@@ -79,6 +81,14 @@ class Provider(Section):
         if data.get("api") == "azure":
             raise KeyFault(("base_url",), "azure needs this: https://RESOURCE.openai.azure.com.")
         return data | {"base_url": _BASE_URLS.get(str(data.get("api")), _BASE_URLS["openai"])}
+
+    @field_validator("base_url")
+    @classmethod
+    def _stops_before_the_path(cls, url: str) -> str:
+        for path in _PATHS:
+            if urlsplit(url).path.endswith(path):
+                raise ValueError(f"Spangate adds {path} itself. Remove it.")
+        return url
 
     @model_validator(mode="after")
     def _keys_fit_the_api(self) -> Self:

@@ -71,7 +71,7 @@ class Endpoint:
             raise Held(
                 Lack.PROVIDER,
                 f'provider "{self.name}" needs {variable}. '
-                "Set it in .env and send SIGHUP, or in the environment and restart.",
+                "Set it in the environment or in .env, which a running daemon rereads on SIGHUP.",
             )
         if not (self._key.isascii() and self._key.isprintable()):
             raise Held(

@@ -7,13 +7,14 @@ from dataclasses import replace
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx
 
 from spangate_core.calls import JsonObject
 from spangate_core.config.models import LIMIT_FIELDS
 from spangate_gate.providers.api import Blame, Fault, Prepared
-from spangate_gate.providers.values import as_object, parse_object
+from spangate_gate.providers.values import as_object, as_text, parse_object
 
 _RATE_LIMIT_SECONDS = 1.0
 
@@ -35,6 +36,17 @@ _NOT_TAKEN = re.compile(
     r"|too large|: \d+ > \d+|cannot both",
     re.IGNORECASE,
 )
+# Azure names the field without quotes.
+_UNRECOGNIZED = re.compile(r"Unrecognized request arguments? supplied: ([\w, ]+)")
+# pydantic's report, which servers on FastAPI send as JSON or as Python prints it.
+_FORBIDDEN = re.compile(
+    r"""extra_forbidden['"], ?['"]loc['"]: ?[(\[]['"]body['"], ?['"](\w+)['"][)\]]"""
+)
+_NO_STREAM = re.compile(
+    r"stream(ing)? (mode )?(is )?(currently )?(not |un)(yet )?(supported|implemented|available)"
+    r"|(\S+ ){1,2}does(n't| not) support stream",
+    re.IGNORECASE,
+)
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window|limit)|(prompt|input) is too long|input token count"
     r"|maximum prompt length|string_above_max_length",
@@ -42,6 +54,7 @@ _TOO_LONG = re.compile(
 )
 _FILTERED = re.compile(r"content[ _](filter|policy)|invalid_prompt|bio_policy", re.IGNORECASE)
 _CONTENT_FIELDS = {"model", "messages", "input", "system", "tools"}
+_AT_THE_ROOT = "/chat/completions", "/responses"
 
 _BY_STATUS = {
     401: (Blame.PROVIDER, "the key was refused"),
@@ -82,7 +95,9 @@ def _classed(
     if status >= 500 or status in (408, 409):
         return Fault(Blame.UNCLEAR, seen, status >= 500, _retry_after(headers))
     error = _innermost(error)
-    kind, message = f"{error.get('code')} {error.get('type')}", str(error.get("message"))
+    # FastAPI's name for the message is "detail".
+    message = as_text(error.get("message") or error.get("detail"))
+    kind = f"{error.get('code')} {error.get('type')}"
     if _NO_CREDIT_CODE.search(kind) or message.startswith(_NO_CREDIT):
         status = 402
     elif message.startswith(_BAD_KEY):
@@ -98,6 +113,9 @@ def _classed(
         return Fault(Blame.PROVIDER, f"{seen}: redirects are not followed; check base_url", False)
     if status == 404 and message.startswith(("No endpoints", "No allowed providers")):
         advice = next(advice for sign, advice in _NO_HOST.items() if sign in message)
+        return Fault(Blame.MODEL, f"{seen}: {advice}", billable=False)
+    if status == 404 and urlsplit(prepared.url).path in _AT_THE_ROOT:
+        advice = "there is no such model or path; check model, and whether base_url lacks /v1"
         return Fault(Blame.MODEL, f"{seen}: {advice}", billable=False)
     if status in _BY_STATUS:
         blame, advice = _BY_STATUS[status]
@@ -124,6 +142,11 @@ def _innermost(error: Any) -> JsonObject:
 
 def _refused_field(error: JsonObject, kind: str, opening: str, sent: JsonObject) -> str | None:
     """Return the name of a field that was sent, and never a word of the provider's choosing."""
+    if "stream" in sent and _NO_STREAM.match(opening):
+        return "stream"
+    if listed := _UNRECOGNIZED.match(opening) or _FORBIDDEN.search(opening):
+        named = set(listed[1].replace(",", " ").split()) - _CONTENT_FIELDS
+        return next((field for field in sent if field in named), None)
     coded = kind.startswith(("unsupported_", "unknown_parameter", "integer_below_min"))
     # One case's schema says nothing of the next one's.
     if "Invalid schema" in opening or not (coded or _NOT_TAKEN.search(opening)):

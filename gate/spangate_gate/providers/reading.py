@@ -21,6 +21,7 @@ _WORDS_A_TOKEN, _CHARACTERS_A_TOKEN = 8, 512
 _SPARE_TOKENS = 128
 
 _UNREADABLE = Fault(Blame.UNCLEAR, "the reply was not a chat completion", billable=True)
+_WEB_PAGE = Fault(Blame.UNCLEAR, "the reply was a web page; check base_url", billable=True)
 _TOO_LARGE = Fault(Blame.UNCLEAR, f"the reply was over {MOST_BYTES >> 20} MiB", billable=True)
 _ENDED_EARLY = Fault(Blame.UNCLEAR, "the stream ended early", billable=True)
 
@@ -82,6 +83,8 @@ class Reading:
         elif body := parse_object(self._body):
             self._api.read_body(body, self._draft)
             self._draft.error = body.get("error") or self._draft.error
+        elif self._body.startswith(b"<"):
+            self._fault = _WEB_PAGE
 
     def _take(self, events: list[bytes]) -> None:
         draft = self._draft

@@ -8,9 +8,9 @@ NO_BUDGET = (
     "no budget is set, so nothing is paid for. Add `budget: {daily_usd: ...}` to the config."
 )
 _RESUMES = {
-    Window.DAILY: "Work resumes at midnight UTC",
-    Window.MONTHLY: "Work resumes next month",
-    Window.TOTAL: "It does not renew",
+    Window.DAILY: "Work resumes at midnight UTC; or raise",
+    Window.MONTHLY: "Work resumes next month; or raise",
+    Window.TOTAL: "It does not renew, so raise",
 }
 #: Opens the reason of a hold that no new window would lift.
 NEVER_FITS = "one call may cost"
@@ -42,7 +42,7 @@ def explain(limit: Limit, amount: int) -> str:
         return f"{NEVER_FITS} {_usd(amount)}, more than all of {budget}. Raise {key}, {_LOWER}"
     return (
         f"{budget} is spent: the next call may cost {_usd(amount)}, more than is left. "
-        f"{_RESUMES[window]}; or raise {key}."
+        f"{_RESUMES[window]} {key}."
     )
 
 

@@ -30,6 +30,8 @@ from spangate_gate.replay.spans import Spans
 _RETRIES, _LONGEST_RETRY_SECONDS = 3, 60
 _PROBE = [{"role": "user", "content": "Reply with the word OK."}]
 _NEED_TOOLS = "tool_choice", "parallel_tool_calls"
+#: The causes of a refusal whose wording told nothing.
+_BAD_REQUEST = "HTTP 400", "HTTP 422"
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,7 +130,13 @@ class Replayer:
         params = {name: value for name, value in failed.params.items() if name not in _NEED_TOOLS}
         plan = self.planner.plan(account.model, Request(_PROBE, params=params), uuid.uuid4().hex)
         if isinstance(control := await self._paid(account, plan, None), Fault):
-            raise self._pauses[account.model].begin(f"{control.cause}, even for a trivial prompt")
+            cause = f"{control.cause}, even for a trivial prompt"
+            if control.cause in _BAD_REQUEST:
+                streamed = ", or set the provider's stream to false" * (
+                    "stream" in plan.prepared.body
+                )
+                cause += f"; check the model's id and params{streamed}"
+            raise self._pauses[account.model].begin(cause)
 
     async def _cached_or_paid(
         self, account: Account, plan: Plan, case: Request

@@ -33,6 +33,10 @@ NOON = "Mon, 05 Jan 2026 12:00:00 GMT"
         (400, {"message": "`top_p` is deprecated for this model."}, MODEL, "set it to null"),
         (400, {"message": "top_p: Extra inputs are not permitted"}, MODEL, "set it to null"),
         (400, {"message": 'Invalid JSON. Unknown name "stream_options"'}, MODEL, "to false"),
+        (400, {"message": "Streaming is not supported for this model"}, MODEL, "to false"),
+        (400, {"message": "This model does not support streaming."}, MODEL, "to false"),
+        (400, {"message": "Bad input: 'streaming is not supported'"}, UNCLEAR, "HTTP 400"),
+        (400, {"message": "Unrecognized request argument supplied: top_p"}, MODEL, "to null"),
         (400, {"code": "unsupported_parameter", "param": "max_tokens"}, MODEL, "other one"),
         (400, {"message": "max_tokens: 4096 > 1024, which is"}, MODEL, "range under params"),
         (400, {"message": "library/m does not support tools"}, MODEL, "without tool calling"),
@@ -61,6 +65,25 @@ async def test_whose_fault(ask, provider, status, said, blame, cause):
     assert "secret" not in fault.cause
     assert fault.retry_after == (1 if cause == "rate limited" else None)
     assert len(provider.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("place", "cause"),
+    [(["stream_options"], "stream to false"), (["response_format", "top_p"], "HTTP 422")],
+)
+async def test_a_field_that_pydantic_forbids(ask, provider, place, cause):
+    found = [{"type": "extra_forbidden", "loc": ("body", *place), "input": "secret"}]
+    for body in {"detail": found}, {"message": {"detail": found}}, {"message": str(found)}:
+        provider.answer = lambda _, body=body: Raw(422, body)
+        assert (await ask(request=Request(ASKED, params={"top_p": 0.5}))).cause.endswith(cause)
+
+
+async def test_a_wrong_address_is_named_as_the_cause(ask, provider):
+    assert (await ask(base_url=provider.root)).cause.endswith("base_url lacks /v1")
+    provider.answer = lambda _: Raw(200, "<!doctype html>")
+    assert (await ask()).cause.endswith("check base_url")
+    with pytest.raises(ValueError, match="adds /chat/completions itself"):
+        await ask(base_url=f"{provider.url}/chat/completions/")
 
 
 async def test_an_error_in_a_list_as_gemini_sends_it(ask, provider):

@@ -191,7 +191,7 @@ async def test_a_reply_nested_too_deep_to_store_is_a_fault(ask, provider, stream
     assert (await ask(stream=stream)).blame is Blame.UNCLEAR
 
 
-@pytest.mark.parametrize("text", ["<html>", "{}", "[]", ""])
+@pytest.mark.parametrize("text", ["{}", "[]", ""])
 async def test_a_200_that_is_no_completion(ask, provider, text):
     provider.answer = lambda _: Raw(200, text)
     assert await ask() == Fault(Blame.UNCLEAR, "the reply was not a chat completion", True)

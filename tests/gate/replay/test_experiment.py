@@ -55,6 +55,13 @@ async def test_an_outage_ends_a_run_and_scores_nothing(cases, experiment, provid
     assert len(provider.requests) <= 8
 
 
+async def test_a_refusal_of_everything_says_what_to_try(cases, experiment, provider):
+    await cases("a")
+    provider.answer = lambda _: error(400)
+    with pytest.raises(Held, match="params, or set the provider's stream to false"):
+        await (await experiment("small")).run()
+
+
 async def test_a_case_that_is_sealed_after_the_estimate_is_not_sent(
     cases, experiment, provider, store
 ):

@@ -189,7 +189,7 @@ async def test_a_rate_limit_is_retried_three_times(replayer, provider, booked):
     [
         (error(500), Failed("HTTP 500", certain=False), WORST),
         (Raw(None), Failed("disconnected", certain=False), WORST),
-        (Raw(200, "<html>"), Failed("the reply was not a chat completion", certain=False), WORST),
+        (Raw(200, "{}"), Failed("the reply was not a chat completion", certain=False), WORST),
         (error(400), Failed("HTTP 400", certain=False), 0),
         (error(400, "context_length_exceeded"), Failed("context too long", certain=True), 0),
         (error(400, "content_filter"), Failed("filtered", certain=True), 0),
