@@ -10,6 +10,7 @@ from spangate_core.verdicts import Pair, Scores, Side
 from spangate_gate import grade
 from spangate_gate.declaration import Declaration
 from spangate_gate.draw import is_trusted
+from spangate_gate.grade.quiet import silent
 from spangate_gate.held import Held, Lack
 from spangate_gate.marking import Marker, Question, side_of
 from spangate_gate.replay.answer import Answer, Ask, answer_of
@@ -71,12 +72,13 @@ class Pairing:
             return Scores(Side(None), side_of(second, None), agreement, calls)
         question = Question(request, second.message if second else key.expected, trusted)
         judge = asking(_JUDGE, task.judge.model if task.judge else "")
-        ours, theirs = await see_through(
-            [
-                self._marker.mark(question, answers[_CANDIDATE], judge),
-                self._marker.mark(question, reference, judge, if_failed=None),
-            ]
-        )
+        with silent():  # A `print` left in a grader would show the sealed case.
+            ours, theirs = await see_through(
+                [
+                    self._marker.mark(question, answers[_CANDIDATE], judge),
+                    self._marker.mark(question, reference, judge, if_failed=None),
+                ]
+            )
         if isinstance(ours, Failed):
             return Deferred(pair.strikes | {_JUDGE}, ours.cause)
         if isinstance(theirs, Failed):

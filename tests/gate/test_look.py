@@ -181,3 +181,22 @@ async def test_cases_that_a_person_has_opened_are_not_used(world, store, clock):
     unseen = await world.traffic(9)
     assert (await world.look()).status.pairs == 9
     assert set(world.asked()) == unseen
+
+
+@pytest.fixture
+def graded_by(world, settings, tmp_path):
+    def use(*body, **changes):
+        lines = "import logging, sys", "def f(answer, messages):", *(f"    {each}" for each in body)
+        (tmp_path / "own.py").write_text("\n".join(lines))
+        own = {"assertions": [{"type": "python", "function": "own.py:f"}]}
+        world.config = settings(tasks={"support": own}, **changes)
+
+    return use
+
+
+async def test_a_grader_that_prints_or_logs_shows_no_sealed_case(world, graded_by, capsys, caplog):
+    shows = "print(messages)", "print(messages, file=sys.stderr)", "logging.error(messages)"
+    graded_by(*shows, "return answer == 'yes'")
+    await world.traffic(9)
+    assert (await world.look()).status.verdict == "meets_gate"
+    assert "question" not in "".join([*capsys.readouterr(), caplog.text])

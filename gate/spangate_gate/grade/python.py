@@ -16,6 +16,7 @@ from spangate_core.config.assertions import Python
 from spangate_core.config.functions import Code, Function
 from spangate_core.config.section import suggest
 from spangate_gate.grade.check import Check, Miss, Subject, Unreadable, excerpt
+from spangate_gate.grade.quiet import foreign_code
 from spangate_gate.grade.reading import arguments_of, calls_of
 
 _LONGEST_REASON = 1000
@@ -40,7 +41,8 @@ def build(settings: Python, _task: Task) -> Check:
             subject = Subject(subject.request, subject.answer, None, subject.earlier_calls)
         arguments = {each: _ARGUMENTS[each](subject) for each in wanted}
         try:
-            return _miss(name, function(**arguments))
+            with foreign_code():
+                return _miss(name, function(**arguments))
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # Its `sys.exit(1)` must not pass for a verdict.
@@ -78,7 +80,8 @@ def _parsed(calls: Sequence[JsonObject]) -> list[JsonObject]:
 def _load(named: Function) -> Callable[..., Any]:
     code = named.code
     try:
-        module = _module(code)
+        with foreign_code():
+            module = _module(code)
     except (Exception, SystemExit) as error:
         # Any other message could quote a key that the module was reading.
         said = f" ({error.msg})" if isinstance(error, SyntaxError | ImportError) else ""

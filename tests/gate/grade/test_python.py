@@ -121,3 +121,9 @@ def test_a_config_loads_without_it_but_a_grader_does_not(load, source, function,
     task = load(source, function=function)
     with pytest.raises(ConfigError, match=f'python assertion "{function}": .*{said}'):
         Grader(task)
+
+
+def test_what_it_prints_stays_out_of_the_results(load, capsys):
+    streams = sys.stdout, sys.stderr
+    Grader(load("print('loading')\n" + returning("not print(answer)"))).grade(subject("said", "x"))
+    assert (*capsys.readouterr(), sys.stdout, sys.stderr) == ("", "loading\nsaid\n", *streams)
