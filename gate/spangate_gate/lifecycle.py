@@ -14,7 +14,7 @@ from spangate_gate.stats import detector
 
 _WHY_AGAIN = {
     Cause.ALARM: "A regression alarm withdrew the pass.",
-    Cause.ALARM_ELSEWHERE: "A regression alarm on the same models voided the earlier pairs.",
+    Cause.ALARM_ELSEWHERE: "A regression alarm on the same candidate voided the earlier pairs.",
     Cause.REVISION: "Another revision has taken over the task's traffic, and is being tested.",
 }
 
@@ -32,7 +32,7 @@ def outdated(
     ages = declaration.one_look or not (undecided or passed(epoch))
     if ages and now >= (epoch.closed_at or epoch.opened_at) + declaration.gate.window:
         return Cause.EXPIRY
-    # A gate in force has a watch of its own. Any other goes by what was seen of the same models.
+    # A gate in force has a watch of its own. Any other goes by what was seen of the same candidate.
     if (undecided or passed(epoch)) and epochs.alarmed_since(connection, epoch):
         in_force = gates.get(connection, declaration.name).declaration == declaration.digest
         if declaration.one_look or not in_force:

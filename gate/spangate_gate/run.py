@@ -78,7 +78,8 @@ class Run:
 
     async def _replay(self, epoch: Epoch, phase: Phase, look: _Look) -> list[Deferred]:
         """Return what was put off, unless the phase is over."""
-        sample = await self._lease.store.read(_sample, epoch, phase)
+        ids = [self._config.models[name].model for name in self._declaration.models]
+        sample = await self._lease.store.read(_sample, epoch, phase, ids)
         deferred = []
 
         async def grade(pair: Pair) -> bool:
@@ -147,9 +148,11 @@ def _hold_for(deferred: list[Deferred]) -> None:
         )
 
 
-def _sample(connection: Connection, epoch: Epoch, phase: Phase) -> str:
+def _sample(connection: Connection, epoch: Epoch, phase: Phase, models: list[str]) -> str:
     """Name the cached answers that may be used. Older ones would hide a change at the provider."""
     if phase is Phase.WATCH:
         return f"watch {epoch.id}"
-    fresh_from = epochs.fresh_from(connection, epoch.lineage)
+    fresh_from = max(
+        epochs.fresh_from(connection, epoch.lineage), epochs.last_alarm(connection, models)
+    )
     return f"since {fresh_from}" if fresh_from else ""

@@ -15,7 +15,7 @@ from spangate_gate.declaration import Declaration
 SUPERSEDED = "The gate was last run under another declaration than this config gives."
 _LAPSED = {
     Cause.EXPIRY: "This has expired.",
-    Cause.ALARM_ELSEWHERE: "The same models have raised a regression alarm since.",
+    Cause.ALARM_ELSEWHERE: "The same candidate has raised a regression alarm since.",
     Cause.REVISION: "Another revision has taken over the task's traffic since.",
 }
 _VOLUME_DAYS, _DAYS_A_MONTH = 7, 30

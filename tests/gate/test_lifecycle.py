@@ -149,7 +149,7 @@ async def test_returning_to_an_older_declaration_does_not_undo_an_alarm(
     await world.start()
     status = await world.status()
     assert (status.verdict, status.pairs, status.regression_alarm) == ("insufficient_data", 0, True)
-    assert "regression alarm on the same models" in status.reason
+    assert "regression alarm on the same candidate" in status.reason
 
     # That was no second alarm, so the pass that came after the first stands.
     await world.start(gate={"margin": 0.6})
@@ -185,3 +185,16 @@ async def test_a_gate_on_a_slice_draws_and_saves_only_there(world):
 
     await world.start(gate={"where": {"intent": "refnud"}})
     assert "that meets `where`" in (await world.tick()).hold
+
+
+@pytest.mark.parametrize("looked", [False, True])
+async def test_an_alarm_counts_against_its_candidate_beside_any_reference(world, alarm, looked):
+    await world.traffic(9)
+    await world.start()
+    # Either way, the candidate's good answers are in the cache.
+    earlier = await world.look(reference="recorded" if looked else "big")
+    assert earlier.status.verdict == "meets_gate"
+    world.wrong = {"small-1"}
+    await alarm()
+    status = (await world.look(reference="recorded")).status
+    assert (status.verdict, status.candidate_score) == ("insufficient_data", None if looked else 0)

@@ -1,5 +1,6 @@
 """Declarations and their epochs. Write to them only in ``Lane.GATES``."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -78,11 +79,35 @@ def fresh_from(connection: Connection, lineage: str) -> int:
 
 
 def alarmed_since(connection: Connection, epoch: Epoch) -> bool:
-    """Whether any gate on the same task and models has alarmed since this epoch was opened."""
-    alarms = select(epochs.c.id).where(
-        epochs.c.lineage == epoch.lineage, epochs.c.cause == Cause.ALARM, epochs.c.id > epoch.id
+    """Whether any gate on the same task and candidate has alarmed since this epoch was opened."""
+
+    def about(terms: JsonObject) -> tuple[str, str]:
+        return terms["task"], terms["candidate"]["model"]
+
+    later = [about(terms) for _, terms in _alarms(connection, after=epoch.id)]
+    return bool(later) and about(declared(connection, epoch.declaration)[0].terms) in later
+
+
+def last_alarm(connection: Connection, models: Collection[str]) -> int:
+    """Return the newest epoch that an alarm opened with one of these model ids in it, or 0.
+
+    An alarm does not tell which of its two models has changed.
+    """
+    involved = (
+        epoch
+        for epoch, terms in _alarms(connection, after=0)
+        if terms["candidate"]["model"] in models or terms["reference"]["model"] in models
     )
-    return connection.scalar(alarms.limit(1)) is not None
+    return max(involved, default=0)
+
+
+def _alarms(connection: Connection, after: int) -> list[tuple[int, JsonObject]]:
+    query = (
+        select(epochs.c.id, declarations.c.terms)
+        .join_from(epochs, declarations, epochs.c.declaration == declarations.c.digest)
+        .where(epochs.c.cause == Cause.ALARM, epochs.c.id > after)
+    )
+    return [(row.id, row.terms) for row in connection.execute(query)]
 
 
 def count_attempt(connection: Connection, epoch: Epoch, trust: Trust | None) -> Epoch:
