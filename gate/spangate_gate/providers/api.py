@@ -46,6 +46,8 @@ class Reply:
     overran: bool = False
     #: The bytes of all that it wrote until then, reasoning included.
     overran_bytes: int = 0
+    #: Seconds from the first token to the last, of those that the usage does not call reasoning.
+    writing: float | None = None
 
 
 class Blame(Enum):

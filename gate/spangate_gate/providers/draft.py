@@ -25,6 +25,8 @@ class Draft:
     def __init__(self) -> None:
         #: Everything that the model produced, reasoning included, to measure against the limit.
         self.output = StringIO()
+        #: How many of its characters are reasoning.
+        self.reasoned = 0
         self.usage = Usage()
         #: What the provider says that it charged, in nano-dollars.
         self.cost: int | None = None
@@ -44,7 +46,7 @@ class Draft:
 
     def add_reasoning(self, text: Any) -> None:
         """Count it, and keep none: after redaction its signature would not verify."""
-        self._counted(text)
+        self.reasoned += len(self._counted(text))
 
     def add_call(self, place: Any, call_id: Any, name: Any) -> None:
         """Begin a tool call, unless this only repeats the one that is open at ``place``."""

@@ -19,6 +19,8 @@ MOST_BYTES = 32 * 2**20
 _WORDS_A_TOKEN, _CHARACTERS_A_TOKEN = 8, 512
 # Room for what is not counted as output, such as the ids of tool calls.
 _SPARE_TOKENS = 128
+# What comes faster was held back and sent at once, and its pace is the network's.
+_BURST_SECONDS = 0.005
 
 _UNREADABLE = Fault(Blame.UNCLEAR, "the reply was not a chat completion", billable=True)
 _WEB_PAGE = Fault(Blame.UNCLEAR, "the reply was a web page; check base_url", billable=True)
@@ -35,6 +37,8 @@ class Reading:
         self._streamed: bool | None = None
         self._sent = clock()
         self._first_token: float | None = None
+        self._first_of_answer: float | None = None
+        self._last_token = 0.0
         self._most_tokens = prepared.output_limit + _SPARE_TOKENS
         self._next_count = self._most_tokens * _WORDS_A_TOKEN
         self._overran = False
@@ -74,7 +78,16 @@ class Reading:
             return replace(cut, overran_bytes=len(draft.output.getvalue().encode()))
         if self._fault or not draft.finished:
             return self._fault or (_ENDED_EARLY if self._streamed else _UNREADABLE)
-        return Reply(message, draft.usage, draft.failure, model, draft.cost, first)
+        return Reply(
+            message, draft.usage, draft.failure, model, draft.cost, first, writing=self._writing()
+        )
+
+    def _writing(self) -> float | None:
+        # Reasoning may be hidden or summarised, so it is timed only if it cannot be subtracted.
+        first = self._first_of_answer if self._draft.usage.reasoning_tokens else self._first_token
+        if first is None or self._last_token - first < _BURST_SECONDS:
+            return None
+        return self._last_token - first
 
     def _end(self) -> None:
         if self._streamed:
@@ -88,6 +101,7 @@ class Reading:
 
     def _take(self, events: list[bytes]) -> None:
         draft = self._draft
+        before = draft.output.tell()
         for data in events:
             if draft.closed or draft.error:
                 break
@@ -101,8 +115,12 @@ class Reading:
             else:
                 self._api.read_event(event, draft)
         size = draft.output.tell()
-        if size and self._first_token is None:
-            self._first_token = self._clock() - self._sent
+        if size > before:
+            self._last_token = self._clock() - self._sent
+            if self._first_token is None:
+                self._first_token = self._last_token
+            if self._first_of_answer is None and size > draft.reasoned:
+                self._first_of_answer = self._last_token
         # A stream that has ended is better judged by its own counts.
         if size > self._next_count and not (draft.finished or draft.closed):
             self._next_count = size + size // 4  # Keeps the counting linear.

@@ -18,6 +18,8 @@ class Completion:
     seconds: float
     #: Seconds to the first token, where the reply was streamed.
     first_token: float | None
+    #: Seconds over which the tokens came, where they came one after another.
+    writing: float | None = None
     #: The model that the server says answered; and a hash of that and the server's address.
     version: str | None
     answered_by: str | None
@@ -31,8 +33,5 @@ class Completion:
 
     @property
     def tokens_a_second(self) -> float | None:
-        """From the first token on. Reasoning is mostly over by then, and is left out."""
         tokens = (self.usage.output_tokens or 0) - (self.usage.reasoning_tokens or 0)
-        if self.first_token is None or tokens < 2 or self.seconds <= self.first_token:
-            return None
-        return (tokens - 1) / (self.seconds - self.first_token)
+        return (tokens - 1) / self.writing if self.writing and tokens > 1 else None

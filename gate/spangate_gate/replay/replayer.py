@@ -219,6 +219,7 @@ class Replayer:
             cost=bill.cost,
             seconds=seconds,
             first_token=reply.first_token,
+            writing=reply.writing,
             version=reply.model and tidy(self._redactor.text(reply.model)),
             answered_by=reply.model and digest(plan.prepared.url, reply.model),
             changes=plan.changes,

@@ -148,6 +148,18 @@ def test_the_first_token_is_the_first_with_content(clock):
     assert read.outcome({}).first_token == 2
 
 
+@pytest.mark.parametrize(("gap", "reasoning", "seconds"), [(1, 0, 3), (1, 2, 1), (0, 0, None)])
+def test_only_the_tokens_that_are_counted_are_timed(clock, gap, reasoning, seconds):
+    read = reading.Reading(APIS["openai"], PREPARED, clock)
+    for event in [delta(reasoning="hm")] * 2 + [delta(content="a")] * 2:
+        clock.advance(gap)
+        read.feed(framed(event))
+    clock.advance(9)
+    usage = {"completion_tokens": 4, "completion_tokens_details": {"reasoning_tokens": reasoning}}
+    read.feed(framed(delta("stop") | {"usage": usage}))
+    assert read.outcome({}).writing == seconds
+
+
 @pytest.mark.parametrize("ids", [("a", "b"), (None, None)])
 async def test_whole_calls_that_all_claim_one_index(ask, provider, ids):
     sent = [delta(tool_calls=[call(each) | {"index": 0}]) for each in ids]

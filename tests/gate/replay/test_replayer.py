@@ -29,6 +29,7 @@ async def test_a_cache_hit_is_free_and_keeps_the_original_figures(replayer, prov
     dearer = {"small": {"price": {"input": 9, "output": 9}}}
     assert await replayer(models=dearer)(gate="other") == first
     assert 0 < first.first_token <= first.seconds
+    assert first.tokens_a_second is None  # The fake sends its whole stream in one write.
     assert (first.cost, await booked(), len(provider.requests)) == (USUAL, USUAL, 1)
 
 
