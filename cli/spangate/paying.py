@@ -34,6 +34,10 @@ T = TypeVar("T")
 INTERRUPTED = 130
 _BAR_SECONDS, _LINE_SECONDS = 0.1, 5
 _WAITING = "Waiting for the calls in flight, which are paid for. Press Ctrl-C again to drop them."
+_ASSUMED = (
+    "of the spend is the worst case of calls that failed or reported no usage. "
+    "The provider may bill less."
+)
 
 
 @dataclass(slots=True)
@@ -92,6 +96,8 @@ class Session:
 
     def finish(self, *, may_lack_budget: bool = False) -> int:
         """Say why the work stopped short, and return the exit code. Using up a cap is no error."""
+        if assumed := self.replayer.cap.assumed:
+            print(f"spangate: {format_usd(to_usd(assumed))} {_ASSUMED}", file=sys.stderr)
         if self.stop.is_set():
             print(f"spangate: {self.stopped}", file=sys.stderr)
             return INTERRUPTED

@@ -1,9 +1,9 @@
 """Replay train and validation cases on some models, to see how they do before any gate."""
 
-from collections.abc import Collection, Container
+from collections.abc import Collection, Container, Iterator
 from dataclasses import dataclass
 
-from spangate_core.calls import Message
+from spangate_core.calls import Message, text_of
 from spangate_core.cases import Partition
 from spangate_core.config import RECORDED
 from spangate_core.errors import SpangateError
@@ -14,11 +14,23 @@ from spangate_gate.compare.keeping import Keeper
 from spangate_gate.draw import is_trusted, mostly_prose
 from spangate_gate.judge.prompt import judge_digest
 from spangate_gate.judge.trust import trust_in
+from spangate_gate.replay.answer import LEFT_THE_RECORDING, OUT_OF_TURNS
 from spangate_gate.scorecard import Scorecard
 from spangate_gate.trials import OPEN_PARTITIONS, Trial, Trials, question_of
 from spangate_gate.workers import see_through
 
 ACCOUNT = "(experiment)"
+
+#: Losses that may be the config's and not the model's, with what to try.
+_CURES = {
+    "truncated": "ran into the output limit, which includes reasoning. "
+    "Raise max_tokens in its params.",
+    LEFT_THE_RECORDING: "made tool calls that were not recorded. "
+    "If they are sound, give those tools a match or a result under the task's tool_rules.",
+    OUT_OF_TURNS: "ran out of turns. If it was getting somewhere, raise the task's max_turns.",
+}
+#: Fewer cases than this share are the model's own slips.
+_WORTH_A_WARNING = 0.1
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -113,7 +125,8 @@ class Experiment:
             else metric,
             preview=distrust is not None,
             all_failed_ratio=scores.count({0}) / (len(compared) or 1),
-            warnings=self._warnings(distrust, observed),
+            warnings=self._warnings(distrust, observed)
+            + [each for m in self._models for each in _advice(m, [row[m] for row in rows])],
             models={m: Scorecard.of([row[m] for row in rows]) for m in self._models},
             differences=list(filter(None, await see_through(map(self._difference, differing)))),
         )
@@ -177,3 +190,24 @@ class Experiment:
         if RECORDED in self._models and (observed or grade.imitates(self._trials.task)):
             warnings.append("`recorded` is graded against its own answers, and so always agrees.")
         return warnings
+
+
+def _advice(model: str, trials: list[Trial]) -> Iterator[str]:
+    def often(count: int) -> bool:
+        return count > 0 and count >= _WORTH_A_WARNING * len(trials)
+
+    answers = [trial.answer for trial in trials if trial.answer.completions]
+    for failure, cure in _CURES.items():
+        if often(count := sum(answer.failure == failure for answer in answers)):
+            yield f"In {count:,} of {len(trials):,} cases {model} {cure}"
+    # Not cut out, since the application would get the same text from that server.
+    if often(sum(text_of(answer.message).lstrip().startswith("<think>") for answer in answers)):
+        yield (
+            f"The answers of {model} open with <think>, which is graded as part of them. "
+            "Have its server parse the reasoning, or switch thinking off."
+        )
+    if often(sum(answer.cost is None and not answer.failure for answer in answers)):
+        yield (
+            f"The server of {model} left out the usage, so those calls are booked at their worst "
+            "case. If it does so only in a stream, set the provider's stream to false."
+        )

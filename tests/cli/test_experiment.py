@@ -94,6 +94,18 @@ def test_without_paid_there_is_only_an_estimate(run, provider):
     assert (provider.requests, run("spend", "--json")["total_usd"]) == ([], 0)
 
 
+def test_the_estimate_says_what_would_stop_the_run(run, configure):
+    assert "stop it short" in run("experiment", "support", "big", "--cap", "0.01").out
+    configure(budget={})
+    assert "no budget is set" in run("experiment", "support", "big").out
+
+
+def test_spend_that_is_only_assumed_is_called_so(run, provider):
+    assert "may bill less" not in run(*PAID, "--limit", "1").err
+    provider.answer = lambda _: completion("OK", usage=None)
+    assert "may bill less" in run(*PAID, "--limit", "2").err
+
+
 def test_results_show_where_models_differ_and_only_open_cases_are_sent(run, provider):
     def answer(body):
         return f"No{ESCAPE}" if body["model"] == "small-1" and " 1 " in question(body) else "OK"

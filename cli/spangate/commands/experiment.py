@@ -17,6 +17,7 @@ from spangate_core.money import format_usd
 from spangate_core.settings import Settings
 from spangate_gate.experiment import ACCOUNT, Difference, Experiment, Results
 from spangate_gate.replay.answer import OUT_OF_TURNS
+from spangate_gate.replay.limits import NO_BUDGET, limits_of
 from spangate_gate.scorecard import Scorecard
 from spangate_gate.trials import OPEN_PARTITIONS
 
@@ -60,6 +61,11 @@ def run(
             out.print(f"Spent {format_usd(spent)}; {_count(hits, 'answer')} came from the cache.")
         else:
             print_quotes(out, trials.quotes)
+            quoted = estimate_of(trials.quotes)
+            if quoted["worst_case_usd"] and not limits_of(settings.config.budget):
+                out.print(f"But {NO_BUDGET}")
+            elif cap is not None and cap < quoted["likely_usd"]:
+                out.print(f"--cap {format_usd(cap)} would likely stop it short.")
         if results.compared:
             _print_results(out, results, show)
         for warning in results.warnings:

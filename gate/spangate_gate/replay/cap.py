@@ -62,6 +62,8 @@ class Cap:
         self._run_reserved = 0
         #: What this process has booked.
         self.spent = 0
+        #: The part of it whose cost is unknown.
+        self.assumed = 0
         self._settled = asyncio.Event()
         self._reserving = Batch[tuple[Wish, str], _Answer](
             lambda asked: store.commit(Lane.GATES, self._grant, asked)
@@ -92,6 +94,7 @@ class Cap:
             self._run_reserved -= plan.worst_case
             if bill.sent:
                 self.spent += plan.worst_case if bill.cost is None else bill.cost
+                self.assumed += plan.worst_case * (bill.cost is None)
             try:
                 await self._settling.submit(bill)
             finally:

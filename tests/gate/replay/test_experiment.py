@@ -11,7 +11,7 @@ from spangate_collector.forget.subject import Subject
 from spangate_core.store import Lane, schema
 from spangate_gate.held import Held
 from tests.gate.replay.asking import WORST, until
-from tests.support.provider import error, question
+from tests.support.provider import completion, error, question
 from tests.support.spangate import PATIENCE
 from tests.support.telemetry import chat
 from tests.support.traffic import curate
@@ -60,6 +60,24 @@ async def test_a_refusal_of_everything_says_what_to_try(cases, experiment, provi
     provider.answer = lambda _: error(400)
     with pytest.raises(Held, match="params, or set the provider's stream to false"):
         await (await experiment("small")).run()
+
+
+@pytest.mark.parametrize(
+    ("answer", "advice"),
+    [
+        (completion("", finish_reason="length"), "Raise max_tokens"),
+        (completion("<think>Hm.</think> OK"), "switch thinking off"),
+        (completion("OK", usage=None), "left out the usage"),
+    ],
+)
+async def test_a_loss_that_a_setting_would_cure_is_pointed_out(
+    cases, experiment, provider, answer, advice
+):
+    await cases("a")
+    made, provider.answer = await experiment("small"), lambda _: answer
+    await made.run()
+    (warning,) = (await made.results()).warnings
+    assert advice in warning
 
 
 async def test_a_case_that_is_sealed_after_the_estimate_is_not_sent(
