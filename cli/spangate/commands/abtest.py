@@ -8,7 +8,8 @@ from pathlib import Path
 from pydantic import ValidationError
 from rich.text import Text
 
-from spangate.render import console, print_json, printable, table
+from spangate.render import console, print_json, printable
+from spangate.report import Grid, print_grid
 from spangate.seal import require_task
 from spangate_core.clock import iso
 from spangate_core.config.choosing import AbTest
@@ -51,10 +52,10 @@ def _print(result: Result) -> None:
     level = f"{100 * (1 - 2 * result.alpha):.4g}% interval"
     headers = (
         *("", result.by.capitalize(), ">Conversations", ">Outcomes", ">Success", level),
-        *(">Cost a call", ">A conversation"),
+        *(">Cost a call", ">Cost a conversation"),
     )
     out.line()
-    out.print(table(headers, [["A", *_cells(result.a)], ["B", *_cells(result.b)]]))
+    print_grid(out, Grid(headers, [["A", *_cells(result.a)], ["B", *_cells(result.b)]], keys=2))
     if difference.mean is not None:
         bounds = f"[{difference.lower:+.4f}, {difference.upper:+.4f}]"
         out.print(f"A minus B: {difference.mean:+.4f}, {level} {bounds}.")
