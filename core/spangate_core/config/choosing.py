@@ -65,6 +65,14 @@ class Outcomes(Section):
 _Arm = Annotated[Name, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 
 
+def _day(value: object) -> date:
+    """Not pydantic's own reading, which takes a number for seconds since 1970."""
+    try:
+        return date.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError("expected a day, such as 2026-01-31.") from None
+
+
 class AbTest(Section):
     task: Name
     a: _Arm
@@ -73,7 +81,7 @@ class AbTest(Section):
     min_outcomes: int = Field(ge=1, le=10**9)
     #: By default ``arm`` where any call names one of the two so, and else ``model``.
     by: Literal["arm", "model"] | None = None
-    since: date | None = None
+    since: Annotated[date, BeforeValidator(_day)] | None = None
     interval: Duration = Field(default=60, ge=1)
 
     @model_validator(mode="after")

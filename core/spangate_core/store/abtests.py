@@ -28,6 +28,8 @@ class Conversation:
     arms: dict[str, Served] = field(default_factory=dict)
     #: The last that was recorded for it, or for one of its traces.
     outcome: str | None = None
+    #: Whether another outcome is just as late, as in an export without times.
+    tied: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -65,25 +67,33 @@ def conversations(
         served.group_by(calls.c.conversation, arm)
     ):
         found[name].arms[which] = Served(count, priced, int(cost), start)
+    # One request to the API gives all its outcomes one time, so the calls' times come next.
+    order = outcomes.c.at, func.max(calls.c.started_at)
     ended = [
         tuple(row)
         for kind in ("trace_id", "conversation")
         for row in connection.execute(
-            select(outcomes.c.at, calls.c.conversation, outcomes.c.value)
+            select(*order, calls.c.conversation, outcomes.c.value)
+            .select_from(outcomes)
             .join(calls, and_(outcomes.c.kind == kind, outcomes.c.subject == calls.c[kind]))
             .where(ours)
-            .distinct()
+            .group_by(outcomes.c.at, calls.c.conversation, outcomes.c.value)
         )
     ]
-    for _, name, value in sorted(ended):
-        if name in found:
-            found[name].outcome = value
+    last: dict[str, list[float]] = {}
+    for *when, name, value in sorted(ended):
+        if (own := found.get(name)) is not None:
+            differs = (own.outcome or value).lower() != value.lower()
+            own.tied = last.get(name) == when and (own.tied or differs)
+            own.outcome, last[name] = value, when
     return list(found.values())
 
 
-def has_arm(connection: Connection, task: str, by: str, arms: Collection[str]) -> bool:
+def has_arm(
+    connection: Connection, task: str, by: str, arms: Collection[str], since: float = 0
+) -> bool:
     query = select(calls.c.id).where(calls.c.task == task, calls.c[by].in_(list(arms)))
-    return connection.scalar(query.limit(1)) is not None
+    return connection.scalar(query.where(calls.c.started_at >= since).limit(1)) is not None
 
 
 def arm_names(connection: Connection, task: str, by: str) -> list[str]:
@@ -94,6 +104,10 @@ def arm_names(connection: Connection, task: str, by: str) -> list[str]:
 def get(connection: Connection, key: str) -> Declared | None:
     row = connection.execute(select(abtests).where(abtests.c.key == key)).mappings().first()
     return Declared(**row) if row else None
+
+
+def all_declared(connection: Connection) -> list[Declared]:
+    return [Declared(**row) for row in connection.execute(select(abtests)).mappings()]
 
 
 def save(connection: Connection, declared: Declared) -> None:

@@ -24,6 +24,8 @@ class Counts:
     #: outcomes whose value the task does not declare.
     mixed: int = 0
     undeclared: dict[str, int] = field(default_factory=dict)
+    #: Conversations whose last outcome cannot be told. They count as having none.
+    tied: int = 0
     first_at: float | None = None
     last_at: float | None = None
 
@@ -56,7 +58,9 @@ def count(
             counts.cost += served.cost
             counts.first_at = min(start, counts.first_at or start)
             counts.last_at = max(start, counts.last_at or start)
-            if outcome is not None and (succeeded := values.succeeded(outcome)) is not None:
+            if conversation.tied:
+                counts.tied += 1
+            elif outcome is not None and (succeeded := values.succeeded(outcome)) is not None:
                 counts.outcomes += 1
                 counts.successes += succeeded
             elif outcome is not None:

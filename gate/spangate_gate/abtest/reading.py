@@ -14,21 +14,20 @@ from spangate_core.store import Connection, Database, Lane, abtests
 from spangate_core.store.abtests import Declared
 from spangate_core.store.names import tidy
 from spangate_gate.abtest.counts import Counts, count
-from spangate_gate.abtest.result import Result, result_of
+from spangate_gate.abtest.result import Result, Winner, result_of
 
 
 async def read(store: Database, config: Config, test: AbTest, clock: Clock) -> Result:
     """For a person. Before its size is reached, that goes on record."""
     await store.read(_require_arms, config, test)
-    declared = await advance(store, config, test, clock, shown=True)
-    return _result(test, declared.decided or declared.latest, declared)
+    return _result(test, await advance(store, config, test, clock, shown=True))
 
 
 async def advance(
     store: Database, config: Config, test: AbTest, clock: Clock, *, shown: bool = False
 ) -> Declared:
-    stored = await store.read(abtests.get, _key(test))
-    if stored and stored.decided and test.min_outcomes <= stored.min_outcomes:
+    stored = await store.read(_stored, test)
+    if stored and _settled(test, stored):
         return stored
     counted = await store.read(_count, config, test)
     return await store.commit(Lane.GATES, _record, test, counted, shown, clock())
@@ -36,22 +35,44 @@ async def advance(
 
 def standing(connection: Connection, test: AbTest) -> Result | None:
     """Return it as last counted. Show its outcomes only, unless it is final."""
-    declared = abtests.get(connection, _key(test))
-    return _result(test, declared.decided or declared.latest, declared) if declared else None
+    declared = _stored(connection, test)
+    return _result(test, declared) if declared else None
+
+
+def _stored(connection: Connection, test: AbTest) -> Declared | None:
+    """The same two names may be both arms and models, and then are two tests."""
+    if test.by and (apart := abtests.get(connection, _key(test, apart=True))):
+        return apart
+    found = abtests.get(connection, _key(test))
+    return found if found and test.by in (None, found.latest["by"]) else None
+
+
+def _settled(test: AbTest, declared: Declared) -> Declared | None:
+    """Return the look that answers for this size. A result stands until the next one is in."""
+    look = declared if declared.decided else _before(declared)
+    return look if look and test.min_outcomes <= look.min_outcomes else None
+
+
+def _before(declared: Declared) -> Declared | None:
+    kept = declared.latest.get("before")
+    return Declared(**kept) if kept else None
 
 
 def _record(
     connection: Connection, test: AbTest, counted: JsonObject, shown: bool, now: float
 ) -> Declared:
-    key, size = _key(test), test.min_outcomes
-    declared = abtests.get(connection, key) or Declared(key=key, at=now, min_outcomes=size)
-    if declared.decided:
-        if size <= declared.min_outcomes:
-            return declared
-        declared = replace(
-            declared, at=now, min_outcomes=size, attempt=declared.attempt + 1, decided=None
-        )
-    declared = replace(declared, latest=counted, decided_at=None)
+    size, declared = test.min_outcomes, _stored(connection, test)
+    if declared is None:
+        key = _key(test, apart=abtests.get(connection, _key(test)) is not None)
+        declared = _after_others(connection, Declared(key=key, at=now, min_outcomes=size), counted)
+    elif _settled(test, declared):
+        return declared
+    elif declared.decided:
+        before = {"before": asdict(replace(declared, latest={}))}
+        again = replace(declared, at=now, min_outcomes=size, attempt=declared.attempt + 1)
+        declared = _after_others(connection, replace(again, latest=before, decided=None), counted)
+    latest = counted | {"before": declared.latest.get("before")}
+    declared = replace(declared, latest=latest, decided_at=None)
     # Stored once: a result that followed the counts would sooner or later name a false winner.
     if all(arm["outcomes"] >= declared.min_outcomes for arm in counted["arms"].values()):
         declared = replace(declared, decided=counted, decided_at=now)
@@ -64,21 +85,67 @@ def _record(
     return declared
 
 
-def _result(test: AbTest, counted: JsonObject, declared: Declared) -> Result:
+def _after_others(connection: Connection, new: Declared, counted: JsonObject) -> Declared:
+    """Another first day, or another name for a model, must not wipe out what was already seen."""
+    for other in abtests.all_declared(connection):
+        if other.key == new.key or other.latest.get("subject") != counted["subject"]:
+            continue
+        last = [arm["last_at"] for arm in other.latest["arms"].values() if arm["last_at"]]
+        if last and max(last) >= counted["since"]:
+            firsts = filter(None, (new.first_early_read_at, other.first_early_read_at))
+            new = replace(
+                new,
+                attempt=max(new.attempt, other.attempt + bool(other.decided)),
+                early_reads=max(new.early_reads, other.early_reads),
+                first_early_read_at=min(firsts, default=None),
+            )
+    return new
+
+
+def _result(test: AbTest, declared: Declared) -> Result:
+    look, before = _settled(test, declared) or declared, _before(declared)
+    result = _of_look(test, look)
+    if look is not declared:
+        note = f"A further look, at {declared.min_outcomes:,} outcomes in each arm, is under way."
+    elif before:
+        earlier = _of_look(test, before)
+        found = {Winner.A: f"that {test.a} wins", Winner.B: f"that {test.b} wins"}
+        note = (
+            f"This is look {look.attempt}. The one before, at {before.min_outcomes:,} outcomes, "
+            f"found {found.get(earlier.result, 'the arms not separable')}."
+        )
+    elif look.attempt > 1:
+        note = f"This is look {look.attempt}: an earlier test counted some of these conversations."
+    else:
+        return result
+    return replace(result, warnings=[*result.warnings, note])
+
+
+def _of_look(test: AbTest, look: Declared) -> Result:
+    counted = look.decided or look.latest
     a, b = (Counts(**counted["arms"][arm]) for arm in (test.a, test.b))
-    return result_of(test, counted["by"], declared, a, b)
+    return result_of(test, counted["by"], look, a, b)
 
 
-def _key(test: AbTest) -> str:
-    return digest(test.task, sorted([test.a, test.b]), test.since)
+def _key(test: AbTest, *, apart: bool = False) -> str:
+    key = digest(test.task, sorted([test.a, test.b]), test.since)
+    return digest(key, test.by) if apart else key
+
+
+def _start(test: AbTest) -> float:
+    return datetime.combine(test.since, time(), UTC).timestamp() if test.since else 0
 
 
 def _count(connection: Connection, config: Config, test: AbTest) -> JsonObject:
     by, arms = _arms(connection, config, test)
-    since = datetime.combine(test.since, time(), UTC).timestamp() if test.since else 0
-    found = abtests.conversations(connection, test.task, by, arms.values(), since)
+    found = abtests.conversations(connection, test.task, by, arms.values(), _start(test))
     counted = count(found, list(arms.values()), config.task(test.task).outcomes)
-    return {"by": by, "arms": {name: asdict(counted[arm]) for name, arm in arms.items()}}
+    return {
+        "by": by,
+        "subject": digest(test.task, by, sorted(arms.values())),
+        "since": _start(test),
+        "arms": {name: asdict(counted[arm]) for name, arm in arms.items()},
+    }
 
 
 def _arms(connection: Connection, config: Config, test: AbTest) -> tuple[str, dict[str, str]]:
@@ -98,7 +165,7 @@ def _arms(connection: Connection, config: Config, test: AbTest) -> tuple[str, di
 
 def _require_arms(connection: Connection, config: Config, test: AbTest) -> None:
     """A mistyped arm must not declare a test."""
-    if abtests.get(connection, _key(test)):
+    if _stored(connection, test):
         return
     by, arms = _arms(connection, config, test)
     for name, arm in arms.items():
@@ -109,3 +176,5 @@ def _require_arms(connection: Connection, config: Config, test: AbTest) -> None:
                 f'no call of task "{test.task}" has the {" or ".join(kinds)} "{name}". '
                 + suggest(name, known)
             )
+        if not abtests.has_arm(connection, test.task, by, [arm], _start(test)):
+            raise SpangateError(f'--since: "{name}" has served no call since {test.since} (UTC).')

@@ -80,13 +80,16 @@ def result_of(test: AbTest, by: str, declared: Declared, a: Counts, b: Counts) -
             better, worse = (test.a, test.b) if winner is Winner.A else (test.b, test.a)
             reason = f"{better} succeeds more often than {worse}."
         else:
-            needed = trials_needed(a.successes / a.outcomes, b.successes / b.outcomes, alpha)
+            needed = _needed(a, b, alpha)
             reason = "No difference was observed, which does not show that there is none."
             if needed is not None:
                 reason = (
                     "The interval includes zero. If the rates are as observed, "
                     f"{needed:,} outcomes in each arm would settle it."
                 )
+                if declared.decided:
+                    again = _needed(a, b, _ALPHA / (declared.attempt + 1) ** 2)
+                    reason += f" As a further look, which is stricter, it takes {again:,}."
     extra, trade = _trade(test, winner, difference, a, b)
     return Result(
         task=test.task,
@@ -108,8 +111,23 @@ def result_of(test: AbTest, by: str, declared: Declared, a: Counts, b: Counts) -
         a=_arm(test.a, a, alpha),
         b=_arm(test.b, b, alpha),
         mixed_conversations=a.mixed,
-        warnings=_on_reading(test, declared, a, b) + _on_the_arms(test, a, b),
+        warnings=_on_reading(test, declared, a, b) + _on_the_arms(test, declared, a, b),
     )
+
+
+def _needed(a: Counts, b: Counts, alpha: float) -> int | None:
+    """The normal formula falls short near rates of 0 and 1, where it can even ask for none."""
+    rates = a.successes / a.outcomes, b.successes / b.outcomes
+    if (size := trials_needed(*rates, alpha)) is None:
+        return None
+    size = max(size, min(a.outcomes, b.outcomes) + 1)
+    while True:
+        _, lower, upper = newcombe(
+            (round(rates[0] * size), size), (round(rates[1] * size), size), alpha
+        )
+        if lower > 0 or upper < 0:
+            return size
+        size += 1 + size // 100
 
 
 def _arm(name: str, counts: Counts, alpha: float) -> Arm:
@@ -132,6 +150,8 @@ def _trade(
     test: AbTest, winner: Winner, difference: Difference, a: Counts, b: Counts
 ) -> tuple[float | None, str]:
     """Cost is taken by the conversation, as success is: one arm may need more calls for it."""
+    if not (a.calls and b.calls):
+        return None, f"{test.b if a.calls else test.a} has answered no call that counts."
     if a.cost_per_conversation is None or b.cost_per_conversation is None:
         unknown = test.a if a.cost_per_conversation is None else test.b
         return None, f"What {unknown} costs is unknown: its calls lack a price or their usage."
@@ -167,7 +187,7 @@ def _on_reading(test: AbTest, declared: Declared, a: Counts, b: Counts) -> list[
     return warnings
 
 
-def _on_the_arms(test: AbTest, a: Counts, b: Counts) -> list[str]:
+def _on_the_arms(test: AbTest, declared: Declared, a: Counts, b: Counts) -> list[str]:
     warnings = []
     if a.conversations and b.conversations:
         _, lower, upper = newcombe((a.outcomes, a.conversations), (b.outcomes, b.conversations))
@@ -186,10 +206,17 @@ def _on_the_arms(test: AbTest, a: Counts, b: Counts) -> list[str]:
                 "difference. Start from a day on which both ran, with since."
             )
     if a.mixed:
-        warnings.append(f"{a.mixed:,} conversations were served by both arms, and are left out.")
+        warnings.append(f"Conversations that both arms served are left out: {a.mixed:,}.")
+    if tied := a.tied + b.tied:
+        warnings.append(
+            f"Conversations with different outcomes at the same time count as having none: {tied:,}"
+            ". Record one outcome for each, or give the calls their times."
+        )
     if values := sorted({*a.undeclared, *b.undeclared}):
         warnings.append(
             f"Outcomes that the task does not declare are left out: {', '.join(values)}. "
             f"List them under tasks.{test.task}.outcomes."
+            + " This result stays as stored, so then give a larger minimum."
+            * bool(declared.decided)
         )
     return warnings

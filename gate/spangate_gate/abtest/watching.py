@@ -7,9 +7,11 @@ from prometheus_client.core import Metric
 
 from spangate_core.clock import Clock, wait
 from spangate_core.config import Config
+from spangate_core.config.choosing import AbTest
 from spangate_core.errors import SpangateError
 from spangate_core.monitoring import family
 from spangate_core.store import Connection, Database
+from spangate_core.store.abtests import Declared
 from spangate_gate.abtest import reading
 from spangate_gate.abtest.result import Winner
 
@@ -20,18 +22,29 @@ async def keep_counting(config: Config, store: Database, clock: Clock, stop: asy
     """Any number of daemons may do so: the first result that is stored stands."""
 
     async def counting(name: str) -> None:
-        test, fault = config.abtests[name], None
+        test, said = config.abtests[name], None
         while not stop.is_set():
             try:
-                await reading.advance(store, config, test, clock)
+                fault = _amiss(test, await reading.advance(store, config, test, clock))
             except SpangateError as error:
-                if fault != (fault := str(error)):
-                    log.warning(
-                        "an A/B test is not counted", extra={"abtest": name, "cause": fault}
-                    )
+                fault = str(error)
+            if fault and fault != said:
+                log.warning("an A/B test needs attention", extra={"abtest": name, "cause": fault})
+            said = fault
             await wait(stop, test.interval)
 
     await asyncio.gather(*map(counting, config.abtests))
+
+
+def _amiss(test: AbTest, declared: Declared) -> str | None:
+    """Return what the series would show only as a test that never ends."""
+    if declared.decided or declared.latest.get("before"):
+        return None
+    if test.min_outcomes != declared.min_outcomes:
+        return f"the minimum of {declared.min_outcomes:,} outcomes was stored first, and stands"
+    arms = declared.latest["arms"]
+    idle = [name for name, arm in arms.items() if not arm["conversations"]]
+    return f'only one arm has served, and not "{idle[0]}"' if len(idle) == 1 else None
 
 
 def abtest_metrics(connection: Connection, config: Config) -> list[Metric]:

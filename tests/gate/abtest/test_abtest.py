@@ -214,6 +214,7 @@ async def test_a_mistyped_arm_declares_nothing(arms, stored_text):
         ({"abtests": {"t": {"task": "s", "a": "x", "b": "y"}}}, "min_outcomes: this key is req"),
         ({"abtests": {"t": {"task": "s", "a": 1, "b": "1", "min_outcomes": 1}}}, "the same arm"),
         ({"tasks": {"s": {"outcomes": {"success": "failure"}}}}, "also under success"),
+        ({"abtests": {"t": {"task": "s", "a": 1, "b": 2, "min_outcomes": 1, "since": 0}}}, "a day"),
     ],
 )
 def test_bad_config(settings, changes, fault):
@@ -249,3 +250,71 @@ async def test_the_daemon_exports_no_result_until_it_is_final(arms, store, clock
     assert (series["result", "a_wins"], series["difference", "mean"]) == (1, 0.9)
     assert series["extra_success_usd", "t"] == pytest.approx((BIG - SMALL) / 0.9)
     assert not (await arms.read(10)).read_early
+
+
+async def test_a_tie_between_outcomes_is_no_success(arms):
+    both = [arms.call("a", outcome, conversation="c") for outcome in ("success", "failure")]
+    await arms.send(*both, arms.call("b", "failure"))
+    found = await arms.read()
+    assert (found.a.outcomes, found.b.outcomes) == (0, 1)
+    assert "at the same time" in found.warnings[-1]
+
+
+async def test_the_outcomes_needed_are_never_too_few_to_settle_it(arms):
+    await arms.serve("a", 1, 1)
+    await arms.serve("b", 0, 1)
+    found = await arms.read()
+    size = found.outcomes_needed_per_arm
+    assert size > 1
+    assert newcombe((size, size), (0, size))[1] > 0
+    assert "As a further look" in found.reason
+
+
+async def test_a_result_stands_until_the_next_look_is_in(arms, store):
+    await arms.serve("a", 9, 10)
+    await arms.serve("b", 1, 10)
+    await arms.read(10)
+    assert "at 10 outcomes, found that a wins" in (await arms.read(1000)).warnings[-1]
+    test = AbTest(task="support", a="a", b="b", min_outcomes=10)
+    for found in await arms.read(10), await store.read(reading.standing, test):
+        assert (found.result, found.final, found.read_early) == ("a_wins", True, False)
+        assert "further look, at 1,000" in found.warnings[-1]
+
+
+async def test_another_day_or_name_does_not_wipe_out_what_was_seen(arms, clock):
+    async def serve():
+        await arms.serve(None, 2, 3)
+        await arms.serve(None, 1, 3, model="small-1")
+
+    await serve()
+    await arms.read(100, a="big", b="small")
+    renamed = await arms.read(3, a="big-1", b="small")
+    assert (renamed.final, renamed.read_early, renamed.attempt) == (True, True, 1)
+    earlier = await arms.read(3, a="big", b="small", since="2020-01-01")
+    assert (earlier.read_early, earlier.attempt) == (True, 2)
+
+    with pytest.raises(SpangateError, match="no call since 2026-01-08"):
+        await arms.read(3, a="big", b="small", since="2026-01-08")
+    clock.advance(3 * DAY)
+    await serve()
+    fresh = await arms.read(3, a="big", b="small", since="2026-01-08")
+    assert (fresh.read_early, fresh.attempt) == (False, 1)
+
+
+async def test_the_same_names_as_arms_and_as_models_are_two_tests(arms):
+    await arms.serve("big", 5, 5, model="small-1")
+    await arms.serve("small", 0, 5)
+    for by, result in (None, "a_wins"), ("model", "b_wins"), ("arm", "a_wins"):
+        assert (await arms.read(a="big", b="small", by=by)).result == result
+
+
+async def test_the_daemon_says_why_a_test_cannot_end(arms, store, clock, caplog):
+    arms.configure(abtests={"t": {"task": "support", "a": "a", "b": "bb", "min_outcomes": 1}})
+    await arms.serve("a", 1, 1)
+    stop = asyncio.Event()
+    counting = asyncio.create_task(keep_counting(arms.config, store, clock, stop))
+    await asyncio.sleep(0)
+    await asyncio.sleep(0)
+    stop.set()
+    await counting
+    assert 'not "bb"' in caplog.records[-1].cause
