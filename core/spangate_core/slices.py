@@ -11,6 +11,8 @@ Where = Mapping[str, Condition]
 
 
 def facet(call: Call, key: str) -> Scalar | None:
+    if key in (PROMPT_LENGTH, TURNS) and not call.request.messages:
+        return None  # Its content was not captured, which does not make it short.
     if key == PROMPT_LENGTH:
         return sum(len(text_of(message)) for message in call.request.messages)
     if key == TURNS:

@@ -43,6 +43,7 @@ def test_where(given, holds):
     ("condition", "fault"),
     [
         (None, "expected a value"),
+        ({"not": None}, "expected a value"),
         ([], "at least 1"),
         (1.1, "Quote a version"),
         ({"min": 2, "max": 1}, "above max"),
@@ -52,3 +53,8 @@ def test_where(given, holds):
 def test_a_condition_that_cannot_be_meant(condition, fault):
     with pytest.raises(ValueError, match=fault):
         where({"a": condition})
+
+
+def test_a_call_without_content_is_not_a_short_one():
+    blank = Call(trace_id="t", span_id="s", started_at=0)
+    assert not is_in(blank, where({"prompt_length": {"max": 5}}))

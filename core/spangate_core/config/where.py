@@ -47,7 +47,8 @@ class Condition(Section):
 
     @model_validator(mode="after")
     def _can_hold(self) -> Self:
-        if not self.model_fields_set:
+        # An empty `not:` would quietly let every call in.
+        if all(each is None for each in (self.in_, self.not_, self.min, self.max)):
             raise ValueError("expected a value, a list of them, or in, not, min or max.")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise KeyFault(("min",), f"above max ({self.max:g}).")
