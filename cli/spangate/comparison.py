@@ -6,6 +6,7 @@ from spangate.render import seconds
 from spangate.report import Block, Code, Grid, Heading
 from spangate_core.money import format_usd
 from spangate_gate.compare.comparison import Comparison
+from spangate_gate.compare.proposal import Proposal
 from spangate_gate.compare.slices import InSlice, Slice
 from spangate_gate.compare.standing import Regret, Standing
 from spangate_gate.scorecard import Share
@@ -24,7 +25,8 @@ def blocks_of(found: Comparison) -> list[Block]:
         _cost_and_speed(found),
         *_cascades(found),
         *_slices(found),
-        *_proposal(found),
+        *_proposal("Proposal", found.proposal),
+        *(_proposal("For a slice", found.slice_proposal) if found.slice_proposal else []),
         *(warnings if found.warnings else []),
     ]
 
@@ -101,43 +103,33 @@ def _slices(found: Comparison) -> list[Block]:
     if not found.slices:
         return []
 
-    def rows(each: Slice) -> list[list[str]]:
-        shares = (
-            "-" if s is None else f"{s:.0%}" for s in (each.share_of_calls, each.share_of_bill)
-        )
-        first = [each.name[:40], f"{each.cases:,}", *shares]
-        return [
-            [*(first if not index else [""] * len(first)), name, *_in_slice(own)]
-            for index, (name, own) in enumerate(each.models.items())
-        ]
+    def sizes(each: Slice) -> list[str]:
+        shares = each.share_of_calls, each.share_of_bill
+        where = "-" if each.where is None else orjson.dumps(each.where).decode()
+        shown = ("-" if share is None else f"{share:.0%}" for share in shares)
+        return [each.name[:40], f"{each.cases:,}", *shown, where]
 
-    headers = (
-        "Slice",
-        ">Cases",
-        ">Of calls",
-        ">Of the bill",
-        "Model",
-        ">Quality",
-        "To the incumbent",
-    )
-    blocks: list[Block] = [
-        Heading(f"By {found.by}"),
-        Grid(headers, [row for each in found.slices for row in rows(each)]),
+    scores = [
+        ["" if index else each.name[:40], name, *_in_slice(own)]
+        for each in found.slices
+        for index, (name, own) in enumerate(each.models.items())
     ]
-    if where := found.slices[0].where:
-        example = orjson.dumps(where).decode()
-        blocks.append(f"To prove one slice on sealed cases, give a gate `where: {example}`.")
-    return blocks
+    headers = "Slice", ">Cases", ">Of calls", ">Of the bill", "A gate's where"
+    return [
+        Heading(f"By {found.by}"),
+        Grid(headers, [*map(sizes, found.slices)]),
+        Heading("Quality by slice"),
+        Grid(("Slice", "Model", ">Quality", "To the incumbent"), scores, keys=2),
+    ]
 
 
 def _in_slice(own: InSlice) -> list[str]:
     return [f"{own.quality.mean:.3f}", _signed(own.difference)]
 
 
-def _proposal(found: Comparison) -> list[Block]:
-    proposal = found.proposal
+def _proposal(title: str, proposal: Proposal) -> list[Block]:
     return [
-        Heading(f"Proposal ({proposal.objective}): {proposal.model or 'none'}"),
+        Heading(f"{title} ({proposal.objective}): {proposal.model or 'none'}"),
         proposal.reason,
         *([Code(proposal.gate)] if proposal.gate else []),
         *(f"Not {name}: {why}." for name, why in proposal.passed_over.items()),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from spangate_core.calls import Message
+from spangate_core.calls import JsonObject, Message
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -23,6 +23,8 @@ class Figures:
     seconds: float | None
     first_token: float | None
     tokens_a_second: float | None
+    #: The token counts of each of its calls, for when the price in the config is corrected.
+    usage: list[JsonObject] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """`compare` and `abtest`, run in this process on a real store."""
 
 import asyncio
+import io
 import json
 import sys
 import time
@@ -8,8 +9,10 @@ import time
 import pytest
 import yaml
 from markdown_it import MarkdownIt
+from rich.console import Console
 
 from spangate import main
+from spangate.report import Grid, print_grid
 from spangate_collector.pipeline import Pipeline
 from spangate_core import logs
 from spangate_core.config import load_config
@@ -80,7 +83,7 @@ def test_a_comparison_as_a_table_json_and_markdown(cli, provider):
     [fence] = [token for token in page.parse(text) if token.type == "fence"]
     assert yaml.safe_load(fence.content)["gates"]["support-small"]["reference"] == "big"
     html = page.render(text)
-    assert (html.count("<table>"), "&lt;b&gt;x" in html, "<a " in html) == (3, True, False)
+    assert (html.count("<table>"), "&lt;b&gt;x" in html, "<a " in html) == (4, True, False)
     assert provider.requests == []
 
 
@@ -128,3 +131,10 @@ def test_an_ab_test_read_early(cli):
         1,
     )
     assert (found["outcomes_needed_per_arm"], found["usd_per_extra_success"]) == (None, None)
+
+
+def test_a_wide_table_is_split_between_its_columns():
+    out, figure = Console(width=80, file=io.StringIO(), markup=False), "0.950 [0.924, 0.967]"
+    print_grid(out, Grid(["Model", *"ABCD"], [["small-support-d554c7", *[figure] * 4]]))
+    text = out.file.getvalue()
+    assert (text.count(figure), text.count("small-support-d554c7")) == (4, 2)

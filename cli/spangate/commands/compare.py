@@ -86,8 +86,9 @@ def _overridden(config: Config, name: str, overrides: dict[str, str]) -> Config:
         settings = Compare.model_validate(task.compare.model_dump(exclude_unset=True) | overrides)
     except ValidationError as error:
         raise SpangateError(describe_flag(error)) from None
-    for model in {settings.incumbent, settings.ceiling} - {None, AUTO}:
-        config.require_model(name, str(model))
+    for model in settings.incumbent, None if settings.ceiling == AUTO else settings.ceiling:
+        if model is not None:
+            config.require_model(name, model)
     if settings.ceiling == RECORDED:
         raise SpangateError("--ceiling must be a model, or auto.")
     changed = task.model_copy(update={"compare": settings})

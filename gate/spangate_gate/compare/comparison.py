@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from spangate_core.calls import Usage
 from spangate_core.config import RECORDED, Config
 from spangate_core.diagnose.forecast import DAYS_A_MONTH
 from spangate_core.errors import SpangateError
@@ -16,7 +17,7 @@ from spangate_gate.compare.cascade import Cascade, cascade
 from spangate_gate.compare.keeping import graders_key, model_key
 from spangate_gate.compare.proposal import LEAST_CASES, Proposal, propose
 from spangate_gate.compare.roles import Role, allowed_models, ceiling_of, incumbent_of
-from spangate_gate.compare.slices import Slice, slices_of
+from spangate_gate.compare.slices import Slice, Sliced
 from spangate_gate.compare.standing import Regret, Standing
 from spangate_gate.judge.prompt import judge_digest
 from spangate_gate.judge.trust import trust_in
@@ -68,6 +69,8 @@ class Comparison:
     cascades: list[Cascade]
     by: str | None
     slices: list[Slice]
+    #: A model for a part of the task, where that saves more than the proposal for all of it.
+    slice_proposal: Proposal | None = None
     warnings: list[str]
     evidence: Answers
 
@@ -83,13 +86,17 @@ def compare(connection: Connection, config: Config, asked: Asked, now: float) ->
     name, task = asked.task, config.task(asked.task)
     keys = {model: model_key(config, name, model) for model in candidates(config, asked, now)}
     stored = replays.figures(connection, name, set(keys.values()), graders_key(config, name))
-    answered = {model: stored[key] for model, key in keys.items()}
+    prices = Prices(config)
+    answered = {
+        model: _at_stated_price(stored[key], config, prices, model, now)
+        for model, key in keys.items()
+    }
     incumbent, ceiling = incumbent_of(connection, config, name, now), ceiling_of(config, name, now)
     held, top = (role.model if role else None for role in (incumbent, ceiling))
     answers, warnings = _shared(answered, asked, held, top)
     cases = list(next(iter(answers.values())))
     daily = sum(tallies.daily_traffic(connection, name, now, _VOLUME_DAYS).values())
-    monthly, prices = daily * DAYS_A_MONTH or None, Prices(config)
+    monthly = daily * DAYS_A_MONTH or None
 
     best = {case: answered[top][case] for case in cases if case in answered[top]} if top else {}
     models = {}
@@ -122,6 +129,15 @@ def compare(connection: Connection, config: Config, asked: Asked, now: float) ->
         for model in models
         if held is not None and held in models and model != RECORDED
     ]
+    proposal = propose(name, task.compare, models, held, len(cases))
+    if held and held not in models and (asked.models or answered.get(held)):
+        reason = f"The incumbent is not among these models. Name {held} too, or another incumbent."
+        proposal = replace(proposal, reason=reason)
+    slices, for_a_slice = [], None
+    if asked.by:
+        sliced = Sliced.of(connection, name, asked.by, answers, models)
+        slices = sliced.slices(held)
+        for_a_slice = sliced.proposal(task.compare, held, top, best, monthly, proposal)
     return Comparison(
         task=name,
         cases=len(cases),
@@ -136,13 +152,35 @@ def compare(connection: Connection, config: Config, asked: Asked, now: float) ->
         else None,
         priority=dict(asked.priority),
         models=models,
-        proposal=propose(name, task.compare, models, held, len(cases)),
+        proposal=proposal,
         cascades=list(filter(None, cascades)),
         by=asked.by,
-        slices=slices_of(connection, name, asked.by, answers, models, held) if asked.by else [],
+        slices=slices,
+        slice_proposal=for_a_slice,
         warnings=warnings,
         evidence=answers,
     )
+
+
+def _at_stated_price(
+    answers: dict[str, Figures], config: Config, prices: Prices, name: str, now: float
+) -> dict[str, Figures]:
+    """A price that was wrong when the answers were paid for must not decide a proposal.
+
+    OpenRouter is apart: it reports what it billed, and a price there is only the most allowed.
+    """
+    model = config.models.get(name)
+    if not (model and model.price) or config.providers[model.provider].api == "openrouter":
+        return answers
+    price = prices.of_model(name, now)
+
+    def priced(answer: Figures) -> Figures:
+        costs = [price and price.cost(Usage(**each)) for each in answer.usage]
+        if answer.cost is None or not costs or None in costs:
+            return answer
+        return replace(answer, cost=sum(cost or 0 for cost in costs))
+
+    return {case: priced(answer) for case, answer in answers.items()}
 
 
 def _shared(

@@ -1,7 +1,7 @@
 """Keep graded answers for comparing, and grade the kept ones again by today's graders."""
 
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from spangate_core.cases import Case
 from spangate_core.config import Config
@@ -43,6 +43,7 @@ class Keeper:
             replay.figures,
             first_token=calls[0].first_token if calls else None,
             tokens_a_second=mean(call.tokens_a_second for call in calls),
+            usage=[asdict(call.usage) for call in calls],
         )
         self._waiting.append(replace(replay, figures=figures))
 
@@ -83,8 +84,8 @@ class Keeper:
                 and (mark := await self._trials.mark(case, question_of(listed, case), answer))
             ):
                 new = self._replay(old.model, listed, case, Trial(answer, mark))
-                timed = {key: getattr(figures, key) for key in ("first_token", "tokens_a_second")}
-                new = replace(new, figures=replace(new.figures, **timed))
+                own = {k: getattr(figures, k) for k in ("first_token", "tokens_a_second", "usage")}
+                new = replace(new, figures=replace(new.figures, **own))
             if new != old:
                 self._waiting.append(new)
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from spangate_core.calls import JsonObject
 from spangate_core.config import RECORDED
 from spangate_core.config.choosing import Compare
 from spangate_core.diagnose.findings import as_yaml
@@ -30,8 +31,14 @@ class Proposal:
 
 
 def propose(
-    task: str, settings: Compare, models: Mapping[str, Standing], incumbent: str | None, cases: int
+    task: str,
+    settings: Compare,
+    models: Mapping[str, Standing],
+    incumbent: str | None,
+    cases: int,
+    where: JsonObject | None = None,
 ) -> Proposal:
+    """With ``where``, the figures are those of that slice, and the gate is about it."""
     if obstacle := _obstacle(task, settings, models, incumbent, cases):
         return Proposal(objective=settings.objective, reason=obstacle, passed_over={})
     assert incumbent is not None
@@ -48,6 +55,8 @@ def propose(
     passed_over = {name: fault for name, fault in faults.items() if fault}
     if not ranked or ranked[0] in passed_over:
         reason = f"No model is a better choice than {incumbent} under {settings.objective}."
+        if ranked:
+            reason = f"{ranked[0]} comes first under {settings.objective}, but {faults[ranked[0]]}."
         return Proposal(objective=settings.objective, reason=reason, passed_over=passed_over)
     name, chosen = ranked[0], others[ranked[0]]
     saving = _cost(held) - _cost(chosen)
@@ -55,6 +64,8 @@ def propose(
     # A dearer model has to prove that it is better, and not only that it is no worse.
     terms = {"margin": 0.05} if saving > 0 else {"mode": "superiority"}
     gate = {"task": task, "candidate": name, "reference": incumbent, **terms}
+    gate |= {"where": where} if where else {}
+    title = f"{task}-{name}"[:120] + "-slice" * bool(where)
     amount, unit = (saving, "call") if monthly is None else (monthly, "month")
     return Proposal(
         objective=settings.objective,
@@ -66,7 +77,7 @@ def propose(
         ),
         saving_per_call_usd=saving,
         monthly_saving_usd=monthly,
-        gate=as_yaml({"gates": {f"{task}-{name}"[:128]: gate}}),
+        gate=as_yaml({"gates": {title: gate}}),
         passed_over=passed_over,
     )
 
@@ -117,8 +128,11 @@ def _ineligible(model: Standing, held: Standing, settings: Compare) -> str | Non
 
 
 def _loss(model: Standing, held: Standing, settings: Compare) -> tuple[float, float]:
-    """Return what the objective minimises. Without a ceiling, the shortfall from 1 orders alike."""
-    regret = model.regret.mean if model.regret and held.regret else 1 - (model.quality.mean or 0)
+    """Return what the objective minimises.
+
+    The shortfall from 1 orders as regret does, and uses every case where the ceiling has few.
+    """
+    regret = 1 - (model.quality.mean or 0)
     cost = _cost(model)
     if settings.objective == "cost-first":
         return cost, regret

@@ -41,9 +41,9 @@ class Field:
             **changes | {"models": {"tiny": tiny, "best": best} | changes.get("models", {})},
         )
 
-    async def traffic(self, numbers):
+    async def traffic(self, numbers, model="big-1"):
         def call(n):
-            attributes = chat(f"question {n}", RIGHT, model="big-1", expected=RIGHT)
+            attributes = chat(f"question {n}", RIGHT, model=model, expected=RIGHT)
             refund = {"intent": "refund", "gen_ai.usage.input_tokens": 380}
             return span(
                 attributes | (refund if n % 4 == 0 else {"intent": "faq"}), at=self._clock()

@@ -191,3 +191,42 @@ async def test_forgetting_reaches_kept_answers(field, store, clock, stored_text)
         await Erasure(Subject([value], is_conversation=False), store, clock).run()
         assert value not in await stored_text()
     assert (await field.compare()).cases == 10
+
+
+async def test_a_corrected_price_counts_for_answers_already_paid_for(field):
+    await field.traffic(range(12))
+    await field.replay("big", "tiny")
+    dear = {"provider": "fake", "model": "tiny-1", "price": {"input": 100, "output": 400}}
+    field.configure(models={"tiny": dear})
+    found = await field.compare()
+    assert found.models["tiny"].cost_per_call_usd == pytest.approx(1000 * TINY)
+    assert found.proposal.model is None
+    assert "not among these models" in (await field.compare(models=["tiny"])).proposal.reason
+
+
+@pytest.mark.parametrize(
+    ("by", "wrong", "where"),
+    [
+        ("intent", range(0, 40, 4), {"in": ["faq"]}),
+        ("prompt_length", range(10), {"min": 11, "max": 11}),
+    ],
+)
+async def test_a_model_that_is_safe_for_a_part_gets_a_gate_on_it(field, by, wrong, where):
+    await field.traffic(range(40))
+    field.answers["small-1"] = lambda n: WRONG if n in wrong else RIGHT
+    await field.replay("big", "small")
+    found = await field.compare(by=by)
+    part = found.slice_proposal
+    assert (found.proposal.model, part.model) == (None, "small")
+    assert part.monthly_saving_usd == pytest.approx(0.75 * 1200 * (BIG - SMALL))
+    gates = yaml.safe_load(part.gate)["gates"]
+    assert gates["support-small-slice"]["where"] == {by: where}
+    field.configure({"ceiling": "big", "max_regret": 0.01}, gates=gates)
+    assert (await field.compare(by=by)).slice_proposal is None
+
+
+async def test_a_slice_whose_cost_is_unknown_has_no_share_of_the_bill(field):
+    await field.traffic(range(0, 16, 4), model="home-made")
+    await field.traffic([1, 2, 3, 5, 6])
+    await field.replay("big")
+    assert [each.share_of_bill for each in (await field.compare(by="intent")).slices] == [None] * 2

@@ -103,3 +103,12 @@ def test_a_dearer_model_must_prove_that_it_is_better():
     assert proposal.monthly_saving_usd == pytest.approx(-20)
     assert "superiority" in proposal.gate
     assert "would add $20.00 a month" in proposal.reason
+
+
+def test_a_ceiling_cut_short_does_not_shrink_the_evidence():
+    # On the last two cases, which are all that the ceiling has, every model is wrong.
+    assert proposed({"x": (120, 1)}, ceiling_cases=2, ceiling="c", **BALANCED).model is None
+
+
+def test_the_reason_names_a_model_that_came_first_and_was_refused():
+    assert proposed({"x": (196, 5, 2)}, **FIRST).reason.startswith("x comes first")
