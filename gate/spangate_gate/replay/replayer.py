@@ -130,7 +130,8 @@ class Replayer:
         params = {name: value for name, value in failed.params.items() if name not in _NEED_TOOLS}
         plan = self.planner.plan(account.model, Request(_PROBE, params=params), uuid.uuid4().hex)
         if isinstance(control := await self._paid(account, plan, None), Fault):
-            cause = f"{control.cause}, even for a trivial prompt"
+            seen, mark, advice = control.cause.partition("; ")
+            cause = f"{seen}, even for a trivial prompt{mark}{advice}"
             if control.cause in _BAD_REQUEST:
                 streamed = ", or set the provider's stream to false" * (
                     "stream" in plan.prepared.body

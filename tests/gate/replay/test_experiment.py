@@ -11,7 +11,7 @@ from spangate_collector.forget.subject import Subject
 from spangate_core.store import Lane, schema
 from spangate_gate.held import Held
 from tests.gate.replay.asking import WORST, until
-from tests.support.provider import completion, error, question
+from tests.support.provider import Raw, completion, error, question
 from tests.support.spangate import PATIENCE
 from tests.support.telemetry import chat
 from tests.support.traffic import curate
@@ -55,10 +55,16 @@ async def test_an_outage_ends_a_run_and_scores_nothing(cases, experiment, provid
     assert len(provider.requests) <= 8
 
 
-async def test_a_refusal_of_everything_says_what_to_try(cases, experiment, provider):
+@pytest.mark.parametrize(
+    ("answer", "advice"),
+    [(error(400), "stream to false"), (Raw(200, "<html>"), "trivial prompt; check base_url")],
+)
+async def test_a_refusal_of_everything_says_what_to_try(
+    cases, experiment, provider, answer, advice
+):
     await cases("a")
-    provider.answer = lambda _: error(400)
-    with pytest.raises(Held, match="params, or set the provider's stream to false"):
+    provider.answer = lambda _: answer
+    with pytest.raises(Held, match=advice):
         await (await experiment("small")).run()
 
 
