@@ -1,10 +1,13 @@
-"""The daemon: the gates, their series and the API."""
+"""The daemon: the gates, their series, the API and the pages."""
 
 import random
 import time
+from dataclasses import replace
 
 from spangate.service.process import Process
+from spangate_collector.assemble import has_waiting_calls
 from spangate_core.access import API_ROLES, require_guarded
+from spangate_core.diagnose.listeners import Listeners, probe
 from spangate_core.redact import Redactor
 from spangate_core.settings import Settings
 from spangate_core.store import Database
@@ -12,7 +15,10 @@ from spangate_gate.abtest.watching import abtest_metrics, keep_counting
 from spangate_gate.api.server import serve_api
 from spangate_gate.api.service import GateService
 from spangate_gate.daemon import Daemon, check_gates
+from spangate_gate.diagnosis import Diagnosis, diagnosis_of
 from spangate_gate.metrics import gate_metrics
+from spangate_gate.web.app import WebApp
+from spangate_gate.web.site import Site
 
 
 def check_gating(settings: Settings) -> None:
@@ -26,6 +32,18 @@ async def start_gating(process: Process, store: Database, key: bytes) -> None:
     service = GateService(process.settings, key, store, clock, process.stop)
     api = serve_api(service, process.settings, process.require_ready)
     process.addresses["api"] = await process.stack.enter_async_context(api)
+
+    async def diagnose(settings: Settings) -> Diagnosis:
+        listen = settings.config.listen.model_copy(update=process.addresses)
+        config = settings.config.model_copy(update={"listen": listen})
+        # A daemon's collectors may be on other machines, so their ports say nothing here.
+        listeners = probe(config) if "otlp_grpc" in process.addresses else Listeners()
+        bound = replace(settings, config=config)
+        return await diagnosis_of(bound, listeners, clock(), has_waiting_calls)
+
+    site = Site(process.settings, key, store, clock, diagnose)
+    process.stack.push_async_callback(site.close)
+    process.pages = WebApp(site)
 
     async def run_gates() -> None:
         async for settings, ended in process.live.generations():

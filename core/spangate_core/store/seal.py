@@ -1,13 +1,24 @@
-"""What showing sealed content does to the store. Write only in ``Lane.CURATION``."""
+"""Sealed content that a person is shown, and the mark that this leaves in ``Lane.CURATION``."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, and_, select
 
 from spangate_core.calls import Call
-from spangate_core.store import calls, cases
+from spangate_core.store import calls, cases, schema
+from spangate_core.store.sql import unpack
+from spangate_core.verdicts import Key, Phase
 
 LONGEST_REASON = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Drawn:
+    call: Call
+    key: Key
+    #: The case that was drawn, and the one that sorting has put its call in since.
+    cases: list[str]
 
 
 def mark_opened(
@@ -16,3 +27,18 @@ def mark_opened(
     """Note that a person sees these calls and their cases, so that no later attempt draws them."""
     calls.mark_opened(connection, [call for call, _ in shown], now)
     cases.mark_opened(connection, [case for _, case in shown if case], now)
+
+
+def drawn(connection: Connection, epoch: int, phase: Phase, position: int) -> Drawn | None:
+    """Read a pair's sealed content, or ``None`` if it was erased. Log this before showing it."""
+    pair, call = schema.pairs.c, schema.calls.c
+    source = and_(call.trace_id == pair.trace_id, call.span_id == pair.span_id)
+    query = (
+        select(pair.body, pair.case_id, call.body.label("call"), call.case_id.label("case_now"))
+        .join_from(schema.pairs, schema.calls, source)
+        .where(pair.epoch == epoch, pair.phase == phase, pair.position == position)
+    )
+    if (row := connection.execute(query).first()) is None:
+        return None
+    named = {row.case_id, row.case_now or row.case_id}
+    return Drawn(Call.from_json(unpack(row.call)), Key(**unpack(row.body)), sorted(named))

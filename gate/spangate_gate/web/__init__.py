@@ -1,0 +1,1 @@
+"""The pages and ``/api/v1``: two renderings of the records in ``views``."""

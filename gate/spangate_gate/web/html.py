@@ -1,0 +1,70 @@
+"""Render templates. All that they are given is escaped: none marks anything as safe but our CSS."""
+
+import asyncio
+import base64
+import functools
+import hashlib
+from importlib.resources import files
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from spangate_gate import wording
+from spangate_gate.judge.exhibits import answer_text, context_of
+from spangate_gate.judge.trust import first_step
+from spangate_gate.web import plots, spelling
+from spangate_gate.web.visitor import Visitor
+
+_TYPES = {"pages.css": "text/css", "keys.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_FILES = {name: (files(__package__) / "static" / name).read_bytes() for name in _TYPES}
+_VERSION = hashlib.sha256(b"".join(_FILES.values())).hexdigest()[:12]
+STATIC = {f"/static/{name}": name for name in _TYPES}
+
+
+def static_file(path: str) -> Response:
+    kept = {"Cache-Control": "max-age=86400"}  # Its address changes with its content.
+    return Response(_FILES[STATIC[path]], headers=kept, media_type=_TYPES[STATIC[path]])
+
+
+def link(path: str, **query: object) -> str:
+    given = {key: value for key, value in query.items() if value}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def redirect(address: str) -> Response:
+    return RedirectResponse(address, 303)
+
+
+async def render(visitor: Visitor, template: str, status: int = 200, **shown: Any) -> Response:
+    about = {"role": visitor.role, "has_token": visitor.needs_token, "vouched": visitor.vouched}
+
+    def rendered() -> str:
+        return _templates().get_template(f"{template}.html").render(about | shown)
+
+    return HTMLResponse(await asyncio.to_thread(rendered), status)
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    style = _FILES["pages.css"]
+    templates.filters |= spelling.FILTERS | {"answer_text": answer_text, "context": context_of}
+    templates.globals |= {
+        "link": link,
+        "plots": plots,
+        "wording": wording,
+        "first_step": first_step,
+        "version": _VERSION,
+        "style": style.decode(),
+        "style_hash": base64.b64encode(hashlib.sha256(style).digest()).decode(),
+    }
+    return templates

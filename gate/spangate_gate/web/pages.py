@@ -1,0 +1,185 @@
+"""The pages. None of them changes anything, or shows sealed content."""
+
+import re
+from collections.abc import Awaitable
+from typing import Any, TypeVar
+
+from starlette.responses import Response
+
+from spangate_core.access import Role
+from spangate_gate.web.asking import Asked, Digest, Name, Named, OfTask, Paging
+from spangate_gate.web.html import link, redirect, render
+from spangate_gate.web.memo import NotReady
+from spangate_gate.web.refusal import Refusal
+from spangate_gate.web.routes import EVERY_ROLE, READERS, Route
+from spangate_gate.web.views import cases, gates, labelling, tasks, whole
+from spangate_gate.web.visitor import Visitor
+
+T = TypeVar("T")
+
+_RECENT, _IN_A_REPORT = 10, 200
+
+
+class Labelling(Paging):
+    task: Name | None = None
+    at: Digest = ""
+    after: Digest = ""
+
+
+async def overview(visitor: Visitor, asked: gates.Listing) -> Response:
+    site = visitor.site
+    found, busiest = await gates.gates(site, asked), await tasks.tasks(site, Paging(page_size=5))
+    silent = not any(task.calls for task in busiest.items)
+    stuck = silent or not (found.items or asked.task or asked.page_token)
+    # Without traffic there is little to read, and the findings are all that there is to show.
+    diagnosis = await _unless_slow(whole.doctor(site, asked, wait=silent)) if stuck else None
+    return await render(
+        visitor,
+        "overview",
+        asked=asked,
+        gates=found,
+        tasks=busiest,
+        spend=await whole.spend(site, whole.Period(days=1)),
+        silent=silent,
+        stuck=stuck,
+        diagnosis=diagnosis,
+    )
+
+
+async def gate(visitor: Visitor, asked: Named) -> Response:
+    shown = await _gate(visitor, asked, _RECENT)
+    narrowing = await _unless_slow(gates.narrowing(visitor.site, asked, wait=False))
+    return await render(visitor, "gate", narrowing=narrowing, person=await visitor.name(), **shown)
+
+
+async def report(visitor: Visitor, asked: Named) -> Response:
+    site, shown = visitor.site, await _gate(visitor, asked, _IN_A_REPORT)
+    response = await render(
+        visitor,
+        "report",
+        narrowing=await gates.narrowing(site, asked),
+        verified=await gates.verified(site, shown["gate"]),
+        now=site.clock(),
+        **shown,
+    )
+    name = re.sub(r"[^A-Za-z0-9_-]+", "-", asked.name)[:100]
+    response.headers["Content-Disposition"] = f'attachment; filename="spangate-{name}.html"'
+    return response
+
+
+async def verdicts(visitor: Visitor, asked: gates.History) -> Response:
+    found = await gates.verdicts(visitor.site, asked)
+    return await render(visitor, "verdicts", asked=asked, verdicts=found)
+
+
+async def audit(visitor: Visitor, asked: gates.Audit) -> Response:
+    return await render(visitor, "audit", asked=asked, audit=await gates.audit(visitor.site, asked))
+
+
+async def task_list(visitor: Visitor, asked: Paging) -> Response:
+    return await render(visitor, "tasks", asked=asked, tasks=await tasks.tasks(visitor.site, asked))
+
+
+async def task(visitor: Visitor, asked: Named) -> Response:
+    site, name = visitor.site, asked.name
+    return await render(
+        visitor,
+        "task",
+        detail=await tasks.task(site, asked),
+        gates=await gates.gates(site, gates.Listing(task=name, page_size=5)),
+        abtests=await tasks.abtests(site, tasks.AbTests(task=name)),
+    )
+
+
+async def models(visitor: Visitor, asked: OfTask) -> Response:
+    await visitor.site.quick.read(tasks.require_task, visitor.site.config, asked.task)
+    try:
+        found, why = await _unless_slow(tasks.compared(visitor.site, asked, wait=False)), None
+    except Refusal as nothing:
+        found, why = None, str(nothing)
+    return await render(visitor, "models", task=asked.task, found=found, why=why)
+
+
+async def case_list(visitor: Visitor, asked: cases.Search) -> Response:
+    found = await cases.search(visitor.site, asked)
+    named = cases.models_of(visitor.site.config, asked.task)
+    replayed = [model for model in named if any(model in each.scores for each in found.items)]
+    return await render(visitor, "cases", asked=asked, cases=found, models=named, columns=replayed)
+
+
+async def case(visitor: Visitor, asked: cases.OfCase) -> Response:
+    return await render(visitor, "case", case=await cases.case(visitor.site, asked))
+
+
+async def label(visitor: Visitor, asked: Labelling) -> Response:
+    if asked.task is None:
+        found = await labelling.progress(visitor.site, asked)
+        if len(found.items) == 1 and found.items[0].size and not asked.page_token:
+            return redirect(link("/label", task=found.items[0].task))
+        return await render(visitor, "labelling", asked=asked, tasks=found)
+    place = labelling.Place(task=asked.task, at=asked.at, after=asked.after)
+    return await label_page(visitor, place)
+
+
+async def label_page(
+    visitor: Visitor, place: labelling.Place, refusal: Refusal | None = None, correction: str = ""
+) -> Response:
+    person = await visitor.name()
+    turn = await labelling.turn(visitor.site, place, person)
+    return await render(
+        visitor,
+        "label" if person or visitor.role is Role.READ else "name",
+        refusal.status if refusal else 200,
+        turn=turn,
+        person=person,
+        fault=refusal and str(refusal),
+        # It was written for one answer, and must not turn up under another.
+        correction=correction if turn.item == place.at else "",
+    )
+
+
+async def spend(visitor: Visitor, asked: whole.Period) -> Response:
+    found = await whole.spend(visitor.site, asked)
+    days = tasks.days_until(visitor.site.clock(), asked.days)
+    by_day = {day: found.by_day.get(day, 0) for day in days}
+    return await render(visitor, "spend", asked=asked, spend=found, by_day=by_day)
+
+
+async def doctor(visitor: Visitor, asked: Asked) -> Response:
+    found = await _unless_slow(whole.doctor(visitor.site, asked, wait=False))
+    return await render(visitor, "doctor", diagnosis=found)
+
+
+async def _gate(visitor: Visitor, asked: Named, most: int) -> dict[str, Any]:
+    site, history = visitor.site, gates.History(name=asked.name, page_size=most)
+    found = await gates.gate(site, asked)
+    return {
+        "gate": found,
+        "epochs": await gates.tests(site, history),
+        "verdicts": await gates.verdicts(site, history),
+        "audit": await gates.audit(site, gates.Audit(task=found.status.task, page_size=most)),
+    }
+
+
+async def _unless_slow(working: Awaitable[T]) -> T | None:
+    try:
+        return await working
+    except NotReady:
+        return None
+
+
+ROUTES = [
+    Route("GET", "/", READERS, overview),
+    Route("GET", "/gate", READERS, gate),
+    Route("GET", "/gate/report", READERS, report),
+    Route("GET", "/gate/verdicts", READERS, verdicts),
+    Route("GET", "/audit", READERS, audit),
+    Route("GET", "/tasks", READERS, task_list),
+    Route("GET", "/task", READERS, task),
+    Route("GET", "/models", READERS, models),
+    Route("GET", "/cases", READERS, case_list),
+    Route("GET", "/case", READERS, case),
+    Route("GET", "/label", EVERY_ROLE, label),
+    Route("GET", "/spend", READERS, spend),
+    Route("GET", "/doctor", READERS, doctor),
+]

@@ -1,0 +1,56 @@
+"""What every request works with."""
+
+import functools
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from spangate_core.clock import Clock
+from spangate_core.config import Config
+from spangate_core.redact import Redactor
+from spangate_core.settings import Settings
+from spangate_core.store import Database
+from spangate_gate.diagnosis import Diagnosis
+from spangate_gate.judge.book import Book
+from spangate_gate.web.memo import Memo
+from spangate_gate.web.reader import Reader
+
+Diagnose = Callable[[Settings], Coroutine[Any, Any, Diagnosis]]
+
+
+class Site:
+    def __init__(
+        self,
+        settings: Callable[[], Settings],
+        key: bytes,
+        store: Database,
+        clock: Clock,
+        diagnose: Diagnose,
+        memo: Memo | None = None,
+    ) -> None:
+        self.settings = settings
+        self.key = key
+        #: For writing only.
+        self.store = store
+        self.clock = clock
+        self.diagnose = diagnose
+        self.memo = memo or Memo()
+        # Two, so that no page waits behind a comparison.
+        self.quick = Reader(self.config, at_once=4)
+        self.slow = Reader(self.config, at_once=2)
+        self._redactor_of = functools.lru_cache(1)(lambda current: Redactor(key, current.config))
+
+    @property
+    def config(self) -> Config:
+        return self.settings().config
+
+    async def redacted(self, text: str) -> str:
+        return await self.quick.call(lambda: self._redactor_of(self.settings()).text(text))
+
+    async def book(self) -> Book:
+        redactor = await self.quick.call(lambda: self._redactor_of(self.settings()))
+        return Book(self.store, redactor, self.config, self.clock)
+
+    async def close(self) -> None:
+        await self.memo.close()
+        await self.quick.close()
+        await self.slow.close()

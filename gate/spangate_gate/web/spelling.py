@@ -1,0 +1,57 @@
+"""How the templates spell numbers, times and messages. Each returns plain text."""
+
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+
+from spangate_core.calls import JsonObject, Message, Reason, Request
+from spangate_core.clock import iso
+from spangate_core.diagnose.findings import as_yaml, counted
+from spangate_core.money import format_usd
+from spangate_gate.judge.exhibits import answer_text, context_of
+from spangate_gate.judge.prompt import Exhibit
+from spangate_gate.wording import seconds
+
+_NONE = "\N{EN DASH}"
+
+
+def signed(value: float | None, digits: int = 3) -> str:
+    if value is None:
+        return _NONE
+    return f"{round(value, digits) + 0:+.{digits}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def _known(spell: Callable[[float], str]) -> Callable[[float | None], str]:
+    return lambda value: _NONE if value is None else spell(value)
+
+
+def _words(name: str) -> str:
+    return name[:1].upper() + name[1:].replace("_", " ")
+
+
+def _exhibit(request: Request, steps: list[Message], answer: Message) -> JsonObject:
+    return Exhibit.of(request, steps, answer, None).document
+
+
+def _moment(at: float) -> str:
+    return f"{iso(int(at))[:16].replace('T', ' ')} UTC"
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "count": _known(lambda number: f"{number:,.0f}"),
+    "counted": counted,
+    "usd": _known(format_usd),
+    "score": _known(lambda score: f"{score:.3f}"),
+    "percent": _known(lambda share: f"{share:.1%}"),
+    "seconds": _known(seconds),
+    "moment": _known(_moment),
+    "signed": signed,
+    "level": lambda alpha: f"{100 * (1 - 2 * alpha):.4g}%",
+    "words": _words,
+    "yaml": lambda terms: as_yaml(orjson.loads(orjson.dumps(terms))),
+    "advice": lambda reason: Reason(reason).advice,
+    "turns": lambda request: context_of(_exhibit(request, [], {})),
+    "steps": lambda steps: context_of(_exhibit(Request(), steps, {})),
+    "said": lambda message: answer_text(_exhibit(Request(), [], message)["answer"]),
+}

@@ -1,0 +1,1 @@
+"""What the pages and the JSON show. Only ``lost`` ever returns sealed content."""

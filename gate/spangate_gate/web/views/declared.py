@@ -1,0 +1,71 @@
+"""The gates that have pages: those of the config, and those that looked once."""
+
+from http import HTTPStatus
+
+from spangate_core.calls import JsonObject, model_family
+from spangate_core.config import RECORDED, Config, Gate, Task
+from spangate_core.config.tasks import Judge
+from spangate_core.config.where import Condition
+from spangate_core.errors import ConfigError
+from spangate_core.store import Connection, browsing, epochs, gates
+from spangate_gate.declaration import Declaration
+from spangate_gate.rule import ONE_LOOK, Rule
+from spangate_gate.web.refusal import Refusal
+
+_FROM_THE_CONFIG = "candidate", "reference", "assertions", "judge"
+
+
+def gate_names(connection: Connection, config: Config, task: str | None = None) -> list[str]:
+    """The config's come first, and then the looks, newest first."""
+    looks = sorted(_looks(connection, config).items(), key=lambda each: -each[1].at)
+    tasks = {name: gate.task for name, gate in config.gates.items()}
+    tasks |= {name: declared.terms["task"] for name, declared in looks}
+    return [name for name, own in tasks.items() if task in (None, own)]
+
+
+def declaration_of(connection: Connection, config: Config, name: str) -> Declaration:
+    if name in config.gates:
+        return Declaration.of(config, name)
+    if (declared := _looks(connection, config).get(name)) is None:
+        raise Refusal(HTTPStatus.NOT_FOUND, "There is no gate of that name.")
+    # From the store alone: the look may have been taken in CI, under another config.
+    terms, names = declared.terms, declared.names
+    rule = Rule.of(terms, names["candidate"], names["reference"])
+    stated: JsonObject = {key: v for key, v in terms["rule"].items() if key in Gate.model_fields}
+    judge = Judge.model_construct(**terms["judge"]) if "judge" in terms else None
+    return Declaration(
+        name=name,
+        gate=Gate.model_construct(
+            task=terms["task"],
+            candidate=rule.candidate,
+            reference=rule.reference,
+            mode="superiority" if rule.superiority else "non_inferiority",
+            where={k: Condition.model_validate(v) for k, v in terms.get("where", {}).items()},
+            **stated,
+        ),
+        task=Task().model_copy(update={"judge": judge}),
+        terms=terms,
+        digest=declared.digest,
+        rule=rule,
+        candidate_family=model_family(terms["candidate"]["model"]),
+        reference_family=(
+            None if rule.reference == RECORDED else model_family(terms["reference"]["model"])
+        ),
+    )
+
+
+def as_configured(config: Config, declaration: Declaration) -> bool:
+    """Whether a gate's models and graders are still what this config means by their names."""
+    if not declaration.one_look:
+        return True
+    try:
+        now = Declaration.for_one_look(config, declaration.gate).terms
+    except (KeyError, ConfigError):
+        return False
+    return all(now.get(key) == declaration.terms.get(key) for key in _FROM_THE_CONFIG)
+
+
+def _looks(connection: Connection, config: Config) -> dict[str, epochs.Declared]:
+    named = {n: d for n, d in gates.declarations(connection).items() if n not in config.gates}
+    stored = browsing.declarations(connection, named.values())
+    return {n: stored[d] for n, d in named.items() if stored[d].terms["test"] == ONE_LOOK}

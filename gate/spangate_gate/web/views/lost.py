@@ -1,0 +1,136 @@
+"""The pairs that a candidate lost. This opens the seal, and is on record before it returns."""
+
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from pydantic import Field
+
+from spangate_core.calls import Message, Request
+from spangate_core.config import RECORDED, Config
+from spangate_core.store import Connection, Lane, audit, completions, epochs, pairs, seal
+from spangate_core.text import one_line
+from spangate_core.verdicts import Epoch, Phase, Scores, Side
+from spangate_gate.declaration import Declaration
+from spangate_gate.draw import described
+from spangate_gate.web.asking import NEWEST, Named, Page, Paging, page_of
+from spangate_gate.web.refusal import Refusal
+from spangate_gate.web.views.declared import declaration_of
+from spangate_gate.web.views.gates import epoch_of
+from spangate_gate.web.visitor import Visitor
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Answered:
+    """Has no list of wrong fields: the keys of one sealed answer may be its data."""
+
+    model: str
+    score: float | None
+    failure: str | None
+    notes: list[str]
+    #: ``None`` where there was no answer, or it has been erased.
+    answer: Message | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LostPair:
+    phase: Phase
+    position: int
+    #: ``None`` once it is erased.
+    request: Request | None
+    expected: Message | None
+    candidate: Answered
+    reference: Answered
+
+
+@dataclass(frozen=True)
+class Lost(Page[LostPair]):
+    epoch: int
+    #: All that the candidate lost in this epoch, watched pairs included.
+    total: int
+
+
+class Opening(Named, Paging):
+    reason: str = Field(default="", max_length=seal.LONGEST_REASON, description="Is required.")
+    by: str = Field(default="", max_length=400, description="Your name, unless a proxy gives it.")
+    epoch: int | None = Field(default=None, ge=1, le=NEWEST)
+    page_size: int = Field(default=10, ge=1, le=50)
+
+
+async def lost_pairs(visitor: Visitor, asked: Opening) -> Lost:
+    """Open the pairs that the candidate lost. It is logged, and later attempts leave them out."""
+    site = visitor.site
+    if not (reason := one_line(await site.redacted(asked.reason), seal.LONGEST_REASON)):
+        raise Refusal(HTTPStatus.BAD_REQUEST, "Say why the seal is opened. Nothing was opened.")
+    if not (actor := await visitor.name(asked.by)):
+        raise Refusal(HTTPStatus.BAD_REQUEST, "Give your name for the log. Nothing was opened.")
+    declaration, lost, drawn = await site.quick.read(_read, site.config, asked)
+    if drawn:
+        now = site.clock()
+        opening = audit.Opening(
+            at=now,
+            actor=actor,
+            action="pairs",
+            subject=declaration.gate.task,
+            reason=reason,
+            detail=f"{len(drawn):,} lost in epoch {lost.epoch}: {described(declaration)}",
+        )
+        await site.store.commit(Lane.GATES, audit.record, opening)
+        shown = [(each.call, case) for each in drawn for case in each.cases]
+        await site.store.commit(Lane.CURATION, seal.mark_opened, shown, now)
+    return lost
+
+
+def _read(
+    connection: Connection, config: Config, asked: Opening
+) -> tuple[Declaration, Lost, list[seal.Drawn]]:
+    declaration = declaration_of(connection, config, asked.name)
+    epoch, gate = epoch_of(connection, declaration, asked.epoch), declaration.gate
+    [current] = epochs.latest(connection, declaration.digest)
+    if declaration.one_look and None in (epoch.closed_at, current.closed_at):
+        raise Refusal(
+            HTTPStatus.CONFLICT,
+            "This look is unfinished, and whether to finish it must not depend on how it is going. "
+            "Nothing was opened.",
+        )
+    lost = _lost(connection, epoch)
+    page, items, opened = page_of(lost, asked), [], []
+    for phase, position, scores in page.items:
+        drawn = seal.drawn(connection, epoch.id, phase, position)
+        sides = scores.candidate, scores.reference
+        named = (side.fingerprint for side in sides if drawn and side.fingerprint)
+        cached = completions.find(connection, named)
+        ours, theirs = (cached.get(side.fingerprint or "", {}).get("message") for side in sides)
+        if drawn:
+            opened.append(drawn)
+            theirs = drawn.key.recorded if gate.reference == RECORDED else theirs
+        items.append(
+            LostPair(
+                phase=phase,
+                position=position,
+                request=drawn.call.request if drawn else None,
+                expected=drawn.key.expected if drawn else None,
+                candidate=_answered(gate.candidate, scores.candidate, ours),
+                reference=_answered(gate.reference, scores.reference, theirs),
+            )
+        )
+    return declaration, Lost(items, page.next_page_token, epoch.number, len(lost)), opened
+
+
+def _lost(connection: Connection, epoch: Epoch) -> list[tuple[Phase, int, Scores]]:
+    """Only pairs that were counted: more may have been in flight when the epoch closed."""
+    counted = {
+        Phase.TEST: epoch.finding.pairs if epoch.finding else 0,
+        Phase.WATCH: epoch.watch.pairs,
+    }
+    return [
+        (phase, position, each)
+        for phase, count in counted.items()
+        for position, each in enumerate(pairs.completed(connection, epoch.id, phase, 0)[:count])
+        if each.candidate.score is not None and each.candidate.score < (each.reference.score or 0)
+    ]
+
+
+def _answered(model: str, side: Side, answer: Message | None) -> Answered:
+    return Answered(
+        model=model, score=side.score, failure=side.failure, notes=side.notes, answer=answer
+    )

@@ -1,0 +1,193 @@
+"""Tasks: their traffic, their models side by side, and their A/B tests."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+from http import HTTPStatus
+
+import orjson
+
+from spangate_core.cases import Partition
+from spangate_core.clock import DAY, day_of
+from spangate_core.config import Config
+from spangate_core.money import to_usd
+from spangate_core.store import Connection, browsing, calls, tallies
+from spangate_core.store.tallies import Labels, Tally
+from spangate_gate.abtest import reading
+from spangate_gate.abtest.result import Result
+from spangate_gate.compare import comparison
+from spangate_gate.compare.comparison import Comparison, NothingToCompare
+from spangate_gate.web.asking import Named, OfTask, Page, Paging, page_of
+from spangate_gate.web.refusal import Refusal
+from spangate_gate.web.site import Site
+
+_DAYS = 30
+_SAMPLED_CALLS, _MOST_KINDS = 200, 20
+_PLACEHOLDER = re.compile(rb"<([A-Z][A-Z0-9_]{0,63})_[0-9a-f]{12}>")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TaskView:
+    name: str
+    calls: int
+    cases: dict[str, int]
+    #: Calls, by why they are not cases.
+    not_replayable: dict[str, int]
+    #: What the application spent, on all but the unpriced calls.
+    cost_usd: float
+    unpriced_calls: int
+
+
+@dataclass(frozen=True, slots=True)
+class Served:
+    model: str
+    calls: int
+    cost_usd: float
+    unpriced_calls: int
+
+
+@dataclass(frozen=True, slots=True)
+class Redactions:
+    """Placeholders in the newest calls outside the seal, wherever they were redacted."""
+
+    sampled_calls: int
+    by_kind: dict[str, int]
+
+
+@dataclass(frozen=True, slots=True)
+class TaskDetail:
+    task: TaskView
+    calls_by_day: dict[str, int]
+    models: list[Served]
+    redactions: Redactions
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AbTestView:
+    name: str
+    #: By arm.
+    outcomes: dict[str, int]
+    min_outcomes: int
+    #: Is ``None`` until it is final, since anything more would be an early read.
+    result: Result | None
+
+
+class AbTests(OfTask, Paging):
+    pass
+
+
+async def tasks(site: Site, asked: Paging) -> Page[TaskView]:
+    """Each task's calls, cases and cost, busiest first."""
+    return page_of([*(await site.quick.read(_tasks, site.config)).values()], asked)
+
+
+async def task(site: Site, asked: Named) -> TaskDetail:
+    """One task's volume by day, its cost by model, and what was redacted."""
+    config, now, name = site.config, site.clock(), asked.name
+
+    def query(connection: Connection) -> TaskDetail:
+        view, counted = require_task(connection, config, name), tallies.read_all(connection)
+        daily = browsing.calls_by_day(connection, name, now - _DAYS * DAY, now + DAY)
+        models = [
+            Served(
+                model,
+                count,
+                to_usd(counted[Tally.TRAFFIC_COST].get((name, model), 0)),
+                counted[Tally.UNPRICED_CALLS].get((name, model), 0),
+            )
+            for model, count in Counter(tallies.traffic_since(connection, name, 0)).most_common()
+        ]
+        by_day = {day: daily[day] for day in days_until(now, _DAYS)}
+        return TaskDetail(view, by_day, models, _redactions(connection, name))
+
+    return await site.quick.read(query)
+
+
+async def compared(site: Site, asked: OfTask, *, wait: bool = True) -> Comparison:
+    """As `compare --json`, on the answers as last graded. Its `evidence` is left empty."""
+    settings, now = site.settings(), site.clock()
+
+    def query(connection: Connection) -> Comparison:
+        try:
+            wanted = comparison.Asked(task=asked.task)
+            return replace(
+                comparison.compare(connection, settings.config, wanted, now), evidence={}
+            )
+        except NothingToCompare as error:
+            raise Refusal(HTTPStatus.NOT_FOUND, str(error)) from None
+
+    await site.quick.read(require_task, settings.config, asked.task)
+    return await site.memo.get((settings, asked.task), lambda: site.slow.read(query), wait=wait)
+
+
+async def abtests(site: Site, asked: AbTests) -> Page[AbTestView]:
+    """A task's A/B tests from the config: their progress, and each result once it is final."""
+
+    def query(connection: Connection, config: Config) -> list[AbTestView]:
+        require_task(connection, config, asked.task)
+        found = []
+        for name, test in config.abtests.items():
+            if test.task == asked.task:
+                so_far = reading.standing(connection, test)
+                counts = (so_far.a.outcomes, so_far.b.outcomes) if so_far else (0, 0)
+                found.append(
+                    AbTestView(
+                        name=name,
+                        outcomes=dict(zip((test.a, test.b), counts, strict=True)),
+                        min_outcomes=(so_far or test).min_outcomes,
+                        result=so_far if so_far and so_far.final else None,
+                    )
+                )
+        return found
+
+    return page_of(await site.quick.read(query, site.config), asked)
+
+
+def require_task(connection: Connection, config: Config, name: str) -> TaskView:
+    if (found := _tasks(connection, config).get(name)) is None:
+        raise Refusal(HTTPStatus.NOT_FOUND, "There is no task of that name.")
+    return found
+
+
+def days_until(now: float, count: int) -> list[str]:
+    return [day_of(now - ago * DAY) for ago in reversed(range(count))]
+
+
+def _tasks(connection: Connection, config: Config) -> dict[str, TaskView]:
+    counted = tallies.read_all(connection)
+    cases, reasons, cost, unpriced = (
+        _by_task(counted[each])
+        for each in (Tally.CASES, Tally.NOT_REPLAYABLE, Tally.TRAFFIC_COST, Tally.UNPRICED_CALLS)
+    )
+    held = Counter({name: count for (name, _), count in counted[Tally.CALLS].items() if count})
+    named = [e.task for e in config.gates.values()] + [e.task for e in config.abtests.values()]
+    held.update(dict.fromkeys([*config.tasks, *named], 0))
+    return {
+        name: TaskView(
+            name=name,
+            calls=count,
+            cases={part.value: cases[name][part] for part in Partition},
+            not_replayable=dict(reasons[name].most_common()),
+            cost_usd=to_usd(cost[name].total()),
+            unpriced_calls=unpriced[name].total(),
+        )
+        for name, count in held.most_common()
+    }
+
+
+def _by_task(counted: dict[Labels, int]) -> defaultdict[str, Counter[str]]:
+    found: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for (name, label), count in counted.items():
+        if count:
+            found[name][label] = count
+    return found
+
+
+def _redactions(connection: Connection, name: str) -> Redactions:
+    """A collector's counters are its own and not by task, and miss what a sidecar redacted."""
+    start = calls.before_last(connection, name, _SAMPLED_CALLS)
+    listed = calls.page(connection, name, start, _SAMPLED_CALLS)
+    sampled = [each.filed.call for each in listed if not each.sealed]
+    texts = (orjson.dumps([call.request, call.output]) for call in sampled)
+    kinds = Counter(kind.decode().lower() for t in texts for kind in _PLACEHOLDER.findall(t))
+    return Redactions(len(sampled), dict(kinds.most_common(_MOST_KINDS)))
