@@ -1,19 +1,23 @@
 """A gate that looks once: claim sealed cases, grade them all, and decide for good."""
 
+import asyncio
 import random
 from dataclasses import dataclass, replace
 
 from spangate_core.calibrations import Trust
 from spangate_core.clock import Clock
+from spangate_core.diagnose.findings import Finding, Severity
 from spangate_core.money import to_usd
 from spangate_core.settings import Settings
 from spangate_core.store import Connection, Database, Lane, audit, epochs, pairs, survey
 from spangate_core.verdicts import Epoch, Phase
 from spangate_gate import lifecycle
+from spangate_gate.advice.weakness import check_grading, read_open
 from spangate_gate.decide import decide
 from spangate_gate.declaration import Declaration
 from spangate_gate.draw import Pool, described, draw, pool_of
-from spangate_gate.held import Held
+from spangate_gate.grade.quiet import silent
+from spangate_gate.held import Held, Lack
 from spangate_gate.lease import Lease
 from spangate_gate.pair_cost import PairCost
 from spangate_gate.replay.replayer import Replayer
@@ -52,6 +56,8 @@ class Outcome:
     estimate: Estimate | None = None
     #: What stopped it short of a verdict.
     held: Held | None = None
+    #: What the task's open cases show to be wrong with its graders.
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,15 +91,22 @@ class Look:
 
     async def preview(self) -> Outcome:
         """Open nothing, and change nothing."""
-        return await self._store.read(self._preview)
+        outcome = await self._store.read(self._preview)
+        if outcome.estimate is None:
+            return outcome
+        return replace(outcome, warnings=_worded(await self._rehearse()))
 
     async def take(self, replayer: Replayer, actor: str, rng: random.Random) -> Outcome:
-        """Raises ``Held`` if a model could not be called at all, before anything is opened."""
+        """Raises ``Held`` before anything is opened, if it could call no model or grade nothing."""
         declaration, store = self._declaration, self._store
         # No lease: two at once grade the same pairs, pay once, and the first verdict stored stands.
         lease, held = Lease(store, declaration.name, fence=None), None
+        doubts: list[Finding] = []
         if isinstance(plan := await store.read(self._plan), _Plan):
             replayer.require_ready(*declaration.called)
+            doubts = await self._rehearse()
+            if plan.pool:
+                _require_working(doubts, declaration)
         elif not plan.stored:
             return plan
         # Before the claim, since it loads the graders, which may be broken.
@@ -107,7 +120,16 @@ class Look:
             held = error
         await lease.commit(lifecycle.finish, declaration, held, 0, self._clock())
         status = await store.read(gate_status, declaration, self._clock())
-        return Outcome(status, held=None if status.final else held)
+        return Outcome(status, held=None if status.final else held, warnings=_worded(doubts))
+
+    async def _rehearse(self) -> list[Finding]:
+        """Try the graders on open cases, where a fault costs no attempt."""
+        name, gate = self._declaration.name, self._declaration.gate
+        config = self._settings.config.model_copy(update={"gates": {name: gate}})
+        recorded = await self._store.read(read_open, config, gate.task)
+        with silent():
+            found = await asyncio.to_thread(list, check_grading(config, gate.task, recorded))
+        return [each for each in found if each.severity is Severity.WARNING]
 
     def _preview(self, connection: Connection) -> Outcome:
         plan, declaration, now = self._plan(connection), self._declaration, self._clock()
@@ -200,6 +222,22 @@ class Look:
             alpha=rule.alpha,
             threshold=rule.threshold,
         )
+
+
+def _worded(doubts: list[Finding]) -> tuple[str, ...]:
+    return tuple(f"{each.seen} {each.fix}" for each in doubts)
+
+
+def _require_working(doubts: list[Finding], declaration: Declaration) -> None:
+    for each in doubts:
+        broke, tried = each.facts.get("unknown", 0), each.facts["cases"]
+        if 2 * broke > tried:
+            raise Held(
+                Lack.GRADING,
+                f"a check broke on {broke:,} of {tried:,} train or validation cases, so the look "
+                f"could only waste an attempt. `spangate experiment {declaration.gate.task} "
+                "recorded` shows why.",
+            )
 
 
 def _too_few(rule: Rule, available: int, fewest: int | None) -> str:

@@ -195,6 +195,13 @@ def _remarks(
         for role, names in versions.items()
         if len(names) > 1
     ]
+    # Shape is expected to be right every time, and its verdict has a caveat of its own.
+    flawless = finding.candidate_score == finding.reference_score == 1
+    shape_only = finding.quality_metric is QualityMetric.CONFORMANCE
+    if flawless and finding.verdict is Verdict.MEETS_GATE and not shape_only:
+        remarks.append(
+            "No answer of either model lost a point: check that the graders can fail one."
+        )
     if where := declaration.terms.get("where"):
         remarks.append(f"This is only about the calls where {orjson.dumps(where).decode()}.")
     trust = epoch and epoch.trust

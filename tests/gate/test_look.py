@@ -200,3 +200,21 @@ async def test_a_grader_that_prints_or_logs_shows_no_sealed_case(world, graded_b
     await world.traffic(9)
     assert (await world.look()).status.verdict == "meets_gate"
     assert "question" not in "".join([*capsys.readouterr(), caplog.text])
+
+
+@pytest.mark.parametrize("body", ["return True", "raise KeyError"])
+async def test_graders_are_tried_on_open_cases_first(world, graded_by, actions, body):
+    await world.traffic(9)
+    graded_by(body, curation={"partitions": {"train": 100, "decision": 0}})
+    for label in "yes", "no":
+        await world.traffic(10, label, expected=label)
+    [warning] = (await world.look(paid=False)).warnings
+    if body == "return True":
+        outcome = await world.look()
+        assert outcome.warnings == (warning,)
+        assert "A model that ignores the question could meet a gate" in warning
+        assert "check that the graders can fail one" in outcome.status.reason
+    else:
+        with pytest.raises(Held, match="a check broke on 20 of 20"):
+            await world.look()
+        assert await actions() == []

@@ -74,9 +74,11 @@ def look(
 def show(name: str, outcome: Outcome, paying: Session, *, as_json: bool) -> None:
     if as_json:
         about = {"gate": name, "stored": outcome.stored, "estimate": outcome.estimate}
-        print_json(asdict(outcome.status) | about | {"spent_usd": paying.spending()["spent_usd"]})
+        about |= {"warnings": outcome.warnings, "spent_usd": paying.spending()["spent_usd"]}
+        print_json(asdict(outcome.status) | about)
         return
     more = list(_estimated(outcome.estimate)) if outcome.estimate else []
+    more += [("warning", each) for each in outcome.warnings]
     if outcome.stored:
         more.append(
             ("stored", "This look was taken before, so its verdict stands. Nothing was opened.")
