@@ -9,6 +9,14 @@ from spangate_core.verdicts import JUDGE_ABSTAINED, Finding, QualityMetric, Scor
 from spangate_gate.rule import ONE_LOOK, Rule
 
 _TRY_OTHERS = "Try another prompt or model on open cases, with `spangate experiment`."
+_NO_COST = (
+    "max_cost_ratio cannot be checked: too many costs are unknown. "
+    "It needs a reference with a price above 0, and replies that report their usage."
+)
+_NO_LATENCY = (
+    "max_p95_latency cannot be checked: over 5% of its calls got no answer. "
+    "If they timed out, raise the provider's timeout."
+)
 _CAVEATS = {
     QualityMetric.AGREEMENT: " Scores measure agreement with recorded answers, not correctness.",
     QualityMetric.CONFORMANCE: " Scores measure shape only: any well-formed answer passes.",
@@ -79,29 +87,30 @@ def _passed(finding: Finding, rule: Rule) -> tuple[Verdict, str]:
     quality = f"{rule.candidate} is " + (
         _better(rule) if rule.superiority else f"not {_worse_by(rule)}"
     )
+    unmet = _unmet(finding, rule)
+    if not unmet:
+        return Verdict.MEETS_GATE, f"{quality}.{_caveat(finding, rule)}"
+    # All at once: finding them one by one would cost an attempt each.
+    reasons = " Also, ".join(reason for _, reason in unmet)
+    return unmet[0][0], f"{quality}, but {reasons}"
+
+
+def _unmet(finding: Finding, rule: Rule) -> list[tuple[Verdict, str]]:
+    cost, latency, unmet = finding.cost_ratio, finding.p95_latency, []
     if rule.max_cost_ratio is not None:
-        if finding.cost_ratio is None:
-            return Verdict.INSUFFICIENT_DATA, (
-                f"{quality}, but max_cost_ratio cannot be checked: too many costs are unknown. "
-                "It needs a reference with a price above 0, and replies that report their usage."
-            )
-        if finding.cost_ratio > rule.max_cost_ratio:
-            return Verdict.FAILS, (
-                f"{quality}, but it costs {finding.cost_ratio:.3g} times as much, over "
-                f"max_cost_ratio ({rule.max_cost_ratio:g}). It takes a cheaper model or prompt."
-            )
+        if cost is None:
+            unmet.append((Verdict.INSUFFICIENT_DATA, _NO_COST))
+        elif cost > rule.max_cost_ratio:
+            over = f"{cost:.3g} times as much, over max_cost_ratio ({rule.max_cost_ratio:g})"
+            unmet.append((Verdict.FAILS, f"it costs {over}. It takes a cheaper model or prompt."))
     if rule.max_p95_latency is not None:
-        if finding.p95_latency is None:
-            return Verdict.INSUFFICIENT_DATA, (
-                f"{quality}, but max_p95_latency cannot be checked: over 5% of its calls got no "
-                "answer. If they timed out, raise the provider's timeout."
-            )
-        if finding.p95_latency > rule.max_p95_latency:
-            return Verdict.FAILS, (
-                f"{quality}, but its p95 latency is {finding.p95_latency:.3g} s, over "
-                f"max_p95_latency ({rule.max_p95_latency:g} s). It takes a faster model or host."
-            )
-    return Verdict.MEETS_GATE, f"{quality}.{_caveat(finding, rule)}"
+        if latency is None:
+            unmet.append((Verdict.INSUFFICIENT_DATA, _NO_LATENCY))
+        elif latency > rule.max_p95_latency:
+            over = f"is {latency:.3g} s, over max_p95_latency ({rule.max_p95_latency:g} s)"
+            cure = "It takes a faster model or host."
+            unmet.append((Verdict.FAILS, f"its p95 latency {over}. {cure}"))
+    return unmet
 
 
 def _worse(finding: Finding, scores: Sequence[Scores], rule: Rule) -> str:
@@ -123,9 +132,8 @@ def _unknown(scores: Sequence[Scores]) -> tuple[Verdict, str]:
         return Verdict.JUDGE_ABSTAINED, (
             f"{seen} Give the judge's model a higher max_tokens, or choose another, and calibrate."
         )
-    return Verdict.INSUFFICIENT_DATA, (
-        f"{seen} Mend that and test again. Truncated answers need a higher max_tokens."
-    )
+    cure = " Truncated answers need a higher max_tokens." * ("truncated" in causes)
+    return Verdict.INSUFFICIENT_DATA, f"{seen} Mend that and test again.{cure}"
 
 
 def _low_reference(finding: Finding, scores: Sequence[Scores], rule: Rule) -> str:

@@ -174,6 +174,8 @@ def _nothing_to_draw(
     task = declaration.gate.task
     of = f' of revision "{epoch.revision}"' if epoch.revision else ""
     of += " that meets `where`" * bool(declaration.gate.where)
+    if epoch.watch.pairs:
+        return f"it has used every sealed conversation{of} that has ended since the pass."
     if epoch.closed_at is not None:
         return f"no new sealed conversation{of} has ended since the pass, so it is blind."
     if not cases.any_of(connection, task):

@@ -141,6 +141,9 @@ def shown(connection: Connection, declaration: Declaration) -> tuple[list[Epoch]
             return latest, replace(latest[1].finding, reason=reason)
         if why := _WHY_AGAIN.get(current.cause):
             finding = replace(finding, reason=f"{why} {finding.reason}")
+    elif current.cause is Cause.ALARM and not passed(current):
+        # The application may be running on the candidate, which a bare "fails" would not suggest.
+        finding = replace(finding, reason=f"{_WHY_AGAIN[Cause.ALARM]} {finding.reason}")
     return latest[:1], finding
 
 

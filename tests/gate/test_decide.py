@@ -294,3 +294,11 @@ def test_a_candidate_at_the_margin_passes_no_more_often_than_alpha(shares):
 def test_the_pairs_that_equally_good_models_need(differ, median):
     findings = simulated(100, 2000, loss=differ / 2, win=differ / 2)
     assert np.median([finding.pairs for finding in findings]) == pytest.approx(median, rel=0.15)
+
+
+def test_a_reason_names_every_broken_condition_and_no_needless_cure():
+    dear = [tie(cost=1650, seconds=9)] * 40
+    reason = found(dear, margin=0.5, max_cost_ratio=0.5, max_p95_latency="2s").reason
+    assert ("max_cost_ratio" in reason, "max_p95_latency" in reason) == (True, True)
+    assert "max_tokens" in found([UNKNOWN] * 9).reason
+    assert "max_tokens" not in found([Scores(Side(1), Side(None, "refused"))] * 9).reason

@@ -198,3 +198,19 @@ async def test_an_alarm_counts_against_its_candidate_beside_any_reference(world,
     await alarm()
     status = (await world.look(reference="recorded")).status
     assert (status.verdict, status.candidate_score) == ("insufficient_data", None if looked else 0)
+
+
+async def test_the_reason_tells_what_the_watch_has_seen(world, alarm):
+    await world.traffic(8)
+    await world.start()
+    await world.tick(after=1)
+    assert "blind" in (await world.next_run()).reason
+    await world.traffic(1)
+    await world.next_run()
+    assert "has used every sealed conversation" in (await world.next_run()).reason
+
+    world.wrong = {"small-1"}
+    await alarm()
+    await world.traffic(30)
+    status = await world.next_run()
+    assert (status.verdict, "alarm withdrew the pass" in status.reason) == ("fails", True)
