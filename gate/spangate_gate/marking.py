@@ -34,6 +34,10 @@ class Mark:
     @property
     def reasons(self) -> list[str]:
         """Why it lost, for those who may see the case."""
+        if self.grade and self.grade.score is None:  # A broken check, with its message and line.
+            return self.grade.details
+        if self.opinion and self.opinion.passes is None and self.opinion.reason:
+            return [f"{JUDGE_ABSTAINED}: {self.opinion.reason}"]
         if self.side.failure:
             return [self.side.failure]
         failed = self.opinion is not None and not self.opinion.passes
