@@ -106,6 +106,7 @@ class Look:
             replayer.require_ready(*declaration.called)
             doubts = await self._rehearse()
             if plan.pool:
+                replayer.cap.require_room((await store.read(self._cost)).reservation())
                 _require_working(doubts, declaration)
         elif not plan.stored:
             return plan
@@ -131,12 +132,15 @@ class Look:
             found = await asyncio.to_thread(list, check_grading(config, gate.task, recorded))
         return [each for each in found if each.severity is Severity.WARNING]
 
+    def _cost(self, connection: Connection) -> PairCost:
+        recent = survey.recent(connection, self._declaration.gate.task, _RECENT_CALLS)
+        return PairCost(self._settings, self._declaration, recent, [], self._clock())
+
     def _preview(self, connection: Connection) -> Outcome:
         plan, declaration, now = self._plan(connection), self._declaration, self._clock()
         if isinstance(plan, Outcome):
             return plan
-        recent = survey.recent(connection, declaration.gate.task, _RECENT_CALLS)
-        cost, rule = PairCost(self._settings, declaration, recent, [], now), plan.rule
+        cost, rule = self._cost(connection), plan.rule
         likely, given = cost.of_a_pair(), (rule.alpha, rule.seed)
         estimate = Estimate(
             sealed_conversations=len(plan.pool),

@@ -135,7 +135,8 @@ def test_eval_gives_1_or_2_only_for_a_verdict_or_the_lack_of_one(cli, provider, 
     cli(*look, expect=2)
     assert outcome_in_junit() == [("error", "insufficient_data")]
     assert "Refused unopened" in cli(*look, "--paid", "--pairs", "8", expect=2).out
-    assert "more than --cap" in cli(*look, "--paid", "--cap", "0", expect=3).err
+    refused = cli(*look, "--paid", "--cap", "0.05", expect=3).err  # Only the candidate's would fit.
+    assert ("more than --cap" in refused, "Nothing was opened" in refused) == (True, True)
 
     provider.answer = lambda _: error(401)
     assert "goes on with the same pairs" in cli(*look, "--paid", expect=3).err

@@ -78,6 +78,11 @@ class Cap:
         if not self._limits:
             raise Held(Lack.BUDGET, NO_BUDGET)
 
+    def require_room(self, amount: int) -> None:
+        """Raise ``Held`` if this run's own cap can no longer take a call of this worst case."""
+        if amount and self._run_cap is not None and self.spent + amount > self._run_cap:
+            raise Held(Lack.BUDGET, explain_run(self._run_cap, self.spent, amount))
+
     def set_share(self, gate: str, limits: Sequence[Limit]) -> None:
         self._shares[gate] = limits
 
@@ -131,8 +136,7 @@ class Cap:
     def _fits_the_run(self, amount: int) -> bool:
         if self._run_cap is None or not amount:
             return True
-        if self.spent + amount > self._run_cap:
-            raise Held(Lack.BUDGET, explain_run(self._run_cap, self.spent, amount))
+        self.require_room(amount)
         return self.spent + self._run_reserved + amount <= self._run_cap
 
     async def _ask_the_ledger(self, wish: Wish, target: str) -> _Answer:
