@@ -225,6 +225,6 @@ def _realised(
     passes = [each for each in history if lifecycle.passed(each)]
     if not passes or not (finding := passes[0].finding) or finding.saving_per_call is None:
         return None
-    served = tallies.traffic_since(connection, declaration.gate.task, passes[-1].closed_at or 0)
+    served = tallies.traffic_after(connection, declaration.gate.task, passes[-1].closed_at or 0)
     calls = sum(count for model, count in served.items() if declaration.is_candidate(model))
     return to_usd(calls * finding.saving_per_call)

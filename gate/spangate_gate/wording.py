@@ -17,7 +17,8 @@ def headline(gate: GateStatus) -> str:
 def facts(gate: GateStatus) -> Iterable[tuple[str, str]]:
     yield "why", gate.reason
     if (mean := gate.difference.mean) is not None:
-        interval = f"[{gate.difference.lower:+.3f}, {gate.difference.upper:+.3f}]"
+        digits = digits_apart(gate.difference.lower, gate.threshold)
+        interval = f"[{gate.difference.lower:+.{digits}f}, {gate.difference.upper:+.{digits}f}]"
         level = f"{100 * (1 - 2 * gate.alpha):.4g}% interval"
         yield "difference", f"{mean:+.3f}, {level} {interval}; must be above {gate.threshold:.3g}"
         sides = (gate.candidate, gate.candidate_score), (gate.reference, gate.reference_score)
@@ -55,3 +56,8 @@ def seconds(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:.2f} s" if value >= 1 else f"{1000 * value:.0f} ms"
+
+
+def digits_apart(bound: float, threshold: float) -> int:
+    """A test stops as soon as its bound clears the threshold, where three decimals show a tie."""
+    return next((n for n in range(3, 7) if round(bound, n) != round(threshold, n)), 3)

@@ -214,3 +214,12 @@ async def test_the_reason_tells_what_the_watch_has_seen(world, alarm):
     await world.traffic(30)
     status = await world.next_run()
     assert (status.verdict, "alarm withdrew the pass" in status.reason) == ("fails", True)
+
+
+async def test_calls_from_before_the_pass_are_no_saving(world):
+    await world.traffic(20)
+    await world.traffic(5, model="small-1")
+    await world.start()
+    assert (await world.tick(after=60)).realised_savings_usd == 0
+    await world.traffic(3, model="small-1")
+    assert (await world.status()).realised_savings_usd == pytest.approx(3 * SAVING)

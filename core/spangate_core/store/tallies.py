@@ -1,13 +1,14 @@
 """Running totals, kept in the transaction that they count, so that no report scans a table."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from enum import StrEnum
 
 from sqlalchemy import Connection, delete, func, select
 
+from spangate_core.calls import Reason
 from spangate_core.clock import DAY, HOUR
-from spangate_core.store.schema import tallies, traffic
+from spangate_core.store.schema import calls, tallies, traffic
 from spangate_core.store.sql import add_to
 
 Labels = tuple[str, str]
@@ -86,3 +87,18 @@ def traffic_since(connection: Connection, task: str, since: float) -> dict[str, 
         .group_by(traffic.c.model)
     )
     return {model: int(calls) for model, calls in connection.execute(query)}
+
+
+def traffic_after(connection: Connection, task: str, moment: float) -> Counter[str]:
+    """The same from the very moment, for which the rest of its hour is counted call by call."""
+    next_hour = (moment // HOUR + 1) * HOUR
+    query = select(calls.c.model, func.count()).where(
+        calls.c.task == task,
+        calls.c.started_at >= moment,
+        calls.c.started_at < next_hour,
+        calls.c.reason.is_distinct_from(Reason.CALL_FAILED),
+    )
+    counted = Counter(traffic_since(connection, task, next_hour))
+    for model, count in connection.execute(query.group_by(calls.c.model)):
+        counted[model] += count
+    return counted
