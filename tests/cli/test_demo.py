@@ -8,6 +8,16 @@ import httpx
 
 from tests.support.spangate import COMMAND, Metrics
 
+#: What a page shows only once there is something on it.
+FILLED = {
+    "/gate?name=support-tiny": "<svg",
+    "/models?task=support": "<svg",
+    "/cases?task=support": "/case?",
+    "/api/v1/abtests?task=reply": "reply-rollout",
+    "/api/v1/labelling": '"size":50',
+    "/spend": "(experiment)",
+}
+
 
 def test_the_demo_reaches_both_verdicts_and_keeps_running(tmp_path, monkeypatch):
     # Settings meant for the user's own deployment must not reach the demo.
@@ -20,6 +30,8 @@ def test_the_demo_reaches_both_verdicts_and_keeps_running(tmp_path, monkeypatch)
             while "--config" not in said:
                 said += demo.stderr.readline()
             metrics = Metrics(httpx.get(re.search(r"http://\S+/metrics", said)[0]).text)
+            web = re.search(r"(http://\S+)/\n", said)[1]
+            pages = {path: httpx.get(web + path).text for path in FILLED}
         finally:
             demo.send_signal(signal.SIGINT)
         assert demo.wait() == 0
@@ -31,6 +43,7 @@ def test_the_demo_reaches_both_verdicts_and_keeps_running(tmp_path, monkeypatch)
     assert 0 < small["projected_monthly_savings_usd"] < tiny["projected_monthly_savings_usd"]
     assert metrics("spangate_gate_verdict", gate="support-small", verdict="meets_gate") == 1
     assert metrics("spangate_spend_usd_total") >= small["spend_usd"] > 0
+    assert [path for path, words in FILLED.items() if words not in pages[path]] == []
     assert "stand-ins" in said
     assert "curated: " in said
     assert not Path(re.search(r"--config (\S+)", said)[1]).parent.exists()

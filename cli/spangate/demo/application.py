@@ -13,10 +13,11 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import SpanKind, Tracer
 
-from spangate.demo.tickets import QUEUES, Ticket
+from spangate.demo.tickets import QUEUES, REPLIES, Ticket
 from spangate_core.calls import Message
 
-_MODEL, _MAX_TOKENS = "stand-in-large", 16
+_MODEL, _MAX_TOKENS = "stand-in-large", 32
+REPLY_INSTRUCTIONS = "You answer the customers of a shop that sells camping gear, in two sentences."
 INSTRUCTIONS = (
     "You route support tickets for a shop that sells camping gear. "
     f"The queues are {', '.join(QUEUES)}. Pick the one whose team can solve the ticket, "
@@ -31,26 +32,31 @@ class Application:
 
     async def handle(self, ticket: Ticket) -> None:
         with self._tracer.start_as_current_span("route ticket", kind=SpanKind.SERVER) as span:
-            await self._chat(
-                [
-                    {"role": "system", "content": INSTRUCTIONS},
-                    {"role": "user", "content": ticket.text},
-                ]
-            )
+            await self._chat(_MODEL, INSTRUCTIONS, ticket)
             # A real application would learn this when the ticket is closed.
             span.set_attribute("spangate.expected", orjson.dumps({"queue": ticket.queue}).decode())
 
-    async def _chat(self, messages: list[Message]) -> None:
+    async def reply(self, ticket: Ticket, model: str) -> None:
+        with self._tracer.start_as_current_span("answer ticket", kind=SpanKind.SERVER) as span:
+            span.set_attribute("spangate.task", "reply")
+            helped = await self._chat(model, REPLY_INSTRUCTIONS, ticket) == REPLIES[ticket.queue]
+            span.set_attribute("spangate.outcome", "success" if helped else "failure")
+
+    async def _chat(self, model: str, instructions: str, ticket: Ticket) -> str:
         """Call the model, and record it as OpenTelemetry's GenAI conventions describe."""
-        with self._tracer.start_as_current_span(f"chat {_MODEL}", kind=SpanKind.CLIENT) as span:
-            body = {"model": _MODEL, "messages": messages, "max_tokens": _MAX_TOKENS}
+        messages = [
+            {"role": "system", "content": instructions},
+            {"role": "user", "content": ticket.text},
+        ]
+        with self._tracer.start_as_current_span(f"chat {model}", kind=SpanKind.CLIENT) as span:
+            body = {"model": model, "messages": messages, "max_tokens": _MAX_TOKENS}
             response = await self._client.post("/chat/completions", json=body)
             reply = response.raise_for_status().json()
             span.set_attributes(
                 {
                     "gen_ai.operation.name": "chat",
                     "gen_ai.provider.name": "stand-in",
-                    "gen_ai.request.model": _MODEL,
+                    "gen_ai.request.model": model,
                     "gen_ai.request.max_tokens": _MAX_TOKENS,
                     "gen_ai.input.messages": _as_parts(messages),
                     "gen_ai.output.messages": _as_parts([reply["choices"][0]["message"]]),
@@ -60,6 +66,7 @@ class Application:
                     "gen_ai.usage.output_tokens": reply["usage"]["completion_tokens"],
                 }
             )
+        return str(reply["choices"][0]["message"]["content"])
 
 
 @contextlib.asynccontextmanager

@@ -7,15 +7,17 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 from spangate.commands.status import print_tasks
 from spangate.demo.application import Application, application
+from spangate.demo.more import fill_the_pages
 from spangate.demo.progress import Progress
 from spangate.demo.server import serve
 from spangate.demo.standins import TRAINING, standin_app
@@ -77,8 +79,13 @@ async def _demo(folder: Path, keep: bool, as_json: bool) -> None:
         sys.stdout.flush()
         if keep:
             print(
-                "\nStill running, with a trickle of tickets. Ctrl-C ends it and removes its data."
-                f"\n  curl {metrics}\n  spangate status --config {path}",
+                "\nFilling the pages: a comparison, an A/B test, answers to label.", file=sys.stderr
+            )
+            await _unless_stopped(fill_the_pages(path, app, look), stop)
+            print(
+                "Still running, with a trickle of tickets. Ctrl-C ends it and removes its data."
+                f"\n  http://{addresses['web']}/\n  curl {metrics}"
+                f"\n  spangate compare support --config {path}",
                 file=sys.stderr,
             )
             for ticket in tickets(TRAFFIC_SEED + 1):
@@ -110,6 +117,17 @@ async def _until_decided(
         sending.cancel()
         await asyncio.gather(sending, return_exceptions=True)
     raise SpangateError("the demo was interrupted.")
+
+
+async def _unless_stopped(work: Coroutine[Any, Any, None], stop: asyncio.Event) -> None:
+    working = asyncio.create_task(work)
+    while not (working.done() or await wait(stop, 0.1)):
+        pass
+    working.cancel()
+    await asyncio.wait([working])
+    if stop.is_set():
+        raise SpangateError("the demo was interrupted.")
+    working.result()
 
 
 async def _redactions(url: str) -> dict[str, float]:

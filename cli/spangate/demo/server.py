@@ -1,4 +1,4 @@
-"""Run ``spangate serve`` as the separate process that it is in real use."""
+"""Run Spangate as the separate processes that it is in real use."""
 
 import asyncio
 import contextlib
@@ -44,3 +44,21 @@ async def serve(folder: Path) -> AsyncIterator[Server]:
         with contextlib.suppress(ProcessLookupError):
             process.terminate()
         await process.wait()
+
+
+async def command(folder: Path, arguments: str) -> None:
+    """Run one of Spangate's commands, as its user would."""
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-m", "spangate", *arguments.split()),
+        cwd=folder,
+        stdout=asyncio.subprocess.DEVNULL,
+        stderr=asyncio.subprocess.PIPE,
+    )
+    try:
+        _, said = await process.communicate()
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            process.kill()
+        await process.wait()
+    if process.returncode:
+        raise SpangateError(f"`spangate {arguments}` failed:\n{said.decode()}")

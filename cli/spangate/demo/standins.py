@@ -13,11 +13,12 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from spangate.demo.tickets import QUEUES, Ticket, tickets
+from spangate.demo.tickets import QUEUES, REPLIES, Ticket, tickets
 
 #: How many tickets each has learned from. Nothing else sets them apart.
 TRAINING = {"stand-in-large": 4000, "stand-in-small": 1000, "stand-in-tiny": 30}
 _TRAINING_SEED = 1
+_JUDGE = "stand-in-judge"
 
 
 class Classifier:
@@ -46,8 +47,13 @@ def standin_app() -> Starlette:
 
     async def complete(request: Request) -> JSONResponse:
         body = await request.json()
-        queue = models[body["model"]].classify(body["messages"][-1]["content"])
-        answer = orjson.dumps({"queue": queue}).decode()
+        instructions, asked = (message["content"] for message in body["messages"])
+        if body["model"] == _JUDGE:
+            answer = _judged(asked, models["stand-in-large"])
+        else:
+            queue = models[body["model"]].classify(asked)
+            routed = orjson.dumps({"queue": queue}).decode()
+            answer = routed if "JSON" in instructions else REPLIES[queue]
         prompt = "".join(message["content"] for message in body["messages"])
         message = {"role": "assistant", "content": answer}
         return JSONResponse(
@@ -60,6 +66,14 @@ def standin_app() -> Starlette:
         )
 
     return Starlette(routes=[Route("/v1/chat/completions", complete, methods=["POST"])])
+
+
+def _judged(asked: str, classifier: Classifier) -> str:
+    """Pass the reply that the strongest stand-in would have given."""
+    exhibit = orjson.loads(asked[asked.index("{") : asked.rindex("}") + 1])
+    queue = classifier.classify(exhibit["conversation"][-1]["text"])
+    word = "PASS" if exhibit["answer"]["text"] == REPLIES[queue] else "FAIL"
+    return f"The ticket is about {queue}.\n{re.findall(rf'{word}-[A-Z]+', asked)[-1]}"
 
 
 def _words(text: str) -> list[str]:

@@ -47,6 +47,13 @@ _REQUESTS = {
     ],
 }
 QUEUES = tuple(_REQUESTS)
+REPLIES = {
+    "billing": "I am sorry about the charge. I will check it and send a corrected invoice.",
+    "shipping": "I have asked the courier where your parcel is, and will write as soon as I know.",
+    "returns": "Of course you can send it back. A label is on its way, and the refund follows.",
+    "account": "I can sort your account out. Please confirm the link that I have just sent you.",
+    "repair": "That should not happen. Send me a photo, and we will repair it or replace the part.",
+}
 
 _ITEMS = "tent", "stove", "headlamp", "backpack", "sleeping bag", "rain jacket", "water filter"
 _OPENINGS = "Hello,", "Hi,", "Good morning,", "Sorry to bother you, but", "Help:", "Again:"
