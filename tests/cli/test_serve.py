@@ -69,8 +69,8 @@ def test_an_instrumented_application_gets_verdicts(spangate, provider, listener,
     assert live("spangate_traffic_cost_usd_total", model="gpt-4o") == pytest.approx(30 * 0.00035)
 
     recorded, replayed = provider.asked("gpt-4o")[0], provider.asked("good")[0]
-    assert replayed.keys() == recorded.keys()
-    assert all(replayed[key] == recorded[key] for key in replayed.keys() - {"model", "messages"})
+    assert replayed.keys() == recorded.keys() | {"stream", "stream_options"}
+    assert all(replayed[key] == recorded[key] for key in recorded.keys() - {"model", "messages"})
     assert replayed["messages"][0] == recorded["messages"][0]
     assert " from <EMAIL_" in question(replayed)
     stored = everything_stored(spangate.folder)
