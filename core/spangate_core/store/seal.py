@@ -8,7 +8,7 @@ from sqlalchemy import Connection, and_, select
 from spangate_core.calls import Call
 from spangate_core.store import calls, cases, schema
 from spangate_core.store.sql import unpack
-from spangate_core.verdicts import Key, Phase
+from spangate_core.verdicts import Key, Phase, Scores
 
 LONGEST_REASON = 1000
 
@@ -27,6 +27,21 @@ def mark_opened(
     """Note that a person sees these calls and their cases, so that no later attempt draws them."""
     calls.mark_opened(connection, [call for call, _ in shown], now)
     cases.mark_opened(connection, [case for _, case in shown if case], now)
+
+
+def lost(connection: Connection, epoch: int, phase: Phase, count: int) -> list[tuple[int, Scores]]:
+    """Of the first ``count`` pairs, return those that the candidate is known to have lost."""
+    pair = schema.pairs.c
+    query = select(pair.position, pair.scores).where(
+        pair.epoch == epoch, pair.phase == phase, pair.position < count
+    )
+    # Not in SQL: PostgreSQL cannot look into JSON that holds a NUL, as a field's name may.
+    return [
+        (position, Scores.from_json(scores))
+        for position, scores in connection.execute(query.order_by(pair.position))
+        if (ours := scores["candidate"]["score"]) is not None
+        and ours < (scores["reference"]["score"] or 0)
+    ]
 
 
 def drawn(connection: Connection, epoch: int, phase: Phase, position: int) -> Drawn | None:

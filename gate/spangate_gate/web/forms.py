@@ -87,7 +87,7 @@ async def undo(visitor: Visitor, asked: OfItem) -> Response:
 async def open_lost(visitor: Visitor, asked: lost.Opening) -> Response:
     """The pairs are in this answer and at no address, so each sight of them is on record."""
     found, person = await lost.lost_pairs(visitor, asked), await visitor.name(asked.by)
-    reason = await visitor.site.redacted(asked.reason)
+    reason = await lost.reason_of(visitor.site, asked)
     response = await render(visitor, "lost", asked=asked, lost=found, person=person, reason=reason)
     visitor.remember(person, response)
     return response

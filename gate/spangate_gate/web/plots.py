@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 
 from spangate_core.money import format_usd
 from spangate_gate.compare.standing import Standing
@@ -89,7 +90,7 @@ class Scatter:
 
 def strip(difference: Difference, threshold: float) -> Strip:
     x = _around([difference.lower, difference.upper, threshold, 0], 0.15)
-    return Strip(x, x.ticks(_difference))
+    return Strip(x, x.ticks(_difference, 6))
 
 
 def funnel(points: Sequence[Point], threshold: float) -> Funnel:
@@ -112,7 +113,7 @@ def bars(by_day: Mapping[str, float], *, money: bool = False) -> Bars:
     y = Scale(0, 1.05 * max(by_day.values()) or 1, flipped=True)
     slot, spell = 100 / len(by_day), format_usd if money else _whole
     every = math.ceil(len(by_day) / 5)
-    days = [(round((n + 0.5) * slot, 2), day[5:]) for n, day in enumerate(by_day)]
+    days = [(round((n + 0.5) * slot, 2), _date(day)) for n, day in enumerate(by_day)]
     return Bars(
         round(0.7 * slot, 2),
         [
@@ -161,6 +162,10 @@ def _around(values: Sequence[float], room: float, *, flipped: bool = False) -> S
 
 def _difference(value: float) -> str:
     return signed(value, 4).rstrip("0").rstrip(".") if round(value, 4) else "0"
+
+
+def _date(day: str) -> str:
+    return f"{int(day[8:])} {date.fromisoformat(day):%b}"
 
 
 def _whole(value: float) -> str:

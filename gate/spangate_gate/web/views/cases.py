@@ -22,7 +22,7 @@ from spangate_gate.web.site import Site
 from spangate_gate.web.views.tasks import require_task
 
 #: One request searches no further than either.
-SEARCHED_CASES, _SEARCHED_CHARACTERS = 500, 8_000_000
+SEARCHED_CASES, _SEARCHED_CHARACTERS = 300, 8_000_000
 _AT_ONCE, _EXCERPT = 100, 160
 
 
@@ -88,7 +88,7 @@ class OfCase(Asked):
 
 
 async def search(site: Site, asked: Search) -> Cases:
-    """A task's train and validation cases. One request searches at most 500."""
+    """A task's train and validation cases. One request searches at most 300."""
     return await site.quick.read(_search, site.config, asked)
 
 

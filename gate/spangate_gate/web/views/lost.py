@@ -7,13 +7,14 @@ from pydantic import Field
 
 from spangate_core.calls import Message, Request
 from spangate_core.config import RECORDED, Config
-from spangate_core.store import Connection, Lane, audit, completions, epochs, pairs, seal
+from spangate_core.store import Connection, Lane, audit, completions, epochs, seal
 from spangate_core.text import one_line
 from spangate_core.verdicts import Epoch, Phase, Scores, Side
 from spangate_gate.declaration import Declaration
 from spangate_gate.draw import described
 from spangate_gate.web.asking import NEWEST, Named, Page, Paging, page_of
 from spangate_gate.web.refusal import Refusal
+from spangate_gate.web.site import Site
 from spangate_gate.web.views.declared import declaration_of
 from spangate_gate.web.views.gates import epoch_of
 from spangate_gate.web.visitor import Visitor
@@ -59,7 +60,7 @@ class Opening(Named, Paging):
 async def lost_pairs(visitor: Visitor, asked: Opening) -> Lost:
     """Open the pairs that the candidate lost. It is logged, and later attempts leave them out."""
     site = visitor.site
-    if not (reason := one_line(await site.redacted(asked.reason), seal.LONGEST_REASON)):
+    if not (reason := await reason_of(site, asked)):
         raise Refusal(HTTPStatus.BAD_REQUEST, "Say why the seal is opened. Nothing was opened.")
     if not (actor := await visitor.name(asked.by)):
         raise Refusal(HTTPStatus.BAD_REQUEST, "Give your name for the log. Nothing was opened.")
@@ -78,6 +79,10 @@ async def lost_pairs(visitor: Visitor, asked: Opening) -> Lost:
         shown = [(each.call, case) for each in drawn for case in each.cases]
         await site.store.commit(Lane.CURATION, seal.mark_opened, shown, now)
     return lost
+
+
+async def reason_of(site: Site, asked: Opening) -> str:
+    return one_line(await site.redacted(asked.reason), seal.LONGEST_REASON)
 
 
 def _read(
@@ -118,15 +123,11 @@ def _read(
 
 def _lost(connection: Connection, epoch: Epoch) -> list[tuple[Phase, int, Scores]]:
     """Only pairs that were counted: more may have been in flight when the epoch closed."""
-    counted = {
-        Phase.TEST: epoch.finding.pairs if epoch.finding else 0,
-        Phase.WATCH: epoch.watch.pairs,
-    }
+    tested = epoch.finding.pairs if epoch.finding else 0
     return [
-        (phase, position, each)
-        for phase, count in counted.items()
-        for position, each in enumerate(pairs.completed(connection, epoch.id, phase, 0)[:count])
-        if each.candidate.score is not None and each.candidate.score < (each.reference.score or 0)
+        (phase, position, scores)
+        for phase, count in ((Phase.TEST, tested), (Phase.WATCH, epoch.watch.pairs))
+        for position, scores in seal.lost(connection, epoch.id, phase, count)
     ]
 
 
