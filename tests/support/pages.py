@@ -22,13 +22,21 @@ from spangate_gate.experiment import Experiment
 from spangate_gate.judge.prepare import Preparation
 from spangate_gate.replay.replayer import Replayer
 from spangate_gate.trials import Trials
-from spangate_gate.web.app import WebApp
+from spangate_gate.web.app import ROUTES, WebApp
 from spangate_gate.web.memo import Memo
 from spangate_gate.web.site import Site
 from tests.support.spangate import PATIENCE
 from tests.support.telemetry import acknowledge, traces
 
 KEY = b"k" * 32
+MARKUP = "\"'></textarea></title><img src=x onerror=ran()><script>ran()</script>{{7*7}}`"
+TASK = f"../?#{MARKUP}"
+#: Is in every sealed text and key, and nowhere else.
+SEALED = "undisclosed"
+#: Calls in flight together share their commits.
+AT_ONCE = {"providers": {"fake": {"concurrency": 16}}}
+GETS = [route.path for route in ROUTES if route.method == "GET"]
+POSTS = [route.path for route in ROUTES if route.method == "POST"]
 TOKENS = {role: f"the {role} token of these tests" for role in ("ingest", "read", "label", "admin")}
 WITH_TOKENS = {f"SPANGATE_{role.upper()}_TOKEN": token for role, token in TOKENS.items()}
 
