@@ -86,6 +86,10 @@ service:
   # Of the OTLP and API Services.
   type: ClusterIP
   annotations: {}
+# A Service for an Ingress or a single-sign-on proxy in front of the pages. List the host name that
+# people use under config.web.hosts. `kubectl port-forward` needs neither.
+pagesService:
+  enabled: false
 # "[::]" in an IPv6 cluster.
 bindAddress: 0.0.0.0
 
@@ -94,6 +98,7 @@ networkPolicy:
   # The peers that may reach each port: by default this namespace. An empty list admits nobody.
   otlpFrom: [{podSelector: {}}]
   apiFrom: [{podSelector: {}}]
+  # The pages share this port.
   metricsFrom: [{podSelector: {}}]
   # If there are rules, only they and DNS are let out. Cover PostgreSQL, providers and `forward`.
   egress: []

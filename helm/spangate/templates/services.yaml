@@ -34,8 +34,22 @@ spec:
     app.kubernetes.io/component: {{ $single | ternary "serve" "daemon" }}
   ports:
     - {name: api, port: 4321, targetPort: api, appProtocol: {{ $plain | ternary "grpc" "tls" }}}
+{{- if .Values.pagesService.enabled }}
 ---
-# The only Service with the metrics port, so that each pod is scraped once, ready or not.
+# Never of service.type, since this port also has /metrics, which needs no token.
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "spangate.metadata" (list . "-pages") | nindent 2 }}
+spec:
+  selector:
+    {{- include "spangate.selectorLabels" . | nindent 4 }}
+    app.kubernetes.io/component: {{ $single | ternary "serve" "daemon" }}
+  ports:
+    - {name: pages, port: 4320, targetPort: web, appProtocol: {{ $plain | ternary "http" "tls" }}}
+{{- end }}
+---
+# The only Service that is monitored, so that each pod is scraped once, ready or not.
 apiVersion: v1
 kind: Service
 metadata:
