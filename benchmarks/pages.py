@@ -202,7 +202,8 @@ def _requests(client: httpx.Client) -> list[tuple[str, str, dict[str, object]]]:
             found.append((route.method, route.path, asked))
         if route.path.endswith("/cases"):
             found.append(("GET", f"{route.path} (a search)", asked | {"q": "in no case"}))
-    return found
+    # Last, or its work in the background would be timed with whatever came next.
+    return sorted(found, key=lambda each: each[1].endswith("/doctor"))
 
 
 def _milliseconds(client: httpx.Client, method: str, path: str, asked: dict[str, object]) -> float:
