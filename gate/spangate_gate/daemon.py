@@ -11,7 +11,7 @@ from spangate_core.config import Config
 from spangate_core.errors import StoreError
 from spangate_core.redact import Redactor
 from spangate_core.serving import GRACE_SECONDS
-from spangate_core.store import Connection, Database, Lane, gates, leases
+from spangate_core.store import Connection, Database, Lane, gates, leases, ledger
 from spangate_gate import lifecycle
 from spangate_gate.declaration import Declaration
 from spangate_gate.grade import Grader
@@ -107,6 +107,7 @@ class Daemon:
             if fence is not None:
                 taken[name] = Lease(self._store, name, fence)
                 if taken[name] != self._leases.get(name):
+                    ledger.book_gate(connection, name)
                     lifecycle.adopt(connection, declaration, now)
         return taken
 

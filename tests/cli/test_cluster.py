@@ -106,7 +106,7 @@ def test_a_rolling_upgrade_changes_the_verdict_once(replica, postgres_url, provi
     assert verdict_is(new, "good", "insufficient_data")()
     assert new.metrics()("spangate_gate_verdict_changes_total") == 2
     # The old config's pass is still in the store, and no longer holds.
-    assert "meets gate" in old.command.run("eval", "--gate", "good", expect=2).stdout
+    assert "it was: meets gate" in old.command.run("eval", "--gate", "good", expect=2).stdout
 
 
 def test_a_database_restart_is_ridden_out(replica, provider, backend):

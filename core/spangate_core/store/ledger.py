@@ -195,6 +195,12 @@ def book_abandoned(connection: Connection, is_gone: Callable[[str], bool], now: 
     return standing
 
 
+def book_gate(connection: Connection, gate: str) -> None:
+    """Book what a gate's last holder has in flight, or the next would wait for those answers."""
+    query = select(reservations.c.id).where(reservations.c.gate == gate)
+    settle(connection, dict.fromkeys(connection.scalars(query)))
+
+
 def balances(connection: Connection, now: float, gate: str | None = None) -> dict[Window, Balance]:
     standing = Standing(connection, now)
     return {window: standing.balance(window, gate) for window in Window}
