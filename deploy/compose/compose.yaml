@@ -8,6 +8,8 @@ services:
     environment:
       SPANGATE_CONFIG: /etc/spangate/spangate.yaml
       SPANGATE_INGEST_TOKEN: ${SPANGATE_INGEST_TOKEN:?put 16 or more random characters in .env}
+      # Opens the pages, which refuse without a token.
+      SPANGATE_ADMIN_TOKEN:
       # Each api_key_env of the config, passed on from .env or the shell.
       OPENAI_API_KEY:
     ports:
