@@ -17,28 +17,28 @@ def wheel(folder):
     return next(folder.glob("*.whl"))
 
 
-def git_url(_folder):
-    return f"git+{ROOT.as_uri()}"
-
-
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
-    """One environment for both, since the dependencies take most of the time."""
     folder = tmp_path_factory.mktemp("venv")
     subprocess.run([sys.executable, "-m", "venv", folder], check=True)
     return folder / "bin"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_installed_copy_runs_the_demo(programs, source, tmp_path):
+def install(programs, source):
     pip = programs / "pip", "--quiet", "--disable-pip-version-check"
     subprocess.run([*pip, "uninstall", "--yes", "spangate"], check=True)
     pins = "--constraint", ROOT / "constraints.txt"
-    subprocess.run([*pip, "install", "--no-compile", *pins, source(tmp_path)], check=True)
+    subprocess.run([*pip, "install", "--no-compile", *pins, source], check=True)
+    package = programs.parent.glob("lib/*/site-packages/spangate*/**/*.*")
+    return {path for path in package if "dist-info" not in str(path) and path.suffix != ".pyc"}
 
+
+def test_an_installed_copy_runs_the_demo(programs, tmp_path):
     def run(command):
         return subprocess.check_output([programs / "spangate", command], cwd=tmp_path, text=True)
 
+    from_git = install(programs, f"git+{ROOT.as_uri()}")
+    assert install(programs, wheel(tmp_path)) == from_git
     assert "Wrote spangate.yaml" in run("init")
     report = run("demo")
     assert "support-small: meets gate" in report
