@@ -1,7 +1,7 @@
 """How the templates spell numbers, times and messages. Each returns plain text."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import orjson
 
@@ -11,7 +11,7 @@ from spangate_core.diagnose.findings import as_yaml, counted
 from spangate_core.money import format_usd
 from spangate_gate.judge.exhibits import answer_text, context_of
 from spangate_gate.judge.prompt import Exhibit
-from spangate_gate.wording import seconds
+from spangate_gate.wording import digits_apart, seconds
 
 _NONE = "\N{EN DASH}"
 
@@ -20,6 +20,27 @@ def signed(value: float | None, digits: int = 3) -> str:
     if value is None:
         return _NONE
     return f"{round(value, digits) + 0:+.{digits}f}".replace("-", "\N{MINUS SIGN}")
+
+
+class Interval(Protocol):
+    @property
+    def lower(self) -> float: ...
+    @property
+    def upper(self) -> float: ...
+
+
+def _digits(interval: Interval, threshold: float) -> int:
+    """Enough to tell either bound from the threshold: a pass turns on one, a fail on the other."""
+    return max(digits_apart(bound, threshold) for bound in (interval.lower, interval.upper))
+
+
+def _bounds(interval: Interval, threshold: float) -> str:
+    digits = _digits(interval, threshold)
+    return f"{signed(interval.lower, digits)} to {signed(interval.upper, digits)}"
+
+
+def _must_clear(interval: Interval, threshold: float) -> str:
+    return f"must be above {signed(threshold, _digits(interval, threshold))}"
 
 
 def _known(spell: Callable[[float], str]) -> Callable[[float | None], str]:
@@ -47,6 +68,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "seconds": _known(seconds),
     "moment": _known(_moment),
     "signed": signed,
+    "bounds": _bounds,
+    "must_clear": _must_clear,
     "level": lambda alpha: f"{100 * (1 - 2 * alpha):.4g}%",
     "words": _words,
     "yaml": lambda terms: as_yaml(orjson.loads(orjson.dumps(terms))),
