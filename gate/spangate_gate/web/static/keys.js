@@ -4,9 +4,13 @@
 const correction = document.querySelector("textarea");
 const control = (key) => document.querySelector(`[data-keys~="${CSS.escape(key)}"]`);
 
-// A second key, pressed before the next answer is shown, would change the label just given.
+// A second key, pressed before the next answer is shown, would land on the one just left.
 let leaving = false;
 addEventListener("submit", () => (leaving = true));
+control("s")?.addEventListener("click", (event) => {
+  // With a modifier, the link opens elsewhere and this page stays.
+  leaving = !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey);
+});
 addEventListener("pageshow", () => (leaving = false));
 
 addEventListener("keydown", (event) => {
