@@ -47,7 +47,8 @@ async def _answer(visitor: Visitor, path: str, as_json: bool) -> Response:
     guard.require_own_host(request, visitor.site.config)
     guard.require_own_origin(request)
     if not (here := {route.method: route for route in ROUTES if route.path == path}):
-        raise Refusal(HTTPStatus.NOT_FOUND, "There is nothing at this address.")
+        hint = f" {api.PREFIX}/openapi.json lists the routes." if as_json else ""
+        raise Refusal(HTTPStatus.NOT_FOUND, f"There is nothing at this address.{hint}")
     if (route := here.get("GET" if request.method == "HEAD" else request.method)) is None:
         raise Refusal(
             HTTPStatus.METHOD_NOT_ALLOWED, f"This address takes only {' or '.join(here)}."

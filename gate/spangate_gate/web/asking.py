@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 LARGEST_BODY = 256 * 2**10
 _BODY_SECONDS = 30
+_NOT_A_PAGE = "Give the `next_page_token` of the page before, or leave it out"
 #: Above every serial number, and within PostgreSQL's ``integer``.
 NEWEST = 2**31 - 1
 
@@ -89,7 +90,8 @@ async def read(request: Request, kind: type[A], *, as_json: bool) -> A:
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         where = ".".join(map(str, first["loc"])) or "body"
-        raise Refusal(HTTPStatus.BAD_REQUEST, f"{where}: {first['msg']}.") from None
+        fault = _NOT_A_PAGE if where == "page_token" else first["msg"]
+        raise Refusal(HTTPStatus.BAD_REQUEST, f"{where}: {fault}.") from None
 
 
 async def _body(request: Request) -> bytes:
