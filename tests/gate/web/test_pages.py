@@ -9,7 +9,9 @@ import pytest
 from spangate_core.errors import StoreError
 from spangate_core.store import Lane, cases, schema
 from spangate_gate.abtest import reading
+from spangate_gate.status import Difference
 from spangate_gate.web.memo import Memo, NotReady
+from spangate_gate.web.spelling import FILTERS
 from spangate_gate.web.views import cases as case_views
 from spangate_gate.web.views import tasks as task_views
 from tests.support.databases import ON_BOTH
@@ -31,6 +33,31 @@ async def test_an_empty_store_says_what_to_do(pages):
         query = TASK | {"name": "support" if path.endswith("/task") else "g", "id": "0"}
         nothing = path.endswith(("/case", "/label", "/comparison"))
         await pages.get(path, 404 if nothing else 200, **query)
+
+
+async def test_the_first_calls_end_the_finding_that_nothing_has_arrived(pages):
+    pages.site.memo = Memo(patience=60, rest=1e9)
+    assert "Nothing has arrived" in words(await pages.get("/"))
+    await pages.curate(asked(range(1)), "train")
+    assert "Nothing has arrived" not in words(await pages.get("/"))
+
+
+async def test_a_wrong_address_or_page_token_says_the_way_out(pages):
+    assert "openapi.json" in (await pages.get("/api/v1", 404)).text
+    assert "next_page_token" in (await pages.get("/api/v1/tasks", 400, page_token="x")).text
+
+
+@pytest.mark.parametrize(
+    ("lower", "upper", "shown"),
+    [
+        (-0.0497, 0.082, "-0.0497 to +0.0820 must be above -0.0500"),
+        (-0.7, -0.0502, "-0.7000 to -0.0502 must be above -0.0500"),
+        (-0.02, 0.082, "-0.020 to +0.082 must be above -0.050"),
+    ],
+)
+def test_a_bound_is_told_apart_from_its_threshold(lower, upper, shown):
+    spelled = (FILTERS[f](Difference(0, lower, upper), -0.05) for f in ("bounds", "must_clear"))
+    assert " ".join(spelled) == shown.replace("-", "\N{MINUS SIGN}")
 
 
 async def test_a_gate_is_as_the_command_line_reports_it(pages, world):

@@ -9,7 +9,7 @@ from spangate_gate.report import Status, status_of
 from spangate_gate.spending import Item, Spending, spending
 from spangate_gate.web.asking import Asked, Page, Paging, page_of
 from spangate_gate.web.site import Site
-from spangate_gate.web.views.tasks import days_until
+from spangate_gate.web.views.tasks import days_until, tasks
 
 
 class Period(Asked):
@@ -28,8 +28,10 @@ async def status(site: Site, _asked: Asked) -> Status:
 async def doctor(site: Site, _asked: Asked, *, wait: bool = True) -> Diagnosis:
     """As `doctor --json`."""
     settings = site.settings()
+    # Or "nothing has arrived" would stand in for a while beside the first calls.
+    key = settings, any(task.calls for task in (await tasks(site, Paging(page_size=1))).items)
     return await site.memo.get(
-        settings, lambda: site.slow.run(lambda: site.diagnose(settings)), wait=wait
+        key, lambda: site.slow.run(lambda: site.diagnose(settings)), wait=wait
     )
 
 
