@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from spangate_core.calls import JsonObject
 from spangate_core.clock import Clock, wait
 from spangate_core.config import Config
+from spangate_core.errors import StoreError
 from spangate_core.store import Connection, Database, Lane, completions, halts, ledger
 from spangate_core.store.halts import Halt
 from spangate_core.store.ledger import Account, Limit, Refusal, Wish
@@ -65,14 +66,17 @@ class Cap:
         #: The part of it whose cost is unknown.
         self.assumed = 0
         self._settled = asyncio.Event()
-        self._reserving = Batch[tuple[Wish, str], _Answer](
-            lambda asked: store.commit(Lane.GATES, self._grant, asked)
-        )
-        self._settling = Batch[Bill, None](lambda bills: store.commit(Lane.GATES, _settle, bills))
+        self._reserving = Batch[tuple[Wish, str], _Answer](self._reserve_all)
+        self._settling = Batch[Bill, None](self._settle_all)
+        #: What could not be written while the store was down.
+        self._owed: list[Bill] = []
 
     async def close(self) -> None:
         await self._reserving.drain()
         await self._settling.drain()
+        if self._owed:
+            with contextlib.suppress(StoreError):  # They are then booked in full, once they expire.
+                await self._settle_all([])
 
     def require_budget(self) -> None:
         if not self._limits:
@@ -154,6 +158,24 @@ class Cap:
             if not granted:
                 self._run_reserved -= wish.amount
 
+    async def _reserve_all(self, asked: list[tuple[Wish, str]]) -> list[_Answer]:
+        if self._owed:  # Or the same question would wait for its own reservation to expire.
+            await self._settle_all([])
+        try:
+            return await self._store.commit(Lane.GATES, self._grant, asked)
+        except StoreError:
+            self._owed += [Bill(wish.id) for wish, _ in asked]  # The commit may have gone through.
+            raise
+
+    async def _settle_all(self, bills: list[Bill]) -> list[None]:
+        due, self._owed = self._owed + bills, []
+        try:
+            await self._store.commit(Lane.GATES, _settle, due)
+        except StoreError:
+            self._owed += due
+            raise
+        return [None] * len(bills)
+
     def _grant(self, connection: Connection, asked: list[tuple[Wish, str]]) -> list[_Answer]:
         halted = {halt.endpoint: halt for halt in halts.in_force(connection)}
         cached = completions.find(connection, (wish.fingerprint for wish, _ in asked))
@@ -175,11 +197,10 @@ class Cap:
         self._settled = asyncio.Event()
 
 
-def _settle(connection: Connection, bills: list[Bill]) -> list[None]:
+def _settle(connection: Connection, bills: list[Bill]) -> None:
     ledger.release(connection, (bill.id for bill in bills if not bill.sent))
     ledger.settle(connection, {bill.id: bill.cost for bill in bills if bill.sent})
     completions.save(connection, [bill.cached for bill in bills if bill.cached])
     for bill in bills:
         if bill.halt:
             halts.add(connection, bill.halt)
-    return [None] * len(bills)

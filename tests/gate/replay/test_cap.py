@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from spangate_core.clock import DAY
+from spangate_core.errors import StoreError
 from spangate_core.store import ledger, open_store
 from spangate_gate.held import Held
 from tests.gate.replay.asking import FREE, USUAL, WORST, until
@@ -191,3 +192,17 @@ async def test_cancelling_leaves_no_reservation_and_books_what_was_sent(
     go.set()
     sent = int(moment != "reserving")
     assert (await booked(), len(provider.requests)) == (sent * WORST, sent)
+
+
+async def test_an_answer_that_came_while_the_store_was_down_is_not_lost(
+    replayer, store, provider, booked, monkeypatch
+):
+    async def down(*_):
+        raise StoreError("down")
+
+    ask, provider.answer = replayer(), lambda _: monkeypatch.setattr(store, "commit", down) or "OK"
+    with pytest.raises(StoreError):
+        await ask()
+    monkeypatch.delattr(store, "commit")
+    assert (await ask()).message["content"] == "OK"
+    assert (len(provider.requests), await booked()) == (1, USUAL)
