@@ -243,5 +243,5 @@ def _drop_erased(connection: Connection, asked: dict[str, str]) -> None:
 def _load(connection: Connection, ids: list[str]) -> list[Case | None]:
     # New sorting rules can merge a case into a sealed one while a run is under way.
     entries = cases.entries(connection, ids).values()
-    unsealed = (each.id for each in entries if each.partition is not Partition.DECISION)
-    return list(map(cases.load(connection, unsealed).get, ids))
+    unsealed = [each for each in entries if each.partition is not Partition.DECISION]
+    return list(map(cases.content_of(connection, unsealed).get, ids))

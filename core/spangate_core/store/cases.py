@@ -168,8 +168,12 @@ def standings(connection: Connection, found: Sequence[Entry]) -> list[Standing]:
 
 def load(connection: Connection, ids: Iterable[str]) -> dict[str, Case]:
     """Read content, sealed or not. The caller has a stored declaration, or honours the seal."""
+    return content_of(connection, list(entries(connection, ids).values()))
+
+
+def content_of(connection: Connection, found: Sequence[Entry]) -> dict[str, Case]:
     loaded = {}
-    for chunk in chunks(standings(connection, list(entries(connection, ids).values()))):
+    for chunk in chunks(standings(connection, found)):
         wanted = {(each.entry.trace_id, each.entry.span_id): each for each in chunk}
         query = select(*calls.c["trace_id", "span_id", "body", "cost"]).where(
             # SQLite uses the index only for the first condition.

@@ -1,7 +1,6 @@
 """Graded answers to train and validation cases. Write to them only in ``Lane.GATES``."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict
 
 from sqlalchemy import ColumnElement, Connection, and_, delete, select
 
@@ -31,7 +30,7 @@ def save(connection: Connection, task: str, given: Sequence[Replay]) -> None:
             "model": each.model,
             "case_id": each.case,
             "graders": each.graders,
-            "figures": asdict(each.figures),
+            "figures": each.figures,
             "body": pack(each.said),
         }
         for each in given
