@@ -17,7 +17,8 @@ def headline(gate: GateStatus) -> str:
 def facts(gate: GateStatus) -> Iterable[tuple[str, str]]:
     yield "why", gate.reason
     if (mean := gate.difference.mean) is not None:
-        digits = digits_apart(gate.difference.lower, gate.threshold)
+        bounds = gate.difference.lower, gate.difference.upper
+        digits = max(digits_apart(bound, gate.threshold) for bound in bounds)
         interval = f"[{gate.difference.lower:+.{digits}f}, {gate.difference.upper:+.{digits}f}]"
         level = f"{100 * (1 - 2 * gate.alpha):.4g}% interval"
         yield "difference", f"{mean:+.3f}, {level} {interval}; must be above {gate.threshold:.3g}"

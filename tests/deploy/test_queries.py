@@ -5,7 +5,6 @@ Compose. It neither forwards nor fails, so `shop` is a hub with bad traffic, fed
 """
 
 import contextlib
-import json
 import math
 import re
 import signal
@@ -29,13 +28,15 @@ ONLY_WITH_BAD_TRAFFIC = "spangate_requests_refused_total", "spangate_calls_not_r
 
 @contextlib.contextmanager
 def demo():
-    """Yield its status once both gates have decided, and the address of its metrics."""
+    """Yield its status once each gate has run, and the address of its metrics."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*COMMAND, "demo", "--keep", "--json"], **pipes) as process:
         try:
-            status = json.loads(process.stdout.readline())
             found = (re.search(r"http://(\S+)/metrics", line) for line in process.stderr)
-            yield status, next(filter(None, found))[1]
+            address = next(filter(None, found))[1]
+            status = f"http://{address}/api/v1/status"
+            eventually(lambda: httpx.get(status).json()["gates"]["reply-small"]["last_run_at"])
+            yield httpx.get(status).json(), address
         finally:
             process.send_signal(signal.SIGINT)
 
@@ -108,7 +109,11 @@ def test_panels_show_what_the_demo_reported(world):
 
     (mapping,) = PANELS["Verdict"]["fieldConfig"]["defaults"]["mappings"]
     verdicts = {gate: mapping["options"][f"{n:g}"]["text"] for gate, n in panel("Verdict").items()}
-    assert verdicts == {"support-small": "meets gate", "support-tiny": "fails"}
+    assert verdicts == {
+        "support-small": "meets gate",
+        "support-tiny": "fails",
+        "reply-small": "judge abstained",
+    }
     assert panel("Pairs to go") == {"support-small": 0, "support-tiny": 0}
     assert panel("Pairs") == {name: gate["pairs"] for name, gate in world.gates.items()}
     tiny = world.gates["support-tiny"]
@@ -143,15 +148,15 @@ def test_every_metric_and_label_that_a_query_names_exists(world):
 
 
 @pytest.mark.parametrize("rule", grafana_rules(), ids=lambda rule: rule["title"])
-def test_grafanas_rules_find_the_demos_two_verdicts_and_nothing_else(world, rule):
+def test_grafanas_rules_find_the_demos_verdicts_and_nothing_else(world, rule):
     query = rule["data"][0]["model"]["expr"]
     if rule["title"] != "SpangateVerdictChanged":
         assert world.prometheus.query(query) == []
         return
-    eventually(lambda: len(world.prometheus.query(query)) == 4)
+    eventually(lambda: len(world.prometheus.query(query)) == 6)
     found = {
         (labels.get("namespace"), labels["candidate"], labels["verdict"], value)
         for labels, value in world.prometheus.query(query)
     }
-    verdicts = ("small", "meets_gate"), ("tiny", "fails")
+    verdicts = ("small", "meets_gate"), ("tiny", "fails"), ("small", "judge_abstained")
     assert found == {(where, *verdict, 1) for where in ("demo", None) for verdict in verdicts}
