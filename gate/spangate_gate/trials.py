@@ -236,7 +236,7 @@ def question_of(listed: Drawable, case: Case) -> Question:
 
 def _drop_erased(connection: Connection, asked: dict[str, str]) -> None:
     """An answer that was on its way during an erasure has reached the cache since."""
-    erased = asked.keys() - cases.entries(connection, asked).keys()
+    erased = asked.keys() - cases.existing(connection, asked)
     completions.remove_asked(connection, (asked[case] for case in erased))
 
 

@@ -109,6 +109,15 @@ def entries(connection: Connection, ids: Iterable[str]) -> dict[str, Entry]:
     }
 
 
+def existing(connection: Connection, ids: Iterable[str]) -> set[str]:
+    query = select(cases.c.id)
+    return {
+        case
+        for chunk in chunks(ids)
+        for case in connection.scalars(query.where(cases.c.id.in_(chunk)))
+    }
+
+
 def page(
     connection: Connection, task: str | None, partition: Partition | None, after: str, limit: int
 ) -> list[Entry]:

@@ -6,6 +6,7 @@ from sqlalchemy import ColumnElement, Connection, and_, delete, select
 
 from spangate_core.cases import Partition
 from spangate_core.replays import Figures, Replay, Said
+from spangate_core.store.cases import existing
 from spangate_core.store.schema import cases, replays
 from spangate_core.store.sql import chunks, pack, unpack, upsert
 
@@ -19,11 +20,7 @@ _OPEN = and_(
 
 def save(connection: Connection, task: str, given: Sequence[Replay]) -> None:
     """Leave out a case that has been erased meanwhile."""
-    existing = {
-        case
-        for chunk in chunks({each.case for each in given})
-        for case in connection.scalars(select(cases.c.id).where(cases.c.id.in_(chunk)))
-    }
+    still_there = existing(connection, {each.case for each in given})
     rows = {
         (each.model, each.case): {
             "task": task,
@@ -34,7 +31,7 @@ def save(connection: Connection, task: str, given: Sequence[Replay]) -> None:
             "body": pack(each.said),
         }
         for each in given
-        if each.case in existing
+        if each.case in still_there
     }
     changing = "graders", "figures", "body"
     upsert(connection, replays, [*rows.values()], lambda new: {key: new[key] for key in changing})
