@@ -10,7 +10,16 @@ from spangate_collector.curate.identity import threads_of
 from spangate_collector.forget import queued
 from spangate_collector.forget.subject import Subject, leaves
 from spangate_core.clock import Clock
-from spangate_core.store import Connection, Database, Lane, calls, erasure, fragments, schema
+from spangate_core.store import (
+    Connection,
+    Database,
+    Lane,
+    abtests,
+    calls,
+    erasure,
+    fragments,
+    schema,
+)
 from spangate_core.store.erasure import AnyRow, Key
 from spangate_core.store.sql import chunks
 
@@ -61,6 +70,7 @@ class Erasure:
                 or subject.is_in(leaves([row.value, row.subject]))
             ),
         )
+        await store.commit(Lane.GATES, abtests.erase_outcomes, lambda v: subject.is_in(leaves(v)))
         # A correction or a replayed answer can hold a value that its call does not.
         counts["labels"] += await self._remove(
             schema.labels,

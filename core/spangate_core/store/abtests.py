@@ -1,7 +1,7 @@
 """What live arms did, and the A/B tests declared on them. Write only in ``Lane.GATES``."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import Connection, and_, case, func, select
@@ -113,3 +113,13 @@ def all_declared(connection: Connection) -> list[Declared]:
 def save(connection: Connection, declared: Declared) -> None:
     row = asdict(declared)
     upsert(connection, abtests, [row], lambda new: {k: new[k] for k in row if k != "key"})
+
+
+def erase_outcomes(connection: Connection, is_erased: Callable[[str], bool]) -> None:
+    """Drop undeclared values from the stored counts. No result rests on them."""
+    for row in connection.execute(select(abtests)).mappings().all():
+        declared = Declared(**row)
+        for counted in filter(None, (declared.latest, declared.decided)):
+            for arm in counted["arms"].values():
+                arm["undeclared"] = {v: n for v, n in arm["undeclared"].items() if not is_erased(v)}
+        save(connection, declared)

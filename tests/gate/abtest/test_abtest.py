@@ -3,6 +3,8 @@ import itertools
 
 import pytest
 
+from spangate_collector.forget.erase import Erasure
+from spangate_collector.forget.subject import Subject
 from spangate_collector.pipeline import Pipeline
 from spangate_core.cases import Partition
 from spangate_core.clock import DAY
@@ -318,3 +320,15 @@ async def test_the_daemon_says_why_a_test_cannot_end(arms, store, clock, caplog)
     stop.set()
     await counting
     assert 'not "bb"' in caplog.records[-1].cause
+
+
+async def test_forgetting_reaches_a_stored_test_and_leaves_its_result(
+    arms, store, clock, stored_text
+):
+    await arms.serve("a", 9, 10)
+    await arms.serve("b", 3, 10)
+    await arms.send(arms.call("a", "sent to Zanzibar"))
+    assert (await arms.read()).a.undeclared_outcomes == {"sent to Zanzibar": 1}
+    await Erasure(Subject(["Zanzibar"], is_conversation=False), store, clock).run()
+    assert "Zanzibar" not in await stored_text()
+    assert (await arms.read()).result == "a_wins"
