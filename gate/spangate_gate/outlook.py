@@ -18,6 +18,7 @@ from spangate_core.settings import Settings
 from spangate_core.store import gates
 from spangate_core.store.ledger import Window
 from spangate_core.store.survey import Survey
+from spangate_core.store.tallies import VOLUME_DAYS
 from spangate_gate import lifecycle
 from spangate_gate.declaration import Declaration
 from spangate_gate.draw import usable_of
@@ -26,7 +27,7 @@ from spangate_gate.held import Held, Lack
 from spangate_gate.pair_cost import PairCost
 from spangate_gate.replay.limits import limits_of
 from spangate_gate.schedule import next_run
-from spangate_gate.standing import VOLUME_DAYS, Standing
+from spangate_gate.standing import Standing
 from spangate_gate.stats import sequential
 
 # Fewer pairs than this say less about the rest than the assumption does.

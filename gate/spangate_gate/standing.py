@@ -12,8 +12,6 @@ from spangate_gate import lifecycle
 from spangate_gate.declaration import Declaration
 from spangate_gate.rule import Rule
 
-VOLUME_DAYS = 7
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Standing:
@@ -61,7 +59,7 @@ def standing_of(connection: Connection, declaration: Declaration, now: float) ->
         drawable=pairs.drawable(
             connection, epoch, gate.task, gate.where, seen_since=since, now=np.inf
         ),
-        calls_a_day=sum(tallies.daily_traffic(connection, gate.task, now, VOLUME_DAYS).values())
+        calls_a_day=tallies.calls_a_day(connection, gate.task, now)
         * slices.share_of_traffic(connection, gate.task, gate.where),
         spent=_spent(connection, now, None),
         own_spent=_spent(connection, now, declaration.name),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import orjson
 
+from spangate_core.diagnose.forecast import DAYS_A_MONTH
 from spangate_core.digest import digest
 from spangate_core.money import to_usd
 from spangate_core.store import Connection, epochs, gates, ledger, slices, tallies
@@ -18,7 +19,6 @@ _LAPSED = {
     Cause.ALARM_ELSEWHERE: "The same candidate has raised a regression alarm since.",
     Cause.REVISION: "Another revision has taken over the task's traffic since.",
 }
-_VOLUME_DAYS, _DAYS_A_MONTH = 7, 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,7 +121,7 @@ def status_from(
         reason = f"{SUPERSEDED} By this config: {reason}"
     waits = "The watch waits" if finding.verdict is Verdict.MEETS_GATE else "Waiting"
 
-    daily = sum(tallies.daily_traffic(connection, gate.task, now, _VOLUME_DAYS).values())
+    daily = tallies.calls_a_day(connection, gate.task, now)
     daily *= slices.share_of_traffic(connection, gate.task, gate.where)
     # By the hour, so that a switch or a rollback shows soon; by the day for a quiet task.
     spans = (tallies.daily_traffic(connection, gate.task, now, days) for days in (1 / 24, 1))
@@ -164,7 +164,7 @@ def status_from(
         regression_alarm=_alarmed(history),
         spend_usd=to_usd(ledger.balances(connection, now, record.name)[Window.TOTAL].booked),
         projected_monthly_savings_usd=(
-            None if saving is None else to_usd(saving * daily * _DAYS_A_MONTH)
+            None if saving is None else to_usd(saving * daily * DAYS_A_MONTH)
         ),
         realised_savings_usd=_realised(connection, declaration, history),
         switched_ratio=switched / (sum(recent.values()) or 1),

@@ -12,6 +12,8 @@ from spangate_core.store.schema import calls, tallies, traffic
 from spangate_core.store.sql import add_to
 
 Labels = tuple[str, str]
+#: The days of traffic that every bill, saving and forecast goes by.
+VOLUME_DAYS = 7
 
 
 class Tally(StrEnum):
@@ -65,6 +67,10 @@ def add_traffic(connection: Connection, calls: Mapping[tuple[str, int, str], int
     add_to(connection, traffic, rows)
     if any(count < 0 for count in calls.values()):
         connection.execute(delete(traffic).where(traffic.c.calls <= 0))
+
+
+def calls_a_day(connection: Connection, task: str, now: float) -> float:
+    return sum(daily_traffic(connection, task, now, VOLUME_DAYS).values())
 
 
 def daily_traffic(connection: Connection, task: str, now: float, days: float) -> dict[str, float]:

@@ -10,6 +10,7 @@ from spangate_core.errors import SpangateError
 from spangate_core.prices import Prices
 from spangate_core.replays import Figures
 from spangate_core.store import Connection, replays, tallies
+from spangate_core.store.tallies import VOLUME_DAYS
 from spangate_core.verdicts import QualityMetric
 from spangate_gate import grade
 from spangate_gate.compare import ranking
@@ -21,8 +22,6 @@ from spangate_gate.compare.slices import Slice, Sliced
 from spangate_gate.compare.standing import Regret, Standing
 from spangate_gate.judge.prompt import judge_digest
 from spangate_gate.judge.trust import trust_in
-
-_VOLUME_DAYS = 7
 
 #: By model, and then by case.
 Answers = dict[str, dict[str, Figures]]
@@ -95,7 +94,7 @@ def compare(connection: Connection, config: Config, asked: Asked, now: float) ->
     held, top = (role.model if role else None for role in (incumbent, ceiling))
     answers, warnings = _shared(answered, asked, held, top)
     cases = list(next(iter(answers.values())))
-    daily = sum(tallies.daily_traffic(connection, name, now, _VOLUME_DAYS).values())
+    daily = tallies.calls_a_day(connection, name, now)
     monthly = daily * DAYS_A_MONTH or None
 
     best = {case: answered[top][case] for case in cases if case in answered[top]} if top else {}
@@ -118,7 +117,7 @@ def compare(connection: Connection, config: Config, asked: Asked, now: float) ->
     if isinstance(trust, str):
         warnings.append(f"The scores are a preview, which no verdict uses. {trust}")
     if not monthly:
-        warnings.append(f"The task had no traffic in {_VOLUME_DAYS} days, so no bill is shown.")
+        warnings.append(f"The task had no traffic in {VOLUME_DAYS} days, so no bill is shown.")
     cascades = [
         cascade(
             (model, held),
