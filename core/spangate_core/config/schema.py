@@ -16,25 +16,19 @@ from pydantic import (
 from spangate_core.config.choosing import AUTO, AbTest
 from spangate_core.config.curation import Curation
 from spangate_core.config.gates import Budget, Gate
+from spangate_core.config.limits import Limits
 from spangate_core.config.models import Model, Provider
 from spangate_core.config.network import Destination, Listen, Tls
 from spangate_core.config.redaction import Redaction
 from spangate_core.config.section import KeyFault, KeyPath, Section, suggest
 from spangate_core.config.source import Source
 from spangate_core.config.tasks import Task
-from spangate_core.config.values import Duration, Name, Size
+from spangate_core.config.values import Duration, Name
 from spangate_core.config.web import Web
 from spangate_core.errors import ConfigError
 
 #: As a gate's reference: production's own answer, at no cost.
 RECORDED = "recorded"
-
-
-class Limits(Section):
-    request_size: Size = Field(default=64 * 2**20, ge=1024, le=2**30)
-    spool_size: Size = Field(default=2**30, ge=1024)
-    tasks: int = Field(default=200, ge=1)
-    models: int = Field(default=200, ge=1)
 
 
 class Config(Section):
