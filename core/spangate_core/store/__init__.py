@@ -1,7 +1,8 @@
 """One store, on SQLite or PostgreSQL.
 
 Each module holds the queries of one concern, as plain functions of a connection.
-``Database.commit`` and ``Database.read`` run them in a transaction, on the asynchronous driver.
+``Database.commit`` and ``Database.read`` run them in a transaction. On SQLite that is in a
+thread, so they must not touch the event loop.
 """
 
 from sqlalchemy import Connection

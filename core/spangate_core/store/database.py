@@ -2,31 +2,24 @@
 
 import asyncio
 import contextlib
-import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import Connection, exc, func, select
-from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
+from sqlalchemy import Connection, func, select
 
 from spangate_core.errors import StoreError
+from spangate_core.store.driver import LOCK_SPACE, Driver, Unavailable
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_LOCK_SPACE = 0x5350_4754  # "SPGT": keeps our advisory locks apart from other programs'.
 _MAX_GROUP = 256
 # It must lapse by itself: a replica that is not ready is sent nothing to write.
 _FAULT_SECONDS = 30
-# A replica that freezes or loses its network inside a transaction would hold its lane for good.
-_STALL = "10s"
-# Of PostgreSQL's error classes, those about the server and not about a row: connection, sign-in,
-# no such database, rolled back, out of resources, shutting down, system. They quote no data.
-_SERVER_FAULTS = ("08", "25006", "25P03", "28", "3D", "40", "42501", "53", "57", "58")
 
 
 class Lane(IntEnum):
@@ -41,11 +34,7 @@ class Lane(IntEnum):
 def hold_gates(connection: Connection) -> None:
     """Keep gates out of a transaction in ``Lane.CURATION`` that moves or removes their cases."""
     if connection.dialect.name != "sqlite":
-        connection.execute(select(func.pg_advisory_xact_lock(_LOCK_SPACE, Lane.GATES)))
-
-
-class _Unavailable(StoreError):
-    """The store's own fault, as against a refusal that one job raised."""
+        connection.execute(select(func.pg_advisory_xact_lock(LOCK_SPACE, Lane.GATES)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,29 +44,23 @@ class _Job:
 
 
 class Database:
-    def __init__(self, engine: AsyncEngine, name: str) -> None:
-        self.name = name
-        self._engine = engine
-        self._sqlite = engine.dialect.name == "sqlite"
+    def __init__(self, driver: Driver) -> None:
+        self.name = driver.name
+        self._driver = driver
         self._jobs: defaultdict[Lane, list[_Job]] = defaultdict(list)
         self._write_fault: tuple[float, str] | None = None
         self._writers: dict[Lane, asyncio.Task[None]] = {}
         # SQLite has one writer. A queue here is fair, where its busy handler sleeps and starves.
-        self._turn = asyncio.Lock() if self._sqlite else contextlib.nullcontext()
+        self._turn = asyncio.Lock() if driver.has_one_writer else contextlib.nullcontext()
 
     async def read(
         self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Run ``query`` on one snapshot of the store."""
-        begin = "BEGIN" if self._sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-
-        async def run() -> T:
-            async with self._connected() as connection:
-                await connection.exec_driver_sql(begin)
-                return await connection.run_sync(query, *args, **kwargs)
-
         # Cancelling a statement half-way would cost the pool its connection.
-        reading = asyncio.ensure_future(run())
+        reading = asyncio.ensure_future(
+            self._driver.read(lambda connection: query(connection, *args, **kwargs))
+        )
         try:
             return await asyncio.shield(reading)
         finally:
@@ -108,7 +91,7 @@ class Database:
 
     async def close(self) -> None:
         await asyncio.gather(*self._writers.values())
-        await self._engine.dispose()
+        await self._driver.close()
 
     async def _write(self, lane: Lane) -> None:
         waiting = self._jobs[lane]
@@ -122,12 +105,12 @@ class Database:
 
     async def _deliver(self, lane: Lane, group: list[_Job]) -> None:
         try:
-            values = await self._transact(lane, group)
+            values = await self._driver.write(lane, lambda opened: [j.work(opened) for j in group])
         except Exception as error:
-            if isinstance(error, _Unavailable):
+            if isinstance(error, Unavailable):
                 self._write_fault = time.monotonic(), str(error)
             # One job's fault must not fail the others; the store's own fault fails them all.
-            blameless = len(group) > 1 and not isinstance(error, _Unavailable)
+            blameless = len(group) > 1 and not isinstance(error, Unavailable)
             for job in group:
                 if blameless:
                     await self._deliver(lane, [job])
@@ -138,48 +121,3 @@ class Database:
             for job, value in zip(group, values, strict=True):
                 if not job.result.cancelled():
                     job.result.set_result(value)
-
-    async def _transact(self, lane: Lane, group: list[_Job]) -> list[Any]:
-        async with self._connected() as connection, connection.begin():
-            if self._sqlite:
-                await connection.exec_driver_sql("BEGIN IMMEDIATE")
-            else:
-                await connection.execute(
-                    select(
-                        func.set_config("idle_in_transaction_session_timeout", _STALL, True),
-                        func.pg_advisory_xact_lock(_LOCK_SPACE, lane),
-                    )
-                )
-            return [await connection.run_sync(job.work) for job in group]
-
-    @contextlib.asynccontextmanager
-    async def _connected(self) -> AsyncIterator[AsyncConnection]:
-        connection = None
-        try:
-            async with self._engine.connect() as connection:
-                yield connection
-        except Exception as error:
-            cause = _fault_of_the_store(error)
-            if cause is None and connection is None:
-                # Only its kind: the driver's own words may quote the URL.
-                cause = f"cannot connect ({type(error).__name__}). Check the URL and its options."
-            if cause is None:
-                raise
-            raise _Unavailable(f"store {self.name}: {cause}") from None
-
-
-def _fault_of_the_store(error: Exception) -> str | None:
-    """Describe an error that is no fault of the work, such as a full disk or a lost connection."""
-    cause = getattr(error, "orig", None) or error
-    if isinstance(error, exc.TimeoutError | TimeoutError):
-        return "no answer in time."
-    if isinstance(error, OSError):
-        return f"cannot connect ({error.strerror or error})."
-    if (
-        type(cause) in (sqlite3.OperationalError, sqlite3.DatabaseError)
-        or (getattr(cause, "sqlstate", None) or "").startswith(_SERVER_FAULTS)
-        or getattr(error, "connection_invalidated", False)
-    ):
-        full = " Check the free space on its disk." * ("disk I/O" in str(cause))
-        return f"{str(cause).rstrip('.')}.{full}"
-    return None

@@ -17,6 +17,12 @@ def salt(connection: Connection) -> str:
     return _value(connection, "salt")
 
 
+def oldest_reader(connection: Connection) -> str | None:
+    """Return the oldest format whose release can use this store, if a migration has stated it."""
+    query = select(identity.c.value).where(identity.c.name == "oldest_reader")
+    return next(map(str, connection.scalars(query)), None)
+
+
 def require_key(connection: Connection, fingerprint: str) -> None:
     """Record the redaction key's fingerprint, or refuse a key other than the recorded one."""
     if (recorded := _set_once(connection, "redaction_key", fingerprint)) != fingerprint:

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 from sqlalchemy import event, exc, func, insert, select
 
+from spangate_core.config import Config
 from spangate_core.errors import StoreError
 from spangate_core.store import Lane, open_store, schema
 
@@ -42,10 +43,11 @@ async def test_a_failing_job_is_undone_and_does_not_fail_its_group(store, fault)
 
 
 async def test_a_cancelled_callers_work_commits_before_the_store_closes(configure):
+    loop = asyncio.get_running_loop()
     async with open_store(configure()) as store:
 
         def cancel_and_write(connection):
-            caller.cancel()
+            loop.call_soon_threadsafe(caller.cancel)
             write(connection, "kept")
 
         caller = asyncio.create_task(store.commit(Lane.SPOOL, cancel_and_write))
@@ -56,8 +58,10 @@ async def test_a_cancelled_callers_work_commits_before_the_store_closes(configur
 
 
 async def test_a_cancelled_read_leaves_the_store_usable(store):
+    loop = asyncio.get_running_loop()
+
     def cancel_and_read(connection):
-        reader.cancel()
+        loop.call_soon_threadsafe(reader.cancel)
         return written(connection)
 
     reader = asyncio.create_task(store.read(cancel_and_read))
@@ -67,11 +71,14 @@ async def test_a_cancelled_read_leaves_the_store_usable(store):
 
 
 async def test_a_read_sees_one_snapshot(store):
+    loop = asyncio.get_running_loop()
+
     def twice(connection):
-        before = written(connection)
-        connection.connection.dbapi_connection.run_async(
-            lambda _: store.commit(Lane.SPOOL, write, "between")
-        )
+        before, between = written(connection), store.commit(Lane.SPOOL, write, "between")
+        if connection.dialect.name == "sqlite":
+            asyncio.run_coroutine_threadsafe(between, loop).result()
+        else:
+            connection.connection.dbapi_connection.run_async(lambda _: between)
         return before, written(connection)
 
     assert await store.read(twice) == ([], [])
@@ -101,3 +108,17 @@ async def test_a_fault_of_the_store_is_named_and_passes(store):
     with pytest.raises(StoreError, match=r"^store .*: .*(disk is full|connection)"):
         await store.commit(Lane.SPOOL, break_down)
     assert await store.commit(Lane.SPOOL, write, "a") == "a"
+
+
+@pytest.mark.parametrize("suffix", ["", "-wal"])
+@pytest.mark.parametrize("replaced", [False, True])
+async def test_nothing_is_committed_to_a_file_that_has_vanished(tmp_path, suffix, replaced):
+    async with open_store(Config(data_dir=tmp_path)) as store:
+        path = tmp_path / f"spangate.db{suffix}"
+        path.rename(tmp_path / "elsewhere")
+        if replaced:
+            path.touch()
+        with pytest.raises(StoreError, match="deleted or replaced while in use"):
+            await store.commit(Lane.SPOOL, write, "lost")
+        with pytest.raises(StoreError, match="deleted or replaced while in use"):
+            await store.read(written)

@@ -12,7 +12,7 @@ from sqlalchemy import inspect
 
 from spangate_core.config import Config
 from spangate_core.errors import NoStoreError, StoreError
-from spangate_core.store import Lane, identity, open_store, schema
+from spangate_core.store import Lane, identity, names, open_store, schema
 from spangate_core.store.opening import FILE_NAME, HEAD, VERSION_TABLE
 
 PASSWORD = "open-sesame"
@@ -58,6 +58,27 @@ async def test_a_newer_format_is_refused_untouched(store, configure):
     assert f"has format 9999, and this release reads up to {HEAD}. Upgrade" in str(error)
     still = f"{newer} WHERE version_num = '9999'"
     assert await store.commit(Lane.SCHEMA, run, still, "DELETE FROM identity") == [1, 0]
+
+
+@pytest.mark.parametrize("reader", [HEAD, "9998"])
+async def test_a_newer_format_opens_if_it_says_that_this_release_can_use_it(
+    store, configure, reader
+):
+    def upgrade(connection):
+        connection.exec_driver_sql("ALTER TABLE names ADD COLUMN added TEXT")
+        connection.exec_driver_sql(f"UPDATE {VERSION_TABLE} SET version_num = '9999'")
+        connection.exec_driver_sql(f"INSERT INTO identity VALUES ('oldest_reader', '{reader}')")
+
+    def version(connection):
+        return connection.exec_driver_sql(f"SELECT * FROM {VERSION_TABLE}").scalar()
+
+    await store.commit(Lane.SCHEMA, upgrade)
+    if reader == HEAD:
+        async with open_store(configure()) as older:
+            assert await older.commit(Lane.CURATION, names.admit, "task", "a", 1, ()) == {"a": "a"}
+    else:
+        assert "has format 9999" in str(await refusal(configure()))
+    assert await store.read(version) == "9999"
 
 
 async def test_openers_at_once_migrate_once_and_share_one_salt(configure, tmp_path):
