@@ -4,7 +4,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 # By file, so that a file's servers start once. With bytecode, since tests start many processes.
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-real lint format proto constraints clean
+.PHONY: demo test test-real fuzz lint format proto constraints clean
 
 demo: .venv/.runtime
 	@$(BIN)/spangate demo
@@ -16,6 +16,11 @@ test-real: .venv/.real
 	scripts/fetch-tools
 	scripts/build-base-image
 	$(PYTEST) -m real
+
+TARGET ?= dialects
+SECONDS ?= 60
+fuzz: .tools/fuzz-venv/.ready
+	.tools/fuzz-venv/bin/python -m fuzz $(TARGET) --seconds $(SECONDS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -54,4 +59,10 @@ $(BIN)/pip:
 
 .venv/.real: .venv/.dev
 	$(PIP) --editable '.[dev,real]'
+	@touch $@
+
+# Apart from .venv, since atheris has wheels for only some platforms.
+.tools/fuzz-venv/.ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(@D)
+	$(subst $(BIN),$(@D)/bin,$(PIP)) --editable '.[parquet,postgres]' 'atheris>=3,<4'
 	@touch $@
