@@ -4,7 +4,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 # By file, so that a file's servers start once. With bytecode, since tests start many processes.
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-real fuzz lint format proto constraints clean
+.PHONY: demo test test-real fuzz lint format docs proto constraints clean
 
 demo: .venv/.runtime
 	@$(BIN)/spangate demo
@@ -32,6 +32,9 @@ lint: .venv/.dev
 format: .venv/.dev
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+docs: .venv/.dev
+	$(BIN)/python scripts/build_config_reference.py
 
 proto: .venv/.dev
 	scripts/generate-proto

@@ -1,8 +1,5 @@
 """The settings of each assertion. What they do is in ``spangate_gate.grade``."""
 
-# pydantic copies mutable defaults.
-# ruff: noqa: RUF012
-
 from enum import IntEnum
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
@@ -54,10 +51,17 @@ class _KeepsNull(Section):
 
 
 class BaseAssertion(_KeepsNull):
-    type: str
-    #: Failing a required assertion scores 0; failing another loses its share of the weight.
-    required: bool = True
-    weight: float = Field(default=1, ge=0, le=10**6)
+    type: str = Field(description="What is checked.")
+    required: bool = Field(
+        default=True,
+        description="Failing it scores 0. Partial credit counts instead if it is above 0.",
+    )
+    weight: float = Field(
+        default=1,
+        ge=0,
+        le=10**6,
+        description="Its part of the score. With `0` it must pass in full, and earns nothing.",
+    )
 
     _REACH: ClassVar[Reach] = Reach.SHAPE
 
@@ -83,7 +87,11 @@ class BaseAssertion(_KeepsNull):
 
 
 class _AtPath(BaseAssertion):
-    path: JsonPath = CONTENT
+    path: JsonPath = Field(
+        default=CONTENT,
+        description="The place to check. `content` is the answer's text. "
+        "`json_path_equals` must name it.",
+    )
 
 
 class ValidJson(_AtPath):
@@ -92,29 +100,29 @@ class ValidJson(_AtPath):
 
 class JsonSchema(_AtPath):
     type: Literal["json_schema"]
-    schema_: Schema = Field(alias="schema")
+    schema_: Schema = Field(alias="schema", description="The JSON Schema that must accept it.")
 
 
 class MaxLength(_AtPath):
     type: Literal["max_length"]
-    max: int = Field(ge=0)
+    max: int = Field(ge=0, description="The most characters.")
 
 
 class OneOf(_AtPath):
     type: Literal["one_of"]
-    values: list[JsonValue] = Field(min_length=1)
+    values: list[JsonValue] = Field(min_length=1, description="The values that pass.")
 
 
 class MatchesRegex(_AtPath):
     type: Literal["regex"]
-    pattern: Regex
-    flags: Flags = ""
+    pattern: Regex = Field(description="What must be found in it.")
+    flags: Flags = Field(default="", description="Any of `i`, `m` and `s`.")
 
 
 class Contains(_AtPath):
     type: Literal["contains", "not_contains"]
-    value: Text
-    ignore_case: bool = False
+    value: Text = Field(description="The text to look for.")
+    ignore_case: bool = Field(default=False, description="Take upper and lower case as the same.")
 
     @property
     def reach(self) -> Reach:
@@ -123,7 +131,7 @@ class Contains(_AtPath):
 
 class Equals(_AtPath):
     type: Literal["equals", "json_path_equals"]
-    value: JsonValue
+    value: JsonValue = Field(description="What it must be.")
 
     _REACH = Reach.CONTENT
 
@@ -136,9 +144,11 @@ class Equals(_AtPath):
 
 class JsonPointer(BaseAssertion):
     type: Literal["json_pointer"]
-    pointer: Pointer
-    value: JsonValue = None
-    pattern: Regex | None = None
+    pointer: Pointer = Field(description="The place to check.")
+    value: JsonValue = Field(
+        default=None, description="What must be there. Give this or `pattern`."
+    )
+    pattern: Regex | None = Field(default=None, description="What must be found there.")
 
     @property
     def reach(self) -> Reach:
@@ -153,11 +163,14 @@ class JsonPointer(BaseAssertion):
 
 class TextSimilarity(_AtPath):
     type: Literal["text_similarity"]
-    metric: Literal["fuzzy", "cosine", "jaccard", "rouge_1", "rouge_2", "rouge_l"]
-    pass_threshold: float = Field(gt=0, le=1)
-    #: By default, the expected answer.
-    reference: Text | None = None
-    ignore_case: bool = False
+    metric: Literal["fuzzy", "cosine", "jaccard", "rouge_1", "rouge_2", "rouge_l"] = Field(
+        description="How [closeness](assertions.md#text_similarity) is scored."
+    )
+    pass_threshold: float = Field(gt=0, le=1, description="The least score that passes.")
+    reference: Text | None = Field(
+        default=None, description="The text to be close to. Default: the expected answer."
+    )
+    ignore_case: bool = Field(default=False, description="Take upper and lower case as the same.")
 
     @property
     def reach(self) -> Reach:
@@ -170,31 +183,37 @@ class TextSimilarity(_AtPath):
 
 class ToolCalled(BaseAssertion):
     type: Literal["tool_called"]
-    name: Text
-    min_times: int = Field(default=1, ge=1)
+    name: Text = Field(description="The tool.")
+    min_times: int = Field(default=1, ge=1, description="The fewest calls.")
 
 
 class ToolNotCalled(BaseAssertion):
     type: Literal["tool_not_called"]
-    name: Text
+    name: Text = Field(description="The tool.")
 
 
 class ToolArgEquals(BaseAssertion):
     type: Literal["tool_arg_equals"]
-    name: Text
-    arg: JsonPath
-    value: JsonValue
-    every: bool = False
+    name: Text = Field(description="The tool.")
+    arg: JsonPath = Field(description="The place in its arguments.")
+    value: JsonValue = Field(description="What it must be.")
+    every: bool = Field(
+        default=False, description="All calls of the tool must pass, and not just one."
+    )
 
     _REACH = Reach.CONTENT
 
 
 class Matcher(_KeepsNull):
-    equals: JsonValue = None
-    regex: Regex | None = None
-    flags: Flags = ""
-    subset: Annotated[JsonMap, Field(min_length=1)] | None = None
-    schema_: Schema | None = Field(default=None, alias="schema")
+    equals: JsonValue = Field(default=None, description="What it must be.")
+    regex: Regex | None = Field(default=None, description="What must be found in it.")
+    flags: Flags = Field(default="", description="Any of `i`, `m` and `s`, for `regex`.")
+    subset: Annotated[JsonMap, Field(min_length=1)] | None = Field(
+        default=None, description="Keys that it must have, with these values."
+    )
+    schema_: Schema | None = Field(
+        default=None, alias="schema", description="The JSON Schema that must accept it."
+    )
 
     @model_validator(mode="after")
     def _one_way_to_match(self) -> Self:
@@ -207,11 +226,14 @@ class Matcher(_KeepsNull):
 
 class ToolCallArg(BaseAssertion):
     type: Literal["tool_call_arg"]
-    name: Text
-    #: By default, the arguments as a whole.
-    arg: JsonPath = ""
-    match: Matcher
-    every: bool = False
+    name: Text = Field(description="The tool.")
+    arg: JsonPath = Field(
+        default="", description="The place in its arguments. Default: the arguments as a whole."
+    )
+    match: Matcher = Field(description="One of `equals`, `regex`, `subset` and `schema`.")
+    every: bool = Field(
+        default=False, description="All calls of the tool must pass, and not just one."
+    )
 
     @property
     def reach(self) -> Reach:
@@ -220,10 +242,22 @@ class ToolCallArg(BaseAssertion):
 
 class MatchesExpected(BaseAssertion):
     type: Literal["matches_expected"]
-    tolerance: float = Field(default=0, ge=0)
-    relative_tolerance: float = Field(default=0, ge=0, lt=1)
-    field_accuracy: bool = False
-    ignore: list[Pointer] = []
+    tolerance: float = Field(default=0, ge=0, description="A number may be off by this much.")
+    relative_tolerance: float = Field(
+        default=0,
+        ge=0,
+        lt=1,
+        description="Or by this share of the expected one, whichever is more.",
+    )
+    field_accuracy: bool = Field(
+        default=False,
+        description="Give the share of the expected record's fields that are right, and not 0 or "
+        "1.",
+    )
+    ignore: list[Pointer] = Field(
+        default=[],
+        description="Places to leave out of both records. `*` is any key or index: `/items/*/id`.",
+    )
 
     _REACH = Reach.CASE
 
@@ -246,15 +280,22 @@ class MatchesExpected(BaseAssertion):
 
 class MatchesRecordedCalls(BaseAssertion):
     type: Literal["matches_recorded_calls"]
-    ordered: bool = False
+    ordered: bool = Field(
+        default=False, description="The order of the calls counts, also within a turn."
+    )
 
     _REACH = Reach.CASE
 
 
 class Python(BaseAssertion):
     type: Literal["python"]
-    function: Annotated[Function, PlainValidator(Function.parse), PlainSerializer(str)]
-    reads_expected: bool = True
+    function: Annotated[Function, PlainValidator(Function.parse), PlainSerializer(str)] = Field(
+        description="[Your function](assertions.md#python): `file.py:name` or "
+        "`package.module:name`."
+    )
+    reads_expected: bool = Field(
+        default=True, description="Whether it is given the expected answer, and so needs one."
+    )
 
     _REACH = Reach.CASE
 

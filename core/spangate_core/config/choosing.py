@@ -1,8 +1,5 @@
 """How a model is chosen for a task, and how two live arms are compared."""
 
-# pydantic copies mutable defaults.
-# ruff: noqa: RUF012
-
 from datetime import date
 from typing import Annotated, Literal, Self
 
@@ -19,15 +16,37 @@ Objective = Literal["cost-first", "quality-first", "balanced"]
 
 
 class Compare(Section):
-    #: By default, the model that serves most of the task's traffic.
-    incumbent: str | None = None
-    ceiling: str | None = None
-    ceiling_budget: Budget = Budget()
-    objective: Objective = "cost-first"
-    max_regret: float | None = Field(default=None, ge=0, le=1)
-    max_cost_per_call_usd: Usd | None = None
-    #: For ``balanced``: the score that the incumbent's whole cost is worth.
-    cost_weight: float = Field(default=0.1, gt=0)
+    incumbent: str | None = Field(
+        default=None,
+        description="The model that a proposal must beat. Default: the one that serves most of "
+        "the traffic, else the gates' reference.",
+    )
+    ceiling: str | None = Field(
+        default=None,
+        description="The model that regret is measured against. `auto` is the dearest configured "
+        "one that the task may use, at three input tokens to one of output.",
+    )
+    ceiling_budget: Budget = Field(
+        default=Budget(), description="Caps on replaying the ceiling, within `budget`."
+    )
+    objective: Objective = Field(
+        default="cost-first", description="How [the proposal](compare.md#the-proposal) is picked."
+    )
+    max_regret: float | None = Field(
+        default=None,
+        ge=0,
+        le=1,
+        description="The most that the upper bound of a proposal's regret may be, on at least 10 "
+        "pairs.",
+    )
+    max_cost_per_call_usd: Usd | None = Field(
+        default=None, description="The most that a proposal may cost."
+    )
+    cost_weight: float = Field(
+        default=0.1,
+        gt=0,
+        description="For `balanced`: the score that the incumbent's whole cost is worth.",
+    )
 
     @model_validator(mode="after")
     def _regret_has_a_measure(self) -> Self:
@@ -47,8 +66,10 @@ _Values = Annotated[list[str], BeforeValidator(_spelled), Field(min_length=1)]
 class Outcomes(Section):
     """The values of ``spangate.outcome`` that a task uses."""
 
-    success: _Values = ["success"]
-    failure: _Values = ["failure"]
+    success: _Values = Field(
+        default=["success"], description="The values that count as a success, in any case."
+    )
+    failure: _Values = Field(default=["failure"], description="Those that count as a failure.")
 
     def succeeded(self, value: str) -> bool | None:
         """``None`` is a value that is not declared."""
@@ -74,15 +95,23 @@ def _day(value: object) -> date:
 
 
 class AbTest(Section):
-    task: Name
-    a: _Arm
-    b: _Arm
-    #: In each arm.
-    min_outcomes: int = Field(ge=1, le=10**9)
-    #: By default ``arm`` where any call names one of the two so, and else ``model``.
-    by: Literal["arm", "model"] | None = None
-    since: Annotated[date, BeforeValidator(_day)] | None = None
-    interval: Duration = Field(default=60, ge=1)
+    task: Name = Field(description="A configured task, or one that telemetry names.")
+    a: _Arm = Field(description="An arm: a value of `spangate.arm`, or a model.")
+    b: _Arm = Field(description="The other arm.")
+    min_outcomes: int = Field(
+        ge=1,
+        le=10**9,
+        description="What each arm needs before the result is final. It is stored at first use.",
+    )
+    by: Literal["arm", "model"] | None = Field(
+        default=None,
+        description="What the arms are. Default: `arm` if any call has either name as its arm, "
+        "else `model`.",
+    )
+    since: Annotated[date, BeforeValidator(_day)] | None = Field(
+        default=None, description="Count from this UTC day on."
+    )
+    interval: Duration = Field(default=60, ge=1, description="How often the daemon counts.")
 
     @model_validator(mode="after")
     def _two_arms(self) -> Self:

@@ -1,8 +1,5 @@
 """Gates, and the budgets that they spend under."""
 
-# pydantic copies mutable defaults.
-# ruff: noqa: RUF012
-
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -14,36 +11,79 @@ from spangate_core.config.where import Condition
 
 
 class Budget(Section):
-    daily_usd: Usd | None = None
-    monthly_usd: Usd | None = None
-    total_usd: Usd | None = None
+    daily_usd: Usd | None = Field(default=None, description="The cap for a UTC day.")
+    monthly_usd: Usd | None = Field(default=None, description="The cap for a UTC month.")
+    total_usd: Usd | None = Field(default=None, description="The cap for the life of the store.")
 
 
 class Gate(Section):
-    task: Name
-    candidate: str
-    reference: str
-    #: Narrows it to the calls that meet every condition.
-    where: dict[str, Condition] = {}
-    mode: Literal["non_inferiority", "superiority"] = "non_inferiority"
+    task: Name = Field(description="A configured task, or one that telemetry names.")
+    candidate: str = Field(description="The model that would take over: a name under `models`.")
+    reference: str = Field(
+        description="Another one, or `recorded` for production's own answer at no cost."
+    )
+    where: dict[str, Condition] = Field(
+        default={},
+        description="Only the [slice](compare.md#slices) of the task that meets every condition. "
+        "NAME is an attribute, `prompt_length` or `turns`. A value or a list alone is short for "
+        "`in`.",
+    )
+    mode: Literal["non_inferiority", "superiority"] = Field(
+        default="non_inferiority",
+        description="Whether the candidate must be good enough, or better.",
+    )
     margin: float = Field(
         default_factory=lambda given: 0.0 if given.get("mode") == "superiority" else 0.05,
         ge=0,
         lt=1,
+        description="How far the candidate's mean score may fall below the reference's, or must "
+        "rise above it. Default: `0.05`; `0` for `superiority`.",
     )
-    alpha: float = Field(default=0.025, gt=0, le=0.25)
-    comparisons: int = Field(default=1, ge=1, le=1000)
-    max_cost_ratio: float | None = Field(default=None, gt=0)
-    max_p95_latency: Annotated[Duration, Field(gt=0)] | None = None
-    min_reference_score: float | None = Field(default=None, gt=0, lt=1)
-    min_pairs: int = Field(default=1, ge=1)
-    max_pairs: int = Field(default=5000, ge=1)
-    schedule: Annotated[Schedule, BeforeValidator(Schedule.parse)] = Schedule(interval=HOUR)
-    window: Duration = Field(default=30 * DAY, gt=0)
-    pairs_per_run: int = Field(default=200, ge=1)
-    watch_pairs_per_run: int = Field(default=5, ge=0)
-    budget: Budget = Budget()
-    reason: str = "scheduled gate"
+    alpha: float = Field(
+        default=0.025,
+        gt=0,
+        le=0.25,
+        description="The chance of a false pass on the first [attempt](gates.md#attempts).",
+    )
+    comparisons: int = Field(
+        default=1,
+        ge=1,
+        le=1000,
+        description="How many candidates you will pick among. It divides `alpha`.",
+    )
+    max_cost_ratio: float | None = Field(
+        default=None,
+        gt=0,
+        description="A [condition](gates.md#cost-and-latency) on a pass: the candidate's cost "
+        "over the reference's.",
+    )
+    max_p95_latency: Annotated[Duration, Field(gt=0)] | None = Field(
+        default=None, description="Another: the 95th percentile of the candidate's latency."
+    )
+    min_reference_score: float | None = Field(
+        default=None,
+        gt=0,
+        lt=1,
+        description="No pass while the reference's mean score is under it. Default: `0.5`; `0.8` "
+        "for `agreement`.",
+    )
+    min_pairs: int = Field(default=1, ge=1, description="The fewest pairs of one test.")
+    max_pairs: int = Field(default=5000, ge=1, description="The most pairs of one test.")
+    schedule: Annotated[Schedule, BeforeValidator(Schedule.parse)] = Field(
+        default=Schedule(interval=HOUR), description="When it runs."
+    )
+    window: Duration = Field(
+        default=30 * DAY,
+        gt=0,
+        description="The age of the oldest case drawn, and how long a verdict other than a pass "
+        "holds.",
+    )
+    pairs_per_run: int = Field(default=200, ge=1, description="The most pairs that one run draws.")
+    watch_pairs_per_run: int = Field(default=5, ge=0, description="The same after a pass.")
+    budget: Budget = Field(default=Budget(), description="The gate's own [caps](spending.md#caps).")
+    reason: str = Field(
+        default="scheduled gate", description="Logged when the gate opens sealed cases."
+    )
 
     @model_validator(mode="after")
     def _can_decide(self) -> Self:

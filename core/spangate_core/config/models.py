@@ -1,8 +1,5 @@
 """Providers, and the models that are replayed on them."""
 
-# pydantic copies mutable defaults.
-# ruff: noqa: RUF012
-
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, Literal, Self
@@ -60,18 +57,43 @@ _ROUTING = "provider.only", "provider.order", "provider.allow_fallbacks"
 
 
 class Provider(Section):
-    api: Literal["openai", "responses", "azure", "openrouter", "anthropic"] = "openai"
-    base_url: Url = _BASE_URLS["openai"]
-    api_key_env: Variable | None = None
-    #: Sends the key as a bearer token where the API has a header of its own for keys.
-    bearer: bool = False
-    api_version: str | None = Field(default=None, pattern=r"^\d{4}-\d\d-\d\d(-preview)?$")
-    concurrency: int = Field(default=8, ge=1, le=1024)
-    requests_per_minute: float | None = Field(default=None, gt=0)
-    tokens_per_minute: float | None = Field(default=None, gt=0)
-    timeout: Duration = Field(default=120, gt=0)
-    stream: bool = True
-    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
+    api: Literal["openai", "responses", "azure", "openrouter", "anthropic"] = Field(
+        default="openai", description="What it [speaks](providers.md#providersname)."
+    )
+    base_url: Url = Field(
+        default=_BASE_URLS["openai"],
+        description="Without credentials, a query, or the `/chat/completions`, `/responses` or "
+        "`/messages` that Spangate adds. Default: by `api`.",
+    )
+    api_key_env: Variable | None = Field(default=None, description="Holds the key.")
+    bearer: bool = Field(
+        default=False,
+        description="On `azure` and `anthropic`, send the key as a bearer token. The other APIs "
+        "always do.",
+    )
+    api_version: str | None = Field(
+        default=None,
+        pattern=r"^\d{4}-\d\d-\d\d(-preview)?$",
+        description="On `azure`, use the classic path with this version.",
+    )
+    concurrency: int = Field(
+        default=8, ge=1, le=1024, description="Requests in flight from one process."
+    )
+    requests_per_minute: float | None = Field(
+        default=None, gt=0, description="A [rate limit](providers.md#rate-limits) for one process."
+    )
+    tokens_per_minute: float | None = Field(default=None, gt=0, description="The same, in tokens.")
+    timeout: Duration = Field(
+        default=120, gt=0, description="For one request, to the end of its reply."
+    )
+    stream: bool = Field(
+        default=True, description="Ask for [streamed](providers.md#streaming) replies."
+    )
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = Field(
+        default=None,
+        description="The field that carries the output limit. Not for `responses` or `anthropic`. "
+        "Default: `max_completion_tokens` at OpenAI and Azure, else `max_tokens`.",
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -102,24 +124,47 @@ class Provider(Section):
 class StatedPrice(Section):
     """USD per million tokens."""
 
-    input: Usd
-    output: Usd
-    cached_input: Usd | None = None
-    cache_write: Usd | None = None
-    #: USD for each call, on top of its tokens.
-    request: Usd = Decimal(0)
+    input: Usd = Field(description="For a million input tokens.")
+    output: Usd = Field(description="For a million output tokens.")
+    cached_input: Usd | None = Field(
+        default=None,
+        description="For a million read from the provider's cache. Default: as `input`.",
+    )
+    cache_write: Usd | None = Field(
+        default=None, description="For a million written to it. Default: as `input`."
+    )
+    request: Usd = Field(default=Decimal(0), description="For each call, on top of its tokens.")
 
 
 class Model(Section):
-    provider: str
-    model: str = Field(min_length=1)
-    #: The name to send, where it is not the one that tells the price and what the model takes.
-    deployment: str | None = Field(default=None, min_length=1)
-    #: The one host that OpenRouter may use.
-    host: str | None = Field(default=None, min_length=1)
-    price: StatedPrice | None = None
-    params: JsonMap = {}
-    system_prompt: SystemPrompt | None = None
+    provider: str = Field(description="A name under `providers`.")
+    model: str = Field(
+        min_length=1, description="The model's id. It decides the listed price and what is adapted."
+    )
+    deployment: str | None = Field(
+        default=None,
+        min_length=1,
+        description="The name to send: an Azure deployment, or a gateway's alias. Default: as "
+        "`model`.",
+    )
+    host: str | None = Field(
+        default=None,
+        min_length=1,
+        description="On `openrouter`, the one host to use. Default: any.",
+    )
+    price: StatedPrice | None = Field(
+        default=None, description="What it costs. Default: the table in `genai-prices`."
+    )
+    params: JsonMap = Field(
+        default={},
+        description="Request parameters, which replace the recorded ones. `null` removes one. "
+        "[Some are refused](providers.md#parameters-that-are-refused).",
+    )
+    system_prompt: SystemPrompt | None = Field(
+        default=None,
+        description="A [change to the recorded prompt](experiments.md#trying-a-system-prompt). "
+        "Text alone is short for `text`.",
+    )
 
     @property
     def sent_as(self) -> str:

@@ -1,8 +1,5 @@
 """The config of what a process listens on, and of where it forwards to."""
 
-# pydantic copies mutable defaults.
-# ruff: noqa: RUF012
-
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -19,15 +16,19 @@ _OTLP_HTTP_PORT = 4318
 
 
 class Listen(Section):
-    otlp_grpc: Listener = Address("127.0.0.1", 4317)
-    otlp_http: Listener = Address("127.0.0.1", 4318)
-    web: Listener = Address("127.0.0.1", 4320)
-    api: Listener = Address("127.0.0.1", 4321)
+    otlp_grpc: Listener = Field(default=Address("127.0.0.1", 4317), description="OTLP over gRPC.")
+    otlp_http: Listener = Field(default=Address("127.0.0.1", 4318), description="OTLP over HTTP.")
+    web: Listener = Field(
+        default=Address("127.0.0.1", 4320),
+        description="`/metrics` and health, which are always open; a daemon's [pages](pages.md) "
+        "and `/api/v1`.",
+    )
+    api: Listener = Field(default=Address("127.0.0.1", 4321), description="The [gRPC API](api.md).")
 
 
 class Tls(Section):
-    cert_file: Path
-    key_file: Path
+    cert_file: Path = Field(description="The certificate and its chain, in PEM.")
+    key_file: Path = Field(description="Its private key, in PEM.")
 
 
 def _check_header_name(name: str) -> str:
@@ -54,19 +55,37 @@ Endpoint = Annotated[Url, BeforeValidator(_with_scheme)]
 
 
 class Destination(Section):
-    endpoint: Endpoint
-    name: Name | None = None
-    protocol: Literal["grpc", "http"] | None = None
-    signals: list[SignalName] = Field(default=["traces", "logs", "metrics"], min_length=1)
-    headers: dict[HeaderName, Annotated[str, AfterValidator(_check_header_value)]] = Field(
-        default={}, repr=False
+    endpoint: Endpoint = Field(
+        description="`http://host:port`, or `https://` for TLS. Over HTTP, `/v1/traces` and the "
+        "like are added."
     )
-    headers_env: dict[HeaderName, Variable] = {}
-    token_env: Variable | None = None
-    ca_file: Path | None = None
-    compression: Literal["none", "gzip"] = "none"
-    timeout: Duration = Field(default=10, gt=0)
-    best_effort: bool = False
+    name: Name | None = Field(
+        default=None, description="Names its queue and its series. Default: the endpoint."
+    )
+    protocol: Literal["grpc", "http"] | None = Field(
+        default=None,
+        description="The OTLP transport. Default: `http` for port 4318 or a path, else `grpc`.",
+    )
+    signals: list[SignalName] = Field(
+        default=["traces", "logs", "metrics"], min_length=1, description="What to send there."
+    )
+    headers: dict[HeaderName, Annotated[str, AfterValidator(_check_header_value)]] = Field(
+        default={}, repr=False, description="Headers to send, by value."
+    )
+    headers_env: dict[HeaderName, Variable] = Field(
+        default={}, description="Headers to send, by the variable that holds the value."
+    )
+    token_env: Variable | None = Field(default=None, description="Holds a bearer token.")
+    ca_file: Path | None = Field(
+        default=None, description="The certificates to trust, in PEM. Default: the usual roots."
+    )
+    compression: Literal["none", "gzip"] = Field(
+        default="none", description="How requests are compressed."
+    )
+    timeout: Duration = Field(default=10, gt=0, description="For one request.")
+    best_effort: bool = Field(
+        default=False, description="Drop when its queue is full, instead of refusing the sender."
+    )
 
     @field_validator("endpoint")
     @classmethod

@@ -1,8 +1,5 @@
 """A model's change to the recorded system prompt."""
 
-# pydantic copies mutable defaults.
-# ruff: noqa: RUF012
-
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -14,12 +11,19 @@ from spangate_core.errors import ConfigError
 
 
 class SystemPrompt(Section):
-    text: str | None = None
+    text: str | None = Field(default=None, description="The prompt.")
     #: Is read into ``text`` with the config, so that a declaration holds the words themselves.
-    file: Path | None = Field(default=None, exclude=True)
-    mode: Literal["replace", "append"] = "replace"
-    #: Literal replacements in the recorded prompt, made in order.
-    patch: dict[Annotated[str, Field(min_length=1)], str] = {}
+    file: Path | None = Field(
+        default=None, exclude=True, description="A file that holds it, in place of `text`."
+    )
+    mode: Literal["replace", "append"] = Field(
+        default="replace",
+        description="Whether it takes the place of the recorded prompt, or follows it.",
+    )
+    patch: dict[Annotated[str, Field(min_length=1)], str] = Field(
+        default={},
+        description="Literal replacements in the recorded prompt, made in order, before appending.",
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -1,8 +1,5 @@
 """The config of redaction."""
 
-# pydantic copies mutable defaults.
-# ruff: noqa: RUF012
-
 import re
 from typing import Annotated, Self
 
@@ -43,9 +40,11 @@ KeyPattern = Annotated[str, AfterValidator(_check_path)]
 
 
 class RedactionRule(Section):
-    name: Kind
-    pattern: Pattern | None = None
-    words: list[Word] = []
+    name: Kind = Field(description="Names the placeholder: `order` gives `<ORDER_…>`.")
+    pattern: Pattern | None = Field(
+        default=None, description="What to replace. Give this or `words`."
+    )
+    words: list[Word] = Field(default=[], description="Whole words to replace, in any case.")
 
     @model_validator(mode="after")
     def _one_way_to_match(self) -> Self:
@@ -55,23 +54,41 @@ class RedactionRule(Section):
 
 
 class Allow(Section):
-    values: list[Word] = []
-    patterns: list[Pattern] = []
-    paths: list[KeyPattern] = []
+    values: list[Word] = Field(default=[], description="Detected values that are left alone.")
+    patterns: list[Pattern] = Field(
+        default=[], description="The same, for a value that a pattern matches in full."
+    )
+    paths: list[KeyPattern] = Field(
+        default=[], description="Attribute and JSON paths that are left alone."
+    )
 
 
 class Ner(Section):
-    #: An id on the Hugging Face hub, or a folder.
-    model: Word
-    revision: str | None = None
-    #: The model's labels to replace, each with the name of its placeholder.
-    labels: dict[str, Kind] = Field({"PER": "name", "LOC": "place"}, min_length=1)
-    threshold: float = Field(0.5, gt=0, lt=1)
+    model: Word = Field(description="An id on the Hugging Face hub, or a folder.")
+    revision: str | None = Field(
+        default=None, description="Pins a model of the hub. Default: the latest."
+    )
+    labels: dict[str, Kind] = Field(
+        default={"PER": "name", "LOC": "place"},
+        min_length=1,
+        description="The model's labels to replace, each with the name of its placeholder.",
+    )
+    threshold: float = Field(default=0.5, gt=0, lt=1, description="How sure the model must be.")
 
 
 class Redaction(Section):
-    rules: list[RedactionRule] = []
-    mask: list[KeyPattern] = []
-    drop: list[KeyPattern] = []
-    allow: Allow = Allow()
-    ner: Ner | None = None
+    rules: list[RedactionRule] = Field(default=[], description="Your own rules.")
+    mask: list[KeyPattern] = Field(
+        default=[], description="Attribute and JSON paths whose values become `<MASKED_…>`."
+    )
+    drop: list[KeyPattern] = Field(
+        default=[], description="Attribute and JSON paths that are removed."
+    )
+    allow: Allow = Field(
+        default=Allow(), description="What is not redacted, unless `mask` or `drop` names it."
+    )
+    ner: Ner | None = Field(
+        default=None,
+        description="A model that [finds names and places](redaction.md#names). It needs the "
+        "extra `ner`.",
+    )

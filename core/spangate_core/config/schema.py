@@ -1,8 +1,5 @@
 """The whole config, and the names that join its sections. See ``docs/configuration.md``."""
 
-# pydantic copies mutable defaults.
-# ruff: noqa: RUF012
-
 from pathlib import Path
 from typing import Literal, Self
 
@@ -32,24 +29,74 @@ RECORDED = "recorded"
 
 
 class Config(Section):
-    data_dir: Path = Path("spangate-data")
-    store: str | None = Field(default=None, repr=False)
-    insecure: bool = False
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
-    listen: Listen = Listen()
-    tls: Tls | None = None
-    web: Web = Web()
-    shutdown_timeout: Duration = 20
-    limits: Limits = Limits()
-    forward: list[Destination] = []
-    redaction: Redaction = Redaction()
-    curation: Curation = Curation()
-    providers: dict[Name, Provider] = {}
-    models: dict[Name, Model] = {}
-    budget: Budget = Budget()
-    tasks: dict[Name, Task] = {}
-    gates: dict[Name, Gate] = {}
-    abtests: dict[Name, AbTest] = {}
+    data_dir: Path = Field(
+        default=Path("spangate-data"),
+        description="Holds the SQLite store and a generated redaction key, or a sidecar's spool.",
+    )
+    store: str | None = Field(
+        default=None,
+        repr=False,
+        description="A [`postgresql://` URL](postgresql.md). Default: SQLite in `data_dir`.",
+    )
+    insecure: bool = Field(
+        default=False,
+        description="Opens OTLP, the API and the pages off loopback without [tokens](access.md).",
+    )
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        default="info",
+        description="The least severe lines to log. Logs are JSON lines on standard error.",
+    )
+    listen: Listen = Field(
+        default=Listen(),
+        description="Port 0 takes any free port. An address off loopback needs "
+        "[tokens](access.md).",
+    )
+    tls: Tls | None = Field(
+        default=None, description="Turns on [TLS](access.md#tls) for every listener."
+    )
+    web: Web = Field(
+        default=Web(),
+        description="Who reaches [the pages](access.md#the-pages), and under which name.",
+    )
+    shutdown_timeout: Duration = Field(
+        default=20, description="The longest [drain](commands.md#stopping) after SIGTERM."
+    )
+    limits: Limits = Field(default=Limits(), description="What telemetry may take up.")
+    forward: list[Destination] = Field(
+        default=[],
+        description="A list of [destinations](forwarding.md) that are sent the redacted OTLP.",
+    )
+    redaction: Redaction = Field(
+        default=Redaction(),
+        description="Adds to the built-in detectors. [Redaction](redaction.md#own-rules) has "
+        "examples.",
+    )
+    curation: Curation = Field(
+        default=Curation(),
+        description="How calls [become cases](collecting.md), and how long they stay.",
+    )
+    providers: dict[Name, Provider] = Field(
+        default={}, description="An address and an API. [Providers](providers.md) has examples."
+    )
+    models: dict[Name, Model] = Field(
+        default={}, description="A way to answer on a provider. The name `recorded` is reserved."
+    )
+    budget: Budget = Field(
+        default=Budget(),
+        description="[Caps](spending.md#caps) on all that Spangate spends. Without one, nothing "
+        "is paid for.",
+    )
+    tasks: dict[Name, Task] = Field(
+        default={},
+        description="A kind of call that is judged together. A task that only telemetry names has "
+        "the defaults.",
+    )
+    gates: dict[Name, Gate] = Field(
+        default={}, description="A comparison that the daemon [decides and then watches](gates.md)."
+    )
+    abtests: dict[Name, AbTest] = Field(
+        default={}, description="A [live A/B test](abtest.md#in-the-daemon) that the daemon counts."
+    )
 
     _source: Source = PrivateAttr(default_factory=Source)
 

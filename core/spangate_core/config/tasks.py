@@ -1,8 +1,5 @@
 """A task: which calls belong to it, how they are replayed, and how answers are graded."""
 
-# pydantic copies mutable defaults.
-# ruff: noqa: RUF012
-
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
@@ -27,10 +24,21 @@ def _check_match(value: object) -> object:
 
 
 class Judge(Section):
-    model: str
-    #: What a passing answer is, or the name of a rubric that is shipped.
-    rubric: str = "correctness"
-    min_kappa: float = Field(default=0.6, ge=0.4, lt=1)
+    model: str = Field(
+        description="A name under `models`, which may not replace the system prompt. Unless its "
+        "`params` say otherwise, it gets temperature 0 and 2,048 output tokens."
+    )
+    rubric: str = Field(
+        default="correctness",
+        description="Your own sentences on what a passing answer is, or the name of a "
+        "[rubric](judge.md#configuration).",
+    )
+    min_kappa: float = Field(
+        default=0.6,
+        ge=0.4,
+        lt=1,
+        description="What the lower bound of its agreement with people, as kappa, must reach.",
+    )
 
     @field_validator("rubric")
     @classmethod
@@ -43,12 +51,16 @@ class Judge(Section):
 class ToolRule(Section):
     """How a replayed call of one tool is compared with the recorded ones, and answered."""
 
-    #: The arguments that count. By default all do.
-    match: list[str] | None = None
-    #: Answers the calls that the recording does not hold.
-    result: JsonValue = None
-    #: Calling it ends a trajectory, and is its answer.
-    final: bool = False
+    match: list[str] | None = Field(
+        default=None,
+        description="The top-level arguments that count when calls are compared. Default: all.",
+    )
+    result: JsonValue = Field(
+        default=None, description="Answers the calls that the recording does not hold."
+    )
+    final: bool = Field(
+        default=False, description="Calling it ends a trajectory, and is its answer."
+    )
 
     @model_validator(mode="after")
     def _answered_or_final(self) -> Self:
@@ -58,20 +70,55 @@ class ToolRule(Section):
 
 
 class Task(Section):
-    match: dict[str, Annotated[Scalar, BeforeValidator(_check_match)]] = {}
-    match_prompt: Pattern | None = None
-    partitions: Shares | None = None
-    assertions: list[Assertion] = []
-    allowed_providers: list[str] | None = None
-    judge: Judge | None = None
-    tools: list[JsonMap] = []
-    response_format: JsonMap | None = None
-    params: JsonMap = {}
-    replay: Literal["call", "trajectory"] = "call"
-    max_turns: int = Field(default=8, ge=1, le=100)
-    tool_rules: dict[str, ToolRule] = {}
-    outcomes: Outcomes = Outcomes()
-    compare: Compare = Compare()
+    match: dict[str, Annotated[Scalar, BeforeValidator(_check_match)]] = Field(
+        default={},
+        description="Attributes that put a call in this task, such as `{service.name: "
+        "support-bot}`: strings, whole numbers or booleans.",
+    )
+    match_prompt: Pattern | None = Field(
+        default=None, description="What the system prompt must also hold."
+    )
+    partitions: Shares | None = Field(
+        default=None, description="This task's own shares. Default: as `curation.partitions`."
+    )
+    assertions: list[Assertion] = Field(
+        default=[],
+        description="[How answers are graded](assertions.md). Default: without a judge, "
+        "`matches_expected`, and for a trajectory also `matches_recorded_calls`.",
+    )
+    allowed_providers: list[str] | None = Field(
+        default=None,
+        description="The only providers that may be sent this task's cases. Default: all.",
+    )
+    judge: Judge | None = Field(default=None, description="A [model that grades](judge.md).")
+    tools: list[JsonMap] = Field(
+        default=[], description="Tool definitions in OpenAI's shape, for telemetry that lacks them."
+    )
+    response_format: JsonMap | None = Field(
+        default=None,
+        description="The same for `{type: json_object}`, `{type: json_schema, json_schema: "
+        "{...}}` or `{type: text}`.",
+    )
+    params: JsonMap = Field(
+        default={}, description="The same for request parameters. Recorded ones win."
+    )
+    replay: Literal["call", "trajectory"] = Field(
+        default="call",
+        description="Whether a case is one model call, or an [agent's whole "
+        "run](agents.md#trajectories).",
+    )
+    max_turns: int = Field(
+        default=8, ge=1, le=100, description="The most model calls of one trajectory."
+    )
+    tool_rules: dict[str, ToolRule] = Field(
+        default={}, description="How the replayed calls of the tool NAME are compared and answered."
+    )
+    outcomes: Outcomes = Field(
+        default=Outcomes(), description="The task's own [values](abtest.md) of `spangate.outcome`."
+    )
+    compare: Compare = Field(
+        default=Compare(), description="How [`spangate compare`](compare.md) chooses."
+    )
 
     @model_validator(mode="after")
     def _has_recorded_calls(self) -> Self:

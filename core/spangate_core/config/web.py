@@ -1,12 +1,9 @@
 """The config of the pages and of ``/api/v1``."""
 
-# pydantic copies mutable defaults.
-# ruff: noqa: RUF012
-
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from spangate_core.config.network import HeaderName
 from spangate_core.config.section import Section
@@ -19,7 +16,10 @@ def _check_host(host: str) -> str:
 
 
 class Web(Section):
-    #: The names that the pages answer to, beside ``localhost`` and IP addresses.
-    hosts: list[Annotated[str, AfterValidator(_check_host)]] = []
-    #: Where a single-sign-on proxy puts the person's name.
-    user_header: HeaderName | None = None
+    hosts: list[Annotated[str, AfterValidator(_check_host)]] = Field(
+        default=[],
+        description="The host names that the pages answer to, beside `localhost` and IP addresses.",
+    )
+    user_header: HeaderName | None = Field(
+        default=None, description="The header in which a single-sign-on proxy names the person."
+    )

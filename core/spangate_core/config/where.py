@@ -21,10 +21,12 @@ def _one(value: object) -> str:
 
 
 class Condition(Section):
-    in_: _Values | None = Field(default=None, alias="in")
-    not_: _Values | None = Field(default=None, alias="not")
-    min: float | None = None
-    max: float | None = None
+    in_: _Values | None = Field(default=None, alias="in", description="One of these values.")
+    not_: _Values | None = Field(
+        default=None, alias="not", description="None of these values, or no such attribute."
+    )
+    min: float | None = Field(default=None, description="A number from this one.")
+    max: float | None = Field(default=None, description="A number up to this one.")
 
     def holds(self, value: Scalar | None) -> bool:
         """A call without the attribute meets only ``not``."""
