@@ -4,7 +4,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 # By file, so that a file's servers start once. With bytecode, since tests start many processes.
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-real fuzz lint format docs proto constraints clean
+.PHONY: demo test test-real bench fuzz lint format docs proto constraints clean
 
 demo: .venv/.runtime
 	@$(BIN)/spangate demo
@@ -21,6 +21,11 @@ TARGET ?= dialects
 SECONDS ?= 60
 fuzz: .tools/fuzz-venv/.ready
 	.tools/fuzz-venv/bin/python -m fuzz $(TARGET) --seconds $(SECONDS)
+
+# ONLY names parts. FOLDER keeps the filled store. See benchmarks/__main__.py.
+bench: .venv/.dev .tools/bench/.installed
+	@PYTHONDONTWRITEBYTECODE= $(BIN)/python -m benchmarks $(ONLY) $(if $(SCALE),--scale $(SCALE)) \
+		$(if $(ROUNDS),--rounds $(ROUNDS)) $(if $(FOLDER),--folder "$(FOLDER)") $(if $(PROFILE),--profile)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -68,4 +73,8 @@ $(BIN)/pip:
 .tools/fuzz-venv/.ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(@D)
 	$(subst $(BIN),$(@D)/bin,$(PIP)) --editable '.[parquet,postgres]' 'atheris>=3,<4'
+
+.tools/bench/.installed: benchmarks/requirements.txt
+	$(PYTHON) -m venv .tools/bench
+	.tools/bench/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@

@@ -1,20 +1,49 @@
-"""Measure a sidecar's time to ready and its idle memory, on Linux.
+"""Measure a sidecar: under load, and its time to ready and its idle memory."""
 
-Usage: .venv/bin/python -m benchmarks.sidecar
-"""
-
+import contextlib
 import http.client
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
+from benchmarks.load import TRANSPORTS, Load, send
+from benchmarks.profiling import Watch
+from benchmarks.sink import running_sink
+from benchmarks.usage import Figures, cpu_seconds, peak_megabytes, require_all, until_idle
 from tests.support.programs import free_port
-from tests.support.spangate import Metrics
+from tests.support.spangate import SHARED_KEY, Metrics, Spangate
 
-_RUNS, _IDLE_SECONDS = 9, 2
+_IDLE_SECONDS = 2
+
+
+def measure(
+    folder: Path, load: Load, transport: str = "grpc", watch: Watch = contextlib.nullcontext
+) -> Figures:
+    """Received over ``transport``, redacted, made durable, and forwarded over gRPC."""
+    spangate = Spangate(folder)
+    spangate.environment |= SHARED_KEY
+    spangate.configure()
+    with running_sink() as sink, spangate.start("collector", "--forward", sink.url) as server:
+        pid, addresses = server.process.pid, [server.addresses[f"otlp_{transport}"]]
+
+        def deliver(bodies: list[bytes]) -> None:
+            send(TRANSPORTS[transport], addresses, bodies)
+            until_idle([pid])
+            # Asked only once it rests, since a scrape costs it CPU.
+            while server.metrics()("spangate_forward_queue_bytes"):
+                until_idle([pid])
+
+        deliver(load.warm_up)
+        with watch(pid):
+            started, used = time.monotonic(), cpu_seconds([pid])
+            deliver(load.measured)
+            used = cpu_seconds([pid]) - used
+        require_all("Spans at the sink", arrived := sink.spans(), load.all_spans)
+        rate = load.spans / (sink.last_at - started)
+        return Figures(arrived, 1e6 * used / load.spans, rate, peak_megabytes(pid))
 
 
 def _get(port: int, path: str) -> str | None:
@@ -29,7 +58,7 @@ def _get(port: int, path: str) -> str | None:
         connection.close()
 
 
-def _start_once(destination: str) -> tuple[float, float]:
+def start_once(destination: str) -> tuple[float, float]:
     """Return the seconds until /readyz answers, and the resident megabytes when idle."""
     port = free_port()
     with tempfile.TemporaryDirectory() as folder:
@@ -51,14 +80,3 @@ def _start_once(destination: str) -> tuple[float, float]:
             resident = Metrics(_get(port, "/metrics"))("process_resident_memory_bytes")
             run.terminate()
     return seconds, resident / 1e6
-
-
-def main() -> None:
-    for protocol, path in ("grpc", ""), ("http", "/otlp"):
-        runs = [_start_once(f"http://127.0.0.1:{free_port()}{path}") for _ in range(_RUNS)]
-        seconds, megabytes = map(statistics.median, zip(*runs, strict=True))
-        print(f"{protocol}: ready in {seconds:.2f} s, {megabytes:.0f} MB idle (median of {_RUNS})")
-
-
-if __name__ == "__main__":
-    main()
