@@ -73,6 +73,7 @@ $(BIN)/pip:
 .tools/fuzz-venv/.ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(@D)
 	$(subst $(BIN),$(@D)/bin,$(PIP)) --editable '.[parquet,postgres]' 'atheris>=3,<4'
+	@touch $@
 
 .tools/bench/.installed: benchmarks/requirements.txt
 	$(PYTHON) -m venv .tools/bench
