@@ -33,6 +33,8 @@ def same_request(one: Call, other: Call) -> bool:
 
 def collapse(calls: Sequence[Call], ancestors: Mapping[str, Sequence[str]]) -> list[Call]:
     """Merge the spans of each request. ``ancestors`` lists each span's, nearest first."""
+    if len(calls) < 2:
+        return list(calls)
     by_span = {call.span_id: call for call in calls}
     inside: defaultdict[str, list[Call]] = defaultdict(list)
     outermost = []

@@ -36,17 +36,26 @@ _DIALECTS = [
     genai.DIALECT,
 ]
 
+_REPEATS = [dialect.repeats for dialect in _DIALECTS if dialect.repeats]
 _CONTENT = tuple(prefix for dialect in _DIALECTS for prefix in dialect.content)
+# Most keys differ from every prefix early on, and need not be compared with each.
+_START = min(map(len, _CONTENT))
+_CONTENT_BY_START = {
+    start: tuple(prefix for prefix in _CONTENT if prefix.startswith(start))
+    for start in (prefix[:_START] for prefix in _CONTENT)
+}
 _CONVERSATION = [key for dialect in reversed(_DIALECTS) for key in dialect.conversation]
 
 
 def is_call(span: Observation) -> bool:
-    claimed = any(dialect.claims(span) for dialect in reversed(_DIALECTS))
-    return claimed and not is_repeat(span)
+    for dialect in reversed(_DIALECTS):
+        if dialect.claims(span):
+            return not is_repeat(span)
+    return False
 
 
 def is_repeat(span: Observation) -> bool:
-    return any(dialect.repeats(span) for dialect in _DIALECTS)
+    return any(repeats(span) for repeats in _REPEATS)
 
 
 def read_call(span: Observation, trace: Trace | None = None) -> Call:
@@ -61,10 +70,16 @@ def lent_by(span: Observation) -> Attributes:
 
 
 def without_content(labels: dict[str, Scalar]) -> dict[str, Scalar]:
-    return {key: value for key, value in labels.items() if not key.startswith(_CONTENT)}
+    return {
+        key: value
+        for key, value in labels.items()
+        if not key.startswith(_CONTENT_BY_START.get(key[:_START], ()))
+    }
 
 
 def with_conversation(labels: dict[str, Scalar]) -> dict[str, Scalar]:
     """Copy a dialect's own conversation id to the attribute that the conventions have for it."""
-    found = next((labels[key] for key in _CONVERSATION if labels.get(key, "") != ""), None)
-    return labels if found is None else labels | {"gen_ai.conversation.id": found}
+    for key in _CONVERSATION:
+        if (found := labels.get(key, "")) != "":
+            return labels | {"gen_ai.conversation.id": found}
+    return labels

@@ -1,5 +1,6 @@
 """What a dialect provides, and what it may see of the rest of a trace."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -13,9 +14,13 @@ class Trace:
 
     def __init__(self, spans: Iterable[Observation] = ()) -> None:
         self._spans = {span.span_id: span for span in spans}
-        self._children: defaultdict[str | None, list[Observation]] = defaultdict(list)
+
+    @functools.cached_property
+    def _children(self) -> dict[str | None, list[Observation]]:
+        children: defaultdict[str | None, list[Observation]] = defaultdict(list)
         for span in sorted(self._spans.values(), key=lambda span: span.started_at):
-            self._children[span.parent_id].append(span)
+            children[span.parent_id].append(span)
+        return children
 
     def ancestors(self, span: Observation) -> Iterator[Observation]:
         """Yield the nearest first."""
@@ -44,4 +49,4 @@ class Dialect:
     #: Which attributes of a span that is no call must be kept, because a call near it reads them.
     lends: Callable[[Observation], Iterable[str]] = lambda span: ()
     #: Whether a span or record is no call, whatever it looks like, as another stands for it.
-    repeats: Callable[[Observation], bool] = lambda span: False
+    repeats: Callable[[Observation], bool] | None = None

@@ -99,9 +99,11 @@ class Draft:
 
     def answer(self, recorded: Any) -> None:
         """Take the messages or items that together are the answer."""
-        said = [message for message in self._read(recorded) if message["role"] == "assistant"]
-        texts = [text for message in said for text in texts_of(message)]
-        calls = [call for message in said for call in message.get("tool_calls", [])]
+        texts, calls = [], []
+        for message in self._read(recorded):
+            if message["role"] == "assistant":
+                texts += texts_of(message)
+                calls += message.get("tool_calls", [])
         if texts or calls:
             self.output = {"role": "assistant", "content": content_of(texts)}
             self.output |= {"tool_calls": calls} if calls else {}
@@ -188,8 +190,8 @@ class Draft:
         )
 
     def _reason(self, span: Observation) -> Reason | None:
-        texts = (text_of(message) for message in (*self.messages, self.output or {}))
-        if self.messages and not self.media and all(not t or is_masked(t) for t in texts):
+        texts = filter(None, map(text_of, (*self.messages, self.output or {})))
+        if self.messages and not self.media and all(map(is_masked, texts)):
             return Reason.NO_CONTENT  # With capture off, some libraries still record the roles.
         if self.lost or (span.incomplete and self.asked and not self.survived):
             return Reason.CONTENT_LOST

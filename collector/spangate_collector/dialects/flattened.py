@@ -68,7 +68,7 @@ def read_settings(draft: Draft, attributes: Attributes) -> None:
     """Read the tools, schema and parameters, which later versions and LiteLLM name alike."""
     draft.offer(indexed(attributes, "llm.request.functions"))
     for prefix in ("llm.", "llm.chat.", "llm.request."):
-        draft.params = params_of(under(attributes, prefix)) | draft.params
+        draft.params = params_of(attributes, prefix) | draft.params
     if SCHEMA in attributes:
         draft.wants_json = True
         schema = as_object(attributes[SCHEMA])

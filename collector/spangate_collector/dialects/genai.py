@@ -16,9 +16,8 @@ from spangate_collector.dialects.shapes.values import (
     first,
     json_or_text,
     parsed,
-    under,
 )
-from spangate_collector.observation import Observation
+from spangate_collector.observation import Attributes, Observation
 
 DETAILS_EVENT = "gen_ai.client.inference.operation.details"
 INPUT, OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"
@@ -35,9 +34,9 @@ _FORMATS = "gen_ai.output.type", "gen_ai.openai.request.response_format"
 
 
 def claims(span: Observation) -> bool:
-    if span.operation is None:
+    if (operation := span.operation) is None:
         return INPUT in span.attributes and "gen_ai.request.model" in span.attributes
-    return span.operation in _OPERATIONS
+    return operation in _OPERATIONS
 
 
 def read(span: Observation, trace: Trace) -> Draft:
@@ -50,10 +49,10 @@ def read(span: Observation, trace: Trace) -> Draft:
         model=as_name(attributes.get("gen_ai.request.model")),
         response_model=as_name(attributes.get("gen_ai.response.model")),
         response_id=as_name(attributes.get("gen_ai.response.id")),
-        params=params_of(under(attributes, "gen_ai.request.")),
-        wants_json=any(str(attributes.get(key)).startswith("json") for key in _FORMATS),
+        params=params_of(attributes, "gen_ai.request."),
+        wants_json=_asks_for_json(attributes),
         finish_reason=as_name(finished[0] or attributes.get("anthropic.message.stop_reason")),
-        usage=counts_of(under(attributes, "gen_ai.usage.")),
+        usage=counts_of(attributes, "gen_ai.usage."),
     )
     if INPUT in attributes:
         draft.ask(parsed(attributes[INPUT]))
@@ -70,12 +69,20 @@ def read(span: Observation, trace: Trace) -> Draft:
     return draft
 
 
+def _asks_for_json(attributes: Attributes) -> bool:
+    if attributes.keys().isdisjoint(_FORMATS):
+        return False
+    return any(str(attributes.get(key)).startswith("json") for key in _FORMATS)
+
+
 def _answer(draft: Draft, recorded: Any, choices: int) -> None:
     if not isinstance(recorded, list):
         draft.lost = True
         return
-    messages = [as_object(message) | {"role": "assistant"} for message in recorded]
-    finish = next((m["finish_reason"] for m in messages if m.get("finish_reason")), None)
+    messages, finish = [], None
+    for message in map(as_object, recorded):
+        messages.append(message | {"role": "assistant"})
+        finish = finish or message.get("finish_reason") or None
     draft.finish_reason = draft.finish_reason or as_name(finish)
     # Each message should be a choice, but for the Responses API some libraries list its items.
     if not is_response_id(draft.response_id) and (finish or choices > 1):

@@ -22,6 +22,7 @@ from spangate_collector.observation import Observation
 from spangate_core.calls import JsonObject, Usage, token_count
 
 _PREFIX = "langfuse.observation."
+_TYPE = f"{_PREFIX}type"
 _OPERATIONS = {"generation": "chat", "embedding": "embeddings"}
 # The rest of the metadata is the application's, and may use a request's words for anything.
 _METADATA = "response_format", "tools", "tool_choice", "previous_response_id"
@@ -30,7 +31,7 @@ _MAX_ERROR_LENGTH = 200
 
 def claims(span: Observation) -> bool:
     attributes = span.attributes
-    if str(attributes.get(f"{_PREFIX}type")).lower() not in _OPERATIONS:
+    if _TYPE not in attributes or str(attributes[_TYPE]).lower() not in _OPERATIONS:
         return False
     recorded_by_another = span.operation or "openinference.span.kind" in attributes
     return f"{_PREFIX}input" in attributes or not recorded_by_another

@@ -25,7 +25,7 @@ _OPERATIONS = {"LLM": "chat", "EMBEDDING": "embeddings"}
 
 
 def claims(span: Observation) -> bool:
-    return str(span.attributes.get(_KIND)) in _OPERATIONS
+    return _KIND in span.attributes and str(span.attributes[_KIND]) in _OPERATIONS
 
 
 def read(span: Observation, trace: Trace) -> Draft:
@@ -36,7 +36,7 @@ def read(span: Observation, trace: Trace) -> Draft:
         model=as_name(attributes.get("llm.request.model_name")),
         response_model=as_name(first(attributes, "llm.model_name", "embedding.model_name")),
         finish_reason=as_name(attributes.get("llm.finish_reason")),
-        usage=counts_of(under(attributes, "llm.token_count.")),
+        usage=counts_of(attributes, "llm.token_count."),
     )
     if draft.operation != "chat":
         return draft
@@ -56,7 +56,7 @@ def read(span: Observation, trace: Trace) -> Draft:
     sent = draft.params
     draft.settings(as_object(attributes.get(_PARAMETERS)))
     # LangChain repeats some parameters here, where they outlast the attribute limit.
-    draft.params = params_of(under(as_object(attributes.get("metadata")), "ls_")) | draft.params
+    draft.params = params_of(as_object(attributes.get("metadata")), "ls_") | draft.params
     if echoed:  # The Agents SDK's parameters are the response's echo of them.
         draft.params = without_defaults(draft.params) | sent
     draft.offer([tool.get("tool.json_schema") for tool in indexed(attributes, "llm.tools")])

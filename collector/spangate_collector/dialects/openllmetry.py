@@ -11,7 +11,7 @@ _SCOPES = "opentelemetry.instrumentation.openai.v1", "opentelemetry.instrumentat
 
 
 def claims(span: Observation) -> bool:
-    ours = span.scope in _SCOPES or any(key in span.attributes for key in _OWN)
+    ours = span.scope in _SCOPES or not span.attributes.keys().isdisjoint(_OWN)
     return ours and genai.claims(span)
 
 

@@ -16,7 +16,9 @@ def owners(spans: list[Observation], records: list[Observation]) -> list[str]:
     A stream ends after its span has stopped being the current one, so OpenLLMetry's choice and
     OpenLIT's details carry the id of that span's parent.
     """
-    calls = {span.span_id: span for span in spans if records and dialects.is_call(span)}
+    if not records:
+        return []
+    calls = {span.span_id: span for span in spans if dialects.is_call(span)}
     beneath: defaultdict[str | None, list[Observation]] = defaultdict(list)
     for call in calls.values():
         beneath[call.parent_id].append(call)

@@ -37,7 +37,8 @@ def read(span: Observation, trace: Trace) -> Draft:
 
 
 def _step(span: Observation) -> str | None:
-    return _STEPS.get(str(span.attributes.get("ai.operationId")).rpartition(".")[2])
+    operation = span.attributes.get("ai.operationId")
+    return _STEPS.get(operation.rpartition(".")[2]) if isinstance(operation, str) else None
 
 
 def _read_own(draft: Draft, span: Observation) -> None:
@@ -47,7 +48,7 @@ def _read_own(draft: Draft, span: Observation) -> None:
     draft.model = draft.model or as_name(own.get("model.id"))
     draft.response_id = draft.response_id or as_name(own.get("response.id"))
     draft.finish_reason = draft.finish_reason or as_name(own.get("response.finishReason"))
-    draft.count(counts_of(under(own, "usage.")))
+    draft.count(counts_of(own, "usage."))
     draft.ask(parsed(own.get("prompt.messages")))
     draft.offer(own.get("prompt.tools"))
     settings = under(own, "settings.") | {"toolChoice": own.get("prompt.toolChoice")}

@@ -32,7 +32,8 @@ def feedback_of(
     """Return each with an id that is the same when it is resent."""
     body = zstandard.decompress(spooled.request)
     # Most requests hold none, and need not be parsed a second time.
-    if not any(key.encode() in body for key in (_RESULT, _OUTCOME, EXPECTED)):
+    ours = b"spangate." in body and (_OUTCOME.encode() in body or EXPECTED.encode() in body)
+    if not ours and _RESULT.encode() not in body:
         return []
     if spooled.signal == TRACES.name:
         lists = TRACES.item_lists(TRACES.request.FromString(body))

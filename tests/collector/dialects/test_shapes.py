@@ -3,8 +3,11 @@
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
+from spangate_collector.dialects.shapes.transcript import Transcript
 from spangate_core.calls import Reason, Usage
 from tests.support.clock import START
 from tests.support.telemetry import chat, details, key_values, logs, span, traces
@@ -236,3 +239,23 @@ def test_parallel_results_without_ids_are_not_linked_by_a_guess(calls_in):
     histories = [HI, CALLED, result], [HI, both, result, result]
     calls = calls_in(traces(*(span(native(messages=each, tools=[FIND])) for each in histories)))
     assert [call.reason for call in calls] == [None, Reason.TOOL_HISTORY_BROKEN]
+
+
+TEXTS = st.sampled_from(["", "Hi", "<elided>", "a [Scrubbed due to b", "<MEDIA_1>", None, 1])
+BLOCKS = st.fixed_dictionaries(
+    {"type": st.sampled_from(["text", "tool_call", "image"])},
+    optional={"content": TEXTS, "text": TEXTS},
+)
+CONTENTS = TEXTS | st.lists(BLOCKS, max_size=2)
+MESSAGES = st.fixed_dictionaries(
+    {"role": st.sampled_from(["user", "assistant", "system", "tool", "AI"])},
+    optional={"parts": CONTENTS, "content": CONTENTS, "name": TEXTS},
+)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=300)
+@given(st.lists(MESSAGES, max_size=4))
+def test_the_short_cut_for_plain_messages_changes_nothing(messages):
+    # A key that nothing reads takes a message the long way.
+    short, long = Transcript(messages), Transcript([each | {"unread": 1} for each in messages])
+    assert (short.messages, short.lost, short.media) == (long.messages, long.lost, long.media)

@@ -17,6 +17,10 @@ _ROLES = {role: role for role in ("system", "developer", "user", "assistant", "t
 _MASKS = {"__REDACTED__", "redacted-by-litellm", "<elided>", "<replaced>", "<not serializable>"}
 _CUTS = "[Scrubbed due to ", "(litellm_truncated ", "<truncated due to size exceeding limit>"
 _MEDIA_MARKS = "<MEDIA_", "@@@langfuseMedia:", "[base64_data truncated"
+_MARKS = *_CUTS, *_MEDIA_MARKS
+_LONGEST_MASK = max(map(len, _MASKS))
+_PLAIN_KEYS = {"role", "parts", "content", "finish_reason"}
+_PLAIN_ROLES = "user", "assistant", "system", "developer"
 _TEXT_KEYS = {"type", "text", "content", "cache_control", "citations", "annotations", "id"}
 _MEDIA_KINDS = {"image", "image_url", "input_image", "input_file", "anthropic_image", "media"}
 _MEDIA_KINDS |= {"document", "file", "audio", "video", "blob", "uri", "image-data", "file-data"}
@@ -30,12 +34,27 @@ class Transcript:
         self._unanswered: list[JsonObject] = []
         self._calls = 0
         for message in recorded if isinstance(recorded, list) else []:
+            if self._add_plain(message):
+                continue
             if (turn := turn_of(message)) is None:
                 self.lost = True
                 if not isinstance(message, dict) or message.get("content") is None:
                     continue
                 turn = Turn("user", message["content"])
             self._add(turn)
+
+    def _add_plain(self, message: Any) -> bool:
+        """A short cut for most messages, which are a role and one text. ``_add`` gives the same."""
+        if not isinstance(message, dict) or not _PLAIN_KEYS.issuperset(message):
+            return False
+        role, text = message.get("role"), message.get("parts", message.get("content"))
+        if isinstance(text, list) and len(text) == 1 and isinstance(text[0], dict):
+            text = text[0].get("content") if text[0].get("type") == "text" else None
+        if self._calls or role not in _PLAIN_ROLES or not isinstance(text, str):
+            return False
+        self._note_marks(text)
+        self.messages.append({"role": role, "content": text})
+        return True
 
     def _add(self, turn: Turn) -> None:
         """Add one message, after a message of its own for each tool result in it."""
@@ -92,9 +111,16 @@ class Transcript:
         self.lost |= Gap.LOST in parts
         self.media |= Gap.MEDIA in parts
         for text in texts:
-            self.lost |= text in _MASKS or any(mark in text for mark in _CUTS)
-            self.media |= any(mark in text for mark in _MEDIA_MARKS)
+            self._note_marks(text)
         return texts
+
+    def _note_marks(self, text: str) -> None:
+        self.lost |= is_masked(text)
+        for mark in _MARKS:
+            # One character is found many times faster than several.
+            if mark[0] in text and mark in text:
+                self.lost |= mark in _CUTS
+                self.media |= mark in _MEDIA_MARKS
 
 
 def content_of(texts: list[str]) -> str | list[JsonObject] | None:
@@ -111,7 +137,7 @@ def texts_of(message: Message) -> list[str]:
 
 
 def is_masked(text: str) -> bool:
-    return text in _MASKS
+    return len(text) <= _LONGEST_MASK and text in _MASKS  # Spares hashing a long text.
 
 
 def _parts(content: Any) -> list[Part]:

@@ -1,9 +1,10 @@
 """Token counts. Ours include cached and reasoning tokens; not every source's do."""
 
+import functools
 from dataclasses import replace
 from typing import Any
 
-from spangate_collector.dialects.shapes.values import as_object
+from spangate_collector.dialects.shapes.values import Spellings, as_object
 from spangate_core.calls import JsonObject, Usage, token_count
 
 _INPUT = "input_tokens", "prompt_tokens", "inputTokens", "promptTokens", "prompt", "input", "tokens"
@@ -32,13 +33,23 @@ _REASONING = (
     *("completion_details.reasoning", "reasoningTokens", "outputTokenDetails.reasoningTokens"),
     *("output_reasoning_tokens", "output_reasoning"),
 )
+_KEYS = {
+    "input_tokens": _INPUT,
+    "cached_input_tokens": _READ,
+    "cache_write_tokens": _WRITTEN,
+    "output_tokens": _OUTPUT,
+    "reasoning_tokens": _REASONING,
+}
 
 
-def counts_of(counts: JsonObject) -> Usage:
+def counts_of(counts: JsonObject, prefix: str = "") -> Usage:
     """Read flat counts as they stand."""
-    return Usage(
-        *(_count(counts, *keys) for keys in (_INPUT, _READ, _WRITTEN, _OUTPUT, _REASONING))
-    )
+    return Usage(**_spellings(prefix).read(counts, token_count))
+
+
+@functools.cache
+def _spellings(prefix: str) -> Spellings:
+    return Spellings(_KEYS, prefix)
 
 
 def usage_of(recorded: Any) -> Usage:

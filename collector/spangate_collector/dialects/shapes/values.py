@@ -1,6 +1,6 @@
 """Reading values of which nothing is known: any may be missing, cut or of another type."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import orjson
@@ -9,7 +9,6 @@ from spangate_core.calls import JsonObject
 
 #: Stands for JSON that does not parse, as when a length limit cut it.
 BROKEN = object()
-_MAX_DEPTH_USED_BY_THE_STORE = 8
 
 
 def parsed(value: Any) -> Any:
@@ -17,11 +16,9 @@ def parsed(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     try:
-        value = nested = orjson.loads(value)
-        # orjson reads deeper than it writes, so what is read must be tried with room to spare.
-        for _ in range(_MAX_DEPTH_USED_BY_THE_STORE):
-            nested = [nested]
-        orjson.dumps(nested)
+        value = orjson.loads(value)
+        # orjson reads deeper than it writes, and the store adds up to eight levels of its own.
+        orjson.dumps([[[[[[[[value]]]]]]]])
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):
         return BROKEN
     return value
@@ -30,7 +27,7 @@ def parsed(value: Any) -> Any:
 def json_or_text(value: Any) -> Any:
     """Read what may be JSON or plain text. Text that starts as JSON does is taken to be cut."""
     found = parsed(value)
-    if not isinstance(value, str) or isinstance(found, dict | list | str):
+    if not isinstance(value, str) or isinstance(found, (dict, list, str)):
         return found
     return BROKEN if found is BROKEN and value.startswith(('{"', '[{"')) else value
 
@@ -50,7 +47,7 @@ def as_text(value: Any) -> str:
 
 
 def as_name(value: Any) -> str | None:
-    return str(value) if isinstance(value, str | int) and value != "" else None
+    return str(value) if isinstance(value, (str, int)) and value != "" else None
 
 
 def first(holder: Mapping[str, Any], *keys: str) -> Any:
@@ -58,6 +55,26 @@ def first(holder: Mapping[str, Any], *keys: str) -> Any:
         if (value := holder.get(key)) is not None:
             return value
     return None
+
+
+class Spellings:
+    """The keys under which values may stand. A holder has few of them, so its own are looked up."""
+
+    def __init__(self, keys: Mapping[str, Iterable[str]], prefix: str = "") -> None:
+        """``keys`` has those of each name, in order of preference."""
+        pairs = ((name, key) for name in keys for key in keys[name])
+        self._known = {prefix + key: (n, name, prefix + key) for n, (name, key) in enumerate(pairs)}
+
+    def read(
+        self, holder: Mapping[str, Any], convert: Callable[[Any], Any] | None = None
+    ) -> JsonObject:
+        """Return each name's first value that is not ``None``, once converted."""
+        found: JsonObject = {}
+        for _, name, key in sorted(filter(None, map(self._known.get, holder))):
+            value = convert(holder[key]) if convert else holder[key]
+            if value is not None:
+                found.setdefault(name, value)
+        return found
 
 
 def under(attributes: Mapping[str, Any], prefix: str) -> JsonObject:
