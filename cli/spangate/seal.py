@@ -28,10 +28,9 @@ class Seal:
         self, settings: Settings, action: str, task: str | None, reason: str | None
     ) -> None:
         if reason is not None:
-            if not reason.strip():
-                raise SpangateError("--reason is empty. Say why the sealed partition is opened.")
+            require_reason(reason)
             key = load_key(settings.config, settings.environment)
-            reason = one_line(Redactor(key, settings.config).text(reason), seal.LONGEST_REASON)
+            reason = as_logged(reason, Redactor(key, settings.config))
         self._action, self._subject, self._reason = action, task or "*", reason
         self._logged = False
         self._withheld = 0
@@ -75,6 +74,15 @@ async def require_task(store: Database, config: Config, task: str | None) -> Non
     known |= {*config.tasks, *(gate.task for gate in config.gates.values())}
     if task is not None and task not in known:
         raise SpangateError(f'there is no task "{task}". {suggest(task, known)}')
+
+
+def require_reason(reason: str) -> None:
+    if not reason.strip():
+        raise SpangateError("--reason is empty. Say why the sealed partition is opened.")
+
+
+def as_logged(reason: str, redactor: Redactor) -> str:
+    return one_line(redactor.text(reason), seal.LONGEST_REASON)
 
 
 def user() -> str:

@@ -23,6 +23,7 @@ from spangate_gate.pair_cost import PairCost
 from spangate_gate.replay.replayer import Replayer
 from spangate_gate.rule import Rule
 from spangate_gate.run import Run
+from spangate_gate.standing import attempt_of
 from spangate_gate.stats import bootstrap
 from spangate_gate.status import GateStatus, gate_status, status_from
 
@@ -190,7 +191,7 @@ class Look:
         epoch = lifecycle.upcoming(connection, declaration, now)
         if epoch.closed_at is not None:
             return Outcome(gate_status(connection, declaration, now), stored=True)
-        attempt = epoch.attempt or survey.attempts(connection, declaration.lineage) + 1
+        attempt = attempt_of(connection, declaration, epoch)
         rule = declaration.rule.of_epoch(
             replace(epoch, attempt=attempt, trust=epoch.trust or trust)
         )

@@ -41,7 +41,7 @@ def standing_of(connection: Connection, declaration: Declaration, now: float) ->
     gate, record = declaration.gate, gates.get(connection, declaration.name)
     epoch = lifecycle.upcoming(connection, declaration, now)
     trust = lifecycle.trust_of(connection, declaration)
-    attempt = epoch.attempt or survey.attempts(connection, declaration.lineage) + 1
+    attempt = attempt_of(connection, declaration, epoch)
     known = epoch.trust or (None if isinstance(trust, str) else trust)
     adopted = record.declaration == declaration.digest
     since = max(now - gate.window, epoch.closed_at or 0)
@@ -64,6 +64,11 @@ def standing_of(connection: Connection, declaration: Declaration, now: float) ->
         spent=_spent(connection, now, None),
         own_spent=_spent(connection, now, declaration.name),
     )
+
+
+def attempt_of(connection: Connection, declaration: Declaration, epoch: Epoch) -> int:
+    """Return the attempt that an epoch is, or would be if it began now."""
+    return epoch.attempt or survey.attempts(connection, declaration.lineage) + 1
 
 
 def _spent(connection: Connection, now: float, gate: str | None) -> dict[Window, int]:

@@ -10,8 +10,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from spangate.paying import Session, session
-from spangate.render import console, one_line, print_gates, print_json
-from spangate.seal import user
+from spangate.render import console, print_gates, print_json
+from spangate.seal import as_logged, require_reason, user
 from spangate_core.config import Gate
 from spangate_core.config.load import describe_flag
 from spangate_core.config.source import Source, parse_yaml
@@ -44,15 +44,14 @@ def look(
         gate = Gate.model_validate(dict(terms))
     except ValidationError as error:
         raise SpangateError(describe_flag(error).replace("--max-pairs", "--pairs")) from None
-    if not gate.reason.strip():
-        raise SpangateError("--reason is empty. Say why the sealed partition is opened.")
+    require_reason(gate.reason)
     if gate.candidate not in settings.config.models:
         settings.config.require_model(gate.task, gate.candidate)
         raise SpangateError("--candidate must be a model. `recorded` can be the reference.")
 
     async def work() -> tuple[str, Outcome, Session]:
         async with session(settings, gate.task, [gate.candidate, gate.reference], cap) as paying:
-            reason = one_line(paying.redactor.text(gate.reason), 1000)
+            reason = as_logged(gate.reason, paying.redactor)
             declaration = Declaration.for_one_look(
                 settings.config, gate.model_copy(update={"reason": reason})
             )

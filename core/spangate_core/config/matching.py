@@ -8,7 +8,7 @@ import re2
 from pydantic import AfterValidator, JsonValue
 
 from spangate_core.config.section import KeyFault
-from spangate_core.config.values import JsonMap
+from spangate_core.config.values import JsonMap, checked_pattern
 
 
 def steps_of(path: str) -> tuple[str, ...]:
@@ -58,15 +58,7 @@ def compiled(pattern: str, flags: str = "") -> Any:
 def _check_regex(pattern: str) -> str:
     if not pattern:
         raise ValueError("the pattern is empty, and would match every answer.")
-    if "\b" in pattern:
-        raise ValueError("in double quotes, \\b is a backspace. Put the pattern in single quotes.")
-    try:
-        compiled(pattern)
-    except re2.error as error:
-        cause = error.args[0].decode(errors="replace")
-        raise ValueError(
-            f"not an RE2 pattern ({cause}). RE2 has no look-around or back-references."
-        ) from None
+    checked_pattern(pattern)
     return pattern
 
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 import re2
@@ -94,19 +94,23 @@ class Schedule:
         return next(CronSim(self.cron, datetime.fromtimestamp(moment, UTC))).timestamp()
 
 
-def _check_pattern(pattern: str) -> str:
+def checked_pattern(pattern: str) -> Any:
+    """Compile a pattern of the config, or say what is wrong with it."""
     if "\b" in pattern:
         raise ValueError("in double quotes, \\b is a backspace. Put the pattern in single quotes.")
     options = re2.Options()
     options.log_errors = False
     try:
-        compiled = re2.compile(pattern, options)
+        return re2.compile(pattern, options)
     except re2.error as error:
         cause = error.args[0].decode(errors="replace")
         raise ValueError(
             f"not an RE2 pattern ({cause}). RE2 has no look-around or back-references."
         ) from None
-    if compiled.search("") is not None:
+
+
+def _check_pattern(pattern: str) -> str:
+    if checked_pattern(pattern).search("") is not None:
         raise ValueError("the pattern matches the empty string. Use + where it has *.")
     return pattern
 

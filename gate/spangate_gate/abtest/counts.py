@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 
 from spangate_core.config.choosing import Outcomes
 from spangate_core.store.abtests import Conversation
+from spangate_gate.priced import mostly_priced
 
-# With more of its calls unpriced, what an arm costs is unknown, and not merely lower.
-_LEAST_PRICED = 0.95
 _MOST_VALUES = 10
 
 
@@ -31,7 +30,7 @@ class Counts:
 
     @property
     def cost_per_call(self) -> float | None:
-        known = self.priced_calls and self.priced_calls >= _LEAST_PRICED * self.calls
+        known = self.priced_calls and mostly_priced(self.priced_calls, self.calls)
         return self.cost / self.priced_calls if known else None
 
     @property

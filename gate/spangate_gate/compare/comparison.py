@@ -21,7 +21,7 @@ from spangate_gate.compare.roles import Role, allowed_models, ceiling_of, incumb
 from spangate_gate.compare.slices import Slice, Sliced
 from spangate_gate.compare.standing import Regret, Standing
 from spangate_gate.judge.prompt import judge_digest
-from spangate_gate.judge.trust import trust_in
+from spangate_gate.judge.trust import as_preview, trust_in
 
 #: By model, and then by case.
 Answers = dict[str, dict[str, Figures]]
@@ -115,7 +115,7 @@ def compare(connection: Connection, config: Config, asked: Asked, now: float) ->
         metric = QualityMetric.AGREEMENT
     trust = task.judge and trust_in(connection, name, task.judge, judge_digest(config, task.judge))
     if isinstance(trust, str):
-        warnings.append(f"The scores are a preview, which no verdict uses. {trust}")
+        warnings.append(as_preview(trust))
     if not monthly:
         warnings.append(f"The task had no traffic in {VOLUME_DAYS} days, so no bill is shown.")
     cascades = [

@@ -19,7 +19,8 @@ from spangate_core.slices import PROMPT_LENGTH, TURNS, facet
 from spangate_core.store import Connection, calls, cases
 from spangate_core.store.sql import chunks
 from spangate_gate.compare.proposal import Proposal, propose
-from spangate_gate.compare.standing import LEAST_PRICED, Regret, Standing
+from spangate_gate.compare.standing import Regret, Standing
+from spangate_gate.priced import mostly_priced
 from spangate_gate.scorecard import Share
 from spangate_gate.status import Difference
 
@@ -86,7 +87,7 @@ class Sliced:
 
     def slices(self, incumbent: str | None) -> list[Slice]:
         priced = [cost for _, cost in self.traffic if cost is not None]
-        bill = sum(priced) if len(priced) >= LEAST_PRICED * len(self.traffic) else 0
+        bill = sum(priced) if mostly_priced(len(priced), len(self.traffic)) else 0
         found = []
         for name, stated in _conditions(self.by, [*self.values.values()]).items():
             ids, costs = self._inside(stated)
@@ -101,7 +102,7 @@ class Sliced:
                     cases=len(ids),
                     share_of_calls=len(costs) / len(self.traffic) if self.traffic else None,
                     share_of_bill=sum(known) / bill
-                    if bill and len(known) >= LEAST_PRICED * len(costs)
+                    if bill and mostly_priced(len(known), len(costs))
                     else None,
                     models={
                         model: _in_slice(

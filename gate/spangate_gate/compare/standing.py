@@ -9,12 +9,11 @@ import numpy as np
 from spangate_core.money import to_usd
 from spangate_core.replays import Figures
 from spangate_gate.evidence import mean
+from spangate_gate.priced import mostly_priced
 from spangate_gate.scorecard import Share, quantile
 from spangate_gate.stats import bootstrap
 
 _ALPHA, _SEED = 0.025, 0
-# With more of its answers unpriced, what a model costs is unknown, and not merely lower.
-LEAST_PRICED = 0.95
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +92,7 @@ def cost_per_case(answers: Sequence[Figures]) -> float | None:
     """In dollars. A request that was refused has no bill, and is taken to cost what others do."""
     billed = [each.cost for each in answers if each.seconds is not None or each.cost is not None]
     known = [cost for cost in billed if cost is not None]
-    average = mean(known) if len(known) >= LEAST_PRICED * len(billed) else None
+    average = mean(known) if mostly_priced(len(known), len(billed)) else None
     return None if average is None else to_usd(average)
 
 

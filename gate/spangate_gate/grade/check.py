@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from spangate_core.calls import JsonObject, Message, Request
+from spangate_core.text import printable
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +44,7 @@ Check = Callable[[Subject], Miss | None]
 
 def excerpt(text: str, length: int) -> str:
     """Return the start of ``text``, without the characters that a terminal would act on."""
-    start = "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text[:length])
-    return start + "…" * (len(text) > length)
+    return printable(text[:length]) + "…" * (len(text) > length)
 
 
 def shown(value: object) -> str:

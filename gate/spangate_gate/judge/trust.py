@@ -29,6 +29,11 @@ def trust_in(connection: Connection, task: str, judge: Judge, digest: str) -> Tr
     return f"The task's judge is not calibrated. {first_step(task)}"
 
 
+def as_preview(distrust: str) -> str:
+    """The warning on scores that a judge gave while it is not trusted."""
+    return f"The scores are a preview, which no verdict uses. {distrust}"
+
+
 def first_step(task: str) -> str:
     return f"Begin with `spangate judge prepare {task} MODEL... --labels 100 --paid`."
 

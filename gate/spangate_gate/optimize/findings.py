@@ -14,7 +14,7 @@ from spangate_gate import grade
 from spangate_gate.draw import is_trusted
 from spangate_gate.evidence import mean
 from spangate_gate.judge.prompt import judge_digest
-from spangate_gate.judge.trust import trust_in
+from spangate_gate.judge.trust import as_preview, trust_in
 from spangate_gate.optimize.material import Example
 from spangate_gate.optimize.scoring import score_of
 from spangate_gate.optimize.search import Candidate, Search
@@ -64,7 +64,7 @@ async def findings(search: Search) -> Findings:
     gains = _gains(candidates[0], candidates[best], ids) if best else []
     better, worse = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
     metric, distrust = _metric(search, validation), await _distrust(search)
-    warnings = [f"The scores are a preview, which no verdict uses. {distrust}"] * bool(distrust)
+    warnings = [as_preview(distrust)] if distrust else []
     warnings += _on_grading(search, metric, validation)
     warnings += _on_the_search(search)
     if best:
