@@ -15,8 +15,8 @@ from typing import TypeVar
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from spangate.listing import require_task
 from spangate.render import console, table
-from spangate.seal import require_task
 from spangate_core import logs
 from spangate_core.calls import JsonObject
 from spangate_core.config import RECORDED

@@ -1,4 +1,4 @@
-"""What the commands that list content share. Sealed content needs a reason, which is logged."""
+"""Sealed content needs a reason, which is logged with who gave it."""
 
 import getpass
 import os
@@ -8,14 +8,11 @@ import time
 from collections.abc import Sequence
 
 from spangate.render import one_line
-from spangate_core.calls import Call, JsonObject, Message, text_of
-from spangate_core.config import Config
-from spangate_core.config.section import suggest
+from spangate_core.calls import Call, JsonObject
 from spangate_core.errors import SpangateError
 from spangate_core.redact import Redactor, load_key
 from spangate_core.settings import Settings
-from spangate_core.store import Database, Lane, audit, seal, tallies
-from spangate_core.store.tallies import Tally
+from spangate_core.store import Database, Lane, audit, seal
 
 _CONTENT = "messages", "tools", "response_format", "output", "expected"
 _KIND_OF_ERROR = re.compile(r"[A-Za-z0-9_.]{1,64}")
@@ -69,13 +66,6 @@ class Seal:
             print(note, file=sys.stderr)
 
 
-async def require_task(store: Database, config: Config, task: str | None) -> None:
-    known = {name for name, _ in (await store.read(tallies.read_all))[Tally.CALLS]}
-    known |= {*config.tasks, *(gate.task for gate in config.gates.values())}
-    if task is not None and task not in known:
-        raise SpangateError(f'there is no task "{task}". {suggest(task, known)}')
-
-
 def require_reason(reason: str) -> None:
     if not reason.strip():
         raise SpangateError("--reason is empty. Say why the sealed partition is opened.")
@@ -92,23 +82,3 @@ def user() -> str:
         return getpass.getuser()
     except (KeyError, OSError):  # A container's user need not have a name.
         return f"uid {os.getuid()}"
-
-
-def request_fields(call: Call) -> JsonObject:
-    return {
-        "messages": call.request.messages or None,
-        "tools": call.request.tools,
-        "response_format": call.request.response_format,
-        "params": call.request.params,
-    }
-
-
-def request_cell(record: JsonObject) -> str:
-    asked = text_of(record["messages"][-1]) if record["messages"] else ""
-    return one_line(asked, 40) or ("(sealed)" if record["sealed"] else "")
-
-
-def answer_cell(answer: Message | None) -> str:
-    answer = answer or {}
-    called = ", ".join(f"{each['function']['name']}()" for each in answer.get("tool_calls", []))
-    return one_line(called or text_of(answer), 30)

@@ -1,4 +1,4 @@
-"""What a gate lacks, and how far off its verdict is, by the rules that its runs will apply."""
+"""How far off a gate's verdict is, by the rules that its runs will apply."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,13 +7,11 @@ from statistics import fmean
 import numpy as np
 
 from spangate_core.clock import DAY, day_of
-from spangate_core.config import Provider
 from spangate_core.config.section import suggest
 from spangate_core.diagnose import forecast
-from spangate_core.diagnose.findings import Code, Finding, Severity, as_yaml, counted
+from spangate_core.diagnose.findings import Code, Finding, Severity, counted
 from spangate_core.diagnose.libraries import is_imported
-from spangate_core.diagnose.tasks import PRICE_FIX, SOME_BUDGET, SOME_PRICE
-from spangate_core.money import format_usd, to_usd
+from spangate_core.money import to_usd
 from spangate_core.settings import Settings
 from spangate_core.store import gates
 from spangate_core.store.ledger import Window
@@ -23,8 +21,9 @@ from spangate_gate import lifecycle
 from spangate_gate.declaration import Declaration
 from spangate_gate.draw import usable_of
 from spangate_gate.evidence import highest_difference
-from spangate_gate.held import Held, Lack
+from spangate_gate.held import Lack
 from spangate_gate.pair_cost import PairCost
+from spangate_gate.readiness import check_keys, check_money, told
 from spangate_gate.replay.limits import limits_of
 from spangate_gate.schedule import next_run
 from spangate_gate.standing import Standing
@@ -61,52 +60,17 @@ class Outlook:
         self._calls_a_day = standing.calls_a_day * self._live_share()
 
     def findings(self) -> list[Finding]:
-        found = [*self._keys(), *self._money(), *self._cases_and_forecast()]
+        found = [
+            *check_keys(self._cost),
+            *check_money(self._config, self._cost, self._limits, self._standing),
+            *self._cases_and_forecast(),
+        ]
         found += self._runs({each.code for each in found})
         order = list(Severity)
         return [
             replace(each, task=self._gate.task, gate=self._declaration.name)
             for each in sorted(found, key=lambda each: order.index(each.severity))
         ]
-
-    def _keys(self) -> Iterator[Finding]:
-        for name, endpoint in {each.name: each for each in self._cost.endpoints.values()}.items():
-            provider = endpoint.provider
-            facts = {"provider": name, "variable": provider.api_key_env}
-            if not provider.api_key_env and provider.base_url == Provider().base_url:
-                seen = f'Provider "{name}" is OpenAI, and names no variable for its key.'
-                fix = "Add `api_key_env: OPENAI_API_KEY` to it, and set that variable."
-                yield Finding(Code.PROVIDER_KEY, Severity.BLOCKER, seen, fix, facts=facts)
-            try:
-                endpoint.require_key()
-            except Held as held:
-                cause, _, fix = _told(held).rpartition(". ")
-                yield Finding(Code.PROVIDER_KEY, Severity.BLOCKER, f"{cause}.", fix, facts=facts)
-
-    def _money(self) -> Iterator[Finding]:
-        for model in (model for model, price in self._cost.prices.items() if price is None):
-            seen = f'Model "{model}" has no known price, so `spangate serve` will not start.'
-            snippet = as_yaml({"models": {model: {"price": SOME_PRICE}}})
-            yield Finding(
-                Code.MODEL_PRICE, Severity.BLOCKER, seen, PRICE_FIX, snippet, facts={"model": model}
-            )
-        paid = any(not price or price.worst_case(1, 1) for price in self._cost.prices.values())
-        if paid and not limits_of(self._config.budget):  # The gate's own is only a part of that.
-            seen, fix = "No budget is set, so nothing is paid for.", "Set a hard cap:"
-            snippet = as_yaml({"budget": SOME_BUDGET})
-            yield Finding(Code.NO_BUDGET, Severity.BLOCKER, seen, fix, snippet)
-        for limit in self._limits:
-            left = self._standing.left(limit) if limit.window is Window.TOTAL else limit.amount
-            whose, at = ("the gate's", f"gates.{limit.gate}.") if limit.gate else ("the", "")
-            if self._reservation > (left := max(left, 0)):
-                yield Finding(
-                    Code.BUDGET_TOO_SMALL,
-                    Severity.BLOCKER,
-                    f"A call reserves its worst case, about {format_usd(to_usd(self._reservation))}"
-                    f", and {whose} {limit.window} budget has room for {format_usd(to_usd(left))}.",
-                    f"Raise {at}budget.{limit.window}_usd, or set a lower max_tokens in the "
-                    "models' params.",
-                )
 
     def _cases_and_forecast(self) -> Iterator[Finding]:
         gate, epoch, declaration = self._gate, self._standing.epoch, self._declaration
@@ -237,7 +201,7 @@ class Outlook:
         }
         if record and record.hold and not reported & same.get(record.hold_cause or "", set()):
             seen, facts = "Its last run stopped short.", {"cause": record.hold_cause}
-            yield Finding(Code.GATE_HELD, Severity.WARNING, seen, _told(record.hold), facts=facts)
+            yield Finding(Code.GATE_HELD, Severity.WARNING, seen, told(record.hold), facts=facts)
 
     def _pace(self) -> forecast.Pace:
         standing, declaration, now = self._standing, self._declaration, self._now
@@ -281,9 +245,3 @@ class Outlook:
     def _decision_share(self) -> float:
         shares = self._declaration.task.partitions or self._config.curation.partitions
         return shares.decision / 100
-
-
-def _told(hold: object) -> str:
-    """A hold is worded to follow a colon."""
-    text = str(hold)
-    return text[:1].upper() + text[1:]

@@ -8,9 +8,9 @@ from pathlib import Path
 from pydantic import ValidationError
 from rich.text import Text
 
+from spangate.listing import require_task
 from spangate.render import console, print_json, printable
 from spangate.report import Grid, print_grid
-from spangate.seal import require_task
 from spangate_core.clock import iso
 from spangate_core.config.choosing import AbTest
 from spangate_core.config.load import describe_flag

@@ -4,8 +4,8 @@ import asyncio
 from pathlib import Path
 
 from spangate.context import existing_store
+from spangate.listing import require_task
 from spangate.render import console, openings_table, print_json
-from spangate.seal import require_task
 from spangate_core.config import Config
 from spangate_core.settings import Settings
 from spangate_core.store import audit

@@ -6,8 +6,16 @@ from dataclasses import asdict
 from pathlib import Path
 
 from spangate.context import existing_store
+from spangate.listing import (
+    PAGE,
+    TABLE_ROWS,
+    answer_cell,
+    request_cell,
+    request_fields,
+    require_task,
+)
 from spangate.render import console, one_line, print_json, table
-from spangate.seal import Seal, answer_cell, request_cell, request_fields, require_task
+from spangate.seal import Seal
 from spangate_core.calls import JsonObject
 from spangate_core.cases import Permissions
 from spangate_core.clock import iso
@@ -17,15 +25,13 @@ from spangate_core.settings import Settings
 from spangate_core.store import calls
 from spangate_core.store.calls import Listed
 
-_TABLE_ROWS, _PAGE = 20, 200
-
 
 def run(
     path: Path | None, task: str | None, *, reason: str | None, limit: int | None, as_json: bool
 ) -> None:
     settings = Settings.load(path)
     seal = Seal(settings, "calls", task, reason)
-    limit = limit if as_json else limit or _TABLE_ROWS
+    limit = limit if as_json else limit or TABLE_ROWS
     asyncio.run(_print(settings.config, task, seal, limit, as_json))
 
 
@@ -37,7 +43,7 @@ async def _print(
         await require_task(store, config, task)
         after = await store.read(calls.before_last, task, limit) if limit else 0
         left = limit or sys.maxsize
-        while page := await store.read(calls.page, task, after, min(left, _PAGE)):
+        while page := await store.read(calls.page, task, after, min(left, PAGE)):
             await seal.open(
                 store, [(each.filed.call, each.filed.case) for each in page if each.sealed]
             )

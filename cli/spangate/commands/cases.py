@@ -5,8 +5,16 @@ from dataclasses import asdict
 from pathlib import Path
 
 from spangate.context import existing_store
+from spangate.listing import (
+    PAGE,
+    TABLE_ROWS,
+    answer_cell,
+    request_cell,
+    request_fields,
+    require_task,
+)
 from spangate.render import console, print_json, table
-from spangate.seal import Seal, answer_cell, request_cell, request_fields, require_task
+from spangate.seal import Seal
 from spangate_core.calls import JsonObject
 from spangate_core.cases import Case, Partition
 from spangate_core.clock import iso
@@ -15,8 +23,6 @@ from spangate_core.errors import SpangateError
 from spangate_core.settings import Settings
 from spangate_core.store import Connection, cases
 from spangate_core.store.cases import Standing
-
-_TABLE_ROWS, _PAGE = 20, 200
 
 
 def run(
@@ -34,7 +40,7 @@ async def _print(
     config: Config, task: str | None, partition: Partition | None, seal: Seal, as_json: bool
 ) -> None:
     def read(connection: Connection, after: str) -> list[tuple[Standing, Case]]:
-        entries = cases.page(connection, task, partition, after, _PAGE if as_json else _TABLE_ROWS)
+        entries = cases.page(connection, task, partition, after, PAGE if as_json else TABLE_ROWS)
         loaded = cases.load(connection, (entry.id for entry in entries))
         return [(each, loaded[each.entry.id]) for each in cases.standings(connection, entries)]
 
@@ -53,8 +59,8 @@ async def _print(
     if not as_json:
         headers = "Task", "Partition", ">Count", "Request", "Expected", "Provenance"
         console().print(table(headers, rows) if rows else "No cases yet.")
-        if len(rows) == _TABLE_ROWS:
-            console(stderr=True).print(f"A table shows {_TABLE_ROWS}; --json prints them all.")
+        if len(rows) == TABLE_ROWS:
+            console(stderr=True).print(f"A table shows {TABLE_ROWS}; --json prints them all.")
     seal.say_what_was_withheld()
 
 

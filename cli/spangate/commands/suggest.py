@@ -9,8 +9,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from spangate.context import existing_store
+from spangate.listing import require_task
 from spangate.render import print_json
-from spangate.seal import require_task
 from spangate_core.config import Config
 from spangate_core.diagnose.findings import counted
 from spangate_core.settings import Settings
