@@ -14,6 +14,7 @@ from spangate_core.store import Connection, open_store
 from spangate_core.store.fragments import Fragment
 from spangate_core.store.survey import Survey, survey, waiting
 from spangate_gate.advice.weakness import check_grading, check_loading, graded_tasks, read_open
+from spangate_gate.advice.where import check_where
 from spangate_gate.declaration import Declaration
 from spangate_gate.outlook import Outlook
 from spangate_gate.standing import Standing, standing_of
@@ -49,11 +50,14 @@ async def diagnosis_of(
         calls_wait = not found.calls and any(map(has_waiting_calls, waiting(connection)))
         return found, calls_wait, [standing_of(connection, each, now) for each in declared]
 
+    of_slices: dict[str, list[Finding]] = {}
     try:
         async with open_store(config, create=False) as store:
             found, calls_wait, standings = await store.read(read)
             for task in usable:
                 of_graders += check_grading(config, task, await store.read(read_open, config, task))
+            for each in declared:
+                of_slices[each.name] = await store.read(check_where, each.name, each.gate)
     except NoStoreError:
         found, calls_wait, standings = Survey(), False, [Standing() for _ in declared]
     except StoreError as error:
@@ -67,6 +71,7 @@ async def diagnosis_of(
         *_by_task([*check_tasks(config, found), *of_graders]),
     ]
     for declaration, standing in zip(declared, standings, strict=True):
+        findings += of_slices.get(declaration.name, [])
         findings += Outlook(settings, declaration, found, standing, now).findings()
     calls = sum(found.calls.values())
     return Diagnosis(calls=calls, listeners=listeners, sources=sources(found), findings=findings)

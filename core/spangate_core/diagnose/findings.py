@@ -43,6 +43,7 @@ class Code(StrEnum):
     NO_BUDGET = "no_budget"
     BUDGET_TOO_SMALL = "budget_too_small"
     TASK_WITHOUT_TRAFFIC = "task_without_traffic"
+    UNKNOWN_ATTRIBUTE = "unknown_attribute"
     GRADING_REFUSED = "grading_refused"
     SEALED_CASES = "sealed_cases"
     MAX_PAIRS = "max_pairs"
