@@ -59,6 +59,19 @@ async def test_a_correction_is_the_expected_answer_and_no_label(
     assert (await expected(), await passes()) == (original, {})
 
 
+async def test_a_gate_that_waits_for_its_judge_links_to_the_labels(pages, world):
+    async def linked():
+        shown = "/", "/gate", "/gate/report"
+        link = 'href="/label">Label answers'
+        return [path for path in shown if link in (await pages.get(path, name="g")).text]
+
+    assert await linked() == []
+    await world.start(tasks={"support": {"judge": {"model": "big"}}})
+    pages.reload(world.config)
+    assert await linked() == ["/", "/gate"]
+    assert "judge prepare" in words(await pages.get("/label"))
+
+
 async def test_undo_leaves_what_the_same_person_said_elsewhere(pages, siblings, store, sheet):
     replayed, recorded = siblings
     call = (await store.read(cases.load, [replayed.case]))[replayed.case].call
