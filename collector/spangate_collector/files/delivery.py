@@ -9,7 +9,7 @@ import zstandard
 from spangate_collector.extract import fragments_of
 from spangate_collector.files.scores import Scores, scores_of
 from spangate_collector.files.stage import Parcel
-from spangate_collector.otlp.signals import LOGS
+from spangate_collector.otlp.signals import LOGS, TRACES
 from spangate_collector.pipeline import Pipeline
 from spangate_core.clock import Clock
 from spangate_core.config import Config
@@ -29,6 +29,7 @@ from spangate_core.store.spool import Spooled
 # Another process may be halfway through our request. A trace that is also arriving live waits
 # longer than this, and is left to the collector that receives it.
 _LOOKS, _PAUSE_SECONDS = 20, 0.1
+_MICROSECOND = 1000
 
 
 @dataclass(slots=True)
@@ -50,15 +51,13 @@ class Delivery:
         self._clock = clock
         # An import adds calls. Sorting the stored ones by its config is not its business.
         self._pipeline = Pipeline(config, store, clock, sorts=False)
+        self._stamped = 0
         self.delivered = Delivered()
 
     async def deliver(self, parcel: Parcel) -> None:
         """Return once the parcel's calls are curated, and a gate may draw their cases."""
-        requests = {
-            signal: zstandard.compress(body, level=1)
-            for signal, body in parcel.requests.items()
-            if body
-        }
+        bodies = parcel.requests | {TRACES.name: self._timed(parcel.requests[TRACES.name])}
+        requests = {name: zstandard.compress(body, 1) for name, body in bodies.items() if body}
         traces = set(parcel.with_spans)
         if logs := requests.get(LOGS.name):
             # A record outside any trace gets its id only when it is read.
@@ -87,15 +86,29 @@ class Delivery:
 
     def _push(self, connection: Connection, requests: dict[str, bytes]) -> bool:
         """Spool all or nothing, and for no destination: an import is never forwarded."""
-        size, curation = sum(map(len, requests.values())), self._config.curation
+        size = sum(map(len, requests.values()))
         if (held := spool.size(connection)) and held + size > self._config.limits.spool_size:
             return False
-        # Dated back, because whole traces have nothing to wait for. Forcing the pipeline would
-        # also cut short the wait of every live trace.
-        arrived = self._clock() - max(curation.settle, curation.conversation_idle) - 1
+        arrived = self._arrival()
         for signal, request in requests.items():
             spool.push(connection, signal, request, held + size, arrived)
         return True
+
+    def _arrival(self) -> float:
+        # Dated back, because whole traces have nothing to wait for. Forcing the pipeline would
+        # also cut short the wait of every live trace.
+        curation = self._config.curation
+        return self._clock() - max(curation.settle, curation.conversation_idle) - 1
+
+    def _timed(self, body: bytearray) -> bytes:
+        """Keep spans without a time in order: a turn finds its conversation by the one before."""
+        request = TRACES.request.FromString(bytes(body))
+        self._stamped = max(self._stamped, int(self._arrival() * 1e9))
+        for spans in TRACES.item_lists(request):
+            for span in spans:
+                if not span.start_time_unix_nano:
+                    span.start_time_unix_nano = self._stamped = self._stamped + _MICROSECOND
+        return bytes(request.SerializeToString())
 
 
 def _identity(filed: Filed) -> tuple[str, str]:

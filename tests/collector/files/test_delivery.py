@@ -59,6 +59,17 @@ async def test_turns_exported_newest_first_are_one_conversation(load):
     assert filed[0].conversation == filed[-1].conversation
 
 
+async def test_rows_without_times_keep_their_order_and_so_their_conversation(load):
+    rows, history = [], []
+    for turn in range(20):
+        history += call(f"turn {turn}")["messages"]
+        rows.append(call("", messages=[*history]))
+        history.append({"role": "assistant", "content": "ok"})
+    filed = await load(lines(*rows))
+    assert [each.call.request.messages for each in filed] == [row["messages"] for row in rows]
+    assert len({each.conversation for each in filed}) == 1
+
+
 async def test_a_full_spool_is_worked_off_and_nothing_is_forwarded(
     importer, configure, store, clock, timeline
 ):
