@@ -8,6 +8,8 @@ from dataclasses import replace
 from typing import Any, BinaryIO
 
 import zstandard
+from google.protobuf.message import DecodeError
+from google.protobuf.wrappers_pb2 import BytesValue
 
 from spangate_collector.files import json_values
 from spangate_collector.files.record import MAX_RECORD, TOO_LARGE, Record, Unusable
@@ -15,6 +17,9 @@ from spangate_collector.files.record import MAX_RECORD, TOO_LARGE, Record, Unusa
 ZSTD, PARQUET = b"\x28\xb5\x2f\xfd", b"PAR1"
 #: Field 1 with a length: the only field of a request of any signal. It is also a line feed.
 _GROUP = b"\x0a"
+#: The fields of a resource's group, and of a scope's.
+_HEADER, _CHILD, _SCHEMA_URL = b"\x0a", b"\x12", b"\x1a"
+_LONG = 1024 * 1024
 _TAGS = re.compile(rb"[\x01-\x08\x10-\x12]")
 _CUT_OFF = "the file ends inside a message. Copy it again."
 _ROWS_AT_ONCE = 64
@@ -51,19 +56,54 @@ def frames(stream: BinaryIO) -> Iterator[Record]:
 
 
 def groups(stream: BinaryIO) -> Iterator[Record]:
-    """Cut a request, or several end to end, into requests of one resource each."""
+    """Cut a request, or several end to end, into requests of at most one resource each."""
     for number in itertools.count(1):
-        if not (prefix := stream.read(1)):
+        if not (tag := stream.read(1)):
             return
-        if prefix != _GROUP:
-            raise Unusable(f"from message {number} on, it is not an OTLP request.")
-        size = 0
-        for shift in range(0, 35, 7):
-            prefix += _exactly(stream, 1)
-            size |= (prefix[-1] & 0x7F) << shift
-            if prefix[-1] < 0x80:
-                break
-        yield Record(number, prefix + _exactly(stream, size))
+        try:
+            if tag != _GROUP:
+                raise DecodeError
+            for piece in _pieces(stream, _length(stream)[0], levels=2):
+                yield Record(number, _field(_GROUP, piece))
+        except DecodeError:
+            raise Unusable(f"from message {number} on, it is not an OTLP request.") from None
+
+
+def _pieces(stream: BinaryIO, size: int, levels: int) -> Iterator[bytes]:
+    """Yield a resource or a scope. A long one is repeated around each of its children."""
+    tag = _exactly(stream, 1) if size > _LONG and levels else b""
+    if tag != _HEADER:
+        yield tag + _exactly(stream, size - len(tag))
+        return
+    length, taken = _length(stream)
+    header = _field(_HEADER, _exactly(stream, length))
+    while (size := size - 1 - taken - length) > 0:
+        tag = _exactly(stream, 1)
+        length, taken = _length(stream)
+        if tag == _CHILD:
+            yield from (header + _field(tag, each) for each in _pieces(stream, length, levels - 1))
+        elif tag == _SCHEMA_URL:
+            _exactly(stream, length)
+        else:
+            raise DecodeError
+    if size:
+        raise DecodeError
+
+
+def _length(stream: BinaryIO) -> tuple[int, int]:
+    """Read a varint, and return it with the number of its bytes."""
+    length = 0
+    for index in range(10):
+        (byte,) = _exactly(stream, 1)
+        length |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            return length, index + 1
+    raise DecodeError
+
+
+def _field(tag: bytes, body: bytes) -> bytes:
+    # The wrapper is the same field under the number 1, and is left out if it is empty.
+    return tag + (BytesValue(value=body).SerializeToString()[1:] or b"\0")
 
 
 def _exactly(stream: BinaryIO, size: int) -> bytes:

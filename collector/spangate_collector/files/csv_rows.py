@@ -5,7 +5,14 @@ import re
 from collections.abc import Callable, Iterator
 from typing import TextIO
 
-from spangate_collector.files.record import MAX_RECORD, NOT_UNICODE, UNDECODED, Record, Unusable
+from spangate_collector.files.record import (
+    MAX_RECORD,
+    NOT_UNICODE,
+    TOO_LARGE,
+    UNDECODED,
+    Record,
+    Unusable,
+)
 
 _DELIMITERS = ",;\t|"
 _LINES_SEARCHED = 30
@@ -24,7 +31,7 @@ def find_header(start: str, is_header: Callable[[list[str]], bool]) -> tuple[int
 def rows(file: TextIO, above: int, delimiter: str) -> Iterator[Record]:
     for _ in range(above):
         file.readline()
-    reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(_lines(file), delimiter=delimiter, skipinitialspace=True)
     header = _names(next(reader))
     named = [name for name in header if name]
     if len(set(named)) < len(named):
@@ -47,6 +54,13 @@ def rows(file: TextIO, above: int, delimiter: str) -> Iterator[Record]:
             yield Record(line, Unusable(NOT_UNICODE))
         else:
             yield Record(line, dict(zip(header, cells, strict=False)))
+
+
+def _lines(file: TextIO) -> Iterator[str]:
+    while line := file.readline(MAX_RECORD + 1):
+        if len(line) > MAX_RECORD:
+            raise Unusable(TOO_LARGE)
+        yield line
 
 
 def _names(cells: list[str]) -> list[str]:

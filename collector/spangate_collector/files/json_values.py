@@ -22,14 +22,24 @@ _WINDOW = 256 * 1024
 _DECODER = json.JSONDecoder(parse_constant=str)
 #: The list under one of these keys holds the records.
 _ENVELOPES = "data", "batches", "resourceSpans", "resourceLogs", "resource_spans", "resource_logs"
-_ENVELOPE = re.compile(
-    rf'\{{\s*(?:"meta"\s*:\s*\{{[^{{}}]*\}}\s*,\s*)?"({"|".join(_ENVELOPES)})"\s*:\s*\[\s*'
-)
 _PAGING = {"meta", "total", "limit", "offset", "errors"}
+_ENVELOPE = re.compile(
+    rf"""\{{\s*
+    (?:"(?:{"|".join(_PAGING)})"\s*:\s*(?:\w+|\[\s*\]|\{{(?:[^{{}}]|\{{[^{{}}]*+\}})*+\}})\s*,\s*)*+
+    (?P<wrapper>"(?:result|trace)"\s*:\s*\{{\s*(?!\s|"data"))?
+    "(?P<key>{"|".join(_ENVELOPES)})"\s*:\s*\[\s*""",
+    re.VERBOSE,
+)
+_OTLP_LEVELS = 3  # Resources, scopes and items.
+#: In OTLP, a group starts with what describes it, and its children follow.
+_HEADER = re.compile(r'\{\s*"(resource|scope)"\s*:\s*')
+_CHILDREN = re.compile(r'\s*,\s*"(scope_?(?:spans|logs)|spans|log_?records)"\s*:\s*\[\s*', re.I)
 _ARRAY = re.compile(r"\[\s*(?=[{\]])")
 # Files joined end to end have byte order marks in the middle.
 _GAP = re.compile(r"[\s,\ufeff\x00\x1a]*")
-_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]++|\\.?)*+"?|[{}\[\]]')
+#: No request holds another, so this ends one that an exporter's crash left unfinished.
+_REQUEST = re.compile(r'\{\s*"resource(?:Spans|Logs|Metrics)"')
+_STRING_OR_BRACKET = re.compile(rf'"(?:[^"\\\n]++|\\.?)*+"?|[{{}}\[\]]|\n(?={_REQUEST.pattern})')
 _LINE_END = re.compile(r"\n")
 
 
@@ -40,9 +50,11 @@ def values(file: TextIO) -> Iterator[Record]:
         # A line that fits is read whole, so that a broken one cannot swallow the next.
         if envelope and ("\n" in envelope[0] or not text.line_fits()):
             text.move_to(envelope.end())
-            for record in _items(text):
-                yield from _unwrapped(Record(record.line, _wrapped(envelope[1], record.content)))
-            text.skip_brackets(1)
+            for record in _items(text, levels=0 if envelope["key"] == "data" else _OTLP_LEVELS):
+                yield from _unwrapped(
+                    Record(record.line, _wrapped(envelope["key"], record.content))
+                )
+            text.skip_brackets(2 if envelope["wrapper"] else 1)
         elif array := text.match(_ARRAY):
             text.move_to(array.end())
             for record in _items(text):
@@ -51,17 +63,30 @@ def values(file: TextIO) -> Iterator[Record]:
             yield from _unwrapped(text.value(in_array=False))
 
 
-def _items(text: "_Window") -> Iterator[Record]:
+def _items(text: "_Window", levels: int = 0) -> Iterator[Record]:
+    """Read a list to its end. In OTLP, ``levels`` counts it and the lists that it may hold."""
     broken = False
     while (character := text.next_character()) != "]":
-        if not character:
+        if not character or (levels and text.match(_REQUEST)):
             if not broken:
-                yield Record(text.line, Unusable("the file ends inside a list: it is cut off."))
+                yield Record(text.line, Unusable("a list never ends: the file is cut off."))
             return
-        record = text.value(in_array=True)
-        broken = isinstance(record.content, Unusable)
-        yield record
+        for record in _group(text, levels) if levels > 1 else [text.value(in_array=True)]:
+            broken = isinstance(record.content, Unusable)
+            yield record
     text.move_to(text.position + 1)
+
+
+def _group(text: "_Window", levels: int) -> Iterator[Record]:
+    """Yield a resource or a scope. A long one is repeated around each of its children."""
+    if (opened := text.open_long_group()) is None:
+        yield text.value(in_array=True)
+        return
+    header, key = opened
+    for record in _items(text, levels - 1):
+        content = _wrapped(key, record.content)
+        yield Record(record.line, content if isinstance(content, Unusable) else header | content)
+    text.skip_brackets(1)
 
 
 def _wrapped(key: str, content: Any) -> Any:
@@ -125,9 +150,21 @@ class _Window:
         self.move_to(end)
         return Record(line, content)
 
+    def open_long_group(self) -> tuple[dict[str, Any], str] | None:
+        """Move to a group's first child, and return its header and the key of its children."""
+        if len(self._text) - self.position < _WINDOW or not (start := self.match(_HEADER)):
+            return None
+        if self._decoded_at(self.position) or not (header := self._decoded_at(start.end())):
+            return None
+        children = _CHILDREN.match(self._text, header[1])
+        if not children or self._text.find(UNDECODED, self.position, children.end()) >= 0:
+            return None
+        self.move_to(children.end())
+        return {start[1]: header[0]}, children[1]
+
     def skip_brackets(self, depth: int) -> None:
         """Move past the bracket that closes ``depth`` open ones, or the next one to open."""
-        while True:
+        while not (depth and self._indent == "" and self.match(_REQUEST)):
             token = _STRING_OR_BRACKET.search(self._text, self.position)
             if token is None or token.end() == len(self._text):
                 self.move_to(token.start() if token else len(self._text))
@@ -139,6 +176,13 @@ class _Window:
             depth += (token[0] in "{[") - (token[0] in "}]")
             if depth <= 0:
                 return
+
+    def _decoded_at(self, position: int) -> tuple[Any, int] | None:
+        """Return a value and its end, if it is sound and lies within the window."""
+        try:
+            return _DECODER.raw_decode(self._text, position)
+        except (ValueError, RecursionError):
+            return None
 
     def _decode(self) -> tuple[Any, int]:
         while True:

@@ -1,6 +1,7 @@
 """However a file was saved it gives the same records, and a fault costs only its own."""
 
 import csv
+import functools
 import gzip
 import io
 import json
@@ -9,11 +10,15 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 import zstandard
+from google.protobuf.json_format import MessageToJson, ParseDict
+from google.protobuf.wrappers_pb2 import BytesValue
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from spangate_collector.files import json_values, source, spellings
+from spangate_collector.files import csv_rows, json_values, source, spellings
 from spangate_collector.files.record import Unusable
+from spangate_collector.otlp.signals import TRACES
+from tests.support.telemetry import span, traces
 
 ROWS = [{"messages": f'zoë; "{n}",\n[{{ 🙂', "output": str(n)} for n in range(3)]
 LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
@@ -107,13 +112,88 @@ def test_a_cut_archive_gives_what_it_has_and_then_says_so(compress):
         list(records)
 
 
-@pytest.mark.parametrize("shape", ["[{}]", '{{"data":[{}]}}', '{{"resourceSpans":[{}]}}'])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        *("[%]", '{"data":[%]}', '{"total":4000,"meta":{"page":{"n":1}},"errors":null,"data":[%]}'),
+        *('{"resourceSpans":[%]}', '{"result":{"resourceSpans":[%]}}'),
+        '{"resourceLogs":[{"resource":{},"scopeLogs":[{"scope":{},"logRecords":[%]}]}]}',
+    ],
+)
 def test_one_long_line_is_not_read_before_its_first_record(shape):
-    file = io.BytesIO(shape.format(",".join(['{"a":"' + "x" * 1000 + '"}'] * 4000)).encode())
+    file = io.BytesIO(shape.replace("%", ",".join(['{"a":"' + "x" * 1000 + '"}'] * 4000)).encode())
     records = source.records(file, bool, lambda _size: None)
     next(records)
     assert file.tell() < 1_000_000
     assert sum(1 for _ in records) == 3999
+
+
+def long_request():
+    """Two resources, of which the first has 3 MB in two scopes."""
+    spans = [span({"text": "x" * 10_000}) for _ in range(301)]
+    request = traces(*spans[:200], service="first")
+    request.resource_spans[0].scope_spans.add(spans=spans[200:300], schema_url="a")
+    request.MergeFrom(traces(spans[300], service="second"))
+    for group in request.resource_spans:
+        for number, scope in enumerate(group.scope_spans):
+            scope.scope.name = f"library {number}"
+    return request
+
+
+def placed(request):
+    return [
+        (group.resource, scope.scope, each)
+        for group in request.resource_spans
+        for scope in group.scope_spans
+        for each in scope.spans
+    ]
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda request: request.SerializeToString(),
+        lambda request: MessageToJson(request, indent=None).encode(),
+        lambda request: MessageToJson(request, preserving_proto_field_name=True).encode(),
+    ],
+    ids=["protobuf", "one line", "indented"],
+)
+def test_a_long_resource_is_read_in_pieces_that_keep_their_place(save):
+    request, joined = long_request(), TRACES.request()
+    for record in read(save(request)):
+        if isinstance(record.content, bytes):
+            piece = TRACES.request.FromString(record.content)
+        else:
+            piece = ParseDict(record.content, TRACES.request())
+        assert piece.ByteSize() < 1_100_000
+        joined.MergeFrom(piece)
+    assert placed(joined) == placed(request)
+
+
+def test_a_resource_that_follows_its_spans_is_not_lost():
+    (group, _), request = long_request().resource_spans, TRACES.request()
+    parts = type(group)(scope_spans=group.scope_spans), type(group)(resource=group.resource)
+    backwards = b"".join(part.SerializeToString() for part in parts)
+    (record,) = read(BytesValue(value=backwards).SerializeToString())
+    request.ParseFromString(record.content)
+    assert list(request.resource_spans) == [group]
+
+
+@pytest.mark.parametrize("after", ['"spans": [', '"xxx', "}]}, ", '"scopeSpans"'])
+def test_a_long_line_that_was_cut_does_not_swallow_the_next(after):
+    line = MessageToJson(long_request(), indent=None)
+    cut = line[: line.index(after, 1_000_000 * (after != '"scopeSpans"')) + len(after)]
+    whole = {"resourceSpans": [{"resource": {}}]}
+    found = outline(f"{cut}\n{json.dumps(whole)}\n{json.dumps(whole)}\n")
+    assert found[-2:] == [(2, whole), (3, whole)]
+    assert "bad" in [content for _, content in found]
+
+
+def test_a_line_of_csv_is_bounded(monkeypatch, request):
+    monkeypatch.setattr(csv_rows, "MAX_RECORD", 1000)
+    request.addfinalizer(functools.partial(csv.field_size_limit, csv.field_size_limit()))
+    with pytest.raises(Unusable, match="never ends"):
+        outline("messages,n\n" + "," * 2000)
 
 
 VALUES = st.recursive(
