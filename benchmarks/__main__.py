@@ -1,6 +1,20 @@
 """Measure Spangate against its targets, on Linux, and print one table.
 
 Usage: make bench [ONLY="sidecar serve"] [SCALE=0.1] [ROUNDS=1] [FOLDER=DIR] [PROFILE=1]
+
+Parts:
+  sidecar     received, redacted, durable and forwarded
+  serve       to a curated case, and on until nothing waits
+  fill        a store of a million calls, for the next two
+  reports     /metrics and `status` on that store
+  full        `serve` on that store, against an empty one
+  import      files of 200 MB and 2 GB
+  help        `spangate --help`
+  single      one span a request
+  postgresql  one and two collectors; needs the server's programs
+  footprint   the sidecar's start-up and idle memory
+
+The store and the files take about 12 GB, in FOLDER and TMPDIR.
 """
 
 import argparse
@@ -14,9 +28,11 @@ from benchmarks.parts import PARTS, Bench
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     add = parser.add_argument
-    add("only", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; all by default")
+    add("only", nargs="*", metavar="PART", help="all by default")
     add("--scale", type=float, default=1, help="multiplies spans, stored calls and file sizes")
     add("--rounds", type=int, default=3, help="runs that a median is taken of")
     add("--folder", type=Path, help="keeps the filled store, to be used again")

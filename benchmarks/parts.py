@@ -12,15 +12,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchmarks import serve, sidecar
+from benchmarks import commands, importing, serve, sidecar
 from benchmarks.baseline import Mlflow, running_mlflow
+from benchmarks.filler import filled
 from benchmarks.load import Load
+from benchmarks.postgresql import scratch_server
 from benchmarks.profiling import profile
 from benchmarks.sink import running_sink
 from benchmarks.usage import Figures
 from benchmarks.workload import BATCH
 
 _SIDECAR_SPANS, _SERVE_SPANS, _MLFLOW_SPANS = 200 * BATCH, 100 * BATCH, 8 * BATCH
+# Each of these runs twice a round.
+_PAIRED_SPANS = 50 * BATCH
+_STORED_CALLS, _FILE_BYTES = 1_000_000, 200_000_000
 _SINGLE_SPANS, _MLFLOW_SINGLE_SPANS = 2000, 200
 
 
@@ -65,6 +70,14 @@ class Bench:
     @functools.cached_property
     def mlflow(self) -> Mlflow:
         return self.stack.enter_context(running_mlflow())
+
+    @functools.cached_property
+    def full(self) -> dict[str, Any]:
+        """The folder and the config of a store in which every call is a case."""
+        folder = self.folder or self.stack.enter_context(_scratch())
+        calls = self.scaled(_STORED_CALLS)
+        sections = self.stack.enter_context(filled(folder.absolute(), calls, calls))
+        return {"folder": folder.absolute(), "sections": sections}
 
     def in_turns(self, *runs: Callable[[], Figures]) -> list[list[Figures]]:
         """Return each one's rounds. They take turns, so that drift meets them alike."""
@@ -166,6 +179,81 @@ def _single(bench: Bench) -> Iterator[Row]:
         bench.profile(f"{name}, one span a request", run)
 
 
+def _fill(bench: Bench) -> Iterator[Row]:
+    folder = bench.full["folder"]
+    calls, (size, _) = commands.stored_calls(folder), serve.disk_of(folder / "spangate-data")
+    yield Row("The filled store", f"{calls:,} calls, {size / calls / 1000:.2f} KB a call")
+
+
+def _full(bench: Bench) -> Iterator[Row]:
+    calls, spans = commands.stored_calls(bench.full["folder"]), bench.scaled(_PAIRED_SPANS)
+    run = _ServeRun(spans, place=lambda: contextlib.nullcontext(bench.full))
+    empty, full = bench.in_turns(
+        _ServeRun(spans, place=lambda: _empty(sections=bench.full["sections"])), run
+    )
+    name, ratio = f"`serve` with {calls:,} calls stored", _ratio(full, empty)
+    yield Row("`serve` with the same config and none stored", _whole(Figures.median(empty)))
+    figure = f"{ratio:.2f} × empty: {_speed(Figures.median(full))}"
+    yield Row(name, figure, "≤ 1.3 × empty", ratio <= 1.3)
+    yield _at_most(f"{name}: peak memory", max(each.megabytes for each in full), 300, "MB")
+    bench.profile(name, run)
+
+
+def _reports(bench: Bench) -> Iterator[Row]:
+    folder = bench.full["folder"]
+    size = f"at {commands.stored_calls(folder):,} calls and three gates"
+    first, usual, cpu = commands.scrapes(folder)
+    figure = f"{usual:.0f} ms, {cpu:.0f} ms of CPU; the first {first:.0f} ms"
+    yield Row(f"`/metrics` {size}", figure, "≤ 100 ms", max(usual, cpu) <= 100)
+    bench.profile("`/metrics`", functools.partial(commands.scrapes, folder))
+    work = statistics.median(commands.status_work(folder) for _ in range(bench.rounds))
+    yield _at_most(f"`status` {size}, after its imports", 1000 * work, 100, "ms")
+    whole = statistics.median(commands.seconds(folder, "status") for _ in range(bench.rounds))
+    yield Row("`status`, the whole command", f"{whole:.2f} s")
+
+
+def _import(bench: Bench) -> Iterator[Row]:
+    """Once each, since memory does not drift."""
+
+    def run(size: int) -> Figures:
+        with _scratch() as folder:
+            return importing.measure(folder, size)
+
+    size = bench.scaled(_FILE_BYTES)
+    small = run(size)
+    yield Row(f"`import` of {size / 1e6:,.0f} MB", _whole(small))
+    large = run(10 * size)
+    ratio = large.megabytes / small.megabytes
+    figure = f"{ratio:.2f} × the memory: {_whole(large)}"
+    yield Row(f"`import` of {size / 1e5:,.0f} MB", figure, "≤ 1.1 × the memory", ratio <= 1.1)
+
+
+def _help(bench: Bench) -> Iterator[Row]:
+    with _scratch() as folder:
+        runs = [commands.seconds(folder, "--help") for _ in range(3 * bench.rounds)]
+    yield _at_most("`spangate --help`", statistics.median(runs), 0.3, "s", 2)
+
+
+@contextlib.contextmanager
+def _on_postgresql(collectors: int) -> Iterator[dict[str, Any]]:
+    with scratch_server() as (url, pid), _empty(sections={"store": url}) as place:
+        yield place | {"command": "collector", "collectors": collectors, "database": [pid]}
+
+
+def _postgresql(bench: Bench) -> Iterator[Row]:
+    spans = bench.scaled(_PAIRED_SPANS)
+    one, two = (_ServeRun(spans, place=functools.partial(_on_postgresql, n)) for n in (1, 2))
+    first, peer, second = bench.in_turns(
+        one, lambda: bench.mlflow.measure(bench.scaled(_MLFLOW_SPANS), BATCH), two
+    )
+    yield Row("MLflow, in turns with PostgreSQL", _whole(Figures.median(peer)))
+    for name, rounds in ("one collector", first), ("two collectors", second):
+        yield from _beside(f"PostgreSQL with fsync off, {name}", rounds, peer)
+        server = Figures.median(rounds).server_microseconds
+        yield Row(f"PostgreSQL, {name}: the server besides", f"{server:,.0f} µs of CPU a span")
+    bench.profile("A collector on PostgreSQL", one)
+
+
 def _footprint(bench: Bench) -> Iterator[Row]:
     for name, path in ("gRPC", ""), ("HTTP", "/otlp"):
         with running_sink() as sink:
@@ -178,6 +266,12 @@ def _footprint(bench: Bench) -> Iterator[Row]:
 PARTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "sidecar": _sidecar,
     "serve": _serve,
+    "fill": _fill,
+    "reports": _reports,
+    "full": _full,
+    "import": _import,
+    "help": _help,
     "single": _single,
+    "postgresql": _postgresql,
     "footprint": _footprint,
 }

@@ -15,8 +15,8 @@ from spangate_core.store import open_store
 from spangate_gate.report import Status, status_of
 from tests.support.spangate import SHARED_KEY, Spangate
 
-#: So that nothing is sampled away.
-KEEP_ALL = {"max_cases_per_task": 100_000_000}
+#: So that nothing is sampled away, and a filled store does not age.
+KEEP_ALL = {"max_cases_per_task": 100_000_000, "retention": "3650d"}
 
 
 @contextlib.contextmanager
@@ -36,7 +36,7 @@ def _cases(by_task: Mapping[str, Mapping[str, int]]) -> int:
     return sum(sum(partitions.values()) for partitions in by_task.values())
 
 
-def _disk(folder: Path) -> tuple[int, int]:
+def disk_of(folder: Path) -> tuple[int, int]:
     """The bytes of a stopped store's files, and those less the pages that will be used again."""
     size, free = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()), 0
     for file in folder.rglob("*.db"):
@@ -101,7 +101,7 @@ def measure(
         raise RuntimeError("`spangate status` shows work that waits, or that was set aside.")
     require_all("New calls", after["calls"] - before.calls, load.all_spans)
     require_all("New cases", cases := _cases(after["cases"]) - _cases(before.cases), load.all_spans)
-    disk, in_use = _disk(config.data_dir)
+    disk, in_use = disk_of(config.data_dir)
     return Figures(
         arrived=cases,
         microseconds=1e6 * used / load.spans,

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from benchmarks import serve, sidecar
+from benchmarks.filler import filled
 from benchmarks.load import Load
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks read /proc")
@@ -17,8 +18,9 @@ def test_the_sidecars_measure_finds_every_span_at_the_sink(tmp_path):
     assert figures.megabytes > 10
 
 
-def test_the_measure_of_serve_finds_every_span_as_a_case(tmp_path):
-    figures = serve.measure(tmp_path, 40, 8, idle=1)
+def test_the_measure_of_serve_finds_every_span_as_a_new_case_of_a_filled_store(tmp_path):
+    with filled(tmp_path, calls=200, distinct=100) as sections:
+        figures = serve.measure(tmp_path, 40, 8, idle=1, sections=sections)
 
     assert figures.arrived == 40 + 2 * 8
     assert figures.disk >= figures.disk_in_use > 0
