@@ -27,6 +27,8 @@ class Assembly:
     finished: list[Fragment] = field(default_factory=list)
     #: When to look at the trace again; ``None`` once nothing of it need be kept.
     next_due: float | None = None
+    #: Whether every call of it has been given out.
+    settled: bool = True
 
 
 class _Node:
@@ -80,6 +82,7 @@ def assemble(
         used=[fragment for node in calls if node not in finished for fragment in node.fragments],
         finished=[fragment for node in finished for fragment in node.fragments],
         next_due=min((ready_at[node] for node in waiting), default=last_needed),
+        settled=not waiting,
     )
 
 

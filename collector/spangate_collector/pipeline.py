@@ -6,9 +6,9 @@ Each step takes its input and writes its output in one transaction, so any proce
 import asyncio
 import functools
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from spangate_collector.assemble import assemble
+from spangate_collector.assemble import Assembly, assemble
 from spangate_collector.curate.curator import Curator
 from spangate_collector.curate.sorting import rules_of, sort_page
 from spangate_collector.extract import fragments_of
@@ -37,8 +37,7 @@ from spangate_core.store.sql import pack
 log = logging.getLogger(__name__)
 
 # A transaction holds SQLite's one write lock, and acknowledgements wait for it.
-_SPOOL_BYTES_A_STEP = 256 * 1024
-_TRACES_A_STEP = 256
+_TRACES_A_STEP, _BYTES_A_STEP = 512, 3 * 2**20
 _CALLS_A_STEP = _FEEDBACK_A_STEP = 200
 _POLL_SECONDS, _RETRY_SECONDS = 0.2, 2
 # Rules that no running process has renewed for this long give way to those of one that runs.
@@ -84,14 +83,13 @@ class Pipeline:
             # Assembly goes next, so that a backlog builds in the spool, which is bounded.
             if due := await self._store.read(self._due):
                 new += await self._assemble(due, force=False)
-            elif batch := await self._store.read(spool.oldest, _SPOOL_BYTES_A_STEP, last):
+            elif batch := await self._store.read(spool.oldest, _BYTES_A_STEP, last):
                 await self._take(batch)
             elif not await self._attach(force=False):
                 break
         if force:
-            traces = await self._store.read(fragments.all_traces)
-            for start in range(0, len(traces), _TRACES_A_STEP):
-                new += await self._assemble(traces[start : start + _TRACES_A_STEP], force=True)
+            for traces in _steps(await self._store.read(fragments.unsettled)):
+                new += await self._assemble(traces, force=True)
             await self._store.commit(Lane.CURATION, conversations.end_all, self._clock())
             while await self._sort() or await self._attach(force=True):
                 pass
@@ -159,7 +157,7 @@ class Pipeline:
     def _due(self, connection: Connection) -> list[str]:
         # A trace's time is not up while requests from before then, perhaps its own, are unread.
         until = spool.drained_until(connection, self._clock())
-        return fragments.due_traces(connection, until, _TRACES_A_STEP)
+        return fragments.due(connection, until, count=_TRACES_A_STEP, size=_BYTES_A_STEP)
 
     async def _take(self, batch: Sequence[Spooled]) -> None:
         try:
@@ -186,7 +184,7 @@ class Pipeline:
             pieces, said, received_at = found[key]
             ours += pieces
             feedback.add(connection, said, received_at + settle)
-        fragments.add(connection, ours, {f.trace_id: f.arrived_at + settle for f in reversed(ours)})
+        fragments.add(connection, ours, settle)
 
     async def _assemble(self, traces: Sequence[str], *, force: bool) -> int:
         try:
@@ -205,15 +203,10 @@ class Pipeline:
         self._curator = self._curator or Curator(self._config, identity.salt(connection))
         now = self._clock()
         until = spool.drained_until(connection, now)
-        waiting = fragments.of_traces(connection, traces)
-        done = {
-            trace: assemble(waiting.get(trace, []), until, self._config.curation, force=force)
-            for trace in traces
-        }
-        kept = [each for each in done.values() if each.next_due is not None]
-        fragments.mark_used(connection, [fragment for each in kept for fragment in each.used])
-        fragments.remove(connection, [fragment for each in kept for fragment in each.finished])
-        fragments.look_again(connection, {trace: each.next_due for trace, each in done.items()})
+        waiting = fragments.of_traces(connection, fragments.expire(connection, traces, until))
+        settings = self._config.curation
+        done = {t: assemble(pieces, until, settings, force=force) for t, pieces in waiting.items()}
+        _note_progress(connection, done)
         parents = {
             trace: {f.span_id: up for f in pieces if (up := f.content.get("parent_id"))}
             for trace, pieces in waiting.items()
@@ -232,4 +225,28 @@ class Pipeline:
     def _set_trace_aside(self, connection: Connection, trace: str, error: Exception) -> None:
         content = fragments.packed(connection, trace)
         spool.put_aside(connection, "assembly", describe(error), content, self._clock())
-        fragments.look_again(connection, {trace: None})
+        fragments.forget(connection, [trace])
+
+
+def _note_progress(connection: Connection, done: Mapping[str, Assembly]) -> None:
+    fragments.forget(connection, [trace for trace, each in done.items() if each.next_due is None])
+    kept = [each for each in done.values() if each.next_due is not None]
+    fragments.mark_used(connection, [f for each in kept if not each.settled for f in each.used])
+    fragments.remove(connection, [fragment for each in kept for fragment in each.finished])
+    fragments.look_again(
+        connection,
+        {t: (each.next_due, each.settled) for t, each in done.items() if each.next_due is not None},
+    )
+
+
+def _steps(sizes: Mapping[str, int]) -> Iterator[list[str]]:
+    step: list[str] = []
+    held = 0
+    for trace, size in sizes.items():
+        if step and (len(step) == _TRACES_A_STEP or held + size > _BYTES_A_STEP):
+            yield step
+            step, held = [], 0
+        step.append(trace)
+        held += size
+    if step:
+        yield step

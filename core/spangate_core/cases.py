@@ -42,11 +42,16 @@ class Permissions:
     @classmethod
     def of(cls, call: Call) -> Self:
         """Absent means allowed. Anything but a plain yes is a refusal."""
-        stated = (call.attributes.get(PERMISSIONS + use.name, True) for use in fields(cls))
+        if call.attributes.keys().isdisjoint(_STATING):
+            return cls()
+        stated = (call.attributes.get(key, True) for key in _STATING)
         return cls(*(str(value).strip().lower() in ("true", "1", "yes") for value in stated))
 
     def __and__(self, other: Self) -> Self:
         return type(self)(*(getattr(self, u.name) and getattr(other, u.name) for u in fields(self)))
+
+
+_STATING = [PERMISSIONS + use.name for use in fields(Permissions)]
 
 
 @dataclass(frozen=True, slots=True)

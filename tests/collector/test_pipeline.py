@@ -80,7 +80,7 @@ async def test_order_and_batching_within_settle_do_not_change_the_result(timelin
 
 
 async def test_a_backlog_does_not_use_up_a_calls_time(timeline, clock, monkeypatch):
-    monkeypatch.setattr("spangate_collector.pipeline._SPOOL_BYTES_A_STEP", 1)
+    monkeypatch.setattr("spangate_collector.pipeline._BYTES_A_STEP", 1)
     root = span({"spangate.task": "route"})
     await timeline.send(traces(span(chat("Hi", "Hello"), parent=root)))
     clock.advance(60)
@@ -139,7 +139,7 @@ async def test_a_store_outage_is_waited_out_and_sets_nothing_aside(timeline, clo
 
 
 async def test_two_pipelines_curate_each_call_once(store, timeline, configure, clock, monkeypatch):
-    monkeypatch.setattr("spangate_collector.pipeline._SPOOL_BYTES_A_STEP", 1000)
+    monkeypatch.setattr("spangate_collector.pipeline._BYTES_A_STEP", 1000)
     monkeypatch.setattr("spangate_collector.pipeline._TRACES_A_STEP", 4)
     await timeline.send(*(traces(span(chat(f"Ticket {n % 10}", "Fine"))) for n in range(30)))
     clock.advance(600)

@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
+from typing import NamedTuple
 
 from spangate_collector.curate.identity import partition_of, threads_of
 from spangate_collector.curate.naming import (
@@ -12,7 +13,7 @@ from spangate_collector.curate.naming import (
     first_name,
     task_of,
 )
-from spangate_collector.curate.sorting import hourly, rules_of, sort_into
+from spangate_collector.curate.sorting import as_case, hourly, rules_of
 from spangate_collector.duplicates import same_request, span_ids, with_spans
 from spangate_core.calls import Call, Reason
 from spangate_core.cases import PERMISSIONS, Partition, Permissions
@@ -41,8 +42,7 @@ Amounts = Counter[tuple[Tally, str, str]]
 Parents = Mapping[str, Mapping[str, str | None]]
 
 
-@dataclass(frozen=True, slots=True)
-class _New:
+class _New(NamedTuple):
     call: Call
     task: str
     #: The stored call without content that this one completes.
@@ -90,8 +90,10 @@ class Curator:
                 stored[filed.call.trace_id, key].append(filed)
         new, completed = [], set()
         for call in arrived:
-            near = (filed for key in _keys(call) for filed in stored[call.trace_id, key])
-            twin = next((filed for filed in near if same_request(filed.call, call)), None)
+            twin = None
+            if stored:
+                near = (f for key in _keys(call) for f in stored.get((call.trace_id, key), ()))
+                twin = next((filed for filed in near if same_request(filed.call, call)), None)
             if twin is None:
                 new.append(_New(call, task_of(call, self._config)))
             elif _completes(call, twin.call):
@@ -101,20 +103,21 @@ class Curator:
             else:
                 _note_resend(connection, call, twin)
         tasks = admit_tasks(connection, [each.task for each in new], self._config)
-        return [replace(each, task=task) for each, task in zip(new, tasks, strict=True)]
+        return [
+            _New(each.call, task, each.completes) for each, task in zip(new, tasks, strict=True)
+        ]
 
     def _place(
         self, connection: Connection, new: list[_New], parents: Parents, now: float
     ) -> list[Filed]:
         config = self._config
-        scoped = list(
-            zip((each.task for each in new), _conversations(connection, new), strict=True)
-        )
+        named = _conversations(connection, new, now, config.curation.retention)
+        scoped = list(zip((each.task for each in new), named, strict=True))
         proposed = {
             (task, conversation): partition_of(
                 conversation, self._salt, config.task(task).partitions or config.curation.partitions
             )
-            for task, conversation in scoped
+            for task, conversation in dict.fromkeys(scoped)
         }
         for each, key in zip(new, scoped, strict=True):
             if _was_sealed(each.call):
@@ -123,20 +126,20 @@ class Curator:
         partitions = conversations.touch(connection, proposed, idle_at)
         filed = []
         for each, (task, conversation) in zip(new, scoped, strict=True):
-            call, earlier = each.call, each.completes
-            unsorted = Filed(
+            (call, case), earlier = as_case(each.call, task, config), each.completes
+            placed = Filed(
                 call,
                 task,
                 conversation,
                 Partition.DECISION if _was_sealed(call) else partitions[task, conversation],
-                case=None,
+                case=case,
                 cost=self._prices.cost_of(call),
                 ancestors=earlier.ancestors
                 if earlier
                 else _ancestors(call, parents[call.trace_id]),
                 curated_at=now,
             )
-            filed.append(sort_into(unsorted, task, config))
+            filed.append(placed)
         return filed
 
     def _count_traffic(self, connection: Connection, filed: list[Filed]) -> Amounts:
@@ -200,7 +203,9 @@ def _with_context(late: Call, earlier: Call) -> Call:
     )
 
 
-def _conversations(connection: Connection, new: list[_New]) -> list[str]:
+def _conversations(
+    connection: Connection, new: list[_New], now: float, retention: float
+) -> list[str]:
     """Return each call's id; else the conversation of the one call it extends; else its trace."""
     threads = [threads_of(each.task, each.call) for each in new]
     mentioned = {thread for extended, ended in threads for thread in (*extended, ended) if thread}
@@ -213,14 +218,17 @@ def _conversations(connection: Connection, new: list[_New]) -> list[str]:
             shared = owners.get(ended, conversation) != conversation
             owners[ended] = changed[ended] = None if shared else conversation
         found.append(conversation)
-    conversations.save_threads(connection, changed)
+    conversations.save_threads(connection, changed, now, retention)
     return found
 
 
 def _add_cases(connection: Connection, filed: list[Filed]) -> None:
     before = cases.entries(connection, {each.case for each in filed if each.case})
+    former = cases.former_places(connection, {each.case for each in filed if each.case})
     entries = dict(before)
     for entry in (cases.Entry.of(each) for each in filed if each.case):
-        known = entries.get(entry.id)
-        entries[entry.id] = known.joined_by(entry) if known else entry
+        if known := entries.get(entry.id):
+            entries[entry.id] = known.joined_by(entry)
+        else:
+            entries[entry.id] = replace(entry, **former[entry.id]) if entry.id in former else entry
     cases.save(connection, entries.values(), before.values())

@@ -3,8 +3,6 @@
 They are stored, so how each is computed must never change.
 """
 
-from dataclasses import replace
-
 from spangate_core.calls import Call, Message, text_of
 from spangate_core.cases import Partition
 from spangate_core.config import Shares
@@ -35,14 +33,15 @@ def case_id(task: str, call: Call) -> str:
         ]
         return message | {"tool_calls": tool_calls}
 
-    request = replace(call.request, messages=[renumbered(m) for m in call.request.messages])
+    request = call.request
+    messages = [renumbered(message) for message in request.messages]
     # A seed picks a sample; it does not make another question. Nor does 0.0 for 0.
     params = {
         name: float(value) if isinstance(value, int) else value
         for name, value in request.params.items()
         if name != "seed"
     }
-    return digest(task, request.messages, request.tools, request.response_format, params)
+    return digest(task, messages, request.tools, request.response_format, params)
 
 
 def threads_of(task: str, call: Call) -> tuple[list[str], str | None]:

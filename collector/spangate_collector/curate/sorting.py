@@ -10,7 +10,7 @@ from dataclasses import replace
 from spangate_collector.curate.identity import case_id, threads_of
 from spangate_collector.curate.naming import admit_models, admit_tasks, task_of
 from spangate_collector.curate.wholeness import make_whole
-from spangate_core.calls import model_family
+from spangate_core.calls import Call, model_family
 from spangate_core.cases import Partition
 from spangate_core.clock import HOUR
 from spangate_core.config import Config
@@ -35,9 +35,14 @@ def rules_of(config: Config) -> str:
     return digest([(name, rules) for name, rules in stated if rules])
 
 
+def as_case(call: Call, task: str, config: Config) -> tuple[Call, str | None]:
+    """Return the call as its task completes it, and its case if it is whole."""
+    call = make_whole(call, config.task(task))
+    return call, None if call.reason else case_id(task, call)
+
+
 def sort_into(filed: Filed, task: str, config: Config) -> Filed:
-    call = make_whole(filed.call, config.task(task))
-    case = None if call.reason else case_id(task, call)
+    call, case = as_case(filed.call, task, config)
     return replace(filed, call=call, task=task, case=case)
 
 
@@ -69,13 +74,15 @@ def sort_page(connection: Connection, config: Config, size: int) -> int:
         _move_cases(
             connection,
             [(old, new) for old, new in moves if old.case != new.case],
-            _follow(connection, moves),
+            _follow(connection, moves, config),
         )
         _move_counts(connection, moves, config)
     return len(moves)
 
 
-def _follow(connection: Connection, moves: list[Move]) -> dict[tuple[str, str], Partition]:
+def _follow(
+    connection: Connection, moves: list[Move], config: Config
+) -> dict[tuple[str, str], Partition]:
     """Take conversations along, so that their next turns land on the same side of the seal."""
     ended = [(threads_of(new.task, new.call)[1], new) for old, new in moves if old.task != new.task]
     owners = conversations.of_threads(connection, {thread for thread, _ in ended if thread})
@@ -83,7 +90,8 @@ def _follow(connection: Connection, moves: list[Move]) -> dict[tuple[str, str], 
         if thread:
             shared = owners.get(thread, new.conversation) != new.conversation
             owners[thread] = None if shared else new.conversation
-    conversations.save_threads(connection, owners)
+    newest = max(new.curated_at for _, new in moves)
+    conversations.save_threads(connection, owners, newest, config.curation.retention)
     origins = {(new.task, new.conversation): old.task for old, new in reversed(moves)}
     return conversations.follow(connection, origins)
 
@@ -94,6 +102,7 @@ def _move_cases(
     left = cases.entries(connection, {old.case for old, _ in moves if old.case})
     before = cases.entries(connection, {new.case for _, new in moves if new.case})
     opened = calls.first_opened(connection, {new.conversation for _, new in moves})
+    former = cases.former_places(connection, {new.case for _, new in moves if new.case})
     joined = dict(before)
     for old, new in moves:
         if not new.case:
@@ -105,7 +114,10 @@ def _move_cases(
                 partition=origin.partition,
                 permissions=entry.permissions & origin.permissions,
                 opened_at=earliest(entry.opened_at, origin.opened_at),
+                shown=origin.shown,
             )
+        if entry.id in former and entry.id not in joined:
+            joined[entry.id] = replace(entry, occurrences=0, **former[entry.id])
         if known := joined.get(entry.id):
             sides = {_sealed(known.partition), _sealed(entry.partition)}
             entry = known.joined_by(entry)

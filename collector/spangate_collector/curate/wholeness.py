@@ -19,6 +19,9 @@ def make_whole(call: Call, task: Task) -> Call:
 
     It starts from the call as it was recorded, so it can be repeated, also for another task.
     """
+    supplies = task.tools or task.response_format or task.params
+    if not (supplies or call.as_recorded) and _reason(call) == call.reason:
+        return call
     recorded = _as_recorded(call)
     request = _supplied(recorded, task)
     reason = _reason(replace(recorded, request=request))

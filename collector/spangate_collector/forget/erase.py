@@ -65,11 +65,11 @@ class Erasure:
             counts.update(await store.commit(Lane.CURATION, self._erase_traces, traces))
         await self._remove(
             schema.outcomes,
-            lambda row: (
-                row.subject in subject.conversations
-                or subject.is_in(leaves([row.value, row.subject]))
-            ),
+            lambda row: subject.is_named(row.subject) or subject.is_in(leaves(row.value)),
         )
+        # These, and pairs, can outlast the calls that retention has removed.
+        await self._remove(schema.threads, lambda row: subject.is_named(row.conversation))
+        await self._remove(schema.conversations, lambda row: subject.is_named(row.id))
         await store.commit(Lane.GATES, abtests.erase_outcomes, lambda v: subject.is_in(leaves(v)))
         # A correction or a replayed answer can hold a value that its call does not.
         counts["labels"] += await self._remove(
@@ -84,7 +84,11 @@ class Erasure:
         frozen = await store.read(
             erasure.search,
             schema.pairs,
-            lambda row: subject.is_in_packed(row.body) or subject.is_in_packed(row.request),
+            lambda row: (
+                subject.is_named(row.conversation)
+                or subject.is_in_packed(row.body)
+                or subject.is_in_packed(row.call)
+            ),
         )
         counts["pairs"] += await store.commit(
             Lane.GATES, erasure.erase_pairs, frozen, self._clock()
@@ -133,7 +137,7 @@ class Erasure:
         )
 
     def _erase_traces(self, connection: Connection, traces: list[str]) -> Counter[str]:
-        fragments.look_again(connection, dict.fromkeys(traces))
+        fragments.forget(connection, traces)
         erased = [each for each in calls.of_traces(connection, traces) if self._subject.owns(each)]
         threads = {ended for each in erased if (ended := threads_of(each.task, each.call)[1])}
         return erasure.erase_calls(connection, erased, threads, self._clock())

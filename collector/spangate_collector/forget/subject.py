@@ -35,9 +35,12 @@ class Subject:
         self._pattern = re.compile("|".join(map(_whole, self._spellings)), re.IGNORECASE)
 
     def owns(self, filed: Filed) -> bool:
-        if filed.conversation in self.conversations:
+        if self.is_named(filed.conversation):
             return True
         return not self._is_conversation and self.is_in(leaves(filed.call))
+
+    def is_named(self, conversation: str | None) -> bool:
+        return conversation in self.conversations or self.is_in(leaves(conversation))
 
     def is_in(self, found: Iterable[Leaf]) -> bool:
         if self._is_conversation:

@@ -12,7 +12,6 @@ from sqlalchemy import (
     bindparam,
     delete,
     func,
-    insert,
     select,
     true,
     update,
@@ -22,9 +21,10 @@ from spangate_core.calls import Call, JsonObject, model_family
 from spangate_core.cases import Partition
 from spangate_core.config.values import spelling
 from spangate_core.digest import digest
+from spangate_core.store import bodies
 from spangate_core.store.names import tidy
 from spangate_core.store.schema import calls, cases
-from spangate_core.store.sql import chunks, pack, unpack
+from spangate_core.store.sql import Insert, among, chunks
 from spangate_core.store.tallies import Tally
 
 
@@ -51,11 +51,16 @@ class Listed:
     sealed: bool
 
 
+#: Whole rows, for ``from_row``.
+ROWS = select(calls, bodies.PREAMBLE)
+
+_ADD = Insert(calls)
 _ARM = "spangate.arm"
 _THESE = (calls.c.trace_id == bindparam("_trace")) & (calls.c.span_id == bindparam("_span"))
 
 
 def add(connection: Connection, new: Sequence[Filed]) -> None:
+    packed = bodies.columns_of(connection, [filed.call for filed in new])
     rows = [
         {
             "trace_id": filed.call.trace_id,
@@ -71,12 +76,14 @@ def add(connection: Connection, new: Sequence[Filed]) -> None:
             "response": filed.call.response_id and digest(filed.call.response_id),
             "ancestors": " ".join(filed.ancestors),
             "stated": bool(filed.call.expected),
-            **_sorted(filed),
+            "task": filed.task,
+            "case_id": filed.case,
+            "reason": filed.call.reason,
+            **stored,
         }
-        for filed in new
+        for filed, stored in zip(new, packed, strict=True)
     ]
-    if rows:
-        connection.execute(insert(calls), rows)
+    _ADD(connection, rows)
 
 
 def held(filed: Sequence[Filed]) -> Counter[tuple[Tally, str, str]]:
@@ -88,8 +95,8 @@ def held(filed: Sequence[Filed]) -> Counter[tuple[Tally, str, str]]:
 
 def move(connection: Connection, moved: Sequence[Filed]) -> None:
     """Store another task, case or request. Conversation and partition never change."""
-    if moved:
-        connection.execute(update(calls).where(_THESE), [_key(f.call) | _sorted(f) for f in moved])
+    places = [{"task": f.task, "case_id": f.case, "reason": f.call.reason} for f in moved]
+    _replace(connection, [filed.call for filed in moved], places)
 
 
 def mark_opened(connection: Connection, shown: Sequence[Call], now: float) -> None:
@@ -111,28 +118,26 @@ def first_opened(connection: Connection, conversations: Iterable[str]) -> dict[s
 
 def rewrite(connection: Connection, call: Call) -> None:
     """Replace a call's body, and leave its place as it is."""
-    connection.execute(update(calls).where(_this(call)).values(body=pack(call)))
+    _replace(connection, [call], [{}])
 
 
 def remove(connection: Connection, call: Call) -> None:
-    connection.execute(delete(calls).where(_this(call)))
+    removing = delete(calls).where(_THESE).returning(calls.c.preamble)
+    bodies.drop_unused(connection, connection.scalars(removing, _key(call)).all())
 
 
 def of_traces(connection: Connection, traces: Iterable[str]) -> list[Filed]:
-    return [
-        from_row(row)
-        for chunk in chunks(traces)
-        for row in connection.execute(select(calls).where(calls.c.trace_id.in_(chunk)))
-    ]
+    query = ROWS.where(among(connection, calls.c.trace_id, traces))
+    return [from_row(row) for row in connection.execute(query)]
 
 
 def of_conversation(connection: Connection, conversation: str) -> list[Filed]:
-    query = select(calls).where(calls.c.conversation == conversation)
+    query = ROWS.where(calls.c.conversation == conversation)
     return [from_row(row) for row in connection.execute(query)]
 
 
 def of_response(connection: Connection, response_id: str, limit: int) -> list[Filed]:
-    query = select(calls).where(calls.c.response == digest(response_id)).limit(limit)
+    query = ROWS.where(calls.c.response == digest(response_id)).limit(limit)
     return [from_row(row) for row in connection.execute(query)]
 
 
@@ -149,7 +154,7 @@ def before_last(connection: Connection, task: str | None, count: int) -> int:
 def page(connection: Connection, task: str | None, after: int, limit: int) -> list[Listed]:
     """Return calls in the order in which they were curated. Callers must honour ``sealed``."""
     query = (
-        select(calls, cases.c.partition.label("case_partition"))
+        ROWS.add_columns(cases.c.partition.label("case_partition"))
         .outerjoin_from(calls, cases, calls.c.case_id == cases.c.id)
         .where(calls.c.id > after, _of_task(task))
         .order_by(calls.c.id)
@@ -163,7 +168,7 @@ def page(connection: Connection, task: str | None, after: int, limit: int) -> li
 
 def from_row(row: Row[*tuple[Any, ...]]) -> Filed:
     return Filed(
-        Call.from_json(unpack(row.body)),
+        bodies.call_of(row),
         row.task,
         row.conversation,
         Partition(row.partition),
@@ -174,8 +179,14 @@ def from_row(row: Row[*tuple[Any, ...]]) -> Filed:
     )
 
 
-def _this(call: Call) -> ColumnElement[bool]:
-    return (calls.c.trace_id == call.trace_id) & (calls.c.span_id == call.span_id)
+def _replace(connection: Connection, new: Sequence[Call], more: Sequence[JsonObject]) -> None:
+    if not new:
+        return
+    near = among(connection, calls.c.trace_id, {call.trace_id for call in new})
+    before = connection.scalars(select(calls.c.preamble).where(near)).all()
+    rows = zip(map(_key, new), bodies.columns_of(connection, new), more, strict=True)
+    connection.execute(update(calls).where(_THESE), [a | b | c for a, b, c in rows])
+    bodies.drop_unused(connection, before)
 
 
 def _of_task(task: str | None) -> ColumnElement[bool]:
@@ -184,12 +195,3 @@ def _of_task(task: str | None) -> ColumnElement[bool]:
 
 def _key(call: Call) -> JsonObject:
     return {"_trace": call.trace_id, "_span": call.span_id}
-
-
-def _sorted(filed: Filed) -> JsonObject:
-    return {
-        "task": filed.task,
-        "case_id": filed.case,
-        "reason": filed.call.reason,
-        "body": pack(filed.call),
-    }

@@ -2,19 +2,20 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
+from operator import attrgetter
 from typing import Any, Self
 
-from sqlalchemy import Connection, Row, delete, func, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, Row, delete, func, select, tuple_, update
 
 from spangate_core.answers import answer_id, is_prose
-from spangate_core.calls import Call, Message, model_family
+from spangate_core.calls import Message, model_family
 from spangate_core.cases import Case, Partition, Permissions, Provenance
-from spangate_core.store import labels, tallies
-from spangate_core.store.calls import Filed, from_row
+from spangate_core.store import bodies, labels, tallies
+from spangate_core.store.calls import ROWS, Filed, from_row
 from spangate_core.store.names import tidy
-from spangate_core.store.schema import calls, cases
-from spangate_core.store.sql import chunks, unpack, upsert
+from spangate_core.store.schema import calls, cases, places
+from spangate_core.store.sql import Insert, among, chunks
 from spangate_core.store.tallies import Tally
 
 #: As ``opened_at``: it could be read outside the seal, and so before any gate was declared.
@@ -46,6 +47,8 @@ class Entry:
     revision: str
     seen_at: float
     opened_at: float | None = None
+    #: Whether it was shown or exported while unsealed.
+    shown: bool = False
 
     @classmethod
     def of(cls, filed: Filed) -> Self:
@@ -82,6 +85,7 @@ class Entry:
             revision=later.revision if later.seen_at >= self.seen_at else self.revision,
             seen_at=max(self.seen_at, later.seen_at),
             opened_at=earliest(self.opened_at, later.opened_at),
+            shown=self.shown or later.shown,
         )
 
 
@@ -97,25 +101,33 @@ class Standing:
     withdrawn: bool = False
 
 
+_PLAIN = [field.name for field in fields(Entry) if field.name != "permissions"]
+_USES = [field.name for field in fields(Permissions)]
+_COLUMNS = _PLAIN + _USES
+_values = attrgetter(*_PLAIN, *(f"permissions.{use}" for use in _USES))
+_SAVE = Insert(cases, lambda new: {name: new[name] for name in _COLUMNS if name != "id"})
+
+
 def earliest(*moments: float | None) -> float | None:
     return min((moment for moment in moments if moment is not None), default=None)
 
 
 def entries(connection: Connection, ids: Iterable[str]) -> dict[str, Entry]:
+    query = select(cases).where(among(connection, cases.c.id, ids))
+    return {row.id: entry_of(row) for row in connection.execute(query)}
+
+
+def former_places(connection: Connection, ids: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """Return the fields that a case gets back if retention has removed it after it was used."""
+    query = select(places).where(among(connection, places.c.case_id, ids))
     return {
-        row.id: entry_of(row)
-        for chunk in chunks(ids)
-        for row in connection.execute(select(cases).where(cases.c.id.in_(chunk)))
+        case: {"partition": Partition(partition), "opened_at": opened_at, "shown": True}
+        for case, partition, opened_at in connection.execute(query)
     }
 
 
 def existing(connection: Connection, ids: Iterable[str]) -> set[str]:
-    query = select(cases.c.id)
-    return {
-        case
-        for chunk in chunks(ids)
-        for case in connection.scalars(query.where(cases.c.id.in_(chunk)))
-    }
+    return set(connection.scalars(select(cases.c.id).where(among(connection, cases.c.id, ids))))
 
 
 def page(
@@ -145,12 +157,10 @@ def save(connection: Connection, changed: Iterable[Entry], before: Iterable[Entr
     """Store entries, of which those in ``before`` were stored as given there."""
     rows, amounts = [], Counter[tuple[Tally, str, str]]()
     for entry in changed:
-        row = {each.name: getattr(entry, each.name) for each in fields(entry)}
-        rows.append(asdict(row.pop("permissions")) | row)
+        rows.append(dict(zip(_COLUMNS, _values(entry), strict=True)))
         amounts[Tally.CASES, entry.task, entry.partition] += 1
     amounts.subtract((Tally.CASES, entry.task, entry.partition) for entry in before)
-    movable = [column.name for column in cases.c if not column.primary_key]
-    upsert(connection, cases, rows, lambda new: {name: new[name] for name in movable})
+    _SAVE(connection, rows)
     tallies.add(connection, {key: amount for key, amount in amounts.items() if amount})
 
 
@@ -163,7 +173,7 @@ def recount(connection: Connection, ids: Iterable[str]) -> int:
         for chunk in chunks(stored)
         for row in connection.execute(count.where(calls.c.case_id.in_(chunk)))
     }
-    kept = [replace(_mended(connection, stored[case]), occurrences=n) for case, n in left.items()]
+    kept = [replace(mended(connection, stored[case]), occurrences=n) for case, n in left.items()]
     save(connection, kept, stored.values())
     for chunk in chunks(stored.keys() - left.keys()):
         connection.execute(delete(cases).where(cases.c.id.in_(chunk)))
@@ -184,13 +194,13 @@ def content_of(connection: Connection, found: Sequence[Entry]) -> dict[str, Case
     loaded = {}
     for chunk in chunks(standings(connection, found)):
         wanted = {(each.entry.trace_id, each.entry.span_id): each for each in chunk}
-        query = select(*calls.c["trace_id", "span_id", "body", "cost"]).where(
+        query = select(*calls.c["trace_id", "span_id", "body", "cost"], bodies.PREAMBLE).where(
             # SQLite uses the index only for the first condition.
             calls.c.trace_id.in_({trace for trace, _ in wanted}),
             tuple_(calls.c.trace_id, calls.c.span_id).in_(list(wanted)),
         )
         for row in connection.execute(query):
-            call, standing = Call.from_json(unpack(row.body)), wanted[row.trace_id, row.span_id]
+            call, standing = bodies.call_of(row), wanted[row.trace_id, row.span_id]
             if standing.correction or standing.confirmed:
                 call = replace(call, expected=standing.correction)
             entry = standing.entry
@@ -205,13 +215,19 @@ def mark_opened(connection: Connection, ids: Iterable[str], now: float) -> None:
         connection.execute(update(cases).where(*unopened).values(opened_at=now))
 
 
+def mark_shown(connection: Connection, ids: Iterable[str]) -> None:
+    """Note that these have left the store in the open, so that none is ever sealed."""
+    unmarked = among(connection, cases.c.id, ids), ~cases.c.shown
+    connection.execute(update(cases).where(*unmarked).values(shown=True))
+
+
 def any_of(connection: Connection, task: str) -> bool:
     return connection.scalar(select(cases.c.id).where(cases.c.task == task).limit(1)) is not None
 
 
 def entry_of(row: Row[*tuple[Any, ...]]) -> Entry:
     values = row._asdict()
-    permissions = Permissions(*(values.pop(use.name) for use in fields(Permissions)))
+    permissions = Permissions(*(values.pop(use) for use in _USES))
     values |= {"partition": Partition(row.partition), "provenance": Provenance(row.provenance)}
     return Entry(permissions=permissions, **values)
 
@@ -232,13 +248,36 @@ def _standing(entry: Entry, given: list[labels.Label]) -> Standing:
     return Standing(replace(trusted, **judged), confirmed=True)
 
 
-def _mended(connection: Connection, entry: Entry) -> Entry:
-    """Point a case at a call and a conversation that it still has."""
-    mine = select(calls).where(calls.c.case_id == entry.id).limit(1)
-    best = from_row(connection.execute(mine.order_by(calls.c.stated.desc(), calls.c.id)).one())
-    owners = calls.c.conversation != entry.conversation, calls.c.partition != entry.partition
-    owner = connection.execute(mine.order_by(*owners, calls.c.id)).one()
-    exposed = entry.partition is Partition.DECISION and owner.partition != Partition.DECISION
+def mended(connection: Connection, entry: Entry) -> Entry:
+    """Point a case at a call and a conversation that it still has.
+
+    Where it needs others it takes the newest, which retention removes last.
+    """
+
+    def call_where(*conditions: ColumnElement[bool]) -> Filed | None:
+        # The expression leaves the choice of index to the conditions, where they narrow it more.
+        query = ROWS.where(calls.c.case_id + "" == entry.id, *conditions).limit(1)
+        row = connection.execute(query).first()
+        return from_row(row) if row else None
+
+    def newest(*conditions: ColumnElement[bool]) -> Filed | None:
+        query = ROWS.where(calls.c.case_id == entry.id, *conditions).order_by(calls.c.id.desc())
+        row = connection.execute(query.limit(1)).first()
+        return from_row(row) if row else None
+
+    best = (
+        call_where(calls.c.trace_id == entry.trace_id, calls.c.span_id == entry.span_id)
+        or (entry.provenance is not Provenance.OBSERVED_OUTPUT and newest(calls.c.stated))
+        or newest()
+    )
+    owner = (
+        call_where(calls.c.conversation == entry.conversation)
+        or newest(calls.c.partition == entry.partition)
+        or best
+    )
+    assert best is not None, "a case without calls is removed"
+    assert owner is not None
+    exposed = entry.partition is Partition.DECISION and owner.partition is not Partition.DECISION
     return replace(
         Entry.of(best),
         partition=entry.partition,
@@ -247,4 +286,5 @@ def _mended(connection: Connection, entry: Entry) -> Entry:
         revision=entry.revision,
         seen_at=entry.seen_at,
         opened_at=EXPOSED if exposed else entry.opened_at,
+        shown=entry.shown,
     )

@@ -1,48 +1,71 @@
 """Conversations, and the threads by which a call without an id finds its own."""
 
+import math
 from collections.abc import Iterable, Mapping
 
 from sqlalchemy import Connection, func, select, update
 
 from spangate_core.cases import Partition
+from spangate_core.clock import DAY
+from spangate_core.digest import digest
+from spangate_core.store import identity
 from spangate_core.store.schema import conversations, threads
-from spangate_core.store.sql import chunks, upsert
+from spangate_core.store.sql import Insert, among, chunks, upsert
 
 #: A task and a conversation's id. Each task has its own shares, so each has its own partitions.
 Scoped = tuple[str, str]
 
+_SAVE_THREADS = Insert(
+    threads, lambda new: {"conversation": new.conversation, "check_at": new.check_at}
+)
+_TOUCH = Insert(conversations, lambda new: {"idle_at": new.idle_at})
+
 
 def of_threads(connection: Connection, digests: Iterable[str]) -> dict[str, str | None]:
     """Return the conversation of each known thread, or ``None`` where several share it."""
-    return {
-        row.digest: row.conversation
-        for chunk in chunks(digests)
-        for row in connection.execute(select(threads).where(threads.c.digest.in_(chunk)))
-    }
+    query = select(threads.c.digest, threads.c.conversation)
+    found = connection.execute(query.where(among(connection, threads.c.digest, digests)))
+    return {row.digest: row.conversation for row in found}
 
 
-def save_threads(connection: Connection, found: Mapping[str, str | None]) -> None:
-    rows = [{"digest": digest, "conversation": owner} for digest, owner in found.items()]
-    upsert(connection, threads, rows, lambda new: {"conversation": new.conversation})
+def save_threads(
+    connection: Connection, found: Mapping[str, str | None], now: float, retention: float
+) -> None:
+    # Nothing shows when the last of several conversations has gone, so a shared one lasts in full.
+    soon, late = next_check(now, retention), math.ceil(now + retention)
+    rows = [
+        {"digest": thread, "conversation": owner, "check_at": soon if owner else late}
+        for thread, owner in found.items()
+    ]
+    _SAVE_THREADS(connection, rows)
+
+
+def next_check(now: float, retention: float) -> int:
+    """A thread outlasts a conversation that sampling removed, so that its next turns go too."""
+    return math.ceil(now + min(retention, DAY))
 
 
 def touch(
     connection: Connection, proposed: Mapping[Scoped, Partition], idle_at: float
 ) -> dict[Scoped, Partition]:
     """Note activity, and return each conversation's partition: the first that it was given."""
+    salt, column = identity.salt(connection), conversations.c
     rows = [
-        {"task": task, "id": name, "partition": partition, "idle_at": idle_at}
+        {
+            "task": task,
+            "id": name,
+            "partition": partition,
+            "idle_at": idle_at,
+            "lot": int(digest(salt, "lot", name)[:12], 16),
+        }
         for (task, name), partition in proposed.items()
     ]
-    upsert(connection, conversations, rows, lambda new: {"idle_at": new.idle_at})
-    return {
-        (task, row.id): Partition(row.partition)
-        for task in {task for task, _ in proposed}
-        for chunk in chunks(name for owner, name in proposed if owner == task)
-        for row in connection.execute(
-            select(conversations).where(conversations.c.task == task, conversations.c.id.in_(chunk))
-        )
-    }
+    _TOUCH(connection, rows)
+    query = select(column.task, column.id, column.partition).where(
+        among(connection, column.task, {task for task, _ in proposed}),
+        among(connection, column.id, {name for _, name in proposed}),
+    )
+    return {(task, name): Partition(part) for task, name, part in connection.execute(query)}
 
 
 def follow(connection: Connection, moved: Mapping[Scoped, str]) -> dict[Scoped, Partition]:

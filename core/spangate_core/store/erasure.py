@@ -42,7 +42,8 @@ def search(
     connection: Connection, table: Table, wanted: Callable[[AnyRow], bool], after: int | None = None
 ) -> list[Key]:
     """Return the keys of the wanted rows, among all or those with an id above ``after``."""
-    query = select(table) if after is None else select(table).where(table.c.id > after)
+    query = calls.ROWS if table is schema.calls else select(table)
+    query = query if after is None else query.where(table.c.id > after)
     with connection.execute(query.execution_options(yield_per=_ROWS_AT_ONCE)) as rows:
         return [_key(table, row) for row in rows if wanted(row)]
 
@@ -123,7 +124,8 @@ def erase_calls(
 def erase_pairs(connection: Connection, keys: Sequence[Key], now: float) -> int:
     for key in keys:
         row = connection.execute(select(schema.pairs).where(*_is(schema.pairs, key))).one()
-        _blank(connection, row, now, unname=False)
+        left = _values(connection, schema.calls.c.conversation, [row.conversation])
+        _blank(connection, row, now, unname=not left)
     return len(keys)
 
 
@@ -153,13 +155,14 @@ def _blank(connection: Connection, pair: AnyRow, now: float, *, unname: bool) ->
         candidate=replace(scores.candidate, fingerprint=None, fields=[]),
         reference=replace(scores.reference, fingerprint=None, fields=[]),
     )
-    values = dict.fromkeys(("trace_id", "span_id", "body", "request")) | {
+    values = dict.fromkeys(("trace_id", "span_id", "body", "call", "asked")) | {
         "case_id": "",
         "scores": asdict(scores),
         "graded_at": pair.graded_at or now,
         # One that still has calls keeps its name, or it could be drawn a second time.
         "conversation": f"(erased {pair.phase} {pair.position})" if unname else pair.conversation,
     }
+    completions.remove_asked(connection, filter(None, [pair.asked]))
     this = _is(schema.pairs, _key(schema.pairs, pair))
     connection.execute(update(schema.pairs).where(*this).values(values))
 

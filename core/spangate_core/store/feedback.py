@@ -10,7 +10,7 @@ from spangate_core.clock import DAY
 from spangate_core.digest import digest
 from spangate_core.store.calls import Filed
 from spangate_core.store.schema import feedback
-from spangate_core.store.sql import chunks, pack, unpack, upsert
+from spangate_core.store.sql import among, chunks, pack, unpack, upsert
 
 PATIENCE = 30 * DAY
 
@@ -79,11 +79,11 @@ def still_waiting(connection: Connection, ids: Iterable[str]) -> set[str]:
 
 def wake(connection: Connection, filed: Sequence[Filed]) -> None:
     """Make due whatever may have waited for these calls."""
-    for chunk in chunks(filed):
+    if connection.scalar(select(feedback.c.id).limit(1)):
         about = or_(
-            feedback.c.trace_id.in_({each.call.trace_id for each in chunk}),
-            feedback.c.conversation.in_({each.conversation for each in chunk}),
-            feedback.c.response.in_({digest(each.call.response_id) for each in chunk}),
+            among(connection, feedback.c.trace_id, {each.call.trace_id for each in filed}),
+            among(connection, feedback.c.conversation, {each.conversation for each in filed}),
+            among(connection, feedback.c.response, {digest(f.call.response_id) for f in filed}),
         )
         connection.execute(update(feedback).where(about).values(due_at=0))
 

@@ -108,7 +108,10 @@ def deciding(given: Iterable[Label], stored: Provenance, answer: str) -> Label |
 def save_outcomes(connection: Connection, ended: Sequence[tuple[str, str, str]], at: float) -> None:
     """Each is a kind (``trace_id`` or ``conversation``), an id and a value. The newest stands."""
     last = {(kind, subject): value for kind, subject, value in ended}
-    rows = [{"kind": k, "subject": s, "value": value, "at": at} for (k, s), value in last.items()]
+    rows = [
+        {"kind": kind, "subject": subject, "value": value, "at": at, "check_at": int(at)}
+        for (kind, subject), value in last.items()
+    ]
     upsert(
         connection,
         outcomes,

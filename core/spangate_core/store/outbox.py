@@ -1,12 +1,12 @@
 """Requests that wait to be forwarded: a row for each destination."""
 
-import itertools
 from collections.abc import Sequence
 
 from sqlalchemy import Connection, delete, insert, select, update
 
 from spangate_core.store import tallies
 from spangate_core.store.schema import outbox
+from spangate_core.store.sql import within
 from spangate_core.store.tallies import Tally
 
 
@@ -34,10 +34,8 @@ def take(
 ) -> list[tuple[int, str, bytes]]:
     """Hold at least one request if there is one, and more up to ``rows`` and ``size``."""
     oldest = available(connection, destination, now, rows)
-    count = sum(total <= size for total in itertools.accumulate(oldest.values())) or 1
-    statement = (
-        update(outbox).where(outbox.c.id.in_(list(oldest)[:count])).values(taken_until=until)
-    )
+    ids = within(list(oldest), oldest.__getitem__, size)
+    statement = update(outbox).where(outbox.c.id.in_(ids)).values(taken_until=until)
     taken = connection.execute(statement.returning(*outbox.c["id", "signal", "request"]))
     return sorted((row.id, row.signal, row.request) for row in taken)
 

@@ -11,6 +11,7 @@ from spangate_core.calls import Request
 from spangate_core.cases import Case, Partition, Provenance
 from spangate_core.slices import Where
 from spangate_core.store.cases import Standing, entry_of, standings
+from spangate_core.store.completions import asked
 from spangate_core.store.epochs import fresh_from
 from spangate_core.store.schema import calls, cases, conversations, epochs, pairs
 from spangate_core.store.slices import cases_in
@@ -75,6 +76,7 @@ def drawable(
             cases.c.conversation.not_in(opened),
             conversations.c.partition == Partition.DECISION,
             conversations.c.idle_at <= now,
+            conversations.c.opened_at.is_(None) | (conversations.c.opened_at > epoch.opened_at),
             ~exists().where(pairs.c.conversation == cases.c.conversation, pairs.c.epoch.in_(spent)),
         )
         .order_by(cases.c.id)
@@ -106,7 +108,8 @@ def add(
             "trace_id": loaded[pair.case].call.trace_id,
             "span_id": loaded[pair.case].call.span_id,
             "body": pack(pair.key),
-            "request": pack(loaded[pair.case].call.request),
+            "call": pack(loaded[pair.case].call),
+            "asked": asked(loaded[pair.case].call.request),
         }
         for pair in drawn
     ]
@@ -134,13 +137,13 @@ def request_of(connection: Connection, pair: Pair) -> Request | None:
     """Return what to replay, unless the pair was erased or its case may no longer be judged."""
     source = and_(calls.c.trace_id == pairs.c.trace_id, calls.c.span_id == pairs.c.span_id)
     query = (
-        select(pairs.c.request)
-        .join_from(pairs, calls, source)
+        select(pairs.c.call)
+        .outerjoin_from(pairs, calls, source)
         .outerjoin(cases, cases.c.id == calls.c.case_id)
         .where(_ungraded(pair), cases.c.judging.is_not(False))
     )
     frozen = connection.scalar(query)
-    return None if frozen is None else Request(**unpack(frozen))
+    return None if frozen is None else Request(**unpack(frozen)["request"])
 
 
 def is_erased(connection: Connection, pair: Pair) -> bool:
@@ -159,7 +162,7 @@ def strike(connection: Connection, pair: Pair, roles: frozenset[str]) -> None:
 
 def grade(connection: Connection, pair: Pair, scores: Scores, now: float) -> None:
     """Record a pair's scores. The first record stands."""
-    values = {"scores": asdict(scores), "graded_at": now, "request": None}
+    values = {"scores": asdict(scores), "graded_at": now}
     connection.execute(update(pairs).where(_ungraded(pair)).values(values))
     connection.execute(update(epochs).where(epochs.c.id == pair.epoch).values(last_pair_at=now))
 

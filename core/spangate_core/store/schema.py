@@ -112,10 +112,25 @@ waiting_traces = Table(
     metadata,
     _key("trace_id"),
     _required("due_at", Double),
-    Index("waiting_traces_by_due", "due_at"),
+    # Orders those that arrived together, so that a turn is filed after the one that it extends.
+    _required("started_at", Double),
+    # Of its fragments, unpacked.
+    _required("size", BigInteger),
+    _required("settled", Boolean),
+    Index("waiting_traces_by_due", "due_at", "started_at"),
+    sqlite_with_rowid=False,
 )
 
 names = Table("names", metadata, _key("kind"), _key("name"))
+
+preambles = Table(
+    "preambles",
+    metadata,
+    _serial(),
+    _required("digest"),
+    _required("body", LargeBinary),
+    UniqueConstraint("digest", name="preambles_by_digest"),
+)
 
 calls = Table(
     "calls",
@@ -141,13 +156,18 @@ calls = Table(
     # Whether the application stated its right answer.
     _required("stated", Boolean),
     Column("opened_at", Double),
+    Column("preamble", BigInteger),
     _required("body", LargeBinary),
     UniqueConstraint("trace_id", "span_id", name="calls_by_span"),
     Index("calls_by_task", "task", "id"),
     Index("calls_by_start", "task", "started_at"),
+    Index("calls_by_age", "curated_at"),
     Index("calls_by_conversation", "conversation"),
+    _index_where_set("calls_by_preamble", "preamble"),
     _index_where_set("calls_by_case", "case_id"),
     _index_where_set("calls_by_response", "response"),
+    # An id is never used again, or a reader that has passed it would miss its second call.
+    sqlite_autoincrement=True,
 )
 
 # One row: the rules that calls are sorted under, and how far a change of them has come.
@@ -155,7 +175,18 @@ sorting = Table(
     "sorting", metadata, _key("rules"), _required("held_until", Double), Column("after", BigInteger)
 )
 
-threads = Table("threads", metadata, _key("digest"), Column("conversation", Text))
+# One row: the time up to which retention has come, which follows the clock but does not leap.
+retention = Table("retention", metadata, _key("reached", Double))
+
+threads = Table(
+    "threads",
+    metadata,
+    _key("digest"),
+    Column("conversation", Text),
+    # When retention next asks whether its conversation still has calls.
+    _required("check_at", BigInteger),
+    Index("threads_by_check", "check_at"),
+)
 
 conversations = Table(
     "conversations",
@@ -164,6 +195,11 @@ conversations = Table(
     _key("id"),
     _required("partition"),
     _required("idle_at", Double),
+    # A hash. Beyond the limit on cases, the conversations with the highest go.
+    _required("lot", BigInteger),
+    # The first time that a person saw one of the turns which retention has removed.
+    Column("opened_at", Double),
+    Index("conversations_by_lot", "task", "lot"),
 )
 
 cases = Table(
@@ -190,7 +226,14 @@ cases = Table(
     _required("revision"),
     _required("seen_at", Double),
     Column("opened_at", Double),
+    # Whether it was shown or exported while unsealed.
+    _required("shown", Boolean),
     Index("cases_by_partition", "task", "partition"),
+)
+
+# Cases that were replayed or shown before retention removed them, should they come again.
+places = Table(
+    "places", metadata, _key("case_id"), _required("partition"), Column("opened_at", Double)
 )
 
 traffic = Table(
@@ -232,7 +275,15 @@ feedback = Table(
 )
 
 outcomes = Table(
-    "outcomes", metadata, _key("kind"), _key("subject"), _required("value"), _required("at", Double)
+    "outcomes",
+    metadata,
+    _key("kind"),
+    _key("subject"),
+    _required("value"),
+    _required("at", Double),
+    # Retention asks whether it has a call once this is as old as a call may be.
+    _required("check_at", BigInteger),
+    Index("outcomes_by_check", "check_at"),
 )
 
 # Replaying
@@ -343,6 +394,7 @@ calibration_items = Table(
     _required("case_id"),
     _required("answer"),
     _required("body", LargeBinary),
+    Index("calibration_items_by_case", "case_id"),
 )
 
 item_labels = Table(
@@ -415,8 +467,11 @@ pairs = Table(
     Column("trace_id", Text),
     Column("span_id", Text),
     Column("body", LargeBinary),
-    # Frozen until it is graded, since sorting again can change or remove its case.
-    Column("request", LargeBinary),
+    # That call itself, since sorting again can change it and retention remove it.
+    Column("call", LargeBinary),
+    # As in `completions`, whose rows for it are evidence.
+    Column("asked", Text),
+    Index("pairs_by_asked", "asked"),
     UniqueConstraint("conversation", "epoch", name="pairs_by_conversation"),
 )
 

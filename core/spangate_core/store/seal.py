@@ -49,9 +49,10 @@ def drawn(connection: Connection, epoch: int, phase: Phase, position: int) -> Dr
     pair, call = schema.pairs.c, schema.calls.c
     source = and_(call.trace_id == pair.trace_id, call.span_id == pair.span_id)
     query = (
-        select(pair.body, pair.case_id, call.body.label("call"), call.case_id.label("case_now"))
-        .join_from(schema.pairs, schema.calls, source)
+        select(pair.body, pair.case_id, pair.call, call.case_id.label("case_now"))
+        .outerjoin_from(schema.pairs, schema.calls, source)
         .where(pair.epoch == epoch, pair.phase == phase, pair.position == position)
+        .where(pair.call.is_not(None))
     )
     if (row := connection.execute(query).first()) is None:
         return None

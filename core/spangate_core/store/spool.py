@@ -1,15 +1,20 @@
 """The durable, bounded queue of redacted OTLP requests."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import zstandard
 from sqlalchemy import Connection, delete, func, insert, select
 
 from spangate_core.store import tallies
 from spangate_core.store.schema import set_aside, spool
+from spangate_core.store.sql import within
 from spangate_core.store.tallies import Tally
 
 _MAX_BATCH = 500
+# About what compression gives, so that little is fetched in vain.
+_RATIO = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,16 +51,19 @@ def drained_until(connection: Connection, now: float) -> float:
 
 
 def oldest(connection: Connection, max_bytes: int, last_id: int) -> list[Spooled]:
-    """Return at least one request if there is one, and more up to ``max_bytes``."""
+    """Return at least one request if there is one, and more up to ``max_bytes`` unpacked."""
     sizes = select(spool.c.id, spool.c.size).where(spool.c.id <= last_id).order_by(spool.c.id)
-    ids: list[int] = []
-    for row in connection.execute(sizes.limit(_MAX_BATCH)).all():
-        max_bytes -= row.size
-        if ids and max_bytes < 0:
-            break
-        ids.append(row.id)
+    packed = connection.execute(sizes.limit(_MAX_BATCH)).all()
+    ids = [row.id for row in within(packed, lambda row: _RATIO * row.size, max_bytes)]
     query = select(*spool.c["id", "signal", "received_at", "request"]).where(spool.c.id.in_(ids))
-    return [Spooled(*row) for row in connection.execute(query.order_by(spool.c.id))]
+    found = [Spooled(*row) for row in connection.execute(query.order_by(spool.c.id))]
+    return within(found, _unpacked_size, max_bytes)
+
+
+def _unpacked_size(spooled: Spooled) -> int:
+    with contextlib.suppress(zstandard.ZstdError):  # It is set aside when it is read.
+        return zstandard.frame_content_size(spooled.request)
+    return 0
 
 
 def claim(connection: Connection, ids: Sequence[int]) -> set[int]:

@@ -1,22 +1,38 @@
 """The few statements that the two databases spell differently, and how bodies are packed."""
 
+import itertools
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import orjson
 import zstandard
-from sqlalchemy import Column, Connection, Table
+from sqlalchemy import (
+    ARRAY,
+    Column,
+    ColumnElement,
+    Connection,
+    Table,
+    Text,
+    any_,
+    func,
+    literal,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 
 T = TypeVar("T")
 Values = Mapping[str, Any]
+#: Gives what to set on a stored row, from the columns of the new one.
+Update = Callable[[Any], Values]
 
 
 def upsert(
     connection: Connection,
     table: Table,
     rows: Sequence[Values],
-    update: Callable[[Any], Values] | None = None,
+    update: Update | None = None,
     *,
     newer: Column[Any] | None = None,
 ) -> None:
@@ -24,25 +40,65 @@ def upsert(
 
     With ``newer``, a row whose value in that column is above the new one's is left alone too.
     """
-    if not rows:
-        return
+    if rows:
+        connection.execute(_upsert(connection, table, update, newer), rows)
+
+
+def _upsert(
+    connection: Connection, table: Table, update: Update | None, newer: Column[Any] | None = None
+) -> Any:
     insert = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)
     if update is None:
-        statement = insert.on_conflict_do_nothing()
-    else:
-        changes = update(insert.excluded)
-        statement = insert.on_conflict_do_update(
-            index_elements=table.primary_key,
-            set_=changes,
-            where=None if newer is None else newer <= insert.excluded[newer.name],
-        )
-    connection.execute(statement, rows)
+        return insert.on_conflict_do_nothing()
+    return insert.on_conflict_do_update(
+        index_elements=table.primary_key,
+        set_=update(insert.excluded),
+        where=None if newer is None else newer <= insert.excluded[newer.name],
+    )
+
+
+class Insert:
+    """An insert or ``upsert`` that is compiled once, and hands its rows straight to the driver.
+
+    That halves the cost of a row. The rows always name the same columns, of which none is JSON.
+    With ``keep``, a row that exists is left alone.
+    """
+
+    def __init__(self, table: Table, update: Update | None = None, *, keep: bool = False) -> None:
+        self._table, self._update, self._keep = table, update, keep
+        self._compiled: dict[str, tuple[str, Callable[[Values], Any]]] = {}
+
+    def __call__(self, connection: Connection, rows: Sequence[Values]) -> None:
+        if not rows:
+            return
+        if (name := connection.dialect.name) not in self._compiled:
+            table, update = self._table, self._update
+            insert = _upsert(connection, table, update) if update or self._keep else table.insert()
+            compiled: Any = insert.inline().compile(connection, column_keys=list(rows[0]))
+            self._compiled[name] = str(compiled), itemgetter(*compiled.positiontup)
+        statement, values = self._compiled[name]
+        connection.exec_driver_sql(statement, list(map(values, rows)))
 
 
 def add_to(connection: Connection, table: Table, rows: Sequence[Values]) -> None:
     """Add each row's numbers to those stored under its key."""
-    counters = [column for column in table.c if not column.primary_key]
-    upsert(connection, table, rows, lambda new: {c.name: c + new[c.name] for c in counters})
+    if table not in _ADDING:
+        counters = [column for column in table.c if not column.primary_key]
+        _ADDING[table] = Insert(table, lambda new: {c.name: c + new[c.name] for c in counters})
+    _ADDING[table](connection, rows)
+
+
+_ADDING: dict[Table, Insert] = {}
+
+
+def among(
+    connection: Connection, column: ColumnElement[str], texts: Iterable[str]
+) -> ColumnElement[bool]:
+    """``IN`` with one parameter, so that there is no limit and one statement to prepare."""
+    if connection.dialect.name == "sqlite":
+        each = func.json_each(orjson.dumps(list(texts)).decode()).table_valued("value")
+        return column.in_(select(each.c.value))
+    return column == any_(literal(list(texts), ARRAY(Text)))
 
 
 def chunks(values: Iterable[T], size: int = 500) -> Iterator[list[T]]:
@@ -51,9 +107,32 @@ def chunks(values: Iterable[T], size: int = 500) -> Iterator[list[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
+def within(items: Sequence[T], size_of: Callable[[T], int], room: int) -> list[T]:
+    """Return the first item, and those after it that fit with it into ``room``."""
+    totals = itertools.accumulate(map(size_of, items))
+    return list(items[: sum(total <= room for total in totals) or 1])
+
+
+class _Codecs(threading.local):
+    """Making one costs as much as using it on a call."""
+
+    def __init__(self) -> None:
+        self.lasting = zstandard.ZstdCompressor(level=1)
+        self.brief = zstandard.ZstdCompressor(level=-5)
+        self.reader = zstandard.ZstdDecompressor()
+
+
+_CODECS = _Codecs()
+
+
+def compress(plain: bytes, *, briefly: bool = False) -> bytes:
+    """``briefly`` is for what is not kept long, and so is not worth the time."""
+    return (_CODECS.brief if briefly else _CODECS.lasting).compress(plain)
+
+
 def pack(value: object) -> bytes:
-    return zstandard.compress(orjson.dumps(value), level=1)
+    return compress(orjson.dumps(value))
 
 
 def unpack(body: bytes) -> Any:
-    return orjson.loads(zstandard.decompress(body))
+    return orjson.loads(_CODECS.reader.decompress(body))

@@ -22,10 +22,11 @@ class Tally(StrEnum):
     SPOOL_BYTES = "spool_bytes"
     OUTBOX_BYTES = "outbox_bytes"  # destination
     SET_ASIDE = "set_aside"  # stage
-    #: The calls that a task holds now, which sorting and erasure change.
+    #: The calls that a task holds now, which sorting, retention and erasure change.
     CALLS = "calls"  # task
     #: The calls ever filed under a task. It never falls.
     CURATED = "curated"  # task
+    RETIRED = "retired"  # task, cause
     FEEDBACK = "feedback"  # result
     NOT_REPLAYABLE = "not_replayable"  # task, reason
     CASES = "cases"  # task, partition
@@ -47,8 +48,12 @@ def total(connection: Connection, name: Tally) -> int:
 
 
 def by_first_label(connection: Connection, name: Tally) -> dict[str, int]:
+    return {first: value for (first, _), value in read(connection, name).items()}
+
+
+def read(connection: Connection, name: Tally) -> dict[Labels, int]:
     rows = connection.execute(select(tallies).where(tallies.c.name == name))
-    return {row.first: row.value for row in rows}
+    return {(row.first, row.second): row.value for row in rows}
 
 
 def read_all(connection: Connection) -> defaultdict[Tally, dict[Labels, int]]:

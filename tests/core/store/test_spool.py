@@ -1,3 +1,5 @@
+import zstandard
+
 from spangate_core.store import Lane, spool
 
 
@@ -23,13 +25,14 @@ async def test_the_limit_holds_but_an_empty_spool_takes_anything(store):
 
 
 async def test_oldest_is_in_order_within_its_bounds_and_never_empty(store):
-    for request in (b"aaa", b"bbb", b"c"):
+    requests = [zstandard.compress(plain) for plain in (b"a" * 300, b"b" * 300, b"c" * 100)]
+    for request in requests:
         await push(store, request)
     last = await store.read(spool.newest)
     await push(store, b"d")
-    for max_bytes, count in (1, 1), (5, 1), (6, 2), (99, 3):
+    for max_bytes, count in (1, 1), (599, 1), (600, 2), (9999, 3):
         batch = await store.read(spool.oldest, max_bytes, last)
-        assert [each.request for each in batch] == [b"aaa", b"bbb", b"c"][:count]
+        assert [each.request for each in batch] == requests[:count]
 
 
 async def test_a_slow_reader_claims_nothing_twice_and_nothing_newer(store):

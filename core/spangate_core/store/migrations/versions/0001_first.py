@@ -41,6 +41,7 @@ def upgrade() -> None:
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("calibration", "id"),
     )
+    op.create_index("calibration_items_by_case", "calibration_items", ["case_id"], unique=False)
     op.create_table(
         "calibrations",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -70,10 +71,13 @@ def upgrade() -> None:
         sa.Column("ancestors", sa.Text(), nullable=False),
         sa.Column("stated", sa.Boolean(), nullable=False),
         sa.Column("opened_at", sa.Double(), nullable=True),
+        sa.Column("preamble", sa.BigInteger(), nullable=True),
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("trace_id", "span_id", name="calls_by_span"),
+        sqlite_autoincrement=True,
     )
+    op.create_index("calls_by_age", "calls", ["curated_at"], unique=False)
     op.create_index(
         "calls_by_case",
         "calls",
@@ -83,6 +87,14 @@ def upgrade() -> None:
         postgresql_where=sa.text("case_id IS NOT NULL"),
     )
     op.create_index("calls_by_conversation", "calls", ["conversation"], unique=False)
+    op.create_index(
+        "calls_by_preamble",
+        "calls",
+        ["preamble"],
+        unique=False,
+        sqlite_where=sa.text("preamble IS NOT NULL"),
+        postgresql_where=sa.text("preamble IS NOT NULL"),
+    )
     op.create_index(
         "calls_by_response",
         "calls",
@@ -113,6 +125,7 @@ def upgrade() -> None:
         sa.Column("revision", sa.Text(), nullable=False),
         sa.Column("seen_at", sa.Double(), nullable=False),
         sa.Column("opened_at", sa.Double(), nullable=True),
+        sa.Column("shown", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("cases_by_partition", "cases", ["task", "partition"], unique=False)
@@ -131,8 +144,11 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("partition", sa.Text(), nullable=False),
         sa.Column("idle_at", sa.Double(), nullable=False),
+        sa.Column("lot", sa.BigInteger(), nullable=False),
+        sa.Column("opened_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("task", "id"),
     )
+    op.create_index("conversations_by_lot", "conversations", ["task", "lot"], unique=False)
     op.create_table(
         "declarations",
         sa.Column("digest", sa.Text(), autoincrement=False, nullable=False),
@@ -306,8 +322,10 @@ def upgrade() -> None:
         sa.Column("subject", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("value", sa.Text(), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("check_at", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("kind", "subject"),
     )
+    op.create_index("outcomes_by_check", "outcomes", ["check_at"], unique=False)
     op.create_table(
         "pairs",
         sa.Column("epoch", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -323,9 +341,26 @@ def upgrade() -> None:
         sa.Column("trace_id", sa.Text(), nullable=True),
         sa.Column("span_id", sa.Text(), nullable=True),
         sa.Column("body", sa.LargeBinary(), nullable=True),
-        sa.Column("request", sa.LargeBinary(), nullable=True),
+        sa.Column("call", sa.LargeBinary(), nullable=True),
+        sa.Column("asked", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("epoch", "phase", "position"),
         sa.UniqueConstraint("conversation", "epoch", name="pairs_by_conversation"),
+    )
+    op.create_index("pairs_by_asked", "pairs", ["asked"], unique=False)
+    op.create_table(
+        "places",
+        sa.Column("case_id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("partition", sa.Text(), nullable=False),
+        sa.Column("opened_at", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("case_id"),
+    )
+    op.create_table(
+        "preambles",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("digest", name="preambles_by_digest"),
     )
     op.create_table(
         "replays",
@@ -351,6 +386,11 @@ def upgrade() -> None:
         sa.Column("holder", sa.Text(), nullable=False),
         sa.Column("expires_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "retention",
+        sa.Column("reached", sa.Double(), autoincrement=False, nullable=False),
+        sa.PrimaryKeyConstraint("reached"),
     )
     op.create_table(
         "set_aside",
@@ -401,8 +441,10 @@ def upgrade() -> None:
         "threads",
         sa.Column("digest", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("conversation", sa.Text(), nullable=True),
+        sa.Column("check_at", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("digest"),
     )
+    op.create_index("threads_by_check", "threads", ["check_at"], unique=False)
     op.create_table(
         "traffic",
         sa.Column("task", sa.Text(), autoincrement=False, nullable=False),
@@ -425,6 +467,12 @@ def upgrade() -> None:
         "waiting_traces",
         sa.Column("trace_id", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("due_at", sa.Double(), nullable=False),
+        sa.Column("started_at", sa.Double(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("settled", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("trace_id"),
+        sqlite_with_rowid=False,
     )
-    op.create_index("waiting_traces_by_due", "waiting_traces", ["due_at"], unique=False)
+    op.create_index(
+        "waiting_traces_by_due", "waiting_traces", ["due_at", "started_at"], unique=False
+    )
