@@ -10,6 +10,11 @@ from spangate_core.store.tallies import Tally
 
 _PLAIN = {
     Tally.CURATED: ("spangate_calls_total", "Model calls curated.", ["task"]),
+    Tally.RETIRED: (
+        "spangate_calls_removed_total",
+        "Calls that retention removed, by age or by sampling.",
+        ["task", "cause"],
+    ),
     Tally.NOT_REPLAYABLE: (
         "spangate_calls_not_replayable",
         "Calls that cannot become cases.",

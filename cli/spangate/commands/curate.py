@@ -7,6 +7,7 @@ from pathlib import Path
 from spangate.context import existing_store
 from spangate.render import print_json
 from spangate_collector.pipeline import Pipeline
+from spangate_collector.retention import Retention
 from spangate_core import logs
 from spangate_core.config import Config
 from spangate_core.settings import Settings
@@ -18,18 +19,21 @@ from spangate_gate.held import Lack
 def run(path: Path | None, *, now: bool, as_json: bool) -> None:
     config = Settings.load(path).config
     logs.configure(config.log_level)
-    new, total = asyncio.run(_curate(config, now))
+    new, removed, total = asyncio.run(_curate(config, now))
     if as_json:
-        print_json({"new_calls": new, "calls": total})
+        print_json({"new_calls": new, "removed_calls": removed, "calls": total})
     else:
         print(f"Curated {new:,} new call{'s' * (new != 1)}. The store holds {total:,}.")
+        if removed:
+            print(f"Retention removed {removed:,}, by age or beyond max_cases_per_task.")
         if now:
             print("Every conversation now counts as idle, and gates that lacked cases run again.")
 
 
-async def _curate(config: Config, now: bool) -> tuple[int, int]:
+async def _curate(config: Config, now: bool) -> tuple[int, int, int]:
     async with existing_store(config) as store:
         new = await Pipeline(config, store, time.time).catch_up(force=now)
+        removed = await Retention(config, store, time.time).catch_up(trust_clock=True)
         if now:
             await store.commit(Lane.GATES, gates.wake, list(config.gates), Lack.CASES)
-        return new, await store.read(tallies.total, Tally.CALLS)
+        return new, removed.total(), await store.read(tallies.total, Tally.CALLS)

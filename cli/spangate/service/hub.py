@@ -1,7 +1,6 @@
 """The roles that work on the store: its opening, and the collector that curates."""
 
 import contextlib
-import logging
 
 from prometheus_client.core import Metric
 
@@ -11,6 +10,7 @@ from spangate_collector.forward.series import spool_metrics
 from spangate_collector.forward.stored import StoredOutbox
 from spangate_collector.metrics import curation_metrics
 from spangate_collector.pipeline import Pipeline
+from spangate_collector.retention import Retention
 from spangate_core.errors import StoreError
 from spangate_core.redact import key_fingerprint, load_key
 from spangate_core.store import (
@@ -22,8 +22,6 @@ from spangate_core.store import (
     open_store,
     spool,
 )
-
-log = logging.getLogger(__name__)
 
 
 async def attach_store(process: Process) -> tuple[Database, bytes]:
@@ -47,9 +45,6 @@ async def attach_store(process: Process) -> tuple[Database, bytes]:
 
 
 async def start_curating(process: Process, store: Database, key: bytes) -> None:
-    stated = process.settings().config.curation.model_fields_set
-    for name in sorted(stated & {"retention", "max_cases_per_task"}):
-        log.warning("this setting is not enforced: nothing is deleted", extra={"key": name})
     closed = await start_collecting(process, key, StoredOutbox(store, process.clock))
 
     async def curate() -> None:
@@ -64,4 +59,8 @@ async def start_curating(process: Process, store: Database, key: bytes) -> None:
             # A replica on its way out must not take the sorting back from its successor.
             await Pipeline(process.settings().config, store, process.clock, sorts=False).catch_up()
 
-    process.jobs.append(curate)
+    async def retain() -> None:
+        async for settings, ended in process.live.generations():
+            await Retention(settings.config, store, process.clock).run(ended)
+
+    process.jobs += [curate, retain]

@@ -1,8 +1,5 @@
 """How calls become cases."""
 
-# pydantic copies mutable defaults.
-# ruff: noqa: RUF012
-
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -15,10 +12,10 @@ from spangate_core.config.values import Duration
 class Shares(Section):
     """Percentages of conversations. Once one is given, those left out are 0."""
 
-    train: float = Field(default=0, ge=0)
-    validation: float = Field(default=0, ge=0)
-    calibration: float = Field(default=0, ge=0)
-    decision: float = Field(default=0, ge=0)
+    train: float = Field(default=0, ge=0, description="For experiments and the optimiser.")
+    validation: float = Field(default=0, ge=0, description="To check what was chosen on train.")
+    calibration: float = Field(default=0, ge=0, description="To be labelled, for a judge.")
+    decision: float = Field(default=0, ge=0, description="Sealed: only gates read it.")
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
@@ -31,12 +28,17 @@ class Shares(Section):
 class Score(Section):
     """How to read the evaluation results of one name."""
 
-    #: A value from ``min`` to ``max`` says that the answer was right, and any other wrong.
-    min: float | None = Field(default=None, allow_inf_nan=False)
-    max: float | None = Field(default=None, allow_inf_nan=False)
-    labels: dict[str, bool] = {}
-    source: Literal["human", "user", "model"] | None = None
-    ignore: bool = False
+    min: float | None = Field(
+        default=None, allow_inf_nan=False, description="A lower value says that it was wrong."
+    )
+    max: float | None = Field(
+        default=None, allow_inf_nan=False, description="A higher value says that it was wrong."
+    )
+    labels: dict[str, bool] = Field(default={}, description="Whether each label means right.")
+    source: Literal["human", "user", "model"] | None = Field(
+        default=None, description="Who gives it. Default: by `spangate.source`, or by its name."
+    )
+    ignore: bool = Field(default=False, description="It says nothing of right or wrong.")
 
     @model_validator(mode="after")
     def _can_hold(self) -> Self:
@@ -46,9 +48,25 @@ class Score(Section):
 
 
 class Curation(Section):
-    settle: Duration = 10
-    conversation_idle: Duration = 600
-    retention: Duration = 30 * DAY
-    max_cases_per_task: int = Field(default=100_000, ge=1)
-    partitions: Shares = Shares(train=40, validation=15, calibration=15, decision=30)
-    feedback: dict[str, Score] = {}
+    settle: Duration = Field(default=10, description="The wait for the rest of a call.")
+    conversation_idle: Duration = Field(
+        default=600,
+        description="The quiet before a gate may draw from a conversation, and the longest wait "
+        "for a call's ancestors.",
+    )
+    retention: Duration = Field(
+        default=30 * DAY, gt=0, description="How long a call is [kept](retention.md)."
+    )
+    max_cases_per_task: int = Field(
+        default=100_000,
+        ge=1,
+        description="Beyond it, conversations are [sampled](retention.md#sampling). "
+        "All cost is still counted.",
+    )
+    partitions: Shares = Field(
+        default=Shares(train=40, validation=15, calibration=15, decision=30),
+        description="Percentages of new conversations, which add up to 100.",
+    )
+    feedback: dict[str, Score] = Field(
+        default={}, description="How to read [evaluation results](curation.md#scores), by name."
+    )

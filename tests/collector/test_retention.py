@@ -1,0 +1,210 @@
+"""Retention by age and by sampling, as timelines."""
+
+import random
+from collections import Counter
+
+import pytest
+from sqlalchemy import func, select, update
+
+from spangate_collector.forget.erase import Erasure
+from spangate_collector.forget.subject import Subject
+from spangate_collector.retention import Retention
+from spangate_core.cases import Partition, Provenance
+from spangate_core.clock import DAY, HOUR
+from spangate_core.store import Lane, cases, labels, schema, spool
+from tests.support.clock import ManualClock
+from tests.support.telemetry import chat, said, span, traces
+
+SYSTEM = said("system", "You answer the questions of a shop's customers. " * 10)
+COUNTERS = {"identity", "tallies", "names", "traffic", "sorting", "retention"}
+
+
+def turn(asked, conversation=None, answer="yes", **more):
+    named = {"gen_ai.conversation.id": conversation} if conversation else {}
+    return span(chat([SYSTEM, said("user", asked)], answer) | named | more)
+
+
+@pytest.fixture
+def sweep(configure, store, clock):
+    """Apply retention with these settings, by a clock that is known to be right."""
+
+    def run(**curation):
+        return Retention(configure(curation=curation), store, clock).catch_up(trust_clock=True)
+
+    return run
+
+
+@pytest.fixture
+def rows(store):
+    def count(connection):
+        tables = (table for table in schema.metadata.sorted_tables if table.name not in COUNTERS)
+        found = {t.name: connection.scalar(select(func.count()).select_from(t)) for t in tables}
+        return {name: count for name, count in found.items() if count}
+
+    return lambda: store.read(count)
+
+
+async def questions(timeline):
+    return [each.call.request.messages[-1]["content"] for each in await timeline.filed()]
+
+
+async def test_all_that_traffic_leaves_goes_by_age_and_the_totals_stay(
+    timeline, store, clock, sweep, rows
+):
+    await timeline.curate(
+        turn("a", "c-1", **{"spangate.outcome": "success"}), turn("b"), span(chat("no answer"))
+    )
+    await store.commit(Lane.CURATION, labels.save_outcomes, [("trace_id", "f" * 32, "x")], clock())
+    await store.commit(Lane.CURATION, spool.put_aside, "traces", "bad", b"", clock())
+    totals = [await timeline.metric(name) for name in ("calls_total", "traffic_cost_usd_total")]
+    await timeline.after(30 * DAY)
+    assert await sweep() == {}
+    assert {"labels", "outcomes", "threads", "preambles", "set_aside"} <= set(await rows())
+
+    await timeline.after(DAY + 2)
+    assert await sweep() == {"age": 3}
+    assert await rows() == {}
+    assert [await timeline.metric(n) for n in ("calls_total", "traffic_cost_usd_total")] == totals
+    assert await timeline.metric("cases") == await timeline.metric("calls_not_replayable") == {}
+    assert await timeline.metric("calls_removed_total") == {("support", "age"): 3}
+
+
+async def test_a_conversation_that_never_ends_loses_its_old_turns(timeline, sweep):
+    for day in range(5):
+        await timeline.curate(turn(f"day {day}", "endless"))
+        await timeline.after(DAY)
+    await sweep(retention="3d")
+    assert await questions(timeline) == ["day 3", "day 4"]
+
+
+async def test_a_repeated_case_outlasts_its_first_call_in_its_first_partition(timeline, sweep):
+    timeline.restart(curation={"partitions": {"train": 100}})
+    await timeline.curate(turn("same", "first"))
+    await timeline.after(20 * DAY)
+    timeline.restart(curation={"partitions": {"decision": 100}})
+    await timeline.curate(turn("same", "second", "newer"))
+    await timeline.after(20 * DAY)
+    await sweep()
+    [case] = await timeline.cases()
+    assert (case.partition, case.occurrences, case.conversation) == ("train", 1, "second")
+    assert await timeline.answers() == {"same": ("newer", "observed_output")}
+
+
+@pytest.mark.parametrize(("shown", "partition"), [(True, "train"), (False, "decision")])
+async def test_a_case_that_was_shown_is_never_sealed(timeline, store, sweep, shown, partition):
+    timeline.restart(curation={"partitions": {"train": 100}})
+    [first] = await timeline.curate(turn("same"))
+    await store.commit(Lane.CURATION, cases.mark_shown, [first.case] * shown)
+    timeline.restart(curation={"partitions": {"decision": 100}})
+    for _ in range(2):
+        await timeline.after(31 * DAY)
+        assert await sweep() == {"age": 1}
+        await timeline.curate(turn("same"))
+        assert [case.partition for case in await timeline.cases()] == [partition]
+
+
+async def test_a_persons_label_keeps_its_call(timeline, store, clock, sweep):
+    filed = await timeline.curate(*(turn(f"q{n}", f"c-{n % 4}") for n in range(8)))
+    for each, provenance in zip(filed, Provenance, strict=False):
+        terms = {"author": "ada", "at": clock(), "correct": False, "correction": "no"}
+        label = labels.on(each.call, provenance=provenance, **terms)
+        await store.commit(Lane.CURATION, labels.save, label)
+    golden = filed[0].call.request.messages[-1]["content"]
+    await sweep(max_cases_per_task=1)
+    assert await timeline.answers() == {golden: ("no", "human_golden")}
+    await timeline.after(365 * DAY)
+    await sweep()
+    assert await timeline.answers() == {golden: ("no", "human_golden")}
+
+
+async def test_sampling_keeps_whole_conversations_and_favours_no_kind(timeline, store, sweep):
+    """Kinds differ in when they come, in their turns, in their size and in their partition."""
+    fix = update(schema.identity).where(schema.identity.c.name == "salt").values(value="fixed")
+    await store.commit(Lane.SCHEMA, lambda connection: connection.execute(fix))
+    turns = {"early": 1, "long": 4, "large": 1, "late": 1}
+    for kind, count in turns.items():
+        text = "word " * (200 if kind == "large" else 1)
+        spans = [
+            turn(f"{text}{kind} {n} {t}", f"{kind} {n}") for n in range(200) for t in range(count)
+        ]
+        await timeline.send(traces(*spans))
+        await timeline.after(10)
+        await sweep(max_cases_per_task=700)
+    filed = await timeline.filed()
+    kept = Counter(each.conversation for each in filed)
+    assert 700 - 4 < len(await timeline.cases()) <= 700
+    assert all(count == turns[name.split()[0]] for name, count in kept.items())
+    # Half are kept. Three standard deviations of 200 draws are 21.
+    by_kind = Counter(name.split()[0] for name in kept)
+    assert all(79 <= by_kind[kind] <= 121 for kind in turns), by_kind
+    sealed = {each.conversation for each in filed if each.partition is Partition.DECISION}
+    assert 0.23 < len(sealed) / len(kept) < 0.37
+    assert await timeline.metric("calls_total") == {("support",): 1400}
+
+
+async def test_one_tasks_limit_costs_another_nothing(timeline, sweep):
+    await timeline.curate(
+        *(turn(f"q{n}", f"c{n % 2}", **{"spangate.task": "rare"}) for n in range(2))
+    )
+    await timeline.curate(*(turn(f"q{n}", f"c{n}") for n in range(20)))
+    await sweep(max_cases_per_task=2)
+    assert Counter(each.task for each in await timeline.filed()) == {"rare": 2, "support": 2}
+
+
+async def test_a_later_turn_without_an_id_follows_its_conversation_out(timeline, clock, sweep):
+    await timeline.curate(*(span(chat(f"q{n}", "a")) for n in range(20)))
+    await sweep(max_cases_per_task=10)
+    kept = {each.conversation for each in await timeline.filed()}
+    await timeline.after(HOUR)
+    await sweep(max_cases_per_task=10)
+    history = (
+        [said("user", f"q{n}"), said("assistant", "a"), said("user", "more")] for n in range(20)
+    )
+    await timeline.curate(*(span(chat(each, "b")) for each in history))
+    await sweep(max_cases_per_task=20)
+    assert {each.conversation for each in await timeline.filed()} == kept
+
+
+@pytest.mark.parametrize("curation", [{"retention": "3d"}, {"max_cases_per_task": 40}])
+async def test_endless_traffic_leaves_every_table_flat(timeline, sweep, rows, curation):
+    rng, sizes = random.Random(1), []
+    for day in range(12):
+        spans = [
+            span(chat([said("system", f"{day} {n} " * 100), said("user", "q")], "a"))
+            if n % 2
+            else turn(f"{day} {n}", f"c {day} {rng.randrange(10)}")
+            for n in range(20)
+        ]
+        await timeline.curate(*spans)
+        await timeline.after(DAY)
+        await sweep(**curation)
+        sizes.append(await rows())
+    assert sizes[-1].keys() == sizes[4].keys()
+    assert all(count <= 45 for count in sizes[-1].values()), sizes[-1]
+
+
+async def test_a_clock_that_leaps_does_not_empty_the_store(timeline, configure, store, clock):
+    steady = ManualClock()
+    await timeline.curate(turn("kept"))
+    retention = Retention(configure(), store, clock, steady)
+    await retention.catch_up()
+    clock.advance(365 * DAY)
+    steady.advance(HOUR)
+    assert await retention.catch_up() == {}
+    restarted = Retention(configure(), store, clock, steady)
+    assert await restarted.catch_up() == {}
+    # If the time is right after all, it catches up, at a day an hour.
+    steady.advance(28 * HOUR)
+    assert await restarted.catch_up() == {}
+    steady.advance(HOUR)
+    assert await restarted.catch_up() == {"age": 1}
+
+
+async def test_forget_reaches_what_outlasts_the_calls(timeline, store, clock, sweep, rows):
+    filed = await timeline.curate(turn("a", "c-1"), turn("b", "c-2"))
+    await store.commit(Lane.CURATION, cases.mark_opened, [each.case for each in filed], clock())
+    await timeline.after(HOUR)
+    await sweep(max_cases_per_task=1)
+    assert {"calls": 1, "threads": 2, "conversations": 2}.items() <= (await rows()).items()
+    await Erasure(Subject(["c-1", "c-2"], is_conversation=True), store, clock).run()
+    assert await rows() == {"places": 1}
