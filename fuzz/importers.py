@@ -12,13 +12,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 from typing import Any
+from unittest import mock
 
 import pyarrow
 import pyarrow.parquet
 import zstandard
+from google.protobuf.json_format import MessageToJson
 
 from fuzz import dialects
+from fuzz.support import captures
 from fuzz.support.mutation import Mutator
+from spangate_collector.files import binary, json_values
 from spangate_collector.files.reading import Reader
 from spangate_collector.files.stage import Stage
 from spangate_core.config import Config
@@ -57,9 +61,11 @@ def seeds() -> Iterator[bytes]:
     ours = plain | {"trace_id": exports.TRACE, "span_id": exports.SPAN, "partition": "train"}
     rows = plain, ours, exports.compound_trace(), exports.SCORE, exports.TRACE_ROW
     files = [*exports.otlp_files().values(), *exports.langfuse_files().values()]
+    files.append(MessageToJson(captures.batch_in(captures.FILES[0]).request))
     for file in [*files, *map(exports.lines, rows)]:
         yield b"raw\n" + (file.encode() if isinstance(file, str) else file)
     yield from (layout + b"\n" + exports.lines(plain, plain).encode() for layout in _LAYOUTS)
+    yield b"raw\ntitle" + b"\n" * 60_000  # Past the time limit, for a search that is quadratic.
     yield from (b"raw\n" + save(exports.lines(plain).encode()) for save in _LAYOUTS.values())
 
 
@@ -74,6 +80,13 @@ def check(data: bytes) -> None:
     layout, _, content = data.partition(b"\n")
     with contextlib.suppress(Exception):  # What does not fit its layout is read as it stands.
         content = _LAYOUTS[layout](content)
+    _import(content)
+    # No input is long enough to be read in pieces otherwise.
+    with mock.patch.object(json_values, "_WINDOW", 64), mock.patch.object(binary, "_LONG", 64):
+        _import(content)
+
+
+def _import(content: bytes) -> None:
     with tempfile.NamedTemporaryFile() as file, contextlib.closing(Stage()) as stage:
         Path(file.name).write_bytes(content)
         reader = Reader(stage=stage, redactor=_REDACTOR, key=_KEY)

@@ -14,7 +14,7 @@ from spangate_collector.otlp.batch import Batch
 from spangate_collector.otlp.json import decode_json
 from spangate_collector.otlp.protobuf import decode_protobuf
 from spangate_collector.otlp.refusals import Refused
-from spangate_collector.otlp.signals import SIGNALS
+from spangate_collector.otlp.signals import LOGS, SIGNALS, TRACES
 
 FILES = sorted((ROOT / "tests/collector/captures").glob("*/*/[0-9]*"))
 MUTATOR = Mutator("collector/spangate_collector", "tests/collector/dialects")
@@ -64,7 +64,7 @@ def scenarios() -> Iterator[bytes]:
 def batches_in(scenario: bytes) -> Iterator[Batch]:
     """Yield a request for each line, as a receiver would accept it."""
     for line in scenario.splitlines():
-        for signal in SIGNALS.values():
+        for signal in (TRACES, LOGS):
             try:
                 item = json.loads(line)
                 scope = {"scope": item.get("scope"), signal.items: [_fields(item[signal.name])]}

@@ -1,11 +1,11 @@
-"""Record boundaries in binary files: OTLP protobuf, the file exporter's frames, and Parquet."""
+"""Record boundaries in binary files: OTLP protobuf, and the file exporter's frames."""
 
 import io
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import zstandard
 from google.protobuf.message import DecodeError
@@ -14,7 +14,7 @@ from google.protobuf.wrappers_pb2 import BytesValue
 from spangate_collector.files import json_values
 from spangate_collector.files.record import MAX_RECORD, TOO_LARGE, Record, Unusable
 
-ZSTD, PARQUET = b"\x28\xb5\x2f\xfd", b"PAR1"
+ZSTD = b"\x28\xb5\x2f\xfd"
 #: Field 1 with a length: the only field of a request of any signal. It is also a line feed.
 _GROUP = b"\x0a"
 #: The fields of a resource's group, and of a scope's.
@@ -22,7 +22,6 @@ _HEADER, _CHILD, _SCHEMA_URL = b"\x0a", b"\x12", b"\x1a"
 _LONG = 1024 * 1024
 _TAGS = re.compile(rb"[\x01-\x08\x10-\x12]")
 _CUT_OFF = "the file ends inside a message. Copy it again."
-_ROWS_AT_ONCE = 64
 
 
 def is_framed(head: bytes) -> bool:
@@ -112,24 +111,3 @@ def _exactly(stream: BinaryIO, size: int) -> bytes:
     if len(body := stream.read(size)) < size:
         raise Unusable(_CUT_OFF)
     return body
-
-
-def parquet_rows(file: BinaryIO, advance: Callable[[int], None]) -> Iterator[Record]:
-    try:
-        import pyarrow
-        import pyarrow.parquet
-    except ImportError:
-        raise Unusable("Parquet needs the extra: pip install '.[parquet]'.") from None
-
-    size, number = file.seek(0, io.SEEK_END), 0
-    try:
-        table = pyarrow.parquet.ParquetFile(file, buffer_size=1024 * 1024, pre_buffer=False)
-        maps = [field.name for field in table.schema_arrow if pyarrow.types.is_map(field.type)]
-        for batch in table.iter_batches(_ROWS_AT_ONCE, use_threads=False):
-            for row in batch.to_pylist():
-                number += 1
-                objects: dict[str, Any] = {name: dict(row[name] or ()) for name in maps}
-                yield Record(number, row | objects)
-            advance(size * batch.num_rows // table.metadata.num_rows)
-    except (pyarrow.ArrowException, OSError, ValueError, OverflowError):
-        raise Unusable("the Parquet data is damaged or cut off. Copy the file again.") from None

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 import zstandard
 
-from spangate_collector.files import binary, csv_rows, json_values
+from spangate_collector.files import binary, csv_rows, json_values, parquet
 from spangate_collector.files.record import UNDECODED, Record, Unusable
 
 _HEAD = 64 * 1024
@@ -27,10 +27,10 @@ _REFUSED = {
     b"\xd0\xcf\x11\xe0": "it is a workbook. Save it as CSV.",
     b"BZh9": "it is compressed with bzip2. Decompress it first.",
     b"\xfd7zXZ": "it is compressed with xz. Decompress it first.",
-    binary.PARQUET: "Parquet is read from its end. Name an uncompressed file, not a pipe.",
+    parquet.MAGIC: "Parquet is read from its end. Name an uncompressed file, not a pipe.",
 }
 _TAR = slice(257, 263), (b"ustar\0", b"ustar ")
-_JSON_LINE = re.compile(r"^\s*[{\[]", re.MULTILINE)
+_JSON_LINE = re.compile(r"^[^\S\n]*[{\[]", re.MULTILINE)
 
 codecs.register_error("spangate.mark", lambda error: (UNDECODED, getattr(error, "end", 0)))
 
@@ -40,8 +40,8 @@ def records(
 ) -> Iterator[Record]:
     """Yield a file's records, and report the bytes read. Raises ``Unusable`` if it cannot go on."""
     first = file.read(_HEAD)
-    if first.startswith(binary.PARQUET) and file.seekable():
-        yield from binary.parquet_rows(file, advance)
+    if first.startswith(parquet.MAGIC) and file.seekable():
+        yield from parquet.rows(file, advance)
         return
 
     def read() -> Iterator[bytes]:
@@ -78,7 +78,7 @@ def _split(
     encoding = json.detect_encoding(head)
     text = io.TextIOWrapper(stream, encoding, "spangate.mark")
     start = head.decode(encoding, "replace").lstrip("\ufeff")
-    if start.strip() and not _JSON_LINE.match(start):
+    if start.strip() and not _JSON_LINE.match(start.lstrip()):
         if header := csv_rows.find_header(start, is_header):
             return csv_rows.rows(text, *header)
         if not _JSON_LINE.search(start):

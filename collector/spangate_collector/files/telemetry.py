@@ -56,11 +56,11 @@ class Telemetry:
         request = TRACES.request()
         group = request.resource_spans.add()
         put(group.resource.attributes, resource or {})
-        made = group.scope_spans.add(scope={"name": _whole(scope or self._scope)}).spans.add(
+        made = group.scope_spans.add(scope={"name": whole(scope or self._scope)}).spans.add(
             trace_id=self._id(trace, 16),
             span_id=self._id(span, 8),
             parent_span_id=self._id(parent, 8) if parent else b"",
-            name=_whole(name or ""),
+            name=whole(name or ""),
             start_time_unix_nano=start,
             end_time_unix_nano=end,
         )
@@ -115,7 +115,7 @@ class Telemetry:
         if len(digits) == 2 * size and _HEX.fullmatch(digits) and digits.strip("0"):
             return bytes.fromhex(digits)
         # Keyed, since ids are not redacted: a plain hash would confirm a guess at a redacted value.
-        return hmac.digest(self._key, b"id " + _whole(name).encode(), "sha256")[:size]
+        return hmac.digest(self._key, b"id " + whole(name).encode(), "sha256")[:size]
 
 
 def put(pairs: Any, attributes: Attributes) -> None:
@@ -123,7 +123,7 @@ def put(pairs: Any, attributes: Attributes) -> None:
     for key, value in attributes.items():
         if value is None:
             continue
-        target = pairs.add(key=_whole(key)).value
+        target = pairs.add(key=whole(key)).value
         if isinstance(value, bool):
             target.bool_value = value
         elif isinstance(value, int) and abs(value) < 2**63:
@@ -131,7 +131,7 @@ def put(pairs: Any, attributes: Attributes) -> None:
         elif isinstance(value, float):
             target.double_value = value
         else:
-            target.string_value = _whole(value if isinstance(value, str) else as_json(value))
+            target.string_value = whole(value if isinstance(value, str) else as_json(value))
 
 
 def as_json(value: Any, *, sort_keys: bool = False) -> str:
@@ -140,6 +140,6 @@ def as_json(value: Any, *, sort_keys: bool = False) -> str:
     )
 
 
-def _whole(text: str) -> str:
+def whole(text: str) -> str:
     """Exporters that cut a string may leave half an emoji, which protobuf refuses."""
     return text if text.isascii() else _HALF_AN_EMOJI.sub("\ufffd", text)

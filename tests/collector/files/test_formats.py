@@ -177,6 +177,19 @@ async def test_an_answer_is_kept_as_it_was_written(load, text):
     assert filed.call.output["content"] == text
 
 
+@pytest.mark.parametrize(("cell", "seed"), [(2**63 - 1, 2**63 - 1), ("12.345", 12345), (-1.0, -1)])
+async def test_a_seed_keeps_every_digit(load, cell, seed):
+    (filed,) = await load(as_csv({"messages": ASKED, "output": "billing", "seed": cell}))
+    assert filed.call.request.params == {"seed": seed}
+
+
+def test_half_an_emoji_in_an_events_name_does_not_cost_a_jaeger_trace(importer):
+    log = {"fields": [{"key": "event", "value": "cut \ud83d"}]}
+    span = {"traceID": TRACE, "spanID": SPAN, "logs": [log]}
+    (read,) = importer.read(lines({"traceID": TRACE, "spans": [span]})).spans()
+    assert read.events[0].name == "cut \ufffd"
+
+
 def test_a_model_call_of_an_unknown_type_is_not_lost_in_silence(importer):
     importer.read(
         lines(GENERATION | {"type": "GENERATION."}, GENERATION | {"type": "NEW", "model": ""})

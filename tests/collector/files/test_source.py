@@ -31,8 +31,8 @@ def as_csv(delimiter=",", rows=ROWS):
     return text.getvalue()
 
 
-def as_parquet():
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(ROWS), file := io.BytesIO())
+def as_parquet(table=None):
+    pyarrow.parquet.write_table(table or pyarrow.Table.from_pylist(ROWS), file := io.BytesIO())
     return file.getvalue()
 
 
@@ -76,6 +76,21 @@ SAVED = {
 @pytest.mark.parametrize("name", SAVED)
 def test_every_way_of_saving_gives_the_same_records(name):
     assert [record.content for record in read(SAVED[name])] == ROWS
+
+
+def test_the_types_of_parquet_are_read_as_those_of_json():
+    text, moment = pyarrow.string(), pyarrow.timestamp("ns", "Asia/Tokyo")
+    columns = {
+        "bytes": ["zoë".encode(), b"\xe9"],
+        "empty": [float("nan"), 1],
+        "time": pyarrow.array([10**9 + 1, 0], moment),
+        "numbered": pyarrow.array([[(1, "a")], []], pyarrow.map_(pyarrow.int8(), text)),
+        "nested": pyarrow.array([[[("a", "b")]], []], pyarrow.list_(pyarrow.map_(text, text))),
+    }
+    (_, row), second = outline(as_parquet(pyarrow.table(columns)))
+    assert spellings.nanoseconds(row.pop("time")) == 10**9
+    assert row == {"bytes": "zoë", "empty": None, "numbered": {"1": "a"}, "nested": [{"a": "b"}]}
+    assert second == (2, "bad")
 
 
 A, B = {"a": 1}, {"b": 2}

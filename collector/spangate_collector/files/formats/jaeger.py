@@ -4,7 +4,7 @@ from typing import Any
 
 from spangate_collector.files.fields import Fields
 from spangate_collector.files.record import Unusable
-from spangate_collector.files.telemetry import Telemetry, put
+from spangate_collector.files.telemetry import Telemetry, put, whole
 
 _MICROSECOND = 1000
 
@@ -46,7 +46,7 @@ def _span(span: Fields, process: Fields, out: Telemetry) -> None:
     )
     made.dropped_attributes_count = Fields(tags).count("otel.dropped_attributes_count") or 0
     for moment, fields in events:
-        event = made.events.add(time_unix_nano=moment, name=str(fields.pop("event", "")))
+        event = made.events.add(time_unix_nano=moment, name=whole(str(fields.pop("event", ""))))
         put(event.attributes, fields)
 
 

@@ -1,5 +1,6 @@
 """One call a record, in OpenAI's chat shape: ``{"messages": [...], "output": ...}``."""
 
+import re
 from typing import Any
 
 from spangate_collector.files.fields import Fields, decoded
@@ -9,7 +10,7 @@ from spangate_collector.files.telemetry import Telemetry, as_json
 #: What a logged request has beside its messages.
 _PARAMS = (
     *("temperature", "top_p", "frequency_penalty", "presence_penalty"),
-    *("max_tokens", "max_completion_tokens", "seed"),
+    *("max_tokens", "max_completion_tokens"),
 )
 _PERMISSIONS = "judging", "optimization", "fine_tuning"
 _WORDED_PARAMS = "stop", "tool_choice", "reasoning_effort"
@@ -120,7 +121,12 @@ def _params(record: Fields) -> dict[str, Any]:
     params = {name: decoded(record.content(name)) for name in _WORDED_PARAMS}
     for name in _PARAMS:
         params[name] = record.count(name) if name.endswith("_tokens") else record.number(name)
-    if params["seed"] is not None:
-        params["seed"] = int(params["seed"])
+    params["seed"] = _seed(record)
     given = {name: value for name, value in params.items() if value is not None}
     return given | record.object("params")
+
+
+def _seed(record: Fields) -> int | None:
+    """From its digits where it can be, since a float has too few for a seed of 64 bits."""
+    whole = re.fullmatch(r"(-?\d+)(\.0)?", record.text("seed") or "")
+    return int(whole[1]) if whole else record.count("seed")
