@@ -32,7 +32,7 @@ def test_the_configuration_reference_is_current():
 
 
 def test_every_key_of_the_config_has_a_description():
-    tables = [each for each in build_config_reference.tables() if each[0] != "`curation`"]
+    tables = list(build_config_reference.tables())
     assert [heading for heading, lead, _ in tables if not lead] == []
     assert [(name, row.key) for name, _, rows in tables for row in rows if not row.meaning] == []
 
