@@ -16,17 +16,19 @@ from spangate_gate import lifecycle
 from spangate_gate.declaration import Declaration
 from spangate_gate.grade import Grader
 from spangate_gate.held import Held, Lack, Stopping
-from spangate_gate.lease import LEASE_SECONDS, RENEW_SECONDS, Lease, is_gone, new_holder
+from spangate_gate.lease import LEASE_SECONDS, RENEW_SECONDS, Lease, Renewals, is_gone, new_holder
 from spangate_gate.replay.plan import Planner
 from spangate_gate.replay.replayer import Replayer
 from spangate_gate.run import Run
-from spangate_gate.schedule import next_run
+from spangate_gate.schedule import is_dated_ahead, next_run
 from spangate_gate.status import gate_status
 
 log = logging.getLogger(__name__)
 
 # Another replica may be asked for a run at any time, and the wall clock can jump.
 _POLL_SECONDS = 1
+# A run whose end could not be recorded is still due, and would be paid for again and again.
+_AFTER_FAULT_SECONDS = 300
 
 
 def check_gates(config: Config, now: float) -> None:
@@ -62,6 +64,7 @@ class Daemon:
         self._cut_off = False
         self._holder = new_holder()
         self._leases: dict[str, Lease] = {}
+        self._renewals = Renewals()
         self._logged: dict[str, tuple[str, str | None]] = {}
 
     async def run(self) -> None:
@@ -99,10 +102,12 @@ class Daemon:
 
     def _take_leases(self, connection: Connection) -> dict[str, Lease]:
         now, taken = self._clock(), {}
+        lapsed = self._renewals.lapsed(leases.expiries(connection))
         for declaration in self._declarations:
             name, until = declaration.name, now + LEASE_SECONDS
+            gone = (lambda _holder: True) if name in lapsed else is_gone
             fence = leases.acquire(
-                connection, name, self._holder, now=now, until=until, is_gone=is_gone
+                connection, name, self._holder, now=now, until=until, is_gone=gone
             )
             if fence is not None:
                 taken[name] = Lease(self._store, name, fence)
@@ -131,6 +136,9 @@ class Daemon:
                 return
             except StoreError:
                 pause = RENEW_SECONDS  # Renewing logs it.
+            except Exception:  # Left to rise, it would cut off the other gates' paid calls.
+                log.exception("a run failed", extra={"gate": declaration.name})
+                pause = _AFTER_FAULT_SECONDS
             await wait(self._stop, pause)
 
     async def _run_if_due(self, declaration: Declaration) -> float:
@@ -139,7 +147,10 @@ class Daemon:
         if (lease := self._leases.get(name)) is None:
             return _POLL_SECONDS
         record = await self._store.read(gates.get, name)
-        if (left := next_run(declaration, record, self._started_at) - self._clock()) > 0:
+        now = self._clock()
+        if (
+            left := next_run(declaration, record, self._started_at) - now
+        ) > 0 and not is_dated_ahead(record, now):
             return left
         try:
             held = await self._run(declaration, lease)

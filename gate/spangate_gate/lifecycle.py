@@ -30,7 +30,9 @@ def outdated(
     undecided = epoch.closed_at is None
     # An unfinished look ages too, or one last pair would give the old ones a new date.
     ages = declaration.one_look or not (undecided or passed(epoch))
-    if ages and now >= (epoch.closed_at or epoch.opened_at) + declaration.gate.window:
+    age = now - (epoch.closed_at or epoch.opened_at)
+    # A look that is dated far ahead is of unknown age, and CI must not go on trusting it.
+    if ages and (abs(age) if declaration.one_look else age) >= declaration.gate.window:
         return Cause.EXPIRY
     # A gate in force has a watch of its own. Any other goes by what was seen of the same candidate.
     if (undecided or passed(epoch)) and epochs.alarmed_since(connection, epoch):
@@ -39,8 +41,16 @@ def outdated(
             return Cause.ALARM_ELSEWHERE
     if undecided and epoch.size:  # A look is finished on the pairs that it has claimed.
         return None
-    leading = revisions.leading(connection, declaration.gate.task, now)
+    leading = _leading(connection, declaration, epoch, now)
     return Cause.REVISION if leading not in (None, epoch.revision) else None
+
+
+def _leading(
+    connection: Connection, declaration: Declaration, epoch: Epoch, now: float
+) -> str | None:
+    """A clock set back would hide the newest calls, and bring an old revision back to the lead."""
+    latest = max(now, epoch.opened_at, epoch.last_pair_at or 0)
+    return revisions.leading(connection, declaration.gate.task, latest)
 
 
 def trust_of(connection: Connection, declaration: Declaration) -> Trust | str | None:
@@ -84,7 +94,7 @@ def begin(connection: Connection, declaration: Declaration, now: float) -> Epoch
     names = {"gate": declaration.name, "candidate": gate.candidate, "reference": gate.reference}
     epoch = epochs.declare(connection, declaration.terms, names, declaration.lineage, now)
     if cause := outdated(connection, declaration, epoch, now):
-        revision = revisions.leading(connection, gate.task, now)
+        revision = _leading(connection, declaration, epoch, now)
         if pairs.count(connection, epoch.id, Phase.TEST):
             epoch = epochs.open_next(connection, epoch, cause, revision, now)
         else:

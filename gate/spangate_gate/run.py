@@ -3,9 +3,10 @@
 import asyncio
 import random
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 from spangate_core.calibrations import Trust
-from spangate_core.clock import Clock
+from spangate_core.clock import HOUR, Clock
 from spangate_core.config import Config
 from spangate_core.store import Connection, Lane, completions, epochs, ledger, pairs
 from spangate_core.verdicts import Epoch, Pair, Phase, Scores
@@ -65,6 +66,9 @@ class Run:
         self._replayer.require_ready(*declaration.called)
         share = await lease.store.read(share_of, self._config, declaration.name, self._clock())
         self._replayer.cap.set_share(declaration.name, share)
+        if epoch.closed_at and epoch.closed_at > self._clock() + HOUR:
+            # No traffic is newer than a pass that is dated ahead, so the watch would be blind.
+            epoch = replace(epoch, closed_at=0)
         if held := await lease.commit(top_up, declaration, epoch, phase, rng, self._clock()):
             raise held
         _hold_for(await self._replay(epoch, phase, look))

@@ -40,6 +40,10 @@ def acquire(
     return fence
 
 
+def expiries(connection: Connection) -> dict[str, float]:
+    return {row.gate: row.expires_at for row in connection.execute(select(leases))}
+
+
 def require(connection: Connection, gate: str, fence: int) -> None:
     if connection.scalar(select(leases.c.fence).where(leases.c.gate == gate)) != fence:
         raise LeaseLost

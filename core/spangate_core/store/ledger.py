@@ -10,9 +10,10 @@ from enum import StrEnum
 
 from sqlalchemy import Connection, bindparam, case, delete, func, insert, select, update
 
-from spangate_core.clock import day_of
-from spangate_core.store.schema import epochs, reservations, spend
+from spangate_core.clock import DAY, day_of
+from spangate_core.store.schema import epochs, reservations, spend, tallies
 from spangate_core.store.sql import add_to, chunks
+from spangate_core.store.tallies import Tally
 
 
 class Window(StrEnum):
@@ -87,9 +88,15 @@ class Standing:
         self._starts = _starts(now)
         self._booked: Counter[tuple[Window, str | None]] = Counter()
         self._reserved: Counter[tuple[Window, str | None]] = Counter()
-        for gate, *sums in connection.execute(_BOOKED, self._starts):
+        last_day = ""
+        for gate, day, *sums in connection.execute(_BOOKED, self._starts):
+            last_day = max(last_day, day)
             for window, amount in zip(Window, sums, strict=True):
                 self._booked.update(dict.fromkeys([(window, None), (window, gate)], int(amount)))
+        #: The tally to store for spend that is dated after today, where that is news.
+        self.newly_ahead: dict[str, object] | None = None
+        if last_day > day_of(now):
+            self._discount_ahead(connection, day_of(now), last_day)
         self.open = connection.execute(select(reservations)).all()
         for row in self.open:
             self.add(row.gate, row.day, row.amount)
@@ -114,9 +121,30 @@ class Standing:
                 refusals.append((rank, Refusal(limit, busy=room >= 0)))
         return max(refusals, key=lambda each: each[0])[1] if refusals else None
 
+    def _discount_ahead(self, connection: Connection, today: str, last_day: str) -> None:
+        """Count spend with a future date only in the day and month in which it was found.
 
+        Either clock may be the wrong one, so the lines keep their dates. Left out at once, they
+        would free a budget that is spent; never left out, they would hold it until their date.
+        """
+        ahead = connection.execute(select(spend).where(spend.c.day > today)).all()
+        amount = sum(row.cost for row in ahead)
+        known = _AHEAD, tallies.c.second == last_day, tallies.c.value >= amount
+        found_on = connection.scalar(select(tallies.c.first).where(*known))
+        if found_on is None or found_on > today:
+            self.newly_ahead = {"first": today, "second": last_day, "value": amount}
+            return
+        for window in Window:
+            start = self._starts[window]
+            for row in ahead if found_on < start else ():
+                if not row.day.startswith(start):
+                    self._booked.subtract({(window, None): row.cost, (window, row.gate): row.cost})
+
+
+_AHEAD = tallies.c.name == Tally.SPEND_AHEAD
 _BOOKED = select(
     spend.c.gate,
+    func.max(spend.c.day),
     *(func.sum(case((spend.c.day >= bindparam(w.value), spend.c.cost), else_=0)) for w in Window),
 ).group_by(spend.c.gate)
 
@@ -189,9 +217,18 @@ def book_abandoned(connection: Connection, is_gone: Callable[[str], bool], now: 
     """Book the reservations of a process that died: its calls may have been billed."""
     standing = Standing(connection, now)
     gone = set(filter(is_gone, {row.holder for row in standing.open}))
-    if lost := [row.id for row in standing.open if row.expires_at <= now or row.holder in gone]:
+    # One from beyond tomorrow was made before the clock went back, and its expiry is as far off.
+    tomorrow = day_of(now + DAY)
+    if lost := [
+        row.id
+        for row in standing.open
+        if row.expires_at <= now or row.day > tomorrow or row.holder in gone
+    ]:
         settle(connection, dict.fromkeys(lost))
-        return Standing(connection, now)
+        standing = Standing(connection, now)
+    if standing.newly_ahead:
+        connection.execute(delete(tallies).where(_AHEAD))
+        connection.execute(insert(tallies).values(name=Tally.SPEND_AHEAD, **standing.newly_ahead))
     return standing
 
 

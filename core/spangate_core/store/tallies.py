@@ -32,6 +32,7 @@ class Tally(StrEnum):
     CASES = "cases"  # task, partition
     TRAFFIC_COST = "traffic_cost"  # task, model
     UNPRICED_CALLS = "unpriced_calls"  # task, model
+    SPEND_AHEAD = "spend_ahead"  # the day that it was found, its last day
 
 
 def add(connection: Connection, amounts: Mapping[tuple[Tally, str, str], int]) -> None:
