@@ -41,21 +41,29 @@ def monitoring_app(
     sources: Sequence[Source],
     check: Callable[[], Awaitable[None]],
     pages: ASGIApp | None = None,
+    failing: Callable[[], Sequence[str]] = tuple,
 ) -> Starlette:
-    """``check`` raises while the process should be sent no traffic. ``pages`` take the rest."""
+    """``check`` raises while the process should be sent no traffic. ``pages`` take the rest.
+
+    ``failing`` names the parts that only a restart of the process may mend.
+    """
 
     async def metrics(_request: Request) -> Response:
+        stored: list[Metric] = []
         try:
-            stored = [metric for source in sources for metric in await source()]
+            for source in sources:
+                stored += await source()
+            up = [((), True)]
         except SpangateError:
-            stored = None
+            up = [((), False)]
         # The scrape succeeds without the store, so that an alert can say which part is down.
-        up = [((), stored is not None)]
         store_up = family("spangate_store_up", "Whether the store can be read and written.", [], up)
-        page = generate_latest(_Scrape([*registry.collect(), store_up, *(stored or [])]))
+        page = generate_latest(_Scrape([*registry.collect(), store_up, *stored]))
         return Response(page, media_type="text/plain; version=0.0.4")
 
     async def healthy(_request: Request) -> Response:
+        if names := failing():
+            return PlainTextResponse(f"failing: {', '.join(names)}. See the log\n", 503)
         return PlainTextResponse("ok\n")
 
     async def ready(_request: Request) -> Response:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import random
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Callable, Collection
 from urllib.parse import urlsplit
 
 from prometheus_client.core import Metric
@@ -39,12 +39,25 @@ def check_collecting(settings: Settings) -> None:
             read_authority(destination.ca_file)
 
 
-async def start_collecting(process: Process, key: bytes, outbox: Outbox) -> asyncio.Event:
-    """Return an event that is set once the receivers have closed, and the spool can only shrink."""
+async def start_collecting(
+    process: Process,
+    key: bytes,
+    outbox: Outbox,
+    wrote: Callable[[StoreError | None], None] = lambda _fault: None,
+) -> asyncio.Event:
+    """Return an event that is set once the receivers have closed, and the spool can only shrink.
+
+    ``wrote`` is told how each write of a request went.
+    """
     series, closed = ForwardSeries(process.registry), asyncio.Event()
 
     async def spool(signal: str, request: bytes) -> bool:
-        admission = await outbox.push(process.settings().config, signal, request)
+        try:
+            admission = await outbox.push(process.settings().config, signal, request)
+        except StoreError as fault:
+            wrote(fault)
+            raise
+        wrote(None)
         for destination in admission.dropped if admission else ():
             series.count(destination, "dropped")
         return admission is not None
@@ -70,8 +83,10 @@ async def start_collecting(process: Process, key: bytes, outbox: Outbox) -> asyn
 
     async def forward() -> None:
         async for settings, ended in process.live.generations():
-            async with forwarders(settings) as current:
-                await asyncio.gather(ended.wait(), *(each.run(ended) for each in current))
+            async with forwarders(settings) as current, asyncio.TaskGroup() as group:
+                for each in current:
+                    group.create_task(each.run(ended))
+                await ended.wait()
         try:
             async with forwarders(process.settings()) as last:
                 await closed.wait()

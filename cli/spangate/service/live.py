@@ -79,9 +79,13 @@ class Live:
         if fixed:
             log.warning("these keys change only at a restart", extra={"keys": fixed})
         self.current, self._had_content = new, bool(self._tried)
+        self.start_over()
+        log.info("config reloaded")
+
+    def start_over(self) -> None:
+        """End this generation, and begin one with the current settings."""
         self._ended.set()
         self._ended = asyncio.Event()
-        log.info("config reloaded")
 
     def _content(self) -> bytes:
         try:

@@ -5,16 +5,17 @@ import contextlib
 import logging
 import signal
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import prometheus_client
 from starlette.types import ASGIApp
 
+from spangate.service.jobs import Job, Supervisor
 from spangate.service.live import Live
+from spangate.service.timekeeping import SteadyClock, uptime
 from spangate_core import logs
-from spangate_core.clock import Clock
+from spangate_core.clock import wait
 from spangate_core.config import DEFAULT_FILE, Address
 from spangate_core.errors import SpangateError
 from spangate_core.monitoring import Source, monitoring_app
@@ -25,6 +26,8 @@ log = logging.getLogger(__name__)
 
 Check = Callable[[Settings], None]
 
+_CLOCK_POLL_SECONDS = 0.5
+
 
 def stop_on_signals() -> asyncio.Event:
     stop = asyncio.Event()
@@ -34,19 +37,22 @@ def stop_on_signals() -> asyncio.Event:
 
 
 class Process:
-    """A role adds its listeners, series and jobs to this. Each job returns once it has drained."""
+    """A role adds its listeners, series and jobs to this.
+
+    A job returns once it has drained. One that raises is run again, so it must leave no task.
+    """
 
     def __init__(self, live: Live, registry: prometheus_client.CollectorRegistry) -> None:
         self.live = live
         self.registry = registry
-        self.clock: Clock = time.time
+        self.clock = SteadyClock(time.time, uptime)
         self.stop = stop_on_signals()
         self.stack = contextlib.AsyncExitStack()
         self.addresses: dict[str, Address] = {}
         self.pages: ASGIApp | None = None
         self.sources: list[Source] = []
         self.probes: list[Callable[[], Awaitable[object]]] = []
-        self.jobs: list[Callable[[], Coroutine[Any, Any, None]]] = []
+        self.jobs: list[Job] = [self._follow_log_level, self._follow_clock]
 
     def settings(self) -> Settings:
         return self.live.current
@@ -55,17 +61,26 @@ class Process:
         if self.stop.is_set():
             raise SpangateError("stopping")
         for probe in self.probes:
-            await probe()
+            try:
+                await probe()
+            except SpangateError:
+                raise
+            except Exception:
+                # Raised as it is, it would end the task that reports the API's health.
+                log.exception("a readiness check failed")
+                raise SpangateError("an internal fault") from None
 
     async def run(self, role: str) -> None:
-        config = self.settings().config
-        app = monitoring_app(self.registry, self.sources, self.require_ready, self.pages)
+        config, supervisor = self.settings().config, Supervisor(self.stop)
+        app = monitoring_app(
+            self.registry, self.sources, self.require_ready, self.pages, supervisor.failing
+        )
         # Last, so that whoever finds it ready finds the other listeners open too.
         web = serve_http(app, config.listen.web, "listen.web", config.tls)
         self.addresses["web"] = await self.stack.enter_async_context(web)
         log.info("listening", extra={"role": role} | {k: str(a) for k, a in self.addresses.items()})
         async with asyncio.TaskGroup() as group:
-            jobs = [group.create_task(job()) for job in [*self.jobs, self._follow_log_level]]
+            jobs = [group.create_task(supervisor.keep_alive(job)) for job in self.jobs]
             await self.live.follow(self.stop)
             log.info("stopping")
             # Whatever is cut short is safe in the spool or the store, for the next start.
@@ -77,6 +92,11 @@ class Process:
         async for settings, ended in self.live.generations():
             logs.configure(settings.config.log_level)
             await ended.wait()
+
+    async def _follow_clock(self) -> None:
+        while not await wait(self.stop, _CLOCK_POLL_SECONDS):
+            if self.clock.compare():
+                self.live.start_over()  # Pauses and deadlines in memory are by the old time.
 
 
 def run(
