@@ -24,8 +24,11 @@ def inject(command, **settings):
     """Set faults of `injected/sitecustomize.py`. One must be set before the process starts."""
     folder = command.folder / "injected"
     folder.mkdir(exist_ok=True)
-    hooks = Path(__file__).with_name("injected")
-    command.environment |= {"INJECTED": str(folder), "PYTHONPATH": str(hooks)}
+    paths = str(Path(__file__).with_name("injected")), os.environ.get("PYTHONPATH")
+    command.environment |= {
+        "INJECTED": str(folder),
+        "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+    }
     for name, value in settings.items():
         (folder / "next").write_text(json.dumps(value))
         (folder / "next").replace(folder / name)
