@@ -19,8 +19,14 @@ Options = Sequence[tuple[str, Any]]
 
 
 def new_server(options: Options = ()) -> grpc.aio.Server:
-    # By default a second process binds the same port, and silently takes half the traffic.
-    return grpc.aio.server(options=[("grpc.so_reuseport", 0), *options])
+    always = [
+        # By default a second process binds the same port, and silently takes half the traffic.
+        ("grpc.so_reuseport", 0),
+        # By default a silent connection is kept for good. A client reconnects when it has a call.
+        ("grpc.server_handshake_timeout_ms", 20_000),
+        ("grpc.max_connection_idle_ms", 300_000),
+    ]
+    return grpc.aio.server(options=[*always, *options])
 
 
 @contextlib.asynccontextmanager

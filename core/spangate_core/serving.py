@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Iterator
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from spangate_core.config import Address
 from spangate_core.config.network import Tls
@@ -16,6 +17,8 @@ from spangate_core.tls import read_identity
 
 #: How long requests in flight may take to finish once the process is told to stop.
 GRACE_SECONDS = 10
+#: For each listener. Well under the usual limit of 1,024 open files.
+MAX_CONNECTIONS = 400
 
 
 def listen(address: Address, key: str) -> socket.socket:
@@ -36,6 +39,32 @@ class _Server(uvicorn.Server):
         yield
 
 
+def _crowd_protocol() -> type[H11Protocol]:
+    """A new connection beyond the limit displaces the one that has been silent for longest.
+
+    Refusing the new one would let idle connections lock everyone out, health checks included.
+    """
+    by_silence: dict[H11Protocol, None] = {}
+
+    class Protocol(H11Protocol):
+        def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+            super().connection_made(transport)
+            by_silence[self] = None
+            if len(by_silence) > MAX_CONNECTIONS:
+                del by_silence[quietest := next(iter(by_silence))]
+                quietest.transport.abort()
+
+        def data_received(self, data: bytes) -> None:
+            by_silence[self] = by_silence.pop(self, None)
+            super().data_received(data)
+
+        def connection_lost(self, exc: Exception | None) -> None:
+            by_silence.pop(self, None)
+            super().connection_lost(exc)
+
+    return Protocol
+
+
 @contextlib.asynccontextmanager
 async def serve_http(
     app: ASGIApp, address: Address, key: str, tls: Tls | None = None
@@ -45,6 +74,7 @@ async def serve_http(
         read_identity(tls)
     settings = uvicorn.Config(
         app,
+        http=_crowd_protocol(),
         lifespan="off",
         ws="none",
         log_config=None,
