@@ -25,6 +25,7 @@ from spangate_core.errors import ConfigError
 from spangate_core.logs import JsonFormatter
 from spangate_core.settings import Settings
 from spangate_core.store import Lane, spool
+from tests.support.overload import field
 from tests.support.telemetry import chat, details, logs, signal_of, span, traces
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
@@ -115,14 +116,6 @@ def as_json(request):
 
 def spans_in(document):
     return document["resourceSpans"][0]["scopeSpans"][0]["spans"]
-
-
-def field(number, payload):
-    """Write one length-delimited protobuf field, whatever it holds."""
-    size, length = len(payload), b""
-    while size > 127:
-        size, length = size >> 7, length + bytes([size & 127 | 128])
-    return bytes([number << 3 | 2]) + length + bytes([size]) + payload
 
 
 def nested(levels):

@@ -7,8 +7,8 @@ from typing import Any
 from spangate_collector.otlp.signals import Signal
 from spangate_core.redact.otlp import points_of
 
-#: Of an item parsed on its own. Protobuf stops at 100 levels, and must read back the whole request.
-MAX_DEPTH = 90
+#: Of an item, itself included. Protobuf reads 100 levels, two of which lie above the item.
+MAX_DEPTH = 98
 _TRACE_ID_BYTES, _SPAN_ID_BYTES = 16, 8
 
 
@@ -26,9 +26,10 @@ class Batch:
         """Ids are the only bytes that are not redacted, so nothing else may pass as one."""
         fault_of = _FAULTS[self.signal.name]
         for items in self.signal.item_lists(self.request):
-            for index in reversed(range(len(items))):
-                if fault := fault_of(items[index]):
-                    self.rejected[fault] += 1
+            faults = list(map(fault_of, items))
+            if any(faults):
+                self.rejected.update(filter(None, faults))
+                for index in reversed([index for index, fault in enumerate(faults) if fault]):
                     del items[index]
 
     def response(self) -> Any:
@@ -41,11 +42,14 @@ class Batch:
 
 
 def _span_fault(span: Any) -> str | None:
-    if not any(span.trace_id) or not any(span.span_id):
+    trace_id, span_id = span.trace_id, span.span_id
+    if not any(trace_id) or not any(span_id):
         return "a missing or all-zero trace id or span id"
     if len(span.parent_span_id) not in (0, _SPAN_ID_BYTES):
         return "a parent span id that is not 8 bytes"
-    return next(filter(None, map(_reference_fault, [span, *span.links])), None)
+    if len(trace_id) != _TRACE_ID_BYTES or len(span_id) != _SPAN_ID_BYTES:
+        return _reference_fault(span)
+    return next(filter(None, map(_reference_fault, links)), None) if (links := span.links) else None
 
 
 def _metric_fault(metric: Any) -> str | None:

@@ -1,17 +1,17 @@
 """OTLP/gRPC. Handlers take raw bytes, so that a bad request gets our status and not INTERNAL."""
 
-import functools
 from typing import Any
 
 import grpc
 
 from spangate_collector.otlp.ingest import Ingest
-from spangate_collector.otlp.protobuf import decode_protobuf
-from spangate_collector.otlp.refusals import Refused
+from spangate_collector.otlp.prepare import Arrival
+from spangate_collector.otlp.refusals import Refused, not_whole
 from spangate_collector.otlp.signals import SIGNALS, Signal
 from spangate_core.rpc import metadata_of, new_server
 
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
+_ENCODINGS = {b"\x1f": "gzip", b"\x78": "deflate"}
 
 
 def otlp_server(ingest: Ingest) -> grpc.aio.Server:
@@ -21,25 +21,33 @@ def otlp_server(ingest: Ingest) -> grpc.aio.Server:
             # Flow control keeps a request with its sender until a handler is ready to read it.
             ("grpc.http2.bdp_probe", 0),
             ("grpc.http2.lookahead_bytes", 65536),
+            # Undone by us, one request at a time, and never beyond the limit.
+            ("grpc.per_message_decompression", 0),
         ]
     )
     for signal in SIGNALS.values():
-        export: Any = grpc.unary_unary_rpc_method_handler(_handler(ingest, signal))
+        # The same on the wire as a unary method, whose request is read before any handler runs.
+        export: Any = grpc.stream_unary_rpc_method_handler(_handler(ingest, signal))
         service = grpc.method_handlers_generic_handler(signal.service, {"Export": export})
         server.add_generic_rpc_handlers([service])
     return server
 
 
 def _handler(ingest: Ingest, signal: Signal) -> Any:
-    async def export(body: bytes, context: Any) -> bytes:
+    async def export(_messages: Any, context: Any) -> bytes:
         headers = metadata_of(context)
         try:
-            with ingest.request("grpc", headers) as hold:
-                hold(len(body))
-                decode = functools.partial(decode_protobuf, signal, body)
-                return bytes(
-                    (await ingest.export(signal, "grpc", headers, decode)).SerializeToString()
-                )
+            with ingest.request("grpc", headers) as place:
+                # gRPC tells a message's size only once all of it is here.
+                async with place.reading(ingest.request_size):
+                    arrival = _arrival(signal, await context.read())
+                if arrival is None:
+                    # Cancelled, or gRPC has answered that it is too large, or else it was empty.
+                    status = not_whole().status()
+                else:
+                    place.resize(len(arrival.body))
+                    response = await ingest.export(arrival, place, "grpc", headers)
+                    return bytes(response.SerializeToString())
         except Refused as refused:
             status = refused.status()
         context.set_code(_CODES[status.code])
@@ -48,3 +56,10 @@ def _handler(ingest: Ingest, signal: Signal) -> Any:
         return b""
 
     return export
+
+
+def _arrival(signal: Signal, body: object) -> Arrival | None:
+    if not isinstance(body, bytes):
+        return None
+    # gRPC hides the grpc-encoding header. No OTLP request starts as gzip or deflate does.
+    return Arrival(signal, body, _ENCODINGS.get(body[:1], "identity"))

@@ -1,7 +1,7 @@
 """OTLP/HTTP, as an ASGI application."""
 
 import asyncio
-from collections.abc import Callable
+import io
 from typing import Any
 
 from google.protobuf import json_format
@@ -9,22 +9,16 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from spangate_collector.otlp.compression import decompress
 from spangate_collector.otlp.ingest import Ingest
-from spangate_collector.otlp.json import decode_json
-from spangate_collector.otlp.protobuf import decode_protobuf
-from spangate_collector.otlp.refusals import RETRY_SECONDS, Refusal, Refused, too_large
+from spangate_collector.otlp.prepare import Arrival
+from spangate_collector.otlp.refusals import RETRY_SECONDS, Refusal, Refused, not_whole, too_large
+from spangate_collector.otlp.room import BODY_SECONDS, Place
 from spangate_collector.otlp.signals import SIGNALS
 
-_JSON, _PROTOBUF = "application/json", "application/x-protobuf"
-_DECODERS = {
-    _JSON: decode_json,
-    _PROTOBUF: decode_protobuf,
-    "application/protobuf": decode_protobuf,
-}
+_JSON, _PROTOBUF = "application/json", ("application/x-protobuf", "application/protobuf")
 _BASES = "", "/api/public/otel"  # The Langfuse SDK adds the second to the address it is given.
 _PATHS = {f"{base}/v1/{name}": signal for base in _BASES for name, signal in SIGNALS.items()}
-_BODY_SECONDS = 60
+_OPENING_BYTES = 2**16
 
 
 class OtlpHttp:
@@ -35,8 +29,8 @@ class OtlpHttp:
         request = Request(scope, receive)
         kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         try:
-            with self._ingest.request("http", request.headers) as hold:
-                response = _respond(await self._export(request, kind, hold), kind, 200)
+            with self._ingest.request("http", request.headers) as place:
+                response = _respond(await self._export(request, kind, place), kind, 200)
         except Refused as refused:
             response = _respond(refused.status(), kind, refused.http_status)
             if refused.retryable:
@@ -47,7 +41,7 @@ class OtlpHttp:
                 response.headers["Allow"] = "POST"
         await response(scope, receive, send)
 
-    async def _export(self, request: Request, kind: str, hold: Callable[[int], None]) -> Any:
+    async def _export(self, request: Request, kind: str, place: Place) -> Any:
         if request.method == "PRI":  # How the start of an HTTP/2 connection reads.
             raise Refused(Refusal.UNSUPPORTED, "this is gRPC. Send it to listen.otlp_grpc.")
         if (signal := _PATHS.get(request.scope["path"].rstrip("/"))) is None:
@@ -56,33 +50,41 @@ class OtlpHttp:
             )
         if request.method != "POST":
             raise Refused(Refusal.WRONG_METHOD, "OTLP is sent with POST.")
-        if (decode := _DECODERS.get(kind)) is None:
-            raise Refused(Refusal.UNSUPPORTED, f"Content-Type must be {_PROTOBUF} or {_JSON}.")
+        if kind != _JSON and kind not in _PROTOBUF:
+            raise Refused(Refusal.UNSUPPORTED, f"Content-Type must be {_PROTOBUF[0]} or {_JSON}.")
         encoding = request.headers.get("content-encoding", "").strip().lower() or "identity"
-        body, limit = await self._read(request, hold), self._ingest.request_size
-        return await self._ingest.export(
-            signal,
-            "http",
-            request.headers,
-            lambda: decode(signal, decompress(body, encoding, limit)),
-        )
+        arrival = Arrival(signal, await self._read(request, place), encoding, is_json=kind == _JSON)
+        return await self._ingest.export(arrival, place, "http", request.headers)
 
-    async def _read(self, request: Request, hold: Callable[[int], None]) -> bytes:
-        body = bytearray()
+    async def _read(self, request: Request, place: Place) -> bytes:
+        limit, stated = self._ingest.request_size, request.headers.get("content-length", "")
+        expected = int(stated) if stated.isdecimal() else limit
+        if expected > limit:
+            raise too_large(limit)
+        chunks, body = request.stream(), io.BytesIO()
+
+        async def read_until(size: int) -> bool:
+            """Return whether the body ended first."""
+            async for chunk in chunks:
+                if body.write(chunk) and body.tell() > size:
+                    return False
+            return True
+
         try:
-            async with asyncio.timeout(_BODY_SECONDS):
-                async for chunk in request.stream():
-                    if len(body) + len(chunk) > self._ingest.request_size:
-                        raise too_large(self._ingest.request_size)
-                    hold(len(chunk))
-                    body += chunk
+            # Room is taken only now, so that a sender which idles or trickles holds none.
+            async with asyncio.timeout(BODY_SECONDS):
+                whole = await read_until(min(_OPENING_BYTES, limit))
+            async with place.reading(body.tell() if whole else expected):
+                if body.tell() > limit or not (whole or await read_until(limit)):
+                    raise too_large(limit)
         except (TimeoutError, ClientDisconnect):
-            raise Refused(Refusal.UNAVAILABLE, "the body did not arrive whole. Retry.") from None
-        return bytes(body)
+            raise not_whole() from None
+        place.resize(body.tell())
+        return body.getvalue()
 
 
 def _respond(message: Any, kind: str, status: int) -> Response:
     """Answer in the request's content type, or else in the one that a person can read."""
-    if _DECODERS.get(kind) is decode_protobuf:
+    if kind in _PROTOBUF:
         return Response(message.SerializeToString(), status, media_type=kind)
     return Response(json_format.MessageToJson(message, indent=None), status, media_type=_JSON)

@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-import zstandard
 from prometheus_client import CollectorRegistry, Counter
 
-from spangate_collector.otlp.batch import Batch
+from spangate_collector.otlp.prepare import Arrival, prepare
 from spangate_collector.otlp.refusals import Refusal, Refused
-from spangate_collector.otlp.signals import LOGS, METRICS, TRACES, Signal
+from spangate_collector.otlp.room import Place, Room
+from spangate_collector.otlp.signals import LOGS, METRICS, TRACES
 from spangate_core.access import INGEST_ROLES, Role, Tokens
 from spangate_core.errors import StoreError
 from spangate_core.redact.otlp import OtlpRedactor
@@ -52,7 +52,7 @@ class Ingest:
         self.request_size = request_size
         self._policy = policy
         self._spool = spool
-        self._held = 0
+        self._room = Room(request_size)
         self._explained: set[object] = set()
         # One thread: more would only share the interpreter lock, and each holds a decoded request.
         self._worker = ThreadPoolExecutor(1, "ingest")
@@ -73,25 +73,15 @@ class Ingest:
                 received.labels(transport)
 
     def close(self) -> None:
-        self._worker.shutdown()
+        self._worker.shutdown(cancel_futures=True)
 
     @contextlib.contextmanager
-    def request(
-        self, transport: str, headers: Mapping[str, str]
-    ) -> Iterator[Callable[[int], None]]:
-        """Bracket one request. Yields a function to call with the bytes that it takes up.
+    def request(self, transport: str, headers: Mapping[str, str]) -> Iterator[Place]:
+        """Bracket one request, which must enter its place before it takes up memory.
 
         Whatever goes wrong inside comes out as ``Refused``.
         """
-        mine = 0
-
-        def hold(size: int) -> None:
-            nonlocal mine
-            if self._held + size > 2 * self.request_size:
-                raise Refused(Refusal.UNAVAILABLE, "too many requests are in flight. Retry.")
-            mine += size
-            self._held += size
-
+        place = Place(self._room)
         try:
             tokens = self._policy().tokens
             if (
@@ -101,31 +91,43 @@ class Ingest:
                 raise Refused(
                     Refusal.UNAUTHENTICATED, "send Authorization: Bearer, with an ingest token."
                 )
-            yield hold
+            yield place
         except Exception as error:
-            raise self._refuse(transport, error) from None
+            refusal = self._refuse(transport, error)
+            _let_go(error)
+            raise Refused(*refusal) from None
         finally:
-            self._held -= mine
+            place.leave()
 
     async def export(
-        self,
-        signal: Signal,
-        transport: str,
-        headers: Mapping[str, str],
-        decode: Callable[[], Batch],
+        self, arrival: Arrival, place: Place, transport: str, headers: Mapping[str, str]
     ) -> Any:
         policy = self._policy()
-        if signal is METRICS and not policy.keeps_metrics:
+        if arrival.signal is METRICS and not policy.keeps_metrics:
             # Accepted and dropped, so that one endpoint can serve an application's three exporters.
-            return signal.response()
+            return arrival.signal.response()
+        # A sender that hangs up frees no memory: the worker's queue or the spool's still holds it.
+        return await place.see_through(self._keep(arrival, place, policy, transport, headers))
+
+    async def _keep(
+        self,
+        arrival: Arrival,
+        place: Place,
+        policy: Policy,
+        transport: str,
+        headers: Mapping[str, str],
+    ) -> Any:
+        signal = arrival.signal
         accepted, rejected, body, response = await asyncio.get_running_loop().run_in_executor(
-            self._worker, _prepare, decode, policy.redactor
+            self._worker, prepare, arrival, policy.redactor, self.request_size
         )
+        place.resize(len(body))
         if accepted and not await self._spool(signal.name, body):
             raise Refused(Refusal.UNAVAILABLE, "the spool is full (limits.spool_size). Retry.")
         if signal in self._received:
             self._received[signal].labels(transport).inc(accepted)
-        self._rejected.labels(signal.name).inc(rejected)
+        if rejected:
+            self._rejected.labels(signal.name).inc(rejected)
         if headers.get(KEY_HEADER, policy.fingerprint) != policy.fingerprint:
             # Kept all the same: it is redacted, and a refusal would only lose it.
             self._other_key.inc()
@@ -136,7 +138,7 @@ class Ingest:
                 log.warning(OTHER_KEY)
         return response
 
-    def _refuse(self, transport: str, error: Exception) -> Refused:
+    def _refuse(self, transport: str, error: Exception) -> tuple[Refusal, str]:
         if isinstance(error, Refused):
             refused = error
         elif isinstance(error, StoreError):
@@ -154,12 +156,11 @@ class Ingest:
                 exc_info=error if isinstance(error, StoreError) else None,
                 extra={"cause": cause, "detail": str(refused)},
             )
-        return refused
+        return refused.refusal, str(refused)
 
 
-def _prepare(decode: Callable[[], Batch], redactor: OtlpRedactor) -> tuple[int, int, bytes, Any]:
-    batch = decode()
-    batch.reject_bad_ids()
-    redactor.redact(batch.request)
-    body = zstandard.compress(batch.request.SerializeToString(), level=1)
-    return batch.accepted(), batch.rejected.total(), body, batch.response()
+def _let_go(error: BaseException | None) -> None:
+    """A traceback holds the request in a cycle, which would stay until the next collection."""
+    while error is not None:
+        error.__traceback__ = None
+        error = error.__context__

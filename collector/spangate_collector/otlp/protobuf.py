@@ -1,18 +1,15 @@
 """Decode binary OTLP. One bad item, such as a string that is not UTF-8, costs only itself."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError, Message
-from google.protobuf.unknown_fields import UnknownFieldSet
 
 from spangate_collector.otlp.batch import MAX_DEPTH, Batch
+from spangate_collector.otlp.bounds import UNREADABLE
 from spangate_collector.otlp.refusals import Refusal, Refused
 from spangate_collector.otlp.signals import Signal
-
-_CAUSE = "a field that cannot be decoded (text that is not UTF-8, or nesting too deep)"
-# At both levels of every signal, field 1 describes the level and field 2 holds its children.
-_HEADER, _CHILDREN = 1, 2
+from spangate_collector.otlp.wire import CHILDREN, GROUPS, HEADER, fields
 
 
 def decode_protobuf(signal: Signal, body: bytes) -> Batch:
@@ -26,36 +23,40 @@ def decode_protobuf(signal: Signal, body: bytes) -> Batch:
             return batch
     except DecodeError:
         pass
+    raise not_protobuf(signal, body)
+
+
+def not_protobuf(signal: Signal, body: bytes) -> Refused:
     hint = " For JSON, send Content-Type: application/json." if body.startswith(b"{") else ""
     message = f"the body is not a protobuf {signal.request.DESCRIPTOR.name}.{hint}"
-    raise Refused(Refusal.MALFORMED, message)
+    return Refused(Refusal.MALFORMED, message)
 
 
 def _item_by_item(signal: Signal, body: bytes) -> Batch:
+    def parts(within: tuple[int, int], number: int) -> Iterator[tuple[int, int]]:
+        return ((start, end) for found, _, start, end in fields(body, *within) if found == number)
+
+    def header(within: tuple[int, int]) -> bytes:
+        return b"".join(body[start:end] for start, end in parts(within, HEADER))
+
     batch = Batch(signal, signal.request())
-    for raw_group in _fields(body, 1):
+    for raw_group in parts((0, len(body)), GROUPS):
         group = getattr(batch.request, signal.groups).add()
-        resource_read = _merge(group.resource, _fields(raw_group, _HEADER))
-        for raw_scope in _fields(raw_group, _CHILDREN):
+        resource_read = _merge(group.resource, header(raw_group))
+        for raw_scope in parts(raw_group, CHILDREN):
             scope = getattr(group, signal.scopes).add()
-            scope_read = _merge(scope.scope, _fields(raw_scope, _HEADER))
+            scope_read = _merge(scope.scope, header(raw_scope))
             items = getattr(scope, signal.items)
-            for raw_item in _fields(raw_scope, _CHILDREN):
-                if not (_merge(items.add(), [raw_item]) and scope_read and resource_read):
+            for start, end in parts(raw_scope, CHILDREN):
+                if not (_merge(items.add(), body[start:end]) and scope_read and resource_read):
                     del items[-1]
-                    batch.rejected[_CAUSE] += 1
+                    batch.rejected[UNREADABLE] += 1
     return batch
 
 
-def _fields(message: bytes, number: int) -> list[bytes]:
-    """Split a message without looking inside its fields."""
-    fields: Any = UnknownFieldSet(Empty.FromString(message))
-    return [f.data for f in fields if f.field_number == number and isinstance(f.data, bytes)]
-
-
-def _merge(message: Any, parts: list[bytes]) -> bool:
+def _merge(message: Any, raw: bytes) -> bool:
     try:
-        message.MergeFromString(b"".join(parts))
+        message.MergeFromString(raw)
         if _fits(message, MAX_DEPTH):
             return True
     except DecodeError:

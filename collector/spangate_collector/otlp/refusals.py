@@ -41,3 +41,7 @@ def too_large(limit: int) -> Refused:
         Refusal.TOO_LARGE,
         f"the request is over {limit} bytes. Send smaller batches, or raise limits.request_size.",
     )
+
+
+def not_whole() -> Refused:
+    return Refused(Refusal.UNAVAILABLE, "the body did not arrive whole, or too slowly. Retry.")

@@ -8,10 +8,10 @@ from spangate_core.config.values import Size
 
 class Limits(Section):
     request_size: Size = Field(
-        default=64 * 2**20,
+        default=16 * 2**20,
         ge=1024,
         le=2**30,
-        description="The largest OTLP request after decompression, from 1 KiB to 1 GiB.",
+        description="The largest OTLP request after decompression, with which peak memory grows.",
     )
     spool_size: Size = Field(
         default=2**30,

@@ -1,0 +1,174 @@
+"""Measure the peak memory of a sidecar and a hub at and past the default limits, on Linux.
+
+Usage: .venv/bin/python -m benchmarks.bounds [sidecar|hub] [WORD ...]
+
+Each scenario, or each with a WORD in its name, gets a new process. The peak is read once all that
+was accepted has been forwarded or curated. The senders need 4 GB, since gRPC copies each request.
+"""
+
+import asyncio
+import contextlib
+import functools
+import json
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import grpc
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
+
+from spangate_collector.otlp import bounds
+from spangate_collector.otlp.signals import TRACES
+from spangate_core.config import Config
+from tests.support import overload
+from tests.support.overload import JSON, PROTOBUF, at_once, export, field, good, post, request_of
+from tests.support.spangate import SHARED_KEY, Server, Spangate, eventually
+from tests.support.telemetry import chat, key_values, span, traces
+
+_SIZE = Config().limits.request_size
+_SENDERS, _SERVICES, _SERVICES_A_REQUEST = 200, 1_000_000, 500
+_PATIENCE = 7200
+
+Answers = Counter[object]
+Scenario = Callable[[str, str], Awaitable[Answers]]
+
+
+def _http(make: Callable[[], bytes], count: int = 1, *headers: str) -> Scenario:
+    return lambda http, _rpc: at_once(count, post, http, make(), *headers)
+
+
+def _grpc(make: Callable[[], bytes], count: int, *compression: grpc.Compression) -> Scenario:
+    return lambda _http, rpc: at_once(count, export, rpc, make(), *compression)
+
+
+def _bomb(encoding: str) -> Scenario:
+    return _http(lambda: overload.bomb(encoding, 1024), _SENDERS, PROTOBUF, encoding)
+
+
+@functools.cache
+def _full() -> bytes:
+    return overload.chats(_SIZE).SerializeToString()
+
+
+def _long_prompts() -> bytes:
+    prompts = (
+        overload.prose(bounds.MAX_TEXT_BYTES - 1000, n)
+        for n in range(_SIZE // bounds.MAX_TEXT_BYTES)
+    )
+    return traces(*(span(chat(prompt, "OK")) for prompt in prompts)).SerializeToString()
+
+
+def _most_values() -> bytes:
+    """As many spans and attributes as are allowed."""
+    each = bounds.MAX_VALUES // bounds.MAX_ITEMS
+    labels = Span(attributes=key_values({f"a{n}": n for n in range(each)})).SerializeToString()
+    return request_of(*(good(labels) for _ in range(bounds.MAX_ITEMS)))
+
+
+def _dense_text() -> bytes:
+    """Redaction takes a JSON attribute apart if it may hold something to replace."""
+    text = json.dumps(["a@example.com", *[[]] * (bounds.MAX_TEXT_BYTES // 4 - 100)])
+    return traces(span({"text": text})).SerializeToString()
+
+
+def _json(stray: str = "") -> bytes:
+    def one(n: int) -> object:
+        pairs = chat(overload.prose(3000, n), overload.prose(700, -n)).items()
+        values = [{"key": key, "value": {"stringValue": str(value)}} for key, value in pairs]
+        return {"traceId": f"{n:032x}", "spanId": f"{n:016x}", "name": stray, "attributes": values}
+
+    spans = [one(n) for n in range(1, _SIZE // (len(json.dumps(one(1))) + 4))]
+    return json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}).encode()
+
+
+async def _slow(http: str, rpc: str) -> Answers:
+    body = overload.chats(2**20).SerializeToString()
+    async with overload.stalled(http, rpc, _SENDERS, _SIZE):
+        await asyncio.sleep(1)
+        return Counter([await send(to, body) for send, to in [(post, http), (export, rpc)] * 3])
+
+
+async def _services(http: str, _rpc: str) -> Answers:
+    answers: Answers = Counter()
+    for start in range(0, _SERVICES, _SERVICES_A_REQUEST):
+        body = overload.services(range(start, start + _SERVICES_A_REQUEST))
+        answers[await post(http, body)] += 1
+    return answers
+
+
+_SCENARIOS: dict[str, Scenario] = {
+    "an empty request": _http(bytes),
+    "one full request of 4 KB spans": _http(_full),
+    "one full request of 8 MiB prompts": _http(_long_prompts),
+    "one request of the most spans and values": _http(_most_values),
+    "one attribute of 8 MiB of dense JSON": _http(_dense_text),
+    "one full request of JSON": _http(_json, 1, JSON),
+    "one full request of JSON with half an emoji": _http(lambda: _json("😀\ud83d"), 1, JSON),
+    "200 full requests, HTTP": _http(_full, _SENDERS),
+    "200 full requests, gRPC": _grpc(_full, _SENDERS),
+    "200 bombs of 1 GiB, gzip": _bomb("gzip"),
+    "200 bombs of 1 GiB, deflate": _bomb("deflate"),
+    "200 bombs of 1 GiB, zstd": _bomb("zstd"),
+    "4 bombs of 1 GiB, gRPC gzip": _grpc(lambda: bytes(2**30), 4, grpc.Compression.Gzip),
+    "8 million empty spans": _http(lambda: field(1, field(2, b"\x12\0" * (_SIZE // 2 - 8)))),
+    "8 million empty attributes": _http(
+        lambda: request_of(*(good(b"\x4a\0" * (_SIZE // 128 - 40)) for _ in range(64)))
+    ),
+    "5 million empty JSON objects": _http(lambda: b"[%b{}]" % (b"{}," * 5_000_000), 1, JSON),
+    "800 slow connections, and six good requests": _slow,
+    "a million service names": _services,
+}
+
+
+@contextlib.contextmanager
+def _sink() -> Iterator[str]:
+    """A destination that takes everything and keeps nothing."""
+    server = grpc.server(ThreadPoolExecutor(1), options=[("grpc.max_receive_message_length", -1)])
+    methods = {"Export": grpc.unary_unary_rpc_method_handler(lambda _body, _context: b"")}
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(TRACES.service, methods)])
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    try:
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        server.stop(0).wait()
+
+
+def _measure(role: str, scenario: Scenario) -> tuple[float, Answers]:
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+
+        def start(name: str, *arguments: str) -> Server:
+            command = Spangate(Path(folder) / name)
+            command.configure(curation={"settle": "0"})
+            command.environment |= SHARED_KEY
+            return stack.enter_context(command.start(*arguments))
+
+        if role == "sidecar":
+            server = start(role, "collector", "--forward", stack.enter_context(_sink()))
+        else:
+            server = start(role, "serve")
+        at = server.addresses
+        answers = asyncio.run(scenario(at["otlp_http"], at["otlp_grpc"]))
+        eventually(lambda: not server.metrics()("spangate_spool_bytes"), _PATIENCE)
+        if role == "hub":
+            # Its requests are taken in order, so this call is curated after all before it.
+            server.send(traces(span(chat("Last", "OK") | {"spangate.task": "(other)"})))
+            eventually(lambda: not server.metrics()("spangate_spool_bytes"), _PATIENCE)
+            eventually(lambda: server.metrics()("spangate_calls_total", task="(other)"), _PATIENCE)
+        return overload.peak_megabytes(server), answers
+
+
+def main() -> None:
+    roles = [role for role in ("sidecar", "hub") if role in sys.argv] or ["sidecar", "hub"]
+    words = [word for word in sys.argv[1:] if word not in roles]
+    for name, scenario in _SCENARIOS.items():
+        for role in roles if not words or any(word in name for word in words) else ():
+            megabytes, answers = _measure(role, scenario)
+            print(f"{name:46}{role:8}{megabytes:5.0f} MB  {dict(answers)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
