@@ -19,7 +19,7 @@ from spangate_core.store.fragments import Fragment
 _MAX_DEPTH = 256  # Also ends a cycle of parents.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Assembly:
     calls: list[Call] = field(default_factory=list)
     #: Gave a call, and is kept so that what arrives late still finds its place in the trace.
@@ -53,9 +53,15 @@ def assemble(
     fragments: list[Fragment], now: float, settings: Curation, *, force: bool = False
 ) -> Assembly:
     """Return the calls that are ready at ``now``, or with ``force`` all of them."""
-    nodes = _nodes(fragments)
-    lines = {node: _line_of(node, nodes) for node in nodes.values() if node.is_call}
     patience = max(settings.conversation_idle, settings.settle)
+    nodes = _nodes(fragments)
+    if len(fragments) == 1 and (node := nodes[fragments[0].span_id]).pending:
+        # Commonly a call is all of its trace. The rest gives the same, for a tenth more CPU.
+        last_needed = node.arrived_at + patience
+        if _ready_at([node], settings.settle, patience) <= now < last_needed:
+            call = _call([node], Trace([node.span]), _expected_answers({node: [node]}).get(node))
+            return Assembly([_with_conversation(call)], fragments, [], last_needed)
+    lines = {node: _line_of(node, nodes) for node in nodes.values() if node.is_call}
 
     ready_at: dict[_Node, float] = {}
     for nest in _nests(lines):
@@ -75,10 +81,7 @@ def assemble(
     kept = [node for node in nodes.values() if node not in finished]
     last_needed = max((node.arrived_at + patience for node in kept), default=None)
     return Assembly(
-        calls=[
-            replace(call, attributes=dialects.with_conversation(call.attributes))
-            for call in collapse(list(calls.values()), containing)
-        ],
+        calls=list(map(_with_conversation, collapse(list(calls.values()), containing))),
         used=[fragment for node in calls if node not in finished for fragment in node.fragments],
         finished=[fragment for node in finished for fragment in node.fragments],
         next_due=min((ready_at[node] for node in waiting), default=last_needed),
@@ -86,8 +89,15 @@ def assemble(
     )
 
 
+def _with_conversation(call: Call) -> Call:
+    attributes = dialects.with_conversation(call.attributes)
+    return call if attributes == call.attributes else replace(call, attributes=attributes)
+
+
 def _nodes(fragments: list[Fragment]) -> dict[str, _Node]:
     read = [(fragment, Observation(**fragment.content)) for fragment in fragments]
+    if all(fragment.kind == SPAN for fragment in fragments):
+        return {piece[0].span_id: _Node([piece]) for piece in read}
     by_span = defaultdict(list, {f.span_id: [(f, o)] for f, o in read if f.kind == SPAN})
     spans = [pieces[0][1] for pieces in by_span.values()]
     logged = [(fragment, record) for fragment, record in read if fragment.kind != SPAN]

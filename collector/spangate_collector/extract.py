@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import fields, replace
+from operator import attrgetter
 from typing import Any
 
 import zstandard
@@ -24,6 +25,7 @@ from spangate_core.store.spool import Spooled
 
 SPAN, EVENT = "span", "event"
 _FIELDS = [field.name for field in fields(Observation)]
+_values = attrgetter(*_FIELDS)
 
 
 def fragments_of(spooled: Spooled) -> list[Fragment]:
@@ -33,7 +35,9 @@ def fragments_of(spooled: Spooled) -> list[Fragment]:
     else:
         found = _records(LOGS.request.FromString(body), now)
     return [
-        Fragment(o.trace_id, o.span_id, kind, now, False, {key: getattr(o, key) for key in _FIELDS})
+        Fragment(
+            o.trace_id, o.span_id, kind, now, False, dict(zip(_FIELDS, _values(o), strict=True))
+        )
         for kind, o in found
         if not is_own_trace(o.trace_id)
     ]
@@ -141,7 +145,8 @@ def _record(
 
 
 def attributes_of(pairs: Iterable[KeyValue]) -> Attributes:
-    return {pair.key: _value(pair.value) for pair in pairs}
+    # Most are text, and asking for the kind costs as much as reading it.
+    return {pair.key: (value := pair.value).string_value or _value(value) for pair in pairs}
 
 
 def _value(value: AnyValue) -> Any:

@@ -8,7 +8,7 @@ from collections import Counter
 from spangate_core.clock import HOUR, Clock, wait
 from spangate_core.config import Config
 from spangate_core.errors import StoreError
-from spangate_core.store import Connection, Database, Lane, conversations, retiring, tallies
+from spangate_core.store import Connection, Database, Lane, conversations, retiring, sqlite, tallies
 from spangate_core.store.tallies import Tally
 
 log = logging.getLogger(__name__)
@@ -82,6 +82,7 @@ class Retention:
             retiring.oldest(connection, before, 1)
             or self._excess(connection)
             or retiring.has_loose_ends(connection, now, before)
+            or sqlite.spare_pages(connection)
         )
 
     def _step(self, connection: Connection, now: float) -> Counter[str]:
@@ -92,6 +93,7 @@ class Retention:
         sampled = self._sample(connection) if len(old) < _CALLS_A_STEP else 0
         again = conversations.next_check(now + 1, retention)
         retiring.tie_up(connection, now, now - retention, again, _CALLS_A_STEP)
+        sqlite.shrink(connection)
         return Counter({AGE: len(old), SAMPLING: sampled})
 
     def _excess(self, connection: Connection) -> dict[str, int]:

@@ -110,8 +110,10 @@ class Call:
     @property
     def revision(self) -> str:
         """The version of the application, or else of its prompt; empty if it names neither."""
-        named = (self.attributes.get(key, "") for key in _REVISIONS)
-        return next(filter(None, map(str, named)), "")
+        for key in _REVISIONS:
+            if key in self.attributes and (named := str(self.attributes[key])):
+                return named
+        return ""
 
     @classmethod
     def from_json(cls, data: JsonObject) -> Self:
@@ -125,6 +127,8 @@ class Call:
 
 def token_count(value: object) -> int | None:
     """Read a count that may be spelled as a string or a float. Anything else is unknown."""
+    if type(value) is int:
+        return value if 0 <= value < 10**9 else None
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return None
     try:
@@ -146,4 +150,5 @@ _SNAPSHOT = re.compile(r"[-@](\d{4}-\d\d-\d\d|\d{8}|latest)$")
 
 def model_family(model: str | None) -> str:
     """Drop what varies between mentions: ``openai/GPT-4o-2024-08-06`` is ``gpt-4o``."""
-    return _SNAPSHOT.sub("", (model or "").rpartition("/")[2].lower())
+    name = (model or "").rpartition("/")[2].lower()
+    return _SNAPSHOT.sub("", name) if name[-1:].isdigit() or name.endswith("latest") else name

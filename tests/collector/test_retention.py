@@ -208,3 +208,16 @@ async def test_forget_reaches_what_outlasts_the_calls(timeline, store, clock, sw
     assert {"calls": 1, "threads": 2, "conversations": 2}.items() <= (await rows()).items()
     await Erasure(Subject(["c-1", "c-2"], is_conversation=True), store, clock).run()
     assert await rows() == {"places": 1}
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+async def test_the_file_gives_its_space_back(timeline, store, sweep):
+    def pages(connection):
+        return connection.exec_driver_sql("PRAGMA page_count").scalar()
+
+    empty, rng = await store.read(pages), random.Random(1)
+    await timeline.curate(*(turn(rng.randbytes(50_000).hex()) for _ in range(40)))
+    await timeline.after(31 * DAY)
+    assert await store.read(pages) > empty + 200
+    await sweep()
+    assert await store.read(pages) <= empty + 64

@@ -39,8 +39,10 @@ def admit_models(connection: Connection, calls: Sequence[Call], config: Config) 
 
 
 def first_name(call: Call, keys: tuple[str, ...]) -> str | None:
-    values = (call.attributes.get(key) for key in keys)
-    return next((tidy(str(value)) for value in values if value not in (None, "")), None)
+    for key in keys:
+        if (value := call.attributes.get(key, "")) not in (None, ""):
+            return tidy(str(value))
+    return None
 
 
 def _matches(call: Call, task: Task) -> bool:

@@ -18,6 +18,10 @@ T = TypeVar("T")
 
 _BUSY_SECONDS = 30
 _READERS = 8
+# A step's changed pages must fit, or they are written to the log more than once.
+_CACHE_KIB = 32 * 1024
+# A long read makes the log grow, and by default it never shrinks.
+_LOG_BYTES = 64 * 2**20
 
 
 class Sqlite:
@@ -46,13 +50,13 @@ class Sqlite:
         self._reading, self._writing = (
             create_engine(
                 "sqlite://",
-                creator=self._connect,
+                creator=creator,
                 poolclass=QueuePool,
                 pool_size=size,
                 pool_use_lifo=True,
                 **ENGINE_OPTIONS,
             )
-            for size in (_READERS, 1)
+            for creator, size in ((self._connect, _READERS), (self._connect_writer, 1))
         )
 
     async def read(self, query: Callable[[Connection], T]) -> T:
@@ -84,6 +88,12 @@ class Sqlite:
             check_same_thread=False,
         )
         connection.execute("PRAGMA synchronous = FULL")
+        connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
+        return connection
+
+    def _connect_writer(self) -> sqlite3.Connection:
+        connection = self._connect()
+        connection.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         return connection
 
     def _transact(
@@ -123,6 +133,8 @@ def _use_write_ahead_log(path: Path) -> None:
         try:
             with contextlib.closing(sqlite3.connect(path)) as connection:
                 connection.execute("PRAGMA page_size = 16384")  # Holds a typical call whole.
+                if not connection.execute("PRAGMA page_count").fetchone()[0]:
+                    connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
                 connection.execute("PRAGMA journal_mode = WAL")
                 return
         except sqlite3.OperationalError as error:
@@ -130,3 +142,21 @@ def _use_write_ahead_log(path: Path) -> None:
             if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.05)
+
+
+def spare_pages(connection: Connection) -> int:
+    """Count the free pages of a SQLite store, if they are more than it will soon fill again."""
+    if connection.dialect.name != "sqlite":
+        return 0
+    free, pages, shrinks = connection.exec_driver_sql(
+        "SELECT * FROM pragma_freelist_count, pragma_page_count, pragma_auto_vacuum"
+    ).one()
+    return int(free) if shrinks and free > max(pages // 32, 64) else 0
+
+
+def shrink(connection: Connection) -> None:
+    """Give some free pages back to the file system, as after a backlog."""
+    native: Any = connection.connection.dbapi_connection
+    # One at a time, since the driver takes only one step of a statement that has no columns.
+    for _ in range(min(spare_pages(connection), 1000)):
+        native.execute("PRAGMA incremental_vacuum(1)").close()
