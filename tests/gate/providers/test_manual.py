@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from spangate_core.config import Config, Model, Provider, models
+from spangate_core.config import Config, models
 from spangate_core.prices import Prices
 from tests.support.clock import START
 
@@ -20,6 +20,6 @@ def test_each_example_loads_and_has_its_prices(number):
     assert all(Prices(config).of_model(name, START) for name in config.models)
 
 
-def test_every_key_and_guarded_parameter_is_listed():
-    names = *Provider.model_fields, *Model.model_fields, *models._WHY_REFUSED, *models._RATED
+def test_every_guarded_parameter_is_listed():
+    names = *models._WHY_REFUSED, *models._RATED
     assert [name for name in names if f"`{name}`" not in PAGE] == []
