@@ -201,6 +201,7 @@ async def test_a_clock_that_leaps_does_not_empty_the_store(timeline, configure, 
 
 
 async def test_forget_reaches_what_outlasts_the_calls(timeline, store, clock, sweep, rows):
+    timeline.restart(curation={"partitions": {"decision": 100}})
     filed = await timeline.curate(turn("a", "c-1"), turn("b", "c-2"))
     await store.commit(Lane.CURATION, cases.mark_opened, [each.case for each in filed], clock())
     await timeline.after(HOUR)

@@ -4,11 +4,13 @@ import pytest
 
 from spangate_collector.forget.erase import Erasure
 from spangate_collector.forget.subject import Subject
+from spangate_collector.pipeline import Pipeline
 from spangate_collector.retention import Retention
 from spangate_core.clock import DAY
 from spangate_core.store import Lane, calls, completions, epochs, seal
 from spangate_core.verdicts import Phase
 from spangate_gate.declaration import Declaration
+from tests.support.telemetry import acknowledge, chat, span, traces
 
 NO_BUDGET = {"daily_usd": 0.0000001}
 SHORT = {"retention": "1d"}
@@ -83,3 +85,17 @@ async def test_a_conversation_stays_opened_after_the_turn_that_was_seen(world, s
     fresh = await world.traffic(1, conversation="unseen")
     await world.next_run()
     assert set(world.asked()) == fresh
+
+
+async def test_a_case_is_drawn_once_though_its_conversation_changes(world, store, clock, sweep):
+    async def ask(conversation):
+        attributes = chat("again", "yes", expected="yes") | {"session.id": conversation}
+        await acknowledge(store, traces(span(attributes, at=clock())), clock())
+        await Pipeline(world.config, store, clock).catch_up(force=True)
+
+    await world.start(curation=SHORT)
+    await ask("first")
+    assert (await world.tick()).pairs == 1
+    assert await sweep(2 * DAY) == {"age": 1}
+    await ask("second")
+    assert (await world.next_run()).pairs == 1

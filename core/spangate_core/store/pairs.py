@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Self
 
-from sqlalchemy import ColumnElement, Connection, and_, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, and_, exists, false, func, insert, select, update
 
 from spangate_core.calls import Request
 from spangate_core.cases import Case, Partition, Provenance
 from spangate_core.slices import Where
-from spangate_core.store.cases import Standing, entry_of, standings
+from spangate_core.store.cases import Standing, entries, standings
 from spangate_core.store.completions import asked
 from spangate_core.store.epochs import fresh_from
-from spangate_core.store.schema import calls, cases, conversations, epochs, pairs
+from spangate_core.store.schema import calls, cases, conversations, epochs, labels, pairs
 from spangate_core.store.slices import cases_in
 from spangate_core.store.sql import pack, unpack
 from spangate_core.verdicts import Epoch, Key, Pair, Phase, Scores, Side
@@ -65,8 +65,14 @@ def drawable(
         seen.c.task == task, seen.c.opened_at <= epoch.opened_at
     )
     owner = and_(conversations.c.task == cases.c.task, conversations.c.id == cases.c.conversation)
+    labelled = exists().where(
+        calls.c.case_id == cases.c.id,
+        labels.c.trace_id == calls.c.trace_id,
+        labels.c.span_id == calls.c.span_id,
+    )
     query = (
-        select(cases)
+        select(*cases.c["id", "conversation", "provenance", "served_by", "prose", "tool"])
+        .add_columns(labelled if connection.scalar(select(labels.c.trace_id).limit(1)) else false())
         .join(conversations, owner)
         .where(
             cases.c.task == task,
@@ -78,14 +84,26 @@ def drawable(
             conversations.c.idle_at <= now,
             conversations.c.opened_at.is_(None) | (conversations.c.opened_at > epoch.opened_at),
             ~exists().where(pairs.c.conversation == cases.c.conversation, pairs.c.epoch.in_(spent)),
+            # Retention can leave a case with another conversation than the one it was drawn by.
+            cases.c.id.not_in(select(pairs.c.case_id).where(pairs.c.epoch.in_(spent))),
         )
         .order_by(cases.c.id)
     )
     if epoch.revision is not None:
         query = query.where(cases.c.revision == epoch.revision)
-    found = standings(connection, [entry_of(row) for row in connection.execute(query)])
-    inside = cases_in(connection, (each.entry.id for each in found), where) if where else None
-    return [Drawable.of(each) for each in found if inside is None or each.entry.id in inside]
+    rows = connection.execute(query).all()
+    if where:
+        inside = cases_in(connection, (row.id for row in rows), where)
+        rows = [row for row in rows if row.id in inside]
+    # Most have no label, and need no more than these few columns.
+    whole = entries(connection, [row.id for row in rows if row[-1]])
+    judged = {each.entry.id: each for each in standings(connection, list(whole.values()))}
+    return [
+        Drawable.of(judged[case])
+        if has_labels
+        else Drawable(case, conversation, Provenance(provenance), served_by, prose, tool=tool)
+        for case, conversation, provenance, served_by, prose, tool, has_labels in rows
+    ]
 
 
 def count(connection: Connection, epoch: int, phase: Phase) -> int:

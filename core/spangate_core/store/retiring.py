@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, delete, exists, func, insert, select, update
 
-from spangate_core.cases import Provenance
+from spangate_core.cases import Partition, Provenance
 from spangate_core.store import bodies, cases, completions, optimizations, replays, schema, tallies
 from spangate_core.store.calls import ROWS
 from spangate_core.store.cases import Entry, earliest
@@ -203,7 +203,8 @@ def _note_openings(connection: Connection, marked: Sequence[Held | Entry]) -> No
     column = conversations.c
     for (task, name), moment in opened.items():
         later = column.opened_at.is_(None) | (column.opened_at > moment)
-        this = update(conversations).where(column.task == task, column.id == name, later)
+        sealed = column.task == task, column.id == name, column.partition == Partition.DECISION
+        this = update(conversations).where(*sealed, later)
         connection.execute(this.values(opened_at=moment))
 
 
