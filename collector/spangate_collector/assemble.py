@@ -57,10 +57,10 @@ def assemble(
     nodes = _nodes(fragments)
     if len(fragments) == 1 and (node := nodes[fragments[0].span_id]).pending:
         # Commonly a call is all of its trace. The rest gives the same, for a tenth more CPU.
-        last_needed = node.arrived_at + patience
-        if _ready_at([node], settings.settle, patience) <= now < last_needed:
+        kept_until = node.arrived_at + patience
+        if _ready_at([node], settings.settle, patience) <= now < kept_until:
             call = _call([node], Trace([node.span]), _expected_answers({node: [node]}).get(node))
-            return Assembly([_with_conversation(call)], fragments, [], last_needed)
+            return Assembly([_with_conversation(call)], fragments, [], kept_until)
     lines = {node: _line_of(node, nodes) for node in nodes.values() if node.is_call}
 
     ready_at: dict[_Node, float] = {}

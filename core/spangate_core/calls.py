@@ -9,6 +9,8 @@ JsonObject = dict[str, Any]
 Message = JsonObject
 Scalar = str | int | float | bool
 
+#: Near enough for an estimate. No cap rests on it.
+BYTES_A_TOKEN = 4
 _REVISIONS = "spangate.revision", "gen_ai.prompt.version", "langfuse.observation.prompt.version"
 
 

@@ -13,7 +13,7 @@ from spangate_gate import grade
 from spangate_gate.compare.keeping import Keeper
 from spangate_gate.draw import is_trusted, mostly_prose
 from spangate_gate.judge.prompt import judge_digest
-from spangate_gate.judge.trust import trust_in
+from spangate_gate.judge.trust import as_preview, trust_in
 from spangate_gate.replay.answer import LEFT_THE_RECORDING, OUT_OF_TURNS
 from spangate_gate.scorecard import Scorecard
 from spangate_gate.trials import OPEN_PARTITIONS, Trial, Trials, question_of
@@ -181,7 +181,7 @@ class Experiment:
 
     def _warnings(self, distrust: str | None, observed: bool) -> list[str]:
         untrusted = [each for each in self.cases if not is_trusted(each.provenance)]
-        warnings = [f"The scores are a preview, which no verdict uses. {distrust}"] * bool(distrust)
+        warnings = [as_preview(distrust)] if distrust else []
         if grade.needs_exact_answer(self._trials.task) and mostly_prose(untrusted):
             warnings.append(
                 "The recorded answers are prose, which no model repeats word for word, so the "

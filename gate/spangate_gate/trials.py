@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import orjson
 
-from spangate_core.calls import Request, Usage
+from spangate_core.calls import BYTES_A_TOKEN, Request, Usage
 from spangate_core.cases import Case, Partition
 from spangate_core.config import RECORDED, Config
 from spangate_core.money import to_usd
@@ -31,7 +31,6 @@ from spangate_gate.workers import work_through
 T = TypeVar("T")
 
 OPEN_PARTITIONS = Partition.TRAIN, Partition.VALIDATION
-_BYTES_A_TOKEN = 4
 #: Enough to fill each trip to the store when no provider is waited for.
 _CACHE_WORKERS = 64
 
@@ -207,8 +206,8 @@ class Trials:
     def _quote_answer(self, plan: Plan, case: Case) -> None:
         usage, limit = case.call.usage, plan.prepared.output_limit
         request_bytes = len(orjson.dumps(case.call.request))
-        read = usage.input_tokens or request_bytes // _BYTES_A_TOKEN
-        written = usage.output_tokens or len(orjson.dumps(case.call.output)) // _BYTES_A_TOKEN
+        read = usage.input_tokens or request_bytes // BYTES_A_TOKEN
+        written = usage.output_tokens or len(orjson.dumps(case.call.output)) // BYTES_A_TOKEN
         likely = plan.price.cost(Usage(read, output_tokens=min(written, limit))) or 0
         turns, worst = Recording(self.task, case.call.request).turns, plan.worst_case
         if self.task.replay == "trajectory":
@@ -220,7 +219,7 @@ class Trials:
         self._quote(plan.model, turns, turns * likely, worst)
 
     def _quote_opinion(self, plan: Plan) -> None:
-        shown = len(orjson.dumps(plan.prepared.body)) // _BYTES_A_TOKEN
+        shown = len(orjson.dumps(plan.prepared.body)) // BYTES_A_TOKEN
         usage = Usage(shown, output_tokens=prompt.likely_usage(0).output_tokens)
         self._quote(plan.model, 1, plan.price.cost(usage) or 0, plan.worst_case)
 

@@ -8,7 +8,7 @@ from statistics import fmean
 
 import orjson
 
-from spangate_core.calls import Usage
+from spangate_core.calls import BYTES_A_TOKEN, Usage
 from spangate_core.cases import Partition
 from spangate_core.money import to_usd
 from spangate_gate.judge import prompt
@@ -21,7 +21,6 @@ from spangate_gate.replay.prompts import with_prompt
 from spangate_gate.replay.recording import Recording
 from spangate_gate.trials import Quote
 
-_BYTES_A_TOKEN = 4
 # Assumptions, not measurements: the share of rounds whose proposal goes on to validation, the
 # tokens that a proposal adds to the prompt, and those of the diagnosis before it.
 _VALIDATED, _GROWTH, _DIAGNOSIS = 1 / 3, 250, 200
@@ -83,9 +82,9 @@ def _answering(search: Search, example: Example) -> _Cost:
     request = with_prompt(call.request, target.own)[0]
     plan = search.replayer.planner.plan(search.cast.model, request)
     limit, recorded = plan.prepared.output_limit, len(orjson.dumps(call.request))
-    own = (len(orjson.dumps(request)) - recorded) // _BYTES_A_TOKEN
-    read = max((call.usage.input_tokens or recorded // _BYTES_A_TOKEN) + own, 0) + _GROWTH
-    written = call.usage.output_tokens or len(orjson.dumps(call.output)) // _BYTES_A_TOKEN
+    own = (len(orjson.dumps(request)) - recorded) // BYTES_A_TOKEN
+    read = max((call.usage.input_tokens or recorded // BYTES_A_TOKEN) + own, 0) + _GROWTH
+    written = call.usage.output_tokens or len(orjson.dumps(call.output)) // BYTES_A_TOKEN
     most = plan.most_input + target.most_bytes - len(target.seed.encode())
     worst = plan.price.worst_case(most, limit)
     if task.replay == "trajectory":
@@ -104,7 +103,7 @@ def _judging(search: Search, example: Example) -> _Cost:
     plan = planner.plan(judge.model, with_prompt(prompt.request_for(exhibit, judge), own)[0])
     turns = search.task.max_turns if search.task.replay == "trajectory" else 1
     answer = planner.plan(search.cast.model, example.question.request).prepared.output_limit
-    most = plan.most_input + turns * answer * _BYTES_A_TOKEN
+    most = plan.most_input + turns * answer * BYTES_A_TOKEN
     likely = _likely(plan, _tokens(plan), prompt.likely_usage(0).output_tokens or 0)
     return _Cost(1, likely, plan.price.worst_case(most, plan.prepared.output_limit))
 
@@ -123,7 +122,7 @@ def _reflecting(search: Search, train: Sequence[Example]) -> tuple[_Cost, int]:
     wordiest = max(train, key=lambda example: plan_for([example]).most_input)
     usual, longest = plan_for(train[:BATCH]), plan_for([wordiest] * BATCH)
     seed = len(target.seed.encode())
-    written = seed // _BYTES_A_TOKEN + _GROWTH + _DIAGNOSIS
+    written = seed // BYTES_A_TOKEN + _GROWTH + _DIAGNOSIS
     most = longest.most_input + target.most_bytes - seed + BATCH * reflection.MOST_ANSWERED
     worst = longest.price.worst_case(most, longest.prepared.output_limit)
     likely = _likely(usual, _tokens(usual) + _GROWTH, written)
@@ -137,7 +136,7 @@ def _recorded(search: Search, example: Example) -> Answer:
 
 
 def _tokens(plan: Plan) -> int:
-    return len(orjson.dumps(plan.prepared.body)) // _BYTES_A_TOKEN
+    return len(orjson.dumps(plan.prepared.body)) // BYTES_A_TOKEN
 
 
 def _likely(plan: Plan, read: int, written: int) -> int:

@@ -2,11 +2,10 @@
 
 import orjson
 
+from spangate_core.calls import BYTES_A_TOKEN
 from spangate_core.clock import Clock
 from spangate_core.config import Provider
 from spangate_gate.providers.api import Prepared
-
-_BYTES_A_TOKEN = 4
 
 
 class Pace:
@@ -22,7 +21,7 @@ class Pace:
         minutes = 1 / self._requests if self._requests else 0
         if self._tokens:
             # The output limit counts in full, since providers admit a call before they know better.
-            tokens = len(orjson.dumps(prepared.body)) / _BYTES_A_TOKEN + prepared.output_limit
+            tokens = len(orjson.dumps(prepared.body)) / BYTES_A_TOKEN + prepared.output_limit
             minutes = max(minutes, tokens / self._tokens)
         now = self._clock()
         turn = max(now, self._free_at)
