@@ -51,6 +51,30 @@ def test_cases_are_exported_and_forgotten(spangate):
         ]
 
 
+def test_a_server_applies_retention_and_what_was_listed_stays_unsealed(spangate):
+    def send(*asked):
+        before = server.metrics()("spangate_calls_total") or 0
+        server.send(traces(*(span(chat(each, "yes")) for each in asked)))
+        eventually(lambda: server.metrics()("spangate_calls_total") == before + len(asked))
+
+    spangate.configure(curation=AT_ONCE | {"partitions": {"train": 100}})
+    with spangate.serve() as server:
+        send("exported as a case")
+        spangate.run("cases", "--json")
+        send("not seen", "listed as a call")
+        spangate.run("calls", "--limit", "1")
+        sealing = AT_ONCE | {"partitions": {"decision": 100}}
+        spangate.configure(curation=sealing | {"retention": "1s"})
+        eventually(lambda: server.metrics()("spangate_calls_removed_total", cause="age") == 3)
+    spangate.configure(curation=sealing | {"max_cases_per_task": 4})
+    with spangate.serve() as server:
+        send("exported as a case", "not seen", "listed as a call")
+        assert server.metrics()("spangate_cases", partition="train") == 2
+        send(*"abcde")
+        eventually(lambda: server.metrics()("spangate_calls_removed_total", cause="sampling") == 4)
+        assert server.metrics()("spangate_cases") == 4
+
+
 def test_forget_gives_no_assurance_without_a_store(spangate):
     assert "no store at" in spangate.run("forget", "--conversation", "c-1", expect=3).stderr
     assert not (spangate.folder / "spangate-data").exists()

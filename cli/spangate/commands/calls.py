@@ -24,6 +24,7 @@ from spangate_core.money import to_usd
 from spangate_core.settings import Settings
 from spangate_core.store import calls
 from spangate_core.store.calls import Listed
+from spangate_core.store.seal import note_shown
 
 
 def run(
@@ -47,6 +48,7 @@ async def _print(
             await seal.open(
                 store, [(each.filed.call, each.filed.case) for each in page if each.sealed]
             )
+            await note_shown(store, [e.filed.case for e in page if e.filed.case and not e.sealed])
             for record in (seal.shown(_record(listed)) for listed in page):
                 if as_json:
                     print_json(record)

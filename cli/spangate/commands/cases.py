@@ -23,6 +23,7 @@ from spangate_core.errors import SpangateError
 from spangate_core.settings import Settings
 from spangate_core.store import Connection, cases
 from spangate_core.store.cases import Standing
+from spangate_core.store.seal import note_shown
 
 
 def run(
@@ -50,6 +51,7 @@ async def _print(
         after = ""
         while not rows and (page := await store.read(read, after)):
             await seal.open(store, [(case.call, case.id) for each, case in page if _sealed(each)])
+            await note_shown(store, [case.id for each, case in page if not _sealed(each)])
             for record in (seal.shown(_record(*each)) for each in page):
                 if as_json:
                     print_json(record)

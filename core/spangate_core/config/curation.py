@@ -12,7 +12,7 @@ from spangate_core.config.values import Duration
 class Shares(Section):
     """Percentages of conversations. Once one is given, those left out are 0."""
 
-    train: float = Field(default=0, ge=0, description="For experiments and the optimiser.")
+    train: float = Field(default=0, ge=0, description="For experiments and `optimize`.")
     validation: float = Field(default=0, ge=0, description="To check what was chosen on train.")
     calibration: float = Field(default=0, ge=0, description="To be labelled, for a judge.")
     decision: float = Field(default=0, ge=0, description="Sealed: only gates read it.")

@@ -215,10 +215,13 @@ def mark_opened(connection: Connection, ids: Iterable[str], now: float) -> None:
         connection.execute(update(cases).where(*unopened).values(opened_at=now))
 
 
+def not_shown(connection: Connection, ids: Iterable[str]) -> Sequence[str]:
+    query = select(cases.c.id).where(among(connection, cases.c.id, ids), ~cases.c.shown)
+    return connection.scalars(query).all()
+
+
 def mark_shown(connection: Connection, ids: Iterable[str]) -> None:
-    """Note that these have left the store in the open, so that none is ever sealed."""
-    unmarked = among(connection, cases.c.id, ids), ~cases.c.shown
-    connection.execute(update(cases).where(*unmarked).values(shown=True))
+    connection.execute(update(cases).where(among(connection, cases.c.id, ids)).values(shown=True))
 
 
 def any_of(connection: Connection, task: str) -> bool:

@@ -1,12 +1,15 @@
 """Sealed content that a person is shown, and the mark that this leaves in ``Lane.CURATION``."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, and_, select
 
 from spangate_core.calls import Call
+from spangate_core.errors import StoreError
 from spangate_core.store import calls, cases, schema
+from spangate_core.store.database import Database, Lane
 from spangate_core.store.sql import unpack
 from spangate_core.verdicts import Key, Phase, Scores
 
@@ -27,6 +30,14 @@ def mark_opened(
     """Note that a person sees these calls and their cases, so that no later attempt draws them."""
     calls.mark_opened(connection, [call for call, _ in shown], now)
     cases.mark_opened(connection, [case for _, case in shown if case], now)
+
+
+async def note_shown(store: Database, ids: Collection[str]) -> None:
+    """Keep these unsealed cases unsealed beyond retention. A full disk must not stop an export."""
+    with contextlib.suppress(StoreError):
+        await store.require_writable()
+        if unmarked := await store.read(cases.not_shown, ids):
+            await store.commit(Lane.CURATION, cases.mark_shown, unmarked)
 
 
 def lost(connection: Connection, epoch: int, phase: Phase, count: int) -> list[tuple[int, Scores]]:

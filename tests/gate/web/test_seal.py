@@ -6,10 +6,11 @@ import pytest
 from sqlalchemy import select
 
 from spangate_core.errors import StoreError
-from spangate_core.store import Lane, audit, calls, erasure, schema
+from spangate_core.store import Lane, audit, calls, cases, erasure, schema
 from tests.support.databases import ON_BOTH
 from tests.support.pages import AT_ONCE, field, words
 from tests.support.provider import error, question
+from tests.support.telemetry import chat, span
 
 WHY = {"name": "g", "reason": "to see", "by": "tester"}
 LOOK = "support:small:big"
@@ -173,3 +174,12 @@ async def test_a_look_has_its_page_under_any_config(pages, world, settings, conf
         pages.reload(config)
         assert (await pages.json("/gate", name=look["name"]))["status"] == look["status"]
         assert "other models or graders" in words(await pages.get("/gate", name=look["name"]))
+
+
+async def test_a_case_that_a_page_shows_keeps_its_partition(pages, store):
+    await pages.curate([span(chat(asked, "yes")) for asked in ("one", "two", "three")], "train")
+    ids = [each.filed.case for each in await store.read(calls.page, None, 0, 3)]
+    await pages.json("/case", id=ids[0])
+    assert len(await store.read(cases.not_shown, ids)) == 2
+    await pages.json("/cases", task="support")
+    assert await store.read(cases.not_shown, ids) == []

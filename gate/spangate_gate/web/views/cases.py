@@ -11,7 +11,7 @@ from spangate_core.calls import Message, Request, text_of
 from spangate_core.cases import Partition, Provenance
 from spangate_core.config import RECORDED, Config
 from spangate_core.money import to_usd
-from spangate_core.store import Connection, browsing, cases, replays
+from spangate_core.store import Connection, browsing, cases, replays, seal
 from spangate_core.store.sql import chunks
 from spangate_core.text import one_line
 from spangate_gate.compare.keeping import graders_key, model_key
@@ -89,7 +89,9 @@ class OfCase(Asked):
 
 async def search(site: Site, asked: Search) -> Cases:
     """A task's train and validation cases. One request searches at most 300."""
-    return await site.quick.read(_search, site.config, asked)
+    found = await site.quick.read(_search, site.config, asked)
+    await seal.note_shown(site.store, [each.id for each in found.items])
+    return found
 
 
 async def case(site: Site, asked: OfCase) -> CaseDetail:
@@ -101,7 +103,9 @@ async def case(site: Site, asked: OfCase) -> CaseDetail:
             raise Refusal(HTTPStatus.NOT_FOUND, "There is no such train or validation case.")
         return next(_details(connection, config, entry.task, [entry]))
 
-    return await site.quick.read(query, site.config)
+    found = await site.quick.read(query, site.config)
+    await seal.note_shown(site.store, [found.id])
+    return found
 
 
 def models_of(config: Config, task: str) -> list[str]:
