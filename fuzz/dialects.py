@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 
 import orjson
 import zstandard
@@ -33,7 +32,7 @@ def check_requests(requests: Iterable[tuple[str, bytes]]) -> None:
         fragments = fragments_of(spooled)
         orjson.dumps(feedback_of(spooled, fragments, {}))
         for each in fragments:
-            stored = replace(each, content=orjson.loads(orjson.dumps(each.content)))
+            stored = each._replace(content=orjson.loads(orjson.dumps(each.content)))
             traces[each.trace_id].setdefault((each.span_id, each.kind), stored)
     for trace in traces.values():
         for call in assemble(list(trace.values()), 0, _SETTINGS, force=True).calls:

@@ -1,5 +1,4 @@
 from collections import defaultdict
-from dataclasses import replace
 from types import SimpleNamespace
 
 import orjson
@@ -23,7 +22,7 @@ def calls_in():
             body = zstandard.compress(request.SerializeToString())
             spooled = SimpleNamespace(request=body, signal=signal_of(request), received_at=arrival)
             for each in fragments_of(spooled):
-                stored = replace(each, content=orjson.loads(orjson.dumps(each.content)))
+                stored = each._replace(content=orjson.loads(orjson.dumps(each.content)))
                 traces[each.trace_id].setdefault((each.span_id, each.kind), stored)
         done = (assemble(list(t.values()), 0, Curation(), force=True) for t in traces.values())
         calls = [make_whole(call, Task()) for each in done for call in each.calls]
