@@ -19,6 +19,8 @@ from spangate_core.tls import read_identity
 GRACE_SECONDS = 10
 #: For each listener. Well under the usual limit of 1,024 open files.
 MAX_CONNECTIONS = 400
+# asyncio reads 256 KiB at a time, and a request that waits for its turn holds three such reads.
+_SMALL_READ_BYTES, _READ_BYTES = 2**15, 2**18
 
 
 def listen(address: Address, key: str) -> socket.socket:
@@ -49,6 +51,7 @@ def _crowd_protocol() -> type[H11Protocol]:
     class Protocol(H11Protocol):
         def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
             super().connection_made(transport)
+            self._expect(received=0)
             by_silence[self] = None
             if len(by_silence) > MAX_CONNECTIONS:
                 del by_silence[quietest := next(iter(by_silence))]
@@ -56,11 +59,23 @@ def _crowd_protocol() -> type[H11Protocol]:
 
         def data_received(self, data: bytes) -> None:
             by_silence[self] = by_silence.pop(self, None)
+            self._expect(received=self._received + len(data))
             super().data_received(data)
+
+        def on_response_complete(self) -> None:
+            self._expect(received=0)
+            super().on_response_complete()
 
         def connection_lost(self, exc: Exception | None) -> None:
             by_silence.pop(self, None)
             super().connection_lost(exc)
+
+        def _expect(self, *, received: int) -> None:
+            self._received = received
+            if hasattr(self.transport, "max_size"):  # TLS has buffers of its own.
+                self.transport.max_size = (
+                    _READ_BYTES if received > _READ_BYTES else _SMALL_READ_BYTES
+                )
 
     return Protocol
 

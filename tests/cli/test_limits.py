@@ -18,7 +18,7 @@ from tests.support.spangate import PATIENCE, SHARED_KEY, Spangate, eventually
 from tests.support.telemetry import chat, span, traces
 
 SIZE = 2 * 2**20
-#: Megabytes above idle. Without its bound, each case below takes over 200.
+#: Megabytes above idle. Without its bound, each case below takes more.
 GROWTH = 120
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory from /proc")
 
