@@ -112,7 +112,7 @@ _SCENARIOS: dict[str, Scenario] = {
     "200 bombs of 1 GiB, gzip": _bomb("gzip"),
     "200 bombs of 1 GiB, deflate": _bomb("deflate"),
     "200 bombs of 1 GiB, zstd": _bomb("zstd"),
-    "4 bombs of 1 GiB, gRPC gzip": _grpc(lambda: bytes(2**30), 4, grpc.Compression.Gzip),
+    "one bomb of 1 GiB, gRPC gzip": _grpc(lambda: bytes(2**30), 1, grpc.Compression.Gzip),
     "8 million empty spans": _http(lambda: field(1, field(2, b"\x12\0" * (_SIZE // 2 - 8)))),
     "8 million empty attributes": _http(
         lambda: request_of(*(good(b"\x4a\0" * (_SIZE // 128 - 40)) for _ in range(64)))

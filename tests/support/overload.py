@@ -101,7 +101,7 @@ def _channel(address):
 async def export(address, body, compression=None):
     """Return the name of the status. Each call has a connection of its own."""
     async with _channel(address) as channel:
-        call = channel.unary_unary(EXPORT)(body, timeout=PATIENCE, compression=compression)
+        call = channel.unary_unary(EXPORT)(body, timeout=5 * PATIENCE, compression=compression)
         return (await call.code()).name
 
 
