@@ -16,6 +16,8 @@ _SCHEMA = re.compile(
     rb'|additionalProperties)")'
 )
 _SIBLINGS = 200
+#: As a number, which `in` finds several times as fast as it does bytes.
+BACKSLASH = ord("\\")
 
 
 @dataclass(slots=True)
@@ -35,6 +37,19 @@ def is_json(raw: bytes) -> bool:
     except orjson.JSONDecodeError:
         return False
     return True
+
+
+def unescaped(document: bytes) -> bytes | None:
+    """Return valid JSON with each escape as what it stands for, unless one is a backslash."""
+    # Read as the inside of one string, which leaves all the work to the parser.
+    inside = document.replace(b'\\"', b'"').replace(b'"', b'\\"')
+    for space in (b"\n", b"\r", b"\t"):
+        inside = inside.replace(space, b" ")
+    try:
+        text: bytes = orjson.loads(b'"%b"' % inside).encode()
+    except orjson.JSONDecodeError:
+        return None
+    return None if BACKSLASH in text else text
 
 
 def rewrite(
@@ -66,7 +81,7 @@ def rewrite(
             if comma := stack.pop().comma:
                 edits.append((comma, comma + 1, b""))
         elif string:
-            raw = orjson.loads(string).encode() if b"\\" in string else string[1:-1]
+            raw = orjson.loads(string).encode() if BACKSLASH in string else string[1:-1]
             if key in ("name", "key", "Name", "Key"):
                 stack[-1].label = raw.decode()
             is_media = place.role is Role.PAYLOAD and _is_media(document, raw, *token.span())

@@ -10,10 +10,13 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
 from spangate_core.redact import media
+from spangate_core.redact.known import KnownClean
 from spangate_core.redact.places import ANYWHERE, NAMING, Place, Role
 from spangate_core.redact.redactor import Redactor
 
 _JSON_TYPES = {"string", "number", "integer", "boolean", "object", "array"}
+_LABELS = "name", "key"
+_REMEMBERED_BYTES = 2**21
 
 
 def points_of(metric: Any) -> Sequence[Any]:
@@ -24,6 +27,8 @@ def points_of(metric: Any) -> Sequence[Any]:
 class OtlpRedactor:
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
+        # Most attributes come again and again: the model, the settings, the system prompt.
+        self._clean = KnownClean(_REMEMBERED_BYTES)
 
     def redact(self, request: Any) -> None:
         # A field from a newer protocol could hold anything.
@@ -40,7 +45,8 @@ class OtlpRedactor:
             self._envelope(resource, resource.scope_spans)
             for span in (span for scope in resource.scope_spans for span in scope.spans):
                 self._record(span, "name", "trace_state")
-                self._fields(span.status, "message")
+                if span.HasField("status"):
+                    self._fields(span.status, "message")
                 for event in span.events:
                     self._record(event, "name")
                 for link in span.links:
@@ -84,24 +90,35 @@ class OtlpRedactor:
             if (text := getattr(message, name)) and (clean := self._redactor.text(text)) != text:
                 setattr(message, name, clean)
 
-    def _attributes(self, attributes: Any, parent: Place = ANYWHERE) -> None:
-        places, text = self._redactor.places, self._redactor.text
+    def _attributes(self, attributes: Any, parent: Place | None = None) -> None:
+        places, text, known = self._redactor.places, self._redactor.text, self._clean
         label, dropped = "", False
-        for attribute in attributes:
+        # A slice wraps all of them in one call.
+        for attribute in attributes[:]:
+            # Below the top, the same attribute can stand in another place.
+            encoded = b"" if parent else attribute.SerializeToString()
+            if encoded in known:
+                continue
             key, value = attribute.key, attribute.value
             schema = places.has_paths and _is_schema(value)
-            place = places.below(parent, key, label=label, schema=schema)
+            place = places.below(parent or ANYWHERE, key, label=label, schema=schema)
             if place.role is Role.DROPPED:
                 attribute.Clear()
                 dropped = True
                 continue
-            if key in ("name", "key"):
+            if key in _LABELS:
                 label = value.string_value
-            if place.role is Role.PAYLOAD and _is_media(value, attributes):
-                place = place._replace(role=Role.MEDIA)
+            # What depends on a sibling, or tells one something, is read again each time.
+            stands_alone = key not in _LABELS and key != "value"
+            if place.role is Role.PAYLOAD and _may_be_media(value):
+                stands_alone = False
+                if _has_media_sign(attributes):
+                    place = place._replace(role=Role.MEDIA)
             if (clean := text(key, NAMING)) != key:
                 attribute.key = clean
             self._value(value, place)
+            if encoded and stands_alone and attribute.SerializeToString() == encoded:
+                known.note(encoded)
         if dropped:
             # Sorted to the end and cut off, since deleting one at a time is quadratic.
             attributes.sort(key=lambda attribute: not attribute.key)
@@ -150,9 +167,13 @@ def _is_schema(value: AnyValue) -> bool:
     )
 
 
-def _is_media(value: AnyValue, siblings: Sequence[KeyValue]) -> bool:
+def _may_be_media(value: AnyValue) -> bool:
+    return bool(value.bytes_value) or media.is_base64(value.string_value.encode())
+
+
+def _has_media_sign(siblings: Sequence[KeyValue]) -> bool:
     # A media part has few members. Among a span's attributes, a MIME type may be of anything.
-    if len(siblings) > 8 or not (value.bytes_value or media.is_base64(value.string_value.encode())):
+    if len(siblings) > 8:
         return False
     signs = "".join(f'{each.key} "{each.value.string_value[:16]}"' for each in siblings)
     return media.has_sign(signs.encode())

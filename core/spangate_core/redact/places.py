@@ -34,6 +34,9 @@ class Role(Enum):
     MASKED = auto()
     DROPPED = auto()
 
+    # Enum's own is written in Python, and a role is looked up for every value.
+    __hash__ = object.__hash__
+
 
 _SECRETS = (
     "pass_?word|passwd|passwort|pwd|pass_?phrase|passcode|secret"
@@ -51,6 +54,12 @@ TELLING_KEYS = (
     r'(?:[ _.-]?(?:number|no|hash|confirm(?:ation)?|\d))?s?[ _.-]*")'
     rf"|{media.SIGN}"
 )
+#: Matches the end of every key or label that can have its value replaced, whatever marks part
+#: its words. It must cover each such line of ``_ROLES``.
+ANY_TELLING_KEY = (
+    rf"(?i:(?:{_SECRETS}|{_CREDENTIALS}|{_PINS}|{_SSNS}|{phones.WORDS}|b64_?json|base64|data)"
+    r'_?(?:number|no|hash|confirm(?:ation)?|\pN)?s?_?")'
+).replace("_?", "[^a-z0-9]*")
 
 # On a key in snake case. The first that matches decides.
 _ROLES = [

@@ -12,8 +12,10 @@ import re2
 from spangate_core.config import Config
 from spangate_core.errors import ConfigError
 from spangate_core.redact import credentials, documents, embedded, media, phones
+from spangate_core.redact.documents import BACKSLASH
 from spangate_core.redact.escapes import Unescaped
-from spangate_core.redact.places import ANYWHERE, TELLING_KEYS, Place, Places, Role
+from spangate_core.redact.known import KnownClean
+from spangate_core.redact.places import ANY_TELLING_KEY, ANYWHERE, TELLING_KEYS, Place, Places, Role
 from spangate_core.redact.rules import (
     BUILT_IN,
     EMAIL,
@@ -34,8 +36,8 @@ _MAX_PASSES = 8
 # Of JSON quoted inside JSON. Writing a level back can double its size, so the rest is dropped.
 _MAX_DEPTH = 10
 # Keys, roles and model names come again and again, so short clean texts are remembered.
-_SHORT, _REMEMBERED = 80, 4096
-_BY_KEY = Role.SECRET, Role.CREDENTIAL, Role.PIN, Role.PHONE, Role.SSN, Role.MEDIA, Role.MASKED
+_SHORT, _REMEMBERED_BYTES = 80, 2**19
+_BY_KEY = {Role.SECRET, Role.CREDENTIAL, Role.PIN, Role.PHONE, Role.SSN, Role.MEDIA, Role.MASKED}
 
 _Span = tuple[int, int]
 
@@ -65,7 +67,7 @@ class Redactor:
         self.places = Places(settings)
         self._key = key
         self._on_match = on_match
-        self._clean: set[bytes] = set()
+        self._clean = KnownClean(_REMEMBERED_BYTES)
         # ^ and $ can hold inside a JSON string where they do not hold in the document.
         anchored = any(_ANCHOR.search(rule.pattern or "") for rule in settings.rules)
         self._reads_all = anchored or self.places.has_paths or bool(self._names)
@@ -84,8 +86,9 @@ class Redactor:
             self._patterns = [re2.compile(r.pattern.encode(), options) for r in self._searched]
             self._allowed = [re2.compile(p.encode(), options) for p in settings.allow.patterns]
             self._any = re2.Set.SearchSet(options)
-            for pattern in (*(rule.pattern for rule in self._searched), TELLING_KEYS, ""):
+            for pattern in (*(rule.pattern for rule in self._searched), TELLING_KEYS):
                 self._any.Add(pattern)
+            self._any_key, self._end = self._any.Add(ANY_TELLING_KEY), self._any.Add(r"\z")
             self._any.Compile()
         except re2.error:
             raise ConfigError("redaction.rules: too large to compile. Simplify them.") from None
@@ -108,22 +111,25 @@ class Redactor:
             return whole
         if len(raw) <= _SHORT and raw in self._clean:
             return raw
-        if not self._reads_all and b"\\" not in raw and len(self._matched(raw)) == 1:
+        escaped = BACKSLASH in raw
+        if not escaped and not self._is_suspect(raw):
             if len(raw) <= _SHORT:
-                if len(self._clean) >= _REMEMBERED:
-                    self._clean.clear()
-                self._clean.add(raw)
+                self._clean.note(raw)
             return raw
         if documents.is_json(raw):
-            return self._json(raw, place, depth) if depth < _MAX_DEPTH else b"<TOO_DEEP>"
+            if depth >= _MAX_DEPTH:
+                return b"<TOO_DEEP>"
+            return (
+                raw if escaped and self._is_harmless(raw, place) else self._json(raw, place, depth)
+            )
         if place.role is Role.ALLOWED:
             return self._embedded(raw, place, depth) if self.places.has_paths else raw
         for _ in range(_MAX_PASSES):
             before = raw
-            suspected = self._reads_all or len(self._matched(raw)) > 1
+            suspected = self._is_suspect(raw)
             if suspected:
                 raw = self._embedded(raw, place, depth)
-            if b"\\" in raw:
+            if BACKSLASH in raw:
                 view = Unescaped(raw)
                 raw = self._replace(raw, view.text, view.in_raw, place.role, suspected)
             if suspected:
@@ -131,6 +137,17 @@ class Redactor:
             if raw == before:
                 break
         return raw
+
+    def _is_suspect(self, text: bytes) -> bool:
+        return self._reads_all or min(self._matched(text)) < self._any_key
+
+    def _is_harmless(self, document: bytes, place: Place) -> bool:
+        """Tell in one scan that a walk through JSON with escapes would change nothing."""
+        if self._reads_all or place.role in _BY_KEY:
+            return False
+        # Each key, string and number stands whole in the text, so what matches there matches here.
+        text = documents.unescaped(document)
+        return text is not None and self._matched(text) == [self._end]
 
     def _json(self, document: bytes, place: Place, depth: int) -> bytes:
         return documents.rewrite(
@@ -186,8 +203,9 @@ class Redactor:
 
     def _matched(self, text: bytes) -> list[int]:
         """Return the patterns that match anywhere, in one pass over the text."""
-        # RE2 reports running out of memory as "no match". The empty pattern always matches, so
-        # without it the answer is unknown and every rule runs.
+        # RE2 reports running out of memory as "no match". The end of the text always matches, so
+        # without it the answer is unknown and every rule runs. An empty pattern would match at
+        # each byte, which makes the scan much slower.
         return self._any.Match(text) or list(range(len(self._searched)))
 
     def _replace(

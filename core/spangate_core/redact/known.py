@@ -1,0 +1,21 @@
+"""Remember what redaction left as it was. Nothing that held a match is ever kept."""
+
+# What Python spends on an entry beside its bytes.
+_OVERHEAD = 100
+
+
+class KnownClean(set[bytes]):
+    """A set bounded in bytes. When full it starts again, and what recurs is soon back."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self._size = self._room = size
+
+    def note(self, value: bytes) -> None:
+        # One large value must not push out all the others.
+        if len(value) <= self._size // 16:
+            if self._room < len(value) + _OVERHEAD:
+                self.clear()
+                self._room = self._size
+            self._room -= len(value) + _OVERHEAD
+            self.add(value)

@@ -1,0 +1,115 @@
+"""Each shortcut gives what the long way gives, and counts the same matches."""
+
+import json
+import random
+
+import pytest
+
+from spangate_core.config import Config
+from spangate_core.redact import Redactor
+from spangate_core.redact.known import KnownClean
+from spangate_core.redact.otlp import OtlpRedactor
+from spangate_core.redact.places import Place, Role
+from tests.core.redact.test_otlp import CARD, EMAIL, only_span, traces
+
+KEYS = ["a", "role", "content", "value", "pass word", "password 2", "secret hash", "api key"]
+KEYS += ["auth", "pin code", "téléphone", "phone numbers", "social security number", "b64 json"]
+KEYS += ["file data", "mime type"]
+MARKS = ["", "_", "_", "-", "__", "!", "\n", "/", '"', " — "]
+VALUES = ["hello", "hello", "1234", "4155550132", "078051120", "aB3d" * 5, EMAIL, CARD, "x\nx"]
+VALUES += ["password:\thunter2", f"a\\n{CARD}", "ada\\x40example.com", "\nsk-" + "aB3d" * 5]
+CONFIGS = [
+    {},
+    {"rules": [{"name": "lines", "pattern": r"x\nx"}], "allow": {"values": [EMAIL]}},
+    {"rules": [{"name": "whole", "pattern": r"^\d{4}$"}]},
+    {"mask": ["a.value"], "drop": ["role"], "allow": {"paths": ["auth"]}},
+]
+
+
+def a_key(rng):
+    return rng.choice(KEYS).replace(" ", rng.choice(MARKS)) + rng.choice([""] * 9 + MARKS)
+
+
+def a_string(rng, text):
+    """Write it as JSON, with some characters escaped that need not be."""
+    spelled = (
+        f"\\u{ord(each):04x}" if rng.random() < 0.1 else json.dumps(each)[1:-1] for each in text
+    )
+    return f'"{"".join(spelled)}"'
+
+
+def a_document(rng, depth=0):
+    if depth and rng.random() < 0.7:
+        return rng.choice([a_string(rng, rng.choice(VALUES))] * 9 + [CARD])
+    key, inner = a_string(rng, a_key(rng)), a_document(rng, depth + 1)
+    shapes = [f"[{inner}]", f'{{"name": {key},\n\t"value": {inner}}}', a_string(rng, inner)]
+    # Of a key that comes twice, a parser keeps only the last value.
+    return rng.choice([*shapes, f"{{{key}: {inner}}}", f"{{{key}: {inner}, {key}: null}}"])
+
+
+def counting(redaction):
+    counted = []
+    return Redactor(b"k" * 32, Config(redaction=redaction), counted.append), counted
+
+
+@pytest.mark.parametrize("redaction", CONFIGS)
+def test_one_scan_of_escaped_json_agrees_with_the_walk(redaction):
+    (quick, quick_count), (slow, slow_count) = counting(redaction), counting(redaction)
+    slow._is_harmless = lambda *_: False
+    rng = random.Random(1)
+    for _ in range(1000):
+        document, place = a_document(rng), Place(rng.choice([Role.PLAIN] * 20 + list(Role)))
+        assert quick.text(document, place) == slow.text(document, place)
+    assert quick_count == slow_count
+
+
+def test_clean_messages_with_escapes_are_not_walked():
+    redactor, _ = counting({})
+    redactor._json = None
+    messages = json.dumps([{"role": "user", "content": 'Café "Zoë",\norder #12345'}], indent=1)
+    assert redactor.text(messages) == messages
+
+
+@pytest.mark.parametrize("redaction", [CONFIGS[0], CONFIGS[-1]])
+def test_remembering_attributes_changes_nothing(redaction):
+    def attributes(depth=0):
+        for _ in range(rng.randint(1, 4)):
+            value = {"string_value": rng.choice(["pin", "1234", "aB3d" * 5, EMAIL])}
+            if not depth and rng.random() < 0.3:
+                value = {"kvlist_value": {"values": list(attributes(1))}}
+            keys = ["a", "name", "value", "number", "pin", "content", "mime_type", "role", "auth"]
+            yield {"key": rng.choice(keys), "value": value}
+
+    (one, quick_count), (other, slow_count) = counting(redaction), counting(redaction)
+    quick, slow, rng = OtlpRedactor(one), OtlpRedactor(other), random.Random(1)
+    slow._clean = KnownClean(0)
+    for _ in range(500):
+        given = list(attributes())
+        request, expected = traces(attributes=given), traces(attributes=given)
+        quick.redact(request)
+        slow.redact(expected)
+        assert only_span(request) == only_span(expected)
+    assert quick_count == slow_count
+    assert quick._clean
+
+
+def test_what_held_a_match_is_not_remembered():
+    redactor, _ = counting({})
+    otlp = OtlpRedactor(redactor)
+    given = {"to": EMAIL, "password": "hunter2", "arguments": '{"pin": "1234"}', "model": "small"}
+    pairs = [{"key": key, "value": {"string_value": value}} for key, value in given.items()]
+    otlp.redact(traces(attributes=pairs))
+    held = b" ".join([*otlp._clean, *redactor._clean])
+    assert [each for each in (EMAIL, "hunter2", "1234", "small") if each.encode() in held] == [
+        "small"
+    ]
+
+
+def test_what_is_remembered_is_bounded():
+    known = KnownClean(16_000)
+    for number in range(1000):
+        known.note(value := b"%d" % number * 200)
+        assert value in known
+        assert sum(map(len, known)) <= 16_000
+    known.note(large := b"x" * 1001)
+    assert large not in known
