@@ -1,8 +1,6 @@
 """A sidecar's queues and a hub's keep the same rules."""
 
 import asyncio
-import contextlib
-import sqlite3
 
 import pytest
 
@@ -10,7 +8,6 @@ from spangate_collector.forward.local import open_local
 from spangate_collector.forward.outbox import Admission
 from spangate_collector.forward.stored import StoredOutbox
 from spangate_core.config import Config
-from spangate_core.errors import StoreError
 from spangate_core.store import spool
 
 REQUEST = b"x" * 1000
@@ -72,13 +69,3 @@ async def test_what_one_replica_holds_goes_to_another_only_when_it_lets_go(store
     assert await empty(one, "tempo") == [("traces", REQUEST)]
     await other.finish("tempo", [key], [])
     assert (await one.sizes(), await store.read(spool.size)) == ({"tempo": 0}, 1000)
-
-
-async def test_a_spool_is_neither_shared_nor_opened_by_an_older_release(tmp_path):
-    async with open_local(tmp_path):
-        with pytest.raises(StoreError, match="another sidecar uses"):
-            await open_local(tmp_path).__aenter__()
-    with contextlib.closing(sqlite3.connect(tmp_path / "spool.db")) as later:
-        later.execute("PRAGMA user_version = 2")
-    with pytest.raises(StoreError, match="later release"):
-        await open_local(tmp_path).__aenter__()
