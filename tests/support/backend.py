@@ -25,7 +25,10 @@ DOWN = Answer(503, grpc.StatusCode.UNAVAILABLE)
 
 
 class Backend:
-    """Gives each of `answers` once, then `otherwise`. What it accepts is in `received`."""
+    """Gives each of `answers` once, then `otherwise`.
+
+    What it accepts is in `received`, as a request for each resource, since they may come joined.
+    """
 
     def __init__(self):
         self.answers, self.otherwise = [], Answer()
@@ -56,7 +59,8 @@ class Backend:
         answer = self.answers.pop(0) if self.answers else self.otherwise
         self.headers.append({name.lower(): value for name, value in headers})
         if answer.status == 200:
-            self.received.append(signal.request.FromString(body))
+            groups = getattr(signal.request.FromString(body), signal.groups)
+            self.received += [signal.request(**{signal.groups: [group]}) for group in groups]
         return answer, signal.response(partial_success=answer.partial or None).SerializeToString()
 
     def _export(self, signal):

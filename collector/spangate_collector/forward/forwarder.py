@@ -4,11 +4,11 @@ import asyncio
 import logging
 import random
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import zstandard
 
-from spangate_collector.forward.outbox import Outbox
+from spangate_collector.forward.outbox import BATCH_ROWS, Outbox, Queued
 from spangate_collector.forward.sender import Outcome, Result, Sender
 from spangate_collector.forward.series import ForwardSeries
 from spangate_collector.otlp.ingest import KEY_HEADER, OTHER_KEY
@@ -21,6 +21,9 @@ from spangate_core.errors import StoreError
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.2
+# A call costs the same whatever it holds, so small requests wait a moment and go as one. The
+# size is well under what receivers and proxies take by default.
+_LINGER_SECONDS, _JOINED_BYTES = 0.05, 2**18
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF, _LONGEST_RETRY_AFTER = 0.25, 10, 300
 _DOUBTFUL_TRIES = 5
 _HINTS = {
@@ -73,12 +76,13 @@ class Forwarder:
         self._rng = rng
         self._failures = 0
         self._doubts = 0
+        self._linger = 0.0
         self._said: set[str] = set()
 
     async def run(self, until: asyncio.Event) -> None:
         while not until.is_set():
             delay = await self.step()
-            await wait(until, _POLL_SECONDS if delay is None else delay)
+            await wait(until, _POLL_SECONDS if delay is None else delay or self._linger)
 
     async def drain(self) -> None:
         """Send until nothing is left. The caller sets the deadline."""
@@ -94,17 +98,33 @@ class Forwarder:
             batch = await self._outbox.take(self._name, 2 * self._destination.timeout)
             if not batch:
                 return None
-            ids, done, failed = [key for key, _, _ in batch], 0, None
-            for _, signal, request in batch:
-                result = await self._send(signal, zstandard.decompress(request))
-                if not self._is_final(result, signal):
-                    failed = result
-                    break
-                done += 1
+            ids, size = [key for key, _, _ in batch], sum(len(each) for _, _, each in batch)
+            self._linger = _LINGER_SECONDS if len(ids) < BATCH_ROWS and size < _JOINED_BYTES else 0
+            done, failed = await self._deliver(batch)
             await self._outbox.finish(self._name, ids[:done], ids[done:])
         except StoreError as error:
             failed = Result(Outcome.LATER, str(error))
         return self._back_off(failed, longest_back_off) if failed else 0
+
+    async def _deliver(self, batch: Sequence[Queued]) -> tuple[int, Result | None]:
+        """Return how many of the requests are done with, and what stopped the rest."""
+        done = 0
+        # After a failure they go singly, in case that it was the size.
+        for signal, requests in _runs(batch, 0 if self._failures else _JOINED_BYTES):
+            if len(requests) > 1:
+                # Protobuf reads requests laid end to end as one that holds all their resources.
+                result = await self._sender.send(SIGNALS[signal], b"".join(requests))
+                # Any other answer may be the fault of one, which must not cost the others.
+                if result.outcome in (Outcome.SENT, Outcome.LATER):
+                    if not self._is_final(result, signal, len(requests)):
+                        return done, result
+                    done += len(requests)
+                    continue
+            for request in requests:
+                if not self._is_final(result := await self._send(signal, request), signal):
+                    return done, result
+                done += 1
+        return done, None
 
     async def _send(self, signal: str, request: bytes) -> Result:
         result = await self._sender.send(SIGNALS[signal], request)
@@ -117,7 +137,7 @@ class Forwarder:
                 return Result(outcome, result.cause)
         return Result(Outcome.LATER, result.cause)
 
-    def _is_final(self, result: Result, signal: str) -> bool:
+    def _is_final(self, result: Result, signal: str, requests: int = 1) -> bool:
         self._doubts += result.outcome is Outcome.DOUBTFUL
         doubtful = result.outcome is Outcome.DOUBTFUL and self._doubts < _DOUBTFUL_TRIES
         if doubtful or result.outcome is Outcome.LATER:
@@ -127,7 +147,7 @@ class Forwarder:
             log.info("forwarding works again", extra={"destination": self._name})
         self._failures = self._doubts = 0
         if result.outcome is Outcome.SENT:
-            self._series.count(self._name, "sent", rejected=result.rejected)
+            self._series.count(self._name, "sent", requests=requests, rejected=result.rejected)
             if result.other_key:
                 self._say_once(OTHER_KEY)
         else:
@@ -149,6 +169,20 @@ class Forwarder:
         if message not in self._said:
             self._said.add(message)
             log.warning(message, extra={"destination": self._name})
+
+
+def _runs(batch: Sequence[Queued], limit: int) -> Iterator[tuple[str, list[bytes]]]:
+    """Yield the requests in order, with neighbours of one signal together up to ``limit`` bytes."""
+    run: list[bytes] = []
+    current, size = "", 0
+    for _, signal, compressed in batch:
+        request = zstandard.decompress(compressed)
+        if run and (signal != current or size + len(request) > limit):
+            yield current, run
+            run, size = [], 0
+        run.append(request)
+        current, size = signal, size + len(request)
+    yield current, run
 
 
 def _hint(cause: str) -> str:

@@ -33,8 +33,10 @@ class ForwardSeries:
         for outcome in _OUTCOMES:
             self._requests.labels(destination, outcome)
 
-    def count(self, destination: str, outcome: str, *, rejected: int = 0) -> None:
-        self._requests.labels(destination, outcome).inc()
+    def count(
+        self, destination: str, outcome: str, *, requests: int = 1, rejected: int = 0
+    ) -> None:
+        self._requests.labels(destination, outcome).inc(requests)
         self._rejected.labels(destination).inc(rejected)
 
 

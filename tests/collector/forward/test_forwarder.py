@@ -15,9 +15,11 @@ from spangate_collector.forward.local import open_local
 from spangate_collector.forward.series import ForwardSeries
 from spangate_core.config import Config
 from tests.support.backend import DOWN, Answer
-from tests.support.telemetry import span, traces
+from tests.support.telemetry import logs, signal_of, span, traces
 
-FIRST, SECOND = traces(span()), traces(span())
+# Too large to be joined.
+FIRST, SECOND = (traces(span({"padding": "x" * 140_000})) for _ in range(2))
+SMALL = [traces(span()) for _ in range(3)]
 
 
 @pytest.fixture(params=["grpc", "http"])
@@ -27,17 +29,18 @@ def protocol(request):
 
 @pytest.fixture
 async def start(tmp_path, backend, protocol):
-    """Return a forwarder with two requests waiting, and a count of its outcomes."""
+    """Return a forwarder with requests waiting, and a count of its outcomes."""
     async with contextlib.AsyncExitStack() as stack:
 
-        async def start(environment=None, **keys):
+        async def start(environment=None, waiting=(FIRST, SECOND), **keys):
             config = Config(forward=[{"endpoint": backend.urls[protocol], "name": "d"} | keys])
             outbox, registry = (
                 await stack.enter_async_context(open_local(tmp_path)),
                 CollectorRegistry(),
             )
-            for request in (FIRST, SECOND):
-                await outbox.push(config, "traces", zstandard.compress(request.SerializeToString()))
+            for request in waiting:
+                body = zstandard.compress(request.SerializeToString())
+                await outbox.push(config, signal_of(request), body)
             sender = connect(config.forward[0], environment or {}, "fingerprint")
             stack.push_async_callback(sender.close)
 
@@ -149,3 +152,29 @@ async def test_a_dead_best_effort_destination_does_not_delay_a_stop(start, backe
     backend.otherwise = DOWN
     await forwarder.drain()
     assert counts() == {"retried": 1}
+
+
+async def test_small_neighbours_of_one_signal_go_as_one_request(start, backend):
+    waiting = [*SMALL, logs({"event_name": "between"}), SMALL[0], FIRST, SECOND]
+    forwarder, counts = await start(waiting=waiting)
+    await forwarder.drain()
+    assert (backend.received, len(backend.headers), counts()) == (waiting, 4, {"sent": 7})
+
+
+@pytest.mark.parametrize(
+    "refusal", [Answer(400, StatusCode.INVALID_ARGUMENT), Answer(500, StatusCode.INTERNAL)]
+)
+async def test_a_bad_request_does_not_cost_those_it_was_joined_to(start, backend, refusal):
+    forwarder, counts = await start(waiting=SMALL)
+    backend.answers = [refusal, Answer(), Answer(400, StatusCode.INVALID_ARGUMENT)]
+    await forwarder.drain()
+    assert (backend.received, counts()) == (SMALL[::2], {"sent": 2, "refused": 1})
+
+
+async def test_after_a_failure_requests_go_singly(start, backend):
+    forwarder, counts = await start(waiting=SMALL)
+    backend.answers = [DOWN]
+    assert await forwarder.step() > 0
+    assert await forwarder.step() == 0
+    assert (backend.received, len(backend.headers)) == (SMALL, 4)
+    assert counts() == {"retried": 1, "sent": 3}
