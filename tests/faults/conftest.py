@@ -7,5 +7,6 @@ from tests.support.spangate import SHARED_KEY, Spangate
 def spangate(tmp_path, database):
     command = Spangate(tmp_path / "work", **database)
     command.configure()
-    command.environment |= SHARED_KEY
+    # Under a limit on file size, Python would leave truncated bytecode behind.
+    command.environment |= SHARED_KEY | {"PYTHONDONTWRITEBYTECODE": "1"}
     return command

@@ -32,7 +32,7 @@ def test_jobs_that_die_fail_the_health_check_and_come_back(spangate, provider, b
         server.send(sent := new_calls(30))
         inject(spangate, broken=[])
         assert_passed_once(server, provider)
-        assert_each_call_once(spangate, server, [sent])
+        assert_each_call_once(server, [sent])
         eventually(lambda: backend.received == [sent])
         assert server.stop() == 0
         deaths = server.said("a job died")
@@ -74,6 +74,6 @@ def test_a_record_that_crashes_a_dialect_is_set_aside_alone(spangate, function):
         del spans[2]
         server.send(after := new_calls(5))
         eventually(lambda: server.metrics()("spangate_set_aside_total") == 1)
-        assert_each_call_once(spangate, server, [request, after])
+        assert_each_call_once(server, [request, after])
         assert answer_of(server, "/healthz") == 200
         assert "a secret" not in str(server.log())

@@ -63,7 +63,7 @@ def test_jumps_that_are_undone_leave_no_trace(spangate, provider, set_clock):
         release.set()
         set_clock(0)
         eventually(lambda: server.said("clock is back"))
-        assert_each_call_once(spangate, server, sent)
+        assert_each_call_once(server, sent)
         assert server.stop() == 0
     spend, gates = spangate.json("spend"), spangate.json("status")["gates"]
     assert (spend["assumed_usd"], len(spend["by_day"])) == (0, 1)
@@ -108,4 +108,4 @@ def test_work_goes_on_after_a_start_in_the_wrong_year(spangate, provider, set_cl
         eventually(lambda: len(provider.billed) >= 2 * (15 + 10))  # The test, and then the watch.
         assert last_run(server) < time.time() + DAY
         assert_passed_once(server, provider)
-        assert_each_call_once(spangate, server, [first, second, third])
+        assert_each_call_once(server, [first, second, third])

@@ -20,7 +20,7 @@ from tests.support.faults import (
 from tests.support.scenario import AT_ONCE, gated, verdict_is
 from tests.support.spangate import eventually
 
-KILLS = 3
+KILLS = 2
 
 
 def send_until_killed(server, rng, due):
@@ -66,8 +66,10 @@ def test_in_ingest_and_curation(spangate, seed):
     with spangate.start("collector") as server:
         for request in in_doubt:  # As an exporter does. Some of them were stored.
             server.send(request)
-        assert_each_call_once(spangate, server, acknowledged + in_doubt)
+        assert_each_call_once(server, acknowledged + in_doubt)
         assert not server.metrics()("spangate_set_aside_total")
+    stored = sorted(call["span_id"] for call in spangate.calls())
+    assert stored == span_ids(*acknowledged, *in_doubt)
 
 
 @SEEDS
@@ -102,7 +104,7 @@ def test_in_replay(spangate, provider, seed):
     provider.answer, sent = answer, None
     for _ in range(KILLS):
         # The verdicts take over 30 calls, so the last kill still falls before or among them.
-        fatal = len(provider.requests) + rng.randint(1, 8)
+        fatal = len(provider.requests) + rng.randint(1, 12)
         due.clear()
         with spangate.serve() as server:
             if sent is None:

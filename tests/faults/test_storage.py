@@ -49,7 +49,7 @@ def test_the_disk_fills_while_paid_calls_are_in_flight(spangate, provider, midwa
             assert answer_of(server, "/healthz") == 200
         server.send(second)
         assert_passed_once(server, provider)
-        assert_each_call_once(spangate, server, [first, second])
+        assert_each_call_once(server, [first, second])
         assert not server.metrics()("spangate_set_aside_total")
     asked = [str(body) for body in provider.requests]
     assert len(asked) == len(set(asked))  # The answers that could not be stored were kept.
@@ -94,7 +94,7 @@ def test_another_process_holds_the_write_lock(spangate, provider, midway):
             assert (answer_of(server, "/healthz"), len(provider.requests)) == (200, 12)
         server.send(second)
         assert_passed_once(server, provider)
-        assert_each_call_once(spangate, server, [first, second])
+        assert_each_call_once(server, [first, second])
 
 
 def deleted(folder):
