@@ -98,16 +98,17 @@ def test_another_process_holds_the_write_lock(spangate, provider, midway):
 
 
 def deleted(folder):
-    shutil.rmtree(folder)
+    shutil.rmtree(folder.rename(folder.with_name("before")))  # At once, as it is in use.
 
 
 def replaced(folder):
-    shutil.copytree(folder.rename(folder.with_name("before")), folder)
+    path = next(folder.glob("*.db"))
+    shutil.copy(path, folder / "copy").replace(path)
 
 
 @pytest.mark.parametrize(
     ("role", "fate"),
-    [("serve", deleted), ("serve", replaced)],
+    [("serve", deleted), ("serve", replaced), ("sidecar", replaced)],
 )
 def test_nothing_is_acknowledged_into_a_file_that_is_gone(spangate, backend, role, fate):
     backend.otherwise = DOWN
@@ -117,6 +118,18 @@ def test_nothing_is_acknowledged_into_a_file_that_is_gone(spangate, backend, rol
         fate(spangate.folder / "spangate-data")
         assert [server.post(new_calls(5)).status_code for _ in range(3)] == [503] * 3
         assert server.metrics()("spangate_store_up") == 0
+
+
+def test_a_sidecar_writes_its_deleted_spool_anew(spangate, backend):
+    backend.otherwise, sent = DOWN, [new_calls(5), new_calls(5)]
+    command = "collector", "--forward", backend.urls["http"]
+    with spangate.start(*command) as server:
+        server.send(sent[0])
+        deleted(spangate.folder / "spangate-data")
+        server.send(sent[1])
+    backend.otherwise = Answer()
+    with spangate.start(*command):
+        eventually(lambda: backend.received == sent)
 
 
 @pytest.mark.real
