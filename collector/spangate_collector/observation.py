@@ -50,6 +50,6 @@ def labels_of(attributes: Attributes) -> dict[str, Scalar]:
     return {
         key: value
         for key, value in attributes.items()
-        if isinstance(value, int | float)
-        or (isinstance(value, str) and len(value) <= _MAX_LABEL_LENGTH and _SCRUBBED not in value)
+        if (isinstance(value, str) and len(value) <= _MAX_LABEL_LENGTH and _SCRUBBED not in value)
+        or isinstance(value, (int, float))
     }

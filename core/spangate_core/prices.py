@@ -19,6 +19,7 @@ from spangate_core.config.models import StatedPrice
 from spangate_core.money import cost_in_nanos
 
 _MILLION = 10**6
+_LONGEST_NAME = 512
 # Prices that follow the time of day change on the hour or the half hour.
 _PERIOD = HOUR // 2
 # These search by themselves, for a fee that the table leaves out or that has no bound.
@@ -113,8 +114,10 @@ class Prices:
         for name in names:
             if price := self._stated.get(model_family(name)):
                 return price.cost(usage)
-        for name in names:
-            if price := _recorded(name, call.provider, int(call.started_at // _PERIOD), chat=chat):
+        # What is looked up is remembered, and telemetry must not fill the memory.
+        seller = call.provider if len(call.provider or "") <= _LONGEST_NAME else None
+        for name in (name for name in names if len(name) <= _LONGEST_NAME):
+            if price := _recorded(name, seller, int(call.started_at // _PERIOD), chat=chat):
                 return price.cost(usage)
         return None
 

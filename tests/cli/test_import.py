@@ -77,3 +77,11 @@ def test_scores_are_applied_and_reported(spangate):
     said = spangate.run("import", "scores.csv").stdout
     assert "Added 0 calls. The store holds 2." in said
     assert "Read 3 scores: 1 attached, 1 unclear, 1 waiting for a call." in said
+
+
+def test_an_import_beyond_the_limit_says_so_and_curate_samples_it(spangate):
+    spangate.configure(curation={"max_cases_per_task": 4})
+    (spangate.folder / "calls.jsonl").write_text(lines(range(7)))
+    warned = spangate.run("import", "calls.jsonl", "--task", "tickets").stderr
+    assert "beyond curation.max_cases_per_task: tickets 3." in warned
+    assert spangate.json("curate") == {"new_calls": 0, "removed_calls": 3, "calls": 4}

@@ -1,3 +1,4 @@
+import tracemalloc
 from datetime import UTC, datetime
 
 import genai_prices
@@ -92,6 +93,17 @@ def test_reasoning_is_part_of_the_output():
 def test_a_recorded_call(fields, nanos):
     call = Call(trace_id="t", span_id="s", started_at=NOW, usage=USAGE, **fields)
     assert PRICES.cost_of(call) == nanos
+
+
+def test_a_huge_name_is_not_kept_in_memory():
+    tracemalloc.start()
+    for letter in "ab":
+        for names in {"model": letter * 10**5}, {"model": "gpt-4o", "provider": letter * 10**5}:
+            PRICES.cost_of(Call(trace_id="t", span_id="s", started_at=NOW, usage=USAGE, **names))
+    del names
+    held = max(trace.size for trace in tracemalloc.take_snapshot().traces)
+    tracemalloc.stop()
+    assert held < 10**5
 
 
 def test_the_worst_case_takes_the_dearest_input_rate():

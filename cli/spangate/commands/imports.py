@@ -35,6 +35,8 @@ class _Result:
     delivered: Delivered
     total: int
     set_aside: int
+    #: Cases beyond the limit, by task.
+    excess: dict[str, int]
 
 
 def run(
@@ -59,6 +61,12 @@ def run(
         print_json(_record(result))
     elif any(reading.records for reading in result.readings):
         _print_summary(result)
+    if result.excess:
+        print(
+            f"Cases beyond curation.max_cases_per_task: {_listed(Counter(result.excess))}. "
+            "`serve` and `curate` remove that many by sampling, unless you raise it.",
+            file=sys.stderr,
+        )
     if result.set_aside:
         raise SpangateError(
             f"curation failed on {result.set_aside:,} requests or traces and set them aside, so "
@@ -108,7 +116,8 @@ async def _import(
                 progress.advance(curating, len(parcel.traces))
         total = await store.read(tallies.total, Tally.CALLS)
         set_aside = await store.read(tallies.total, Tally.SET_ASIDE) - earlier
-        return _Result(readings, delivery.delivered, total, set_aside)
+        excess = await store.read(tallies.cases_over, config.curation.max_cases_per_task)
+        return _Result(readings, delivery.delivered, total, set_aside, excess)
 
 
 def _print_faults(reading: Reading) -> None:

@@ -57,6 +57,14 @@ def read(connection: Connection, name: Tally) -> dict[Labels, int]:
     return {(row.first, row.second): row.value for row in rows}
 
 
+def cases_over(connection: Connection, limit: int) -> dict[str, int]:
+    """Return by how many cases each task exceeds ``limit``, if it does."""
+    held = Counter[str]()
+    for (task, _), count in read(connection, Tally.CASES).items():
+        held[task] += count
+    return {task: count - limit for task, count in held.items() if count > limit}
+
+
 def read_all(connection: Connection) -> defaultdict[Tally, dict[Labels, int]]:
     found: defaultdict[Tally, dict[Labels, int]] = defaultdict(dict)
     for row in connection.execute(select(tallies).order_by(*tallies.primary_key)):
