@@ -164,7 +164,7 @@ def test_a_backup_of_a_live_store_opens_whole(filled, tmp_path):
         ["spangate.db"],
         0o600,
     )
-    assert restored.json("curate", "--now") == {"new_calls": 1, "calls": 5}
+    assert restored.json("curate", "--now") == {"new_calls": 1, "removed_calls": 0, "calls": 5}
 
 
 def test_errors_and_parameters_do_not_show_sealed_text(spangate):

@@ -102,7 +102,7 @@ def test_what_was_acknowledged_survives_kill(spangate):
         for _ in range(5):
             server.send(questions(20))
         server.process.kill()
-    assert spangate.json("curate", "--now") == {"new_calls": 100, "calls": 100}
+    assert spangate.json("curate", "--now") == {"new_calls": 100, "removed_calls": 0, "calls": 100}
 
 
 @pytest.fixture
