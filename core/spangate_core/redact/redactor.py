@@ -107,8 +107,15 @@ class Redactor:
         return self._data(raw, place, 0)
 
     def _data(self, raw: bytes, place: Place, depth: int) -> bytes:
-        if place.role in _BY_KEY and (whole := self._by_key(raw, place.role)):
+        if place.role not in _BY_KEY:
+            return self._by_content(raw, place, depth)
+        if whole := self._by_key(raw, place.role):
             return whole
+        # With a placeholder in it, a value can look like a secret, and would to a second pass.
+        clean = self._by_content(raw, place, depth)
+        return raw if clean == raw else self._by_key(clean, place.role) or clean
+
+    def _by_content(self, raw: bytes, place: Place, depth: int) -> bytes:
         if len(raw) <= _SHORT and raw in self._clean:
             return raw
         escaped = BACKSLASH in raw

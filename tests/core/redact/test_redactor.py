@@ -241,3 +241,12 @@ def test_quoting_does_not_change_the_result(before, after):
     text = f"{before} {EMAIL} {after}"
     assert EMAIL not in redact(text)
     assert json.loads(redact(json.dumps([text]))) == [redact(text)]
+
+
+@pytest.mark.parametrize(
+    "value", [{"auth": f"user:{EMAIL}"}, {"token": f'["{EMAIL}"]'}, {"password": f"<{EMAIL}>"}]
+)
+def test_a_value_that_looks_secret_once_redacted_is_settled_in_one_pass(value):
+    once = redact(json.dumps(value))
+    assert EMAIL not in once
+    assert redact(once) == once
