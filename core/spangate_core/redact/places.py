@@ -48,18 +48,12 @@ _PINS = "pin|pin_?code|cvv2?|cvc|otp|security_?code"
 _SSNS = "ssn|social_?security(?:_?number)?"
 #: How a key that guards a secret ends, as a pattern for text.
 SECRET_WORDS = f"{_SECRETS}|{_CREDENTIALS}|{_PINS}".replace("_?", "[ _.-]?")
-#: Matches any JSON, without escapes, in which a key could matter.
-TELLING_KEYS = (
-    rf"(?i:(?:{SECRET_WORDS}|{_SSNS}|{phones.WORDS}|b64.?json|base64|data)"
-    r'(?:[ _.-]?(?:number|no|hash|confirm(?:ation)?|\d))?s?[ _.-]*")'
-    rf"|{media.SIGN}"
-)
 #: Matches the end of every key or label that can have its value replaced, whatever marks part
-#: its words. It must cover each such line of ``_ROLES``.
-ANY_TELLING_KEY = (
+#: its words, and any sign of media. It must cover each such line of ``_ROLES``.
+TELLING_KEYS = (
     rf"(?i:(?:{_SECRETS}|{_CREDENTIALS}|{_PINS}|{_SSNS}|{phones.WORDS}|b64_?json|base64|data)"
     r'_?(?:number|no|hash|confirm(?:ation)?|\pN)?s?_?")'
-).replace("_?", "[^a-z0-9]*")
+).replace("_?", "[^a-z0-9]*") + f"|{media.SIGN}"
 
 # On a key in snake case. The first that matches decides.
 _ROLES = [

@@ -15,7 +15,7 @@ from spangate_core.redact import credentials, documents, embedded, media, phones
 from spangate_core.redact.documents import BACKSLASH
 from spangate_core.redact.escapes import Unescaped
 from spangate_core.redact.known import KnownClean
-from spangate_core.redact.places import ANY_TELLING_KEY, ANYWHERE, TELLING_KEYS, Place, Places, Role
+from spangate_core.redact.places import ANYWHERE, TELLING_KEYS, Place, Places, Role
 from spangate_core.redact.rules import (
     BUILT_IN,
     EMAIL,
@@ -88,7 +88,7 @@ class Redactor:
             self._any = re2.Set.SearchSet(options)
             for pattern in (*(rule.pattern for rule in self._searched), TELLING_KEYS):
                 self._any.Add(pattern)
-            self._any_key, self._end = self._any.Add(ANY_TELLING_KEY), self._any.Add(r"\z")
+            self._only_the_end = [self._any.Add(r"\z")]
             self._any.Compile()
         except re2.error:
             raise ConfigError("redaction.rules: too large to compile. Simplify them.") from None
@@ -146,7 +146,7 @@ class Redactor:
         return raw
 
     def _is_suspect(self, text: bytes) -> bool:
-        return self._reads_all or min(self._matched(text)) < self._any_key
+        return self._reads_all or self._matched(text) != self._only_the_end
 
     def _is_harmless(self, document: bytes, place: Place) -> bool:
         """Tell in one scan that a walk through JSON with escapes would change nothing."""
@@ -154,7 +154,7 @@ class Redactor:
             return False
         # Each key, string and number stands whole in the text, so what matches there matches here.
         text = documents.unescaped(document)
-        return text is not None and self._matched(text) == [self._end]
+        return text is not None and not self._is_suspect(text)
 
     def _json(self, document: bytes, place: Place, depth: int) -> bytes:
         return documents.rewrite(

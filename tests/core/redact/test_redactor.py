@@ -250,3 +250,8 @@ def test_a_value_that_looks_secret_once_redacted_is_settled_in_one_pass(value):
     once = redact(json.dumps(value))
     assert EMAIL not in once
     assert redact(once) == once
+
+
+@pytest.mark.parametrize("key", ["password!", "Password:", "api/key", "pass--word", "(secret)"])
+def test_a_key_guards_its_value_however_it_is_punctuated(key):
+    assert "hunter2" not in redact(json.dumps({key: "hunter2"}))
