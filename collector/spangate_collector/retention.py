@@ -55,13 +55,6 @@ class Retention:
             removed += await self._store.commit(Lane.CURATION, self._step, now)
         return removed
 
-    async def sample(self) -> int:
-        """Apply only the limit on cases, and return the number of calls removed."""
-        removed = 0
-        while await self._store.read(self._excess):
-            removed += await self._store.commit(Lane.CURATION, self._sample)
-        return removed
-
     async def _now(self, trust_clock: bool) -> float:
         now, steady = self._clock(), self._steady()
         if self._last is None:
@@ -113,13 +106,9 @@ class Retention:
         for task in sorted(excess, key=excess.__getitem__, reverse=True):
             if (room := _CALLS_A_STEP - removed) <= 0:
                 break
-            names = retiring.unluckiest(connection, task, min(excess[task], room))
-            found = retiring.of_conversations(connection, task, names, 8 * _CALLS_A_STEP)
-            chosen = found[: min(excess[task], room)]
-            # To the end of the last one's turns, since half a conversation would favour late ones.
-            chosen += [
-                r for r in found[len(chosen) : room] if r.conversation == chosen[-1].conversation
-            ]
+            enough = min(excess[task], room)
+            names = retiring.unluckiest(connection, task, enough)
+            chosen = retiring.of_conversations(connection, task, names, enough)
             retiring.retire(connection, chosen, SAMPLING)
             removed += len(chosen)
         return removed

@@ -4,14 +4,15 @@ import random
 from collections import Counter
 
 import pytest
-from sqlalchemy import func, select, update
+from sqlalchemy import Connection, func, insert, select, update
 
 from spangate_collector.forget.erase import Erasure
 from spangate_collector.forget.subject import Subject
 from spangate_collector.retention import Retention
 from spangate_core.cases import Partition, Provenance
 from spangate_core.clock import DAY, HOUR
-from spangate_core.store import Lane, cases, labels, schema, spool
+from spangate_core.store import Lane, cases, completions, labels, schema, spool
+from spangate_core.store.sql import pack
 from tests.support.clock import ManualClock
 from tests.support.telemetry import chat, said, span, traces
 
@@ -222,3 +223,103 @@ async def test_the_file_gives_its_space_back(timeline, store, sweep):
     assert await store.read(pages) > empty + 200
     await sweep()
     assert await store.read(pages) <= empty + 64
+
+
+async def lots(store):
+    query = select(schema.conversations.c.id).order_by(schema.conversations.c.lot)
+    return await store.read(lambda connection: connection.scalars(query).all())
+
+
+async def test_long_conversations_go_by_their_lots_and_whole(timeline, store, sweep, monkeypatch):
+    monkeypatch.setattr("spangate_collector.retention._CALLS_A_STEP", 10)
+    await timeline.curate(*(turn(f"{n} {t}", f"c-{n}") for n in range(12) for t in range(25)))
+    luckiest = await lots(store)
+    await sweep(max_cases_per_task=170)
+    kept = Counter(each.conversation for each in await timeline.filed())
+    assert kept == dict.fromkeys(luckiest[:6], 25)
+
+
+async def test_a_label_does_not_spare_a_conversations_later_turns(timeline, store, clock, sweep):
+    filed = await timeline.curate(*(turn(f"q{n}", f"c-{n}") for n in range(3)))
+    first, _, last = await lots(store)
+    [call] = (each.call for each in filed if each.conversation == last)
+    terms = {"author": "ada", "at": clock(), "correct": True, "correction": None}
+    label = labels.on(call, provenance=Provenance.HUMAN_GOLDEN, **terms)
+    await store.commit(Lane.CURATION, labels.save, label)
+    await sweep(max_cases_per_task=2)
+    await timeline.curate(*(turn(f"more {n}", last) for n in range(5)))
+    await sweep(max_cases_per_task=2)
+    assert sorted(each.conversation for each in await timeline.filed()) == sorted([first, last])
+
+
+async def test_a_repeat_across_the_seal_that_nobody_saw_leaves_nothing(timeline, sweep, rows):
+    for partition in "decision", "train":
+        timeline.restart(curation={"partitions": {partition: 100}})
+        await timeline.curate(turn("same", partition))
+        await timeline.after(20 * DAY)
+    for _ in range(2):
+        assert await sweep() == {"age": 1}
+        await timeline.after(20 * DAY)
+    assert await rows() == {}
+
+
+async def test_replayed_cases_with_the_same_messages_all_keep_their_place(
+    timeline, store, clock, sweep
+):
+    def both():
+        return (turn("same", **{"gen_ai.request.temperature": t}) for t in (0.1, 0.2))
+
+    timeline.restart(curation={"partitions": {"train": 100}})
+    first, _ = await timeline.curate(*both())
+    answer = completions.row_of("f", first.call.request, {}, clock())
+    await store.commit(Lane.GATES, completions.save, [answer])
+    await timeline.after(31 * DAY)
+    await sweep()
+    timeline.restart(curation={"partitions": {"decision": 100}})
+    await timeline.curate(*both())
+    assert [case.partition for case in await timeline.cases()] == ["train", "train"]
+
+
+async def test_sorting_leaves_nothing_that_retention_and_forget_miss(
+    timeline, store, clock, sweep, rows
+):
+    [filed] = await timeline.curate(turn("a", "c-1"))
+    answer = {"case_id": filed.case, "body": pack("an answer")}
+    for statement in (
+        insert(schema.replays).values(task="support", model="m", graders="", figures={}, **answer),
+        insert(schema.calibration_items).values(calibration=1, id="i", answer="", **answer),
+    ):
+        await store.commit(Lane.GATES, Connection.execute, statement)
+    timeline.restart(tasks={"other": {"match": {"service.name": "support"}}})
+    await timeline.after(31 * DAY)
+    assert await sweep() == {"age": 1}
+    assert await rows() == {"calibration_items": 1}
+    await Erasure(Subject(["c-1"], is_conversation=True), store, clock).run()
+    assert await rows() == {}
+
+
+async def test_sorting_takes_along_the_mark_of_a_turn_that_has_gone(timeline, store, clock, sweep):
+    sealed = {"partitions": {"decision": 100}}
+    timeline.restart(curation=sealed)
+    [seen] = await timeline.curate(turn("a", "c"))
+    await store.commit(Lane.CURATION, cases.mark_opened, [seen.case], 7)
+    await timeline.after(31 * DAY)
+    await sweep()
+    await timeline.curate(turn("b", "c"), turn("c", "c", **{"spangate.task": "other"}))
+    timeline.restart(curation=sealed, tasks={"other": {"match": {"service.name": "support"}}})
+    await timeline.after(1)
+    query = select(schema.conversations.c.opened_at).filter_by(task="other")
+    assert await store.read(Connection.scalar, query) == 7
+
+
+async def test_a_failed_call_does_not_take_the_answers_to_its_retry(
+    timeline, store, clock, sweep, rows
+):
+    await timeline.curate(span(chat([SYSTEM, said("user", "same")]), status={"code": 2}))
+    await timeline.after(20 * DAY)
+    _, retry = await timeline.curate(turn("same"))
+    answer = completions.row_of("f", retry.call.request, {}, clock())
+    await store.commit(Lane.GATES, completions.save, [answer])
+    await timeline.after(20 * DAY)
+    assert await sweep() == {"age": 1}
+    assert (await rows())["completions"] == 1

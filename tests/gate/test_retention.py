@@ -1,5 +1,7 @@
 """What retention leaves of a gate's evidence."""
 
+from dataclasses import replace
+
 import pytest
 
 from spangate_collector.forget.erase import Erasure
@@ -7,7 +9,7 @@ from spangate_collector.forget.subject import Subject
 from spangate_collector.pipeline import Pipeline
 from spangate_collector.retention import Retention
 from spangate_core.clock import DAY
-from spangate_core.store import Lane, calls, completions, epochs, seal
+from spangate_core.store import Lane, calls, completions, epochs, pairs, seal
 from spangate_core.verdicts import Phase
 from spangate_gate.declaration import Declaration
 from tests.support.telemetry import acknowledge, chat, span, traces
@@ -23,6 +25,27 @@ def sweep(world, store, clock):
         return Retention(world.config, store, clock).catch_up(trust_clock=True)
 
     return run
+
+
+@pytest.fixture
+def ask(world, store, clock):
+    """Curate the same request again, in this conversation, and return its trace's id."""
+
+    async def run(conversation=None, tags=None, expected="yes"):
+        named = {"session.id": conversation} if conversation else {}
+        sent = span(chat("again", "yes", expected=expected) | named | (tags or {}), at=clock())
+        await acknowledge(store, traces(sent), clock())
+        await Pipeline(world.config, store, clock).catch_up(force=True)
+        return sent.trace_id.hex()
+
+    return run
+
+
+@pytest.fixture
+def forget(store, clock):
+    return lambda name, whole=True: Erasure(
+        Subject([name], is_conversation=whole), store, clock
+    ).run()
 
 
 async def test_a_verdict_keeps_its_evidence_and_its_spend(world, store, sweep):
@@ -87,15 +110,77 @@ async def test_a_conversation_stays_opened_after_the_turn_that_was_seen(world, s
     assert set(world.asked()) == fresh
 
 
-async def test_a_case_is_drawn_once_though_its_conversation_changes(world, store, clock, sweep):
-    async def ask(conversation):
-        attributes = chat("again", "yes", expected="yes") | {"session.id": conversation}
-        await acknowledge(store, traces(span(attributes, at=clock())), clock())
-        await Pipeline(world.config, store, clock).catch_up(force=True)
-
+async def test_a_case_is_drawn_once_though_its_conversation_changes(world, sweep, ask):
     await world.start(curation=SHORT)
     await ask("first")
     assert (await world.tick()).pairs == 1
     assert await sweep(2 * DAY) == {"age": 1}
     await ask("second")
     assert (await world.next_run()).pairs == 1
+
+
+async def test_a_case_is_drawn_once_though_its_conversation_is_forgotten(world, ask, forget):
+    await world.start()
+    await ask("first")
+    await ask("second")
+    assert (await world.tick()).pairs == 1
+    assert (await forget("first"))["pairs"] == 1
+    assert (await world.next_run()).pairs == 1
+
+
+async def test_forget_reaches_a_pair_by_the_trace_that_gave_its_answer(world, sweep, ask, forget):
+    await world.start(curation=SHORT)
+    await ask(expected=None)
+    stated = await ask()
+    await world.tick()
+    await sweep(2 * DAY)
+    assert (await forget(stated))["pairs"] == 1
+
+
+async def test_a_conversation_stays_opened_after_the_seen_turn_is_forgotten(
+    world, store, clock, forget
+):
+    [seen] = await world.traffic(1, conversation="seen")
+    [listed] = await store.read(calls.page, None, 0, 1)
+    await store.commit(
+        Lane.CURATION, seal.mark_opened, [(listed.filed.call, listed.filed.case)], clock()
+    )
+    await world.traffic(1, conversation="seen")
+    await forget(seen, whole=False)
+    fresh = await world.traffic(1, conversation="unseen")
+    await world.start()
+    await world.tick()
+    assert set(world.asked()) == fresh
+
+
+async def test_a_pair_that_is_opened_after_retention_stays_out_of_later_attempts(
+    world, store, clock, sweep, ask
+):
+    await world.start(curation=SHORT)
+    await ask("seen")
+    await world.tick()
+    await sweep(2 * DAY)
+    [epoch] = await store.read(epochs.latest, Declaration.of(world.config, "g").digest)
+    drawn = await store.read(seal.drawn, epoch.id, Phase.TEST, 0)
+    await store.commit(Lane.CURATION, seal.mark_opened, [(drawn.call, *drawn.cases)], clock())
+    await ask("another")
+    for conversation in "seen", "unseen":
+        await world.traffic(1, conversation=conversation)
+    later = replace(epoch, id=epoch.id + 1, opened_at=clock() + 1)
+    found = await store.read(pairs.drawable, later, "support", {}, seen_since=0, now=clock())
+    assert [each.conversation for each in found] == ["unseen"]
+
+
+@pytest.mark.parametrize("removed", [1, 2])
+async def test_a_permission_that_was_taken_away_outlasts_the_calls(
+    world, clock, sweep, ask, removed
+):
+    await world.start(curation=SHORT, budget=NO_BUDGET)
+    await ask("first")
+    await world.tick()
+    clock.advance(0.75 * DAY)
+    await ask("second", {"spangate.permissions.judging": False})
+    assert await sweep(0.75 * DAY * removed) == {"age": removed}
+    await world.start(curation=SHORT)
+    assert (await world.next_run()).pairs == 1
+    assert not world.asked()

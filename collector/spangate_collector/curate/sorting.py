@@ -3,7 +3,7 @@
 Nothing that the seal withheld is shown afterwards, and nothing that it did not is drawn.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,7 +15,17 @@ from spangate_core.cases import Partition
 from spangate_core.clock import HOUR
 from spangate_core.config import Config
 from spangate_core.digest import digest
-from spangate_core.store import Connection, calls, cases, conversations, sorting, tallies
+from spangate_core.store import (
+    Connection,
+    calls,
+    cases,
+    conversations,
+    optimizations,
+    replays,
+    retiring,
+    sorting,
+    tallies,
+)
 from spangate_core.store.calls import Filed
 from spangate_core.store.cases import EXPOSED, Entry, earliest
 from spangate_core.store.database import hold_gates
@@ -77,6 +87,7 @@ def sort_page(connection: Connection, config: Config, size: int) -> int:
             _follow(connection, moves, config),
         )
         _move_counts(connection, moves, config)
+        _leave(connection, moves)
     return len(moves)
 
 
@@ -94,6 +105,19 @@ def _follow(
     conversations.save_threads(connection, owners, newest, config.curation.retention)
     origins = {(new.task, new.conversation): old.task for old, new in reversed(moves)}
     return conversations.follow(connection, origins)
+
+
+def _leave(connection: Connection, moves: list[Move]) -> None:
+    """Remove what is kept under the old names, where retention and erasure would not find it."""
+    named: defaultdict[str, set[str]] = defaultdict(set)
+    for old, _ in moves:
+        named[old.task].add(old.conversation)
+    for task, names in named.items():
+        retiring.drop_conversations(connection, task, names)
+    left = {old.case for old, _ in moves if old.case}
+    gone = left - cases.existing(connection, left)
+    replays.erase(connection, gone)
+    optimizations.erase_reflections(connection, gone)
 
 
 def _move_cases(

@@ -15,6 +15,7 @@ from spangate_core.store import (
     Database,
     Lane,
     abtests,
+    calibrations,
     calls,
     erasure,
     fragments,
@@ -79,6 +80,8 @@ class Erasure:
         counts["labels"] += await self._remove(
             schema.item_labels, lambda row: subject.is_in(leaves(row.author)), Lane.GATES
         )
+        # Sorting leaves items without a case, and retention then removes the calls behind them.
+        await store.commit(Lane.GATES, calibrations.erase_items, ())
         for table in schema.calibration_items, schema.replays:
             await self._remove(table, lambda row: subject.is_in_packed(row.body), Lane.GATES)
         frozen = await store.read(
@@ -86,6 +89,7 @@ class Erasure:
             schema.pairs,
             lambda row: (
                 subject.is_named(row.conversation)
+                or row.trace_id in subject.conversations
                 or subject.is_in_packed(row.body)
                 or subject.is_in_packed(row.call)
             ),

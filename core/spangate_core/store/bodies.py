@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import Any
 
 import orjson
-from sqlalchemy import Connection, Row, delete, exists, select
+from sqlalchemy import Connection, Row, delete, func, select
 
 from spangate_core.calls import Call, JsonObject
 from spangate_core.digest import digest
@@ -47,7 +47,9 @@ def columns_of(connection: Connection, given: Sequence[Call]) -> list[JsonObject
 
 
 def drop_unused(connection: Connection, ids: Collection[int | None]) -> None:
-    unused = ~exists().where(calls.c.preamble == preambles.c.id)
+    # For EXISTS, PostgreSQL would scan the calls, since it expects most of them to match.
+    following = select(func.min(calls.c.preamble)).where(calls.c.preamble >= preambles.c.id)
+    unused = following.scalar_subquery().is_distinct_from(preambles.c.id)
     for chunk in chunks(filter(None, set(ids))):
         connection.execute(delete(preambles).where(preambles.c.id.in_(chunk), unused))
 

@@ -14,7 +14,7 @@ from spangate_core.cases import Case, Partition, Permissions, Provenance
 from spangate_core.store import bodies, labels, tallies
 from spangate_core.store.calls import ROWS, Filed, from_row
 from spangate_core.store.names import tidy
-from spangate_core.store.schema import calls, cases, places
+from spangate_core.store.schema import calls, cases, conversations, places
 from spangate_core.store.sql import Insert, among, chunks
 from spangate_core.store.tallies import Tally
 
@@ -280,7 +280,14 @@ def mended(connection: Connection, entry: Entry) -> Entry:
     )
     assert best is not None, "a case without calls is removed"
     assert owner is not None
-    exposed = entry.partition is Partition.DECISION and owner.partition is not Partition.DECISION
+    # An unsealed conversation is never drawn as it is, and a mark would outlast retention. But
+    # sorting can put a readable call into a conversation that its new task has sealed.
+    place = conversations.c.task == entry.task, conversations.c.id == owner.conversation
+    exposed = (
+        entry.partition is Partition.DECISION
+        and owner.partition is not Partition.DECISION
+        and connection.scalar(select(conversations.c.partition).where(*place)) == Partition.DECISION
+    )
     return replace(
         Entry.of(best),
         partition=entry.partition,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from sqlalchemy import Connection, func, select, update
 
@@ -18,7 +19,8 @@ Scoped = tuple[str, str]
 _SAVE_THREADS = Insert(
     threads, lambda new: {"conversation": new.conversation, "check_at": new.check_at}
 )
-_TOUCH = Insert(conversations, lambda new: {"idle_at": new.idle_at})
+# One that sampling has spared gets its lot back, or its further turns would push out all others.
+_TOUCH = Insert(conversations, lambda new: {"idle_at": new.idle_at, "lot": new.lot})
 
 
 def of_threads(connection: Connection, digests: Iterable[str]) -> dict[str, str | None]:
@@ -56,7 +58,7 @@ def touch(
             "id": name,
             "partition": partition,
             "idle_at": idle_at,
-            "lot": int(digest(salt, "lot", name)[:12], 16),
+            "lot": _lot(salt, name),
         }
         for (task, name), partition in proposed.items()
     ]
@@ -79,12 +81,33 @@ def follow(connection: Connection, moved: Mapping[Scoped, str]) -> dict[Scoped, 
         for chunk in chunks(names)
         for row in connection.execute(query.where(conversations.c.id.in_(chunk)))
     }
-    rows = {
-        (task, name): stored.get((task, name)) or stored[origin, name] | {"task": task}
-        for (task, name), origin in moved.items()
-    }
-    upsert(connection, conversations, list(rows.values()))
+    rows, salt = dict[Scoped, dict[str, Any]](), identity.salt(connection)
+    for (task, name), origin in moved.items():
+        both = stored.get((task, name)) or stored[origin, name], stored[origin, name]
+        opened = [row["opened_at"] for row in both if row["opened_at"] is not None]
+        changes = {"task": task, "lot": _lot(salt, name), "opened_at": min(opened, default=None)}
+        rows[task, name] = both[0] | changes
+    upsert(
+        connection,
+        conversations,
+        list(rows.values()),
+        lambda new: {"lot": new.lot, "opened_at": new.opened_at},
+    )
     return {scoped: Partition(row["partition"]) for scoped, row in rows.items()}
+
+
+def mark_opened(connection: Connection, sealed: Iterable[Scoped], now: float) -> None:
+    """Keep these out of later tests, even if they have no call now."""
+    salt = identity.salt(connection)
+    marked = {"partition": Partition.DECISION, "idle_at": now, "opened_at": now}
+    rows = [marked | {"task": task, "id": name, "lot": _lot(salt, name)} for task, name in sealed]
+    first = conversations.c.opened_at
+    upsert(
+        connection,
+        conversations,
+        rows,
+        lambda new: {"opened_at": func.coalesce(first, new.opened_at)},
+    )
 
 
 def sealed_and_active(connection: Connection, task: str, now: float) -> tuple[int, float | None]:
@@ -102,3 +125,7 @@ def end_all(connection: Connection, now: float) -> None:
     """Treat every conversation as idle from ``now`` at the latest."""
     active = conversations.c.idle_at > now
     connection.execute(update(conversations).where(active).values(idle_at=now))
+
+
+def _lot(salt: str, name: str) -> int:
+    return int(digest(salt, "lot", name)[:12], 16)

@@ -20,6 +20,7 @@ from spangate_core.store import (
     optimizations,
     pairs,
     replays,
+    retiring,
     schema,
     spool,
     tallies,
@@ -83,6 +84,8 @@ def erase_calls(
     hold_gates(connection)
     counts = Counter(calls=len(erased))
     spans = {(each.call.trace_id, each.call.span_id) for each in erased}
+    left = {each.case for each in erased if each.case}
+    retiring.note_openings(connection, list(cases.entries(connection, left).values()))
     for each in erased:
         calls.remove(connection, each.call)
         theirs = (
@@ -91,7 +94,6 @@ def erase_calls(
         )
         counts["labels"] += connection.execute(delete(schema.labels).where(*theirs)).rowcount
     tallies.add(connection, {key: -count for key, count in calls.held(erased).items()})
-    left = {each.case for each in erased if each.case}
     counts["cases"] = cases.recount(connection, left)
     calibrations.erase_items(connection, left)
     replays.erase(connection, left)
@@ -155,11 +157,11 @@ def _blank(connection: Connection, pair: AnyRow, now: float, *, unname: bool) ->
         candidate=replace(scores.candidate, fingerprint=None, fields=[]),
         reference=replace(scores.reference, fingerprint=None, fields=[]),
     )
+    # A case or conversation that still has calls keeps its name, or it could be drawn again.
     values = dict.fromkeys(("trace_id", "span_id", "body", "call", "asked")) | {
-        "case_id": "",
+        "case_id": pair.case_id if cases.existing(connection, [pair.case_id]) else "",
         "scores": asdict(scores),
         "graded_at": pair.graded_at or now,
-        # One that still has calls keeps its name, or it could be drawn a second time.
         "conversation": f"(erased {pair.phase} {pair.position})" if unname else pair.conversation,
     }
     completions.remove_asked(connection, filter(None, [pair.asked]))

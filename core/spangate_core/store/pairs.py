@@ -157,7 +157,7 @@ def request_of(connection: Connection, pair: Pair) -> Request | None:
     query = (
         select(pairs.c.call)
         .outerjoin_from(pairs, calls, source)
-        .outerjoin(cases, cases.c.id == calls.c.case_id)
+        .outerjoin(cases, cases.c.id == func.coalesce(calls.c.case_id, pairs.c.case_id))
         .where(_ungraded(pair), cases.c.judging.is_not(False))
     )
     frozen = connection.scalar(query)

@@ -5,13 +5,23 @@ Unlike erasure, this leaves pairs whole, and remembers what the seal needs.
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, delete, exists, func, insert, select, update
+from sqlalchemy import Connection, Row, Select, delete, exists, func, insert, select, update
 
+from spangate_core.calls import Reason
 from spangate_core.cases import Partition, Provenance
-from spangate_core.store import bodies, cases, completions, optimizations, replays, schema, tallies
+from spangate_core.store import (
+    bodies,
+    cases,
+    completions,
+    optimizations,
+    pairs,
+    replays,
+    schema,
+    tallies,
+)
 from spangate_core.store.calls import ROWS
 from spangate_core.store.cases import Entry, earliest
 from spangate_core.store.database import hold_gates
@@ -36,8 +46,10 @@ _REMOVABLE = select(
     ~exists().where(*_OWN_LABELS, labels.c.provenance == Provenance.HUMAN_GOLDEN),
     ~_IN_A_CALIBRATION,
 )
-#: The lot of a conversation whose calls must all stay, so that it is not looked at again.
+#: The lot of a conversation whose calls must all stay, until it has another turn.
 _SPARED = -1
+# Bounds a step even where one id names all of the traffic.
+_MOST_AT_ONCE = 8000
 
 
 def time_reached(connection: Connection) -> float | None:
@@ -65,18 +77,28 @@ def unluckiest(connection: Connection, task: str, count: int) -> list[str]:
 
 
 def of_conversations(
-    connection: Connection, task: str, names: Sequence[str], limit: int
+    connection: Connection, task: str, names: Sequence[str], enough: int
 ) -> list[Held]:
-    """Return their calls in that order, and spare those of them that have none to give up."""
+    """Return the calls of the first few, whole, and spare those that have none to give up.
+
+    They are the fewest that may have ``enough`` calls, so none is passed over for its length.
+    """
+    sized = select(calls.c.conversation, func.count()).group_by(calls.c.conversation)
+    counted = connection.execute(sized.where(among(connection, calls.c.conversation, names)))
+    sizes, first = {row[0]: row[1] for row in counted}, list[str]()
+    for name in names:
+        if enough <= 0:
+            break
+        first.append(name)
+        enough -= sizes.get(name, 0)
     # The expression keeps the database from walking the task's index.
-    ours = among(connection, calls.c.conversation, names), calls.c.task + "" == task
-    found = connection.execute(_REMOVABLE.where(*ours).limit(limit)).all()
-    if len(found) < limit and (idle := set(names) - {row.conversation for row in found}):
+    ours = among(connection, calls.c.conversation, first), calls.c.task + "" == task
+    found = list(connection.execute(_REMOVABLE.where(*ours).limit(_MOST_AT_ONCE)))
+    if len(found) < _MOST_AT_ONCE and (idle := set(first) - {row.conversation for row in found}):
         theirs = conversations.c.task == task, among(connection, conversations.c.id, idle)
         connection.execute(update(conversations).where(*theirs).values(lot=_SPARED))
-        _drop_conversations(connection, task, idle)
-    place = {name: index for index, name in enumerate(names)}
-    return sorted(found, key=lambda row: (place[row.conversation], row.id))
+        drop_conversations(connection, task, idle)
+    return found
 
 
 def retire(connection: Connection, held: Sequence[Held], cause: str) -> None:
@@ -86,7 +108,7 @@ def retire(connection: Connection, held: Sequence[Held], cause: str) -> None:
     ids = [row.id for row in held]
     touched = cases.entries(connection, {row.case_id for row in held if row.case_id})
     answered = _answered(connection, ids)
-    _note_openings(connection, [*held, *touched.values()])
+    note_openings(connection, [*held, *touched.values()])
     near = among(connection, labels.c.trace_id, {row.trace_id for row in held})
     theirs = exists().where(*_OWN_LABELS, calls.c.id.in_(ids))
     connection.execute(delete(labels).where(near, theirs))
@@ -104,30 +126,29 @@ def retire(connection: Connection, held: Sequence[Held], cause: str) -> None:
             amounts[Tally.NOT_REPLAYABLE, row.task, row.reason] -= 1
     tallies.add(connection, amounts)
     for task, names in by_task.items():
-        _drop_conversations(connection, task, names)
+        drop_conversations(connection, task, names)
     for kind in "trace_id", "conversation":
         _drop_outcomes(connection, kind, {getattr(row, kind) for row in held})
 
 
 def has_loose_ends(connection: Connection, now: float, before: float) -> bool:
     due = _loose_ends(now, before).values()
-    return any(connection.scalar(select(exists().where(each))) for each in due)
+    return any(connection.execute(each.limit(1)).first() for each in due)
 
 
 def tie_up(connection: Connection, now: float, before: float, again: int, limit: int) -> None:
     """Remove some of the threads and outcomes that have no call, and what was set aside."""
     due = _loose_ends(now, before)
-    old = select(schema.set_aside.c.id).where(due["set_aside"]).limit(limit)
+    old = due["set_aside"].limit(limit)
     connection.execute(delete(schema.set_aside).where(schema.set_aside.c.id.in_(old)))
 
-    found = connection.scalars(select(threads.c.digest).where(due["threads"]).limit(limit)).all()
+    found = connection.scalars(due["threads"].limit(limit)).all()
     these = among(connection, threads.c.digest, found)
     unused = ~exists().where(calls.c.conversation == threads.c.conversation)
     connection.execute(delete(threads).where(these, unused))
     connection.execute(update(threads).where(these).values(check_at=again))
 
-    query = select(outcomes.c.kind, outcomes.c.subject).where(due["outcomes"]).limit(limit)
-    ended = connection.execute(query).all()
+    ended = connection.execute(due["outcomes"].limit(limit)).all()
     for kind in {row.kind for row in ended}:
         subjects = [row.subject for row in ended if row.kind == kind]
         _drop_outcomes(connection, kind, subjects)
@@ -135,31 +156,42 @@ def tie_up(connection: Connection, now: float, before: float, again: int, limit:
         connection.execute(update(outcomes).where(*those).values(check_at=again))
 
 
-def _loose_ends(now: float, before: float) -> dict[str, ColumnElement[bool]]:
+def _loose_ends(now: float, before: float) -> dict[str, Select[*tuple[Any, ...]]]:
+    """The order makes PostgreSQL use the index, even where its statistics promise many rows."""
+    thread, outcome = threads.c, outcomes.c
     return {
-        "set_aside": schema.set_aside.c.at < before,
-        "threads": threads.c.check_at <= int(now),
+        "set_aside": select(schema.set_aside.c.id).where(schema.set_aside.c.at < before),
+        "threads": select(thread.digest)
+        .where(thread.check_at <= int(now))
+        .order_by(thread.check_at),
         # An outcome can come long before its call.
-        "outcomes": outcomes.c.check_at < int(before),
+        "outcomes": select(outcome.kind, outcome.subject)
+        .where(outcome.check_at < int(before))
+        .order_by(outcome.check_at),
     }
 
 
-def _answered(connection: Connection, ids: Sequence[int]) -> dict[str, str]:
-    """Return the case of each of these calls that the cache has answers to, by what it asks."""
-    cached = schema.completions.c.asked
-    if not connection.scalar(select(cached).limit(1)):
+def _answered(connection: Connection, ids: Sequence[int]) -> dict[str, set[str]]:
+    """Return the cases of these calls that were replayed or drawn, by what they ask."""
+    columns = schema.completions.c.asked, schema.pairs.c.asked
+    if not any(connection.scalar(select(exists().select_from(each.table))) for each in columns):
         return {}
-    asked = {
-        completions.asked(bodies.call_of(row).request): row.case_id
-        for row in connection.execute(ROWS.where(calls.c.id.in_(ids)))
-    }
-    return {digest: asked[digest] for digest in _present(connection, cached, asked)}
+    asked: defaultdict[str, set[str]] = defaultdict(set)
+    for row in connection.execute(ROWS.where(calls.c.id.in_(ids))):
+        # A failed call was never a case, and the answers to what it asks are those of its retry.
+        if row.reason != Reason.CALL_FAILED:
+            key = completions.asked(bodies.call_of(row).request)
+            asked[key].update(filter(None, [row.case_id]))
+    return {key: asked[key] for each in columns for key in _present(connection, each, asked)}
 
 
 def _update_cases(
-    connection: Connection, touched: dict[str, Entry], lost: Counter[str], answered: dict[str, str]
+    connection: Connection,
+    touched: dict[str, Entry],
+    lost: Counter[str],
+    answered: dict[str, set[str]],
 ) -> None:
-    column, replayed = schema.cases.c, set(answered.values())
+    column, replayed = schema.cases.c, {case for each in answered.values() for case in each}
     has_calls = exists().where(calls.c.case_id == column.id)
     query = select(column.id).where(among(connection, column.id, touched), has_calls)
     before = [touched[case] for case in connection.scalars(query).all()]
@@ -186,6 +218,15 @@ def _update_cases(
     changing = "partition", "opened_at"
     upsert(connection, schema.places, rows, lambda new: {name: new[name] for name in changing})
 
+    # Nothing else would remember that their pending pairs may not be replayed.
+    barred = {case for case in gone if not touched[case].permissions.judging}
+    if asked := [key for key, each in answered.items() if each & barred]:
+        pair = schema.pairs.c
+        theirs = among(connection, pair.asked, asked), among(connection, pair.case_id, barred)
+        pending = update(schema.pairs).where(*theirs, pair.graded_at.is_(None))
+        scores = asdict(pairs.unknown("not_permitted"))
+        connection.execute(pending.values(scores=scores, graded_at=pair.drawn_at))
+
     # An answer that no call or pair leads to any more could not be found for erasure.
     left = cases.content_of(connection, [entry for entry in kept if entry.id in replayed])
     wanted = _present(connection, schema.pairs.c.asked, answered)
@@ -193,7 +234,7 @@ def _update_cases(
     completions.remove_asked(connection, answered.keys() - wanted)
 
 
-def _note_openings(connection: Connection, marked: Sequence[Held | Entry]) -> None:
+def note_openings(connection: Connection, marked: Sequence[Held | Entry]) -> None:
     """One turn shows the others, so the mark must outlast the turn that a person saw."""
     opened: dict[tuple[str, str], float | None] = {}
     for each in marked:
@@ -208,7 +249,8 @@ def _note_openings(connection: Connection, marked: Sequence[Held | Entry]) -> No
         connection.execute(this.values(opened_at=moment))
 
 
-def _drop_conversations(connection: Connection, task: str, names: Collection[str]) -> None:
+def drop_conversations(connection: Connection, task: str, names: Collection[str]) -> None:
+    """Remove those that have no call in the task any more, unless a person has opened them."""
     column = conversations.c
     in_use = exists().where(calls.c.conversation == column.id, calls.c.task + "" == task)
     ours = column.task == task, among(connection, column.id, names)

@@ -4,13 +4,14 @@ import contextlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, and_, select
+from sqlalchemy import Connection, and_, select, update
 
 from spangate_core.calls import Call
+from spangate_core.cases import Partition
 from spangate_core.errors import StoreError
-from spangate_core.store import calls, cases, schema
+from spangate_core.store import calls, cases, completions, conversations, schema
 from spangate_core.store.database import Database, Lane
-from spangate_core.store.sql import unpack
+from spangate_core.store.sql import among, unpack, upsert
 from spangate_core.verdicts import Key, Phase, Scores
 
 LONGEST_REASON = 1000
@@ -30,6 +31,30 @@ def mark_opened(
     """Note that a person sees these calls and their cases, so that no later attempt draws them."""
     calls.mark_opened(connection, [call for call, _ in shown], now)
     cases.mark_opened(connection, [case for _, case in shown if case], now)
+    _mark_retired(connection, shown, now)
+
+
+def _mark_retired(
+    connection: Connection, shown: Sequence[tuple[Call, str | None]], now: float
+) -> None:
+    """A pair can be read after retention has removed its call, its case and its conversation."""
+    named = {case for _, case in shown if case}
+    gone = named - cases.existing(connection, named)
+    rows = [{"case_id": case, "partition": Partition.DECISION} for case in gone]
+    upsert(connection, schema.places, rows)
+    place = schema.places.c
+    unopened = among(connection, place.case_id, gone), place.opened_at.is_(None)
+    connection.execute(update(schema.places).where(*unopened).values(opened_at=now))
+
+    pair, asked = schema.pairs.c, {completions.asked(call.request) for call, _ in shown}
+    query = (
+        select(schema.declarations.c.terms, pair.conversation)
+        .join_from(schema.pairs, schema.epochs, schema.epochs.c.id == pair.epoch)
+        .join(schema.declarations, schema.declarations.c.digest == schema.epochs.c.declaration)
+        .where(among(connection, pair.asked, asked), among(connection, pair.case_id, named))
+    )
+    drawn_by = {(terms["task"], name) for terms, name in connection.execute(query)}
+    conversations.mark_opened(connection, drawn_by, now)
 
 
 async def note_shown(store: Database, ids: Collection[str]) -> None:
