@@ -87,10 +87,16 @@ class History:
             "name": "find_order",
             "arguments": {"number": "7"},
         }
+        asks = [said("user", "Order 7?"), {"role": "assistant", "parts": [looks]}]
+        found = {"type": "tool_call_response", "id": "c1", "response": "Shipped."}
+        params = {"gen_ai.request.temperature": 0, "gen_ai.request.seed": 7}
         spans += [
             first := self._span(chat(opening, "Hello to you", model="big-1")),
             self._span(chat(model="big-1")),
-            self._span(chat("Order 7?", [{"role": "assistant", "parts": [looks]}]) | _TOOLS),
+            self._span(chat(asks[:1], asks[1:]) | _TOOLS),
+            self._span(
+                chat([*asks, {"role": "tool", "parts": [found]}], "Sent.") | _TOOLS | params
+            ),
         ]
         golden = score("correct", 0, source="human", expected="Good morning")
         self.requests["curated"] = traces(*spans, service="chat")
@@ -151,7 +157,7 @@ class History:
         golden = score("correct", 0, source="human", expected="It was.")
         label = result(child, golden, at=self._product.now)
         spooled = self._span(chat("Is it spooled, someone@example.com?", "It is."))
-        self.requests["root"] = traces(root, service="chat")
+        self.requests["parent"] = traces(root, service="chat")
         self._product.configure(forward=[])
         self._product.send(traces(child, service="chat"), logs(content, label, service="chat"))
         self._product.run("curate")

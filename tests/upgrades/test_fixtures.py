@@ -53,7 +53,7 @@ def test_what_waited_is_curated_and_forwarded(old, product, backend):
     [queued] = backend.received
     assert [span.span_id.hex() for span in spans_of(queued)] == old.record["waiting"][1:]
 
-    product.send(old.request("root"), old.request("new"))
+    product.send(old.request("parent"), old.request("new"))
     product.run("curate", "--now")
     calls = {call["span_id"]: call for call in product.json("calls", *UNSEALED)}
     # The same salt and hashes give the same partitions, and a new turn finds its conversation.

@@ -132,7 +132,7 @@ def _observe(work, config, record):
         reports = [[each, _promised(each[0], product.json(*each))] for each in _REPORTS]
     with on_a_copy("continued") as product:
         before = len(product.json("calls"))
-        product.send(*(fixture.decoded(record["requests"][name]) for name in ("root", "new")))
+        product.send(*(fixture.decoded(record["requests"][name]) for name in ("parent", "new")))
         product.run("curate", "--now")
         filed = {c["span_id"]: {k: c[k] for k in _FILED} for c in product.json("calls")[before:]}
     return {"reports": reports, "filed_next": filed}
