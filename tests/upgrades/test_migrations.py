@@ -16,39 +16,39 @@ STATES = (
     "ON CONFLICT (name) DO UPDATE SET value = excluded.value"
 )
 ADDS = [
-    "CREATE TABLE notes (id INTEGER PRIMARY KEY, said TEXT NOT NULL UNIQUE)",
-    "ALTER TABLE calls ADD COLUMN note TEXT",
-    "ALTER TABLE cases ADD COLUMN weight INTEGER NOT NULL DEFAULT 1",
-    "CREATE UNIQUE INDEX calls_by_note ON calls (note)",
-    "CREATE INDEX calls_by_arm_and_model ON calls (arm, model)",
+    "CREATE TABLE fakes (id INTEGER PRIMARY KEY, said TEXT NOT NULL UNIQUE)",
+    "ALTER TABLE calls ADD COLUMN fake TEXT",
+    "ALTER TABLE cases ADD COLUMN fake INTEGER NOT NULL DEFAULT 1",
+    "CREATE UNIQUE INDEX calls_by_fake ON calls (fake)",
+    "CREATE INDEX calls_fake ON calls (arm, model)",
     STATES,
 ]
 UNSTATED = "does not state an earlier format as oldest_reader"
 
 
-def notes(columns):
+def fakes(columns):
     """SQLite alters little, so a table is changed by making it again."""
-    return ["DROP TABLE notes", f"CREATE TABLE notes ({columns})", STATES]
+    return ["DROP TABLE fakes", f"CREATE TABLE fakes ({columns})", STATES]
 
 
 #: Made-up migrations, which follow one another, each with what is wrong with it.
 MADE_UP = [
     (ADDS, []),
-    (["CREATE TABLE more (id INTEGER)"], [UNSTATED]),
+    (["CREATE TABLE faked (id INTEGER)"], [UNSTATED]),
     ([STATES.replace(HEAD, "9002")], [UNSTATED]),
-    (["DROP TABLE more", STATES], ["drops or renames more"]),
-    (["ALTER TABLE halts RENAME TO stops", STATES], ["drops or renames halts"]),
-    (["ALTER TABLE cases DROP COLUMN weight", STATES], ["drops or renames cases.weight"]),
-    (["ALTER TABLE audit RENAME detail TO more", STATES], [
-        "drops or renames audit.detail", "adds audit.more, required and without a default"
+    (["DROP TABLE faked", STATES], ["drops or renames faked"]),
+    (["ALTER TABLE halts RENAME TO fake_halts", STATES], ["drops or renames halts"]),
+    (["ALTER TABLE cases DROP COLUMN fake", STATES], ["drops or renames cases.fake"]),
+    (["ALTER TABLE audit RENAME detail TO faked", STATES], [
+        "drops or renames audit.detail", "adds audit.faked, required and without a default"
     ]),
-    (["CREATE UNIQUE INDEX one ON audit (at)", STATES], ["changes a unique constraint of audit"]),
-    (notes("id INTEGER PRIMARY KEY, said TEXT NOT NULL"), ["changes a unique constraint of notes"]),
-    (notes("id INTEGER PRIMARY KEY, said TEXT"), ["changes notes.said"]),
-    (notes("id INTEGER PRIMARY KEY, said INTEGER DEFAULT 0"), ["changes notes.said"]),
-    (notes("id INTEGER PRIMARY KEY, said INTEGER"), ["drops the default of notes.said"]),
-    (notes("id INTEGER PRIMARY KEY, said INTEGER, CHECK (said > 0)"), [
-        "changes a check constraint of notes"
+    (["CREATE UNIQUE INDEX fake ON audit (at)", STATES], ["changes a unique constraint of audit"]),
+    (fakes("id INTEGER PRIMARY KEY, said TEXT NOT NULL"), ["changes a unique constraint of fakes"]),
+    (fakes("id INTEGER PRIMARY KEY, said TEXT"), ["changes fakes.said"]),
+    (fakes("id INTEGER PRIMARY KEY, said INTEGER DEFAULT 0"), ["changes fakes.said"]),
+    (fakes("id INTEGER PRIMARY KEY, said INTEGER"), ["drops the default of fakes.said"]),
+    (fakes("id INTEGER PRIMARY KEY, said INTEGER, CHECK (said > 0)"), [
+        "changes a check constraint of fakes"
     ]),
     (["DROP TABLE names", "CREATE TABLE names (kind TEXT NOT NULL, name TEXT NOT NULL)", STATES], [
         "changes the key of names"
