@@ -43,6 +43,17 @@ def fragments_of(spooled: Spooled) -> list[Fragment]:
     ]
 
 
+def span_by_span(spooled: Spooled) -> Iterator[Spooled]:
+    """Yield a request of traces as one for each span."""
+    for group in TRACES.request.FromString(zstandard.decompress(spooled.request)).resource_spans:
+        for scope in group.scope_spans:
+            for span in scope.spans:
+                alone = TRACES.request()
+                own = alone.resource_spans.add(resource=group.resource)
+                own.scope_spans.add(scope=scope.scope, spans=[span])
+                yield replace(spooled, request=zstandard.compress(alone.SerializeToString()))
+
+
 def _spans(request: Any, now: float) -> Iterator[tuple[str, Observation]]:
     for group in request.resource_spans:
         resource = labels_of(attributes_of(group.resource.attributes))

@@ -7,13 +7,15 @@ import asyncio
 import functools
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from spangate_collector.assemble import Assembly, assemble
 from spangate_collector.curate.curator import Curator
 from spangate_collector.curate.sorting import rules_of, sort_page
-from spangate_collector.extract import fragments_of
+from spangate_collector.extract import fragments_of, span_by_span
 from spangate_collector.feedback.attach import attach
 from spangate_collector.feedback.extract import feedback_of
+from spangate_collector.otlp.signals import TRACES
 from spangate_core.clock import Clock, wait
 from spangate_core.config import Config
 from spangate_core.errors import StoreError
@@ -43,8 +45,16 @@ _POLL_SECONDS, _RETRY_SECONDS = 0.2, 2
 # Rules that no running process has renewed for this long give way to those of one that runs.
 _RENEW_SECONDS, _HOLD_SECONDS = 60, 300
 
-#: What one spooled request holds, and when it arrived.
-_Taken = tuple[list[Fragment], list[tuple[str, Feedback]], float]
+
+@dataclass(slots=True)
+class _Taken:
+    """What one spooled request holds."""
+
+    received_at: float
+    pieces: list[Fragment] = field(default_factory=list)
+    said: list[tuple[str, Feedback]] = field(default_factory=list)
+    #: Its spans that could not be read, each with the cause.
+    unread: list[tuple[str, bytes]] = field(default_factory=list)
 
 
 class Pipeline:
@@ -174,16 +184,35 @@ class Pipeline:
             await self._store.commit(Lane.CURATION, self._set_request_aside, batch[0], error)
 
     def _read(self, spooled: Spooled) -> _Taken:
-        pieces = fragments_of(spooled)
-        said = feedback_of(spooled, pieces, self._config.curation.feedback)
-        return pieces, said, spooled.received_at
+        taken = _Taken(spooled.received_at)
+
+        def read(part: Spooled) -> None:
+            pieces = fragments_of(part)
+            taken.said += feedback_of(part, pieces, self._config.curation.feedback)
+            taken.pieces += pieces
+
+        try:
+            read(spooled)
+        except Exception:
+            if spooled.signal != TRACES.name:
+                raise
+            # One span must not cost the others of its request.
+            for part in span_by_span(spooled):
+                try:
+                    read(part)
+                except Exception as error:
+                    if not taken.unread:
+                        log.exception("a span could not be read, and was set aside")
+                    taken.unread.append((describe(error), part.request))
+        return taken
 
     def _store_fragments(self, connection: Connection, found: dict[int, _Taken]) -> None:
         settle, ours = self._config.curation.settle, []
-        for key in sorted(spool.claim(connection, list(found))):
-            pieces, said, received_at = found[key]
-            ours += pieces
-            feedback.add(connection, said, received_at + settle)
+        for taken in map(found.__getitem__, sorted(spool.claim(connection, list(found)))):
+            ours += taken.pieces
+            feedback.add(connection, taken.said, taken.received_at + settle)
+            for cause, content in taken.unread:
+                spool.put_aside(connection, TRACES.name, cause, content, self._clock())
         fragments.add(connection, ours, settle)
 
     async def _assemble(self, traces: Sequence[str], *, force: bool) -> int:

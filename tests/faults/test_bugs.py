@@ -62,7 +62,7 @@ async def test_a_job_is_well_again_once_it_has_run_for_a_while(clock, monkeypatc
     assert (kept.cancelled(), len(seen)) == (True, 4)
 
 
-@pytest.mark.parametrize("function", ["read_call"])
+@pytest.mark.parametrize("function", ["is_call", "read_call"])
 def test_a_record_that_crashes_a_dialect_is_set_aside_alone(spangate, function):
     spangate.configure(curation=AT_ONCE)
     inject(spangate, dialects=[function])
