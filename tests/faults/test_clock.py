@@ -109,3 +109,16 @@ def test_work_goes_on_after_a_start_in_the_wrong_year(spangate, provider, set_cl
         assert last_run(server) < time.time() + DAY
         assert_passed_once(server, provider)
         assert_each_call_once(server, [first, second, third])
+
+
+def test_calls_that_wait_with_a_future_date_are_curated(spangate):
+    spangate.configure(curation={"settle": "10m"})
+    inject(spangate, clock={"off": 365 * DAY, "slept": 0})
+    with spangate.start("collector") as server:
+        server.send(new_calls(5))
+    inject(spangate, clock={"off": 0, "slept": 0})
+    with spangate.start("collector") as server:
+        server.send(new_calls(1))
+        eventually(lambda: not server.metrics()("spangate_spool_bytes"))
+        inject(spangate, clock={"off": 0, "slept": HOUR})
+        eventually(lambda: server.metrics()("spangate_calls_total") == 6, patience=20)

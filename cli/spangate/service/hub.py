@@ -18,6 +18,7 @@ from spangate_core.store import (
     Database,
     Lane,
     conversations,
+    dates,
     identity,
     open_store,
     spool,
@@ -50,9 +51,11 @@ async def start_curating(process: Process, store: Database, key: bytes) -> None:
     async def curate() -> None:
         async for settings, ended in process.live.generations():
             # A shorter conversation_idle also applies to the conversations that are waiting.
-            latest = process.clock() + settings.config.curation.conversation_idle
+            now, waits = process.clock(), settings.config.curation
+            idle = waits.conversation_idle
             with contextlib.suppress(StoreError):
-                await store.commit(Lane.CURATION, conversations.end_all, latest)
+                await store.commit(Lane.CURATION, conversations.end_all, now + idle)
+                await store.commit(Lane.CURATION, dates.bring_back, now, max(idle, waits.settle))
             await Pipeline(settings.config, store, process.clock).run(ended)
         await closed.wait()
         with contextlib.suppress(StoreError):
