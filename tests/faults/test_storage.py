@@ -10,6 +10,7 @@ import asyncpg
 import httpx
 import pytest
 
+from spangate_collector.forward.outbox import BATCH_ROWS
 from tests.support.backend import DOWN, Answer
 from tests.support.databases import database  # noqa: F401
 from tests.support.faults import (
@@ -18,7 +19,6 @@ from tests.support.faults import (
     assert_passed_once,
     full_disk,
     new_calls,
-    span_ids,
 )
 from tests.support.scenario import gated
 from tests.support.spangate import eventually
@@ -58,8 +58,9 @@ def test_the_disk_fills_while_paid_calls_are_in_flight(spangate, provider, midwa
 def test_a_sidecars_disk_fills(spangate, backend):
     backend.otherwise = DOWN
     with spangate.start("collector", "--forward", backend.urls["http"]) as server:
-        first, second = new_calls(5), new_calls(5)
-        server.send(first)
+        backlog, second = [new_calls(1) for _ in range(BATCH_ROWS + 1)], new_calls(5)
+        for request in backlog:
+            server.send(request)
         with full_disk(server):
             assert server.post(second).status_code == 503
             counted = server.metrics()
@@ -67,11 +68,11 @@ def test_a_sidecars_disk_fills(spangate, backend):
             # Or Kubernetes would take the application out of service with it.
             assert answer_of(server, "/readyz") == 200
             backend.otherwise = Answer()
-            eventually(lambda: backend.received)
+            eventually(lambda: backend.received == backlog)
         server.send(second)
         eventually(lambda: server.metrics()("spangate_spool_bytes") == 0)
         assert server.metrics()("spangate_store_up") == 1
-    assert set(span_ids(*backend.received)) == set(span_ids(first, second))
+    assert backend.received == [*backlog, second]
 
 
 def test_another_process_holds_the_write_lock(spangate, provider, midway):

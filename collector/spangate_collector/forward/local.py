@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import functools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
@@ -21,6 +21,8 @@ class LocalOutbox:
         self._run = functools.partial(asyncio.get_running_loop().run_in_executor, thread)
         self._sizes = sizes
         self._taken: dict[int, int] = {}
+        #: By destination: the sizes of the requests that are sent and still in the file.
+        self._sent: defaultdict[str, dict[int, int]] = defaultdict(dict)
         self._waiting: list[tuple[list[Row], asyncio.Future[None]]] = []
         self._writer: asyncio.Task[None] | None = None
 
@@ -40,17 +42,24 @@ class LocalOutbox:
         return admission
 
     async def take(self, destination: str, seconds: float) -> list[Queued]:
+        await self._remove_sent(destination)
         if not self._sizes[destination]:
             return []
-        batch: list[Queued] = await self._run(self._file.oldest, destination)
+        after = max(self._sent[destination], default=0)
+        batch: list[Queued] = await self._run(self._file.oldest, destination, after)
         self._taken |= {key: len(request) for key, _, request in batch}
         return batch
 
     async def finish(self, destination: str, done: Sequence[int], undone: Sequence[int]) -> None:
-        freed = sum(self._taken.pop(key) for key in done)
-        if done:
-            await self._run(self._file.remove, done)
-            self._sizes[destination] -= freed
+        self._sent[destination] |= {key: self._taken.pop(key) for key in done}
+        await self._remove_sent(destination)
+
+    async def _remove_sent(self, destination: str) -> None:
+        """SQLite needs room even to delete. Until there is some, what was sent is passed over."""
+        if sent := self._sent[destination]:
+            with contextlib.suppress(StoreError):
+                await self._run(self._file.remove, list(sent))
+                self._sizes[destination] -= sum(self._sent.pop(destination).values())
 
     async def sizes(self) -> dict[str, int]:
         return dict(self._sizes)

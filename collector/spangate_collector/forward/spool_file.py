@@ -63,17 +63,19 @@ class SpoolFile:
             with self._connection:
                 self._connection.executemany("INSERT INTO outbox VALUES (NULL, ?, ?, ?)", rows)
 
-    def oldest(self, destination: str) -> list[Queued]:
+    def oldest(self, destination: str, after: int = 0) -> list[Queued]:
         # A backlog is saved even if nothing more arrives, and sent even if it cannot be saved.
         with contextlib.suppress(StoreError), self._reported():
             self._keep_in_place()
-        first = "FROM outbox WHERE destination = ? ORDER BY id LIMIT ?"
+        first = "FROM outbox WHERE destination = ? AND id > ? ORDER BY id LIMIT ?"
         execute = self._connection.execute
         with self._reported():
-            lengths = execute(f"SELECT length(request) {first}", (destination, BATCH_ROWS))
+            lengths = execute(f"SELECT length(request) {first}", (destination, after, BATCH_ROWS))
             totals = itertools.accumulate(size for (size,) in lengths)
             count = sum(total <= BATCH_BYTES for total in totals) or 1
-            return execute(f"SELECT id, signal, request {first}", (destination, count)).fetchall()
+            return execute(
+                f"SELECT id, signal, request {first}", (destination, after, count)
+            ).fetchall()
 
     def remove(self, ids: Sequence[int]) -> None:
         with self._reported(), self._connection:
