@@ -5,12 +5,13 @@ from collections.abc import Callable
 from prometheus_client.core import Metric
 
 from spangate_core.config import Config
+from spangate_core.money import to_usd
 from spangate_core.monitoring import family
 from spangate_core.store import Connection, ledger
 from spangate_core.verdicts import Verdict
 from spangate_gate.declaration import Declaration
 from spangate_gate.held import Lack
-from spangate_gate.spending import spending, sums
+from spangate_gate.spending import allowances
 from spangate_gate.status import GateStatus, gate_status
 
 _BY_GATE: dict[str, tuple[str, Callable[[GateStatus], float | None]]] = {
@@ -58,14 +59,13 @@ def gate_metrics(connection: Connection, config: Config, now: float) -> list[Met
     statuses = {each.name: gate_status(connection, each, now) for each in declarations}
     # While replicas hold different configs, only the declaration in force is reported.
     gates = {name: status for name, status in statuses.items() if not status.superseded}
-    spent = spending(connection, config, now)
+    budgets = allowances(ledger.Standing(connection, now), config.budget)
     # Zeros from the start, or increase() would miss the first money spent.
     paid: dict[tuple[str, ...], float] = {
         (d.name, model, "replay"): 0.0 for d in declarations for model in d.models
     }
     paid |= {(d.name, d.task.judge.model, "judge"): 0.0 for d in declarations if d.task.judge}
-    totals = sums(ledger.lines(connection), ["gate", "model", "purpose"])
-    paid |= {account: usd for account, (_, usd) in totals.items()}
+    paid.update((account, to_usd(cost)) for account, cost in ledger.totals(connection).items())
     return [
         family(
             "spangate_gate_verdict",
@@ -109,12 +109,12 @@ def gate_metrics(connection: Connection, config: Config, now: float) -> list[Met
             "spangate_budget_limit_usd",
             "The cap on spending.",
             ["window"],
-            (([window], each.limit_usd) for window, each in spent.budgets.items()),
+            (([window], each.limit_usd) for window, each in budgets.items()),
         ),
         family(
             "spangate_budget_remaining_usd",
             "The cap, less what is spent or reserved.",
             ["window"],
-            (([window], each.remaining_usd) for window, each in spent.budgets.items()),
+            (([window], each.remaining_usd) for window, each in budgets.items()),
         ),
     ]

@@ -66,23 +66,15 @@ def spending(connection: Connection, config: Config, now: float, since: str = ""
     standing, lines = ledger.Standing(connection, now), ledger.lines(connection)
     chosen = [line for line in lines if line.day >= since]
 
-    def allowances(budget: Budget, gate: str | None = None) -> dict[str, Allowance]:
-        found = {}
-        for limit in limits_of(budget):
-            used = standing.balance(limit.window, gate)
-            left = max(limit.amount - used.booked - used.reserved, 0)
-            found[limit.window.value] = Allowance(*map(to_usd, (limit.amount, used.booked, left)))
-        return found
-
     def by(key: str) -> dict[str, float]:
         return {name: usd for (name,), (_, usd) in sums(chosen, [key]).items()}
 
-    own = {name: allowances(gate.budget, name) for name, gate in config.gates.items()}
+    own = {name: allowances(standing, gate.budget, name) for name, gate in config.gates.items()}
     return Spending(
         total_usd=to_usd(standing.balance(Window.TOTAL).booked),
         reserved_usd=to_usd(standing.balance(Window.TOTAL).reserved),
         assumed_usd=to_usd(sum(line.assumed for line in lines)),
-        budgets=allowances(config.budget),
+        budgets=allowances(standing, config.budget),
         gate_budgets={name: each for name, each in own.items() if each},
         by_day=by("day"),
         by_gate=by("gate"),
@@ -94,6 +86,17 @@ def spending(connection: Connection, config: Config, now: float, since: str = ""
         ],
         halts=[Halted(each.model, each.at, each.reason) for each in halts.in_force(connection)],
     )
+
+
+def allowances(
+    standing: ledger.Standing, budget: Budget, gate: str | None = None
+) -> dict[str, Allowance]:
+    found = {}
+    for limit in limits_of(budget):
+        used = standing.balance(limit.window, gate)
+        left = max(limit.amount - used.booked - used.reserved, 0)
+        found[limit.window.value] = Allowance(*map(to_usd, (limit.amount, used.booked, left)))
+    return found
 
 
 def sums(lines: Iterable[Line], keys: list[str]) -> dict[tuple[str, ...], tuple[int, float]]:

@@ -250,6 +250,13 @@ def lines(connection: Connection) -> list[Line]:
     ]
 
 
+def totals(connection: Connection) -> dict[tuple[str, str, str], int]:
+    """Return all that was ever booked, by gate, model and purpose."""
+    account = spend.c["gate", "model", "purpose"]
+    query = select(*account, func.sum(spend.c.cost)).group_by(*account).order_by(*account)
+    return {(r.gate, r.model, r.purpose): int(r[3]) for r in connection.execute(query)}
+
+
 def _starts(now: float) -> dict[str, str]:
     """A window is "from that day on", so that a clock set back cannot open a fresh one."""
     today = day_of(now)
