@@ -1,6 +1,5 @@
 """The daemon: the gates, their series, the API and the pages."""
 
-import asyncio
 import random
 import time
 from dataclasses import replace
@@ -57,16 +56,8 @@ async def start_gating(process: Process, store: Database, key: bytes) -> None:
 
     async def count_arms() -> None:
         async for settings, ended in process.live.generations():
-            config = settings.config
-            async with asyncio.TaskGroup() as group:
-                # A task each, so that the group ends the others when one dies.
-                for name, test in config.abtests.items():
-                    group.create_task(
-                        keep_counting(
-                            config.model_copy(update={"abtests": {name: test}}), store, clock, ended
-                        )
-                    )
-                await ended.wait()
+            await keep_counting(settings.config, store, clock, ended)
+            await ended.wait()
 
     process.sources.append(lambda: store.read(gate_metrics, process.settings().config, clock()))
     process.sources.append(lambda: store.read(abtest_metrics, process.settings().config))

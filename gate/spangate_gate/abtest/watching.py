@@ -33,7 +33,9 @@ async def keep_counting(config: Config, store: Database, clock: Clock, stop: asy
             said = fault
             await wait(stop, test.interval)
 
-    await asyncio.gather(*map(counting, config.abtests))
+    async with asyncio.TaskGroup() as group:
+        for name in config.abtests:
+            group.create_task(counting(name))
 
 
 def _amiss(test: AbTest, declared: Declared) -> str | None:
