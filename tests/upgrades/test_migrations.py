@@ -1,10 +1,14 @@
 """Each migration leaves a store that the release before it can use."""
 
+import asyncio
 import shutil
 from importlib import resources
 
 import pytest
 
+from spangate_core.config import Config
+from spangate_core.errors import StoreError
+from spangate_core.store import Lane, open_store, transfer
 from spangate_core.store.opening import FILE_NAME, HEAD
 from tests.upgrades import formats
 from tests.upgrades.comparing import losses_in_reports
@@ -94,3 +98,13 @@ def test_a_rollback_from_a_migration_that_keeps_the_rule_loses_nothing(tmp_path)
     with running(tmp_path, old.config, old.record["now"]) as rolled_back:
         assert losses_in_reports(old, rolled_back) == []
         assert rolled_back.json("curate", "--now")["new_calls"] == len(old.record["waiting"])
+
+
+@pytest.mark.real
+async def test_a_newer_store_is_not_copied_in_part(tmp_path, postgres_url):
+    path = fixtures()[-1].unpack(STORE, tmp_path / "spangate-data")
+    later = with_later_migrations(tmp_path, ADDS)
+    await asyncio.to_thread(formats.change, path, formats.migrate, "9000", later)
+    async with open_store(Config(store=postgres_url)) as target:
+        with pytest.raises(StoreError, match="has format 9000"):
+            await target.commit(Lane.SCHEMA, transfer.copy_into, path)

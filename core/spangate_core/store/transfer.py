@@ -6,10 +6,11 @@ import sqlite3
 import tempfile
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, NullPool, create_engine, delete, func, insert, select
+from sqlalchemy import URL, Connection, NullPool, create_engine, delete, func, insert, select, text
 
 from spangate_core.errors import StoreError
 from spangate_core.store import schema
+from spangate_core.store.opening import HEAD, VERSION_TABLE
 
 _ROWS_AT_ONCE = 200
 # A new store has its own salt, which the copy replaces; and no daemon holds a lease on a copy.
@@ -47,6 +48,12 @@ def copy_into(target: Connection, source: Path) -> dict[str, int]:
     counts = dict.fromkeys((table.name for table in tables), 0)
     engine = create_engine(URL.create("sqlite", database=str(source)), poolclass=NullPool)
     with engine.connect() as origin:
+        # After a rollback it has tables or columns that this release would leave behind.
+        if (stated := origin.scalar(text(f"SELECT * FROM {VERSION_TABLE}"))) != HEAD:
+            raise StoreError(
+                f"{source} has format {stated}, and this release writes {HEAD}, so nothing was "
+                "copied. Copy it with the release that last upgraded it."
+            )
         version = origin.exec_driver_sql("PRAGMA data_version").scalar()
         for table in tables:
             for rows in origin.execute(select(table)).mappings().partitions(_ROWS_AT_ONCE):
