@@ -19,6 +19,8 @@ COMMAND = sys.executable, "-m", "spangate"
 SHARED_KEY = {"SPANGATE_REDACTION_KEY": "a key for these tests only"}
 #: Far beyond any real wait. It only keeps a broken build from hanging.
 PATIENCE = 120
+# One for all, since making a client takes longer than a request. It keeps no connection open.
+_HTTP = httpx.Client(timeout=PATIENCE, limits=httpx.Limits(max_keepalive_connections=0))
 
 
 def eventually(condition, patience=PATIENCE):
@@ -56,11 +58,10 @@ class Server:
         return f"http://{self.addresses[name]}{path}"
 
     def post(self, request, **headers):
-        return httpx.post(
+        return _HTTP.post(
             self.url("otlp_http", f"/v1/{signal_of(request)}"),
             content=request.SerializeToString(),
             headers={"Content-Type": "application/x-protobuf"} | headers,
-            timeout=PATIENCE,
         )
 
     def send(self, request):
@@ -70,7 +71,7 @@ class Server:
         return [line for line in self.log() if message in line["message"]]
 
     def metrics(self):
-        return Metrics(httpx.get(self.url("web", "/metrics"), timeout=PATIENCE).text)
+        return Metrics(_HTTP.get(self.url("web", "/metrics")).text)
 
     def stop(self):
         self.process.terminate()
