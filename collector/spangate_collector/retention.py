@@ -9,7 +9,6 @@ from spangate_core.clock import HOUR, Clock, wait
 from spangate_core.config import Config
 from spangate_core.errors import StoreError
 from spangate_core.store import Connection, Database, Lane, conversations, retiring, sqlite, tallies
-from spangate_core.store.tallies import Tally
 
 log = logging.getLogger(__name__)
 
@@ -91,14 +90,10 @@ class Retention:
 
     def _excess(self, connection: Connection) -> dict[str, int]:
         """Return the cases too many of each task that has a conversation to give up."""
-        limit, held = self._settings.max_cases_per_task, Counter[str]()
-        for (task, _), count in tallies.read(connection, Tally.CASES).items():
-            held[task] += count
-        return {
-            task: count - limit
-            for task, count in held.items()
-            if count > limit and retiring.unluckiest(connection, task, 1)
-        }
+        over = tallies.cases_over(connection, self._settings.max_cases_per_task)
+        # Counted, what labels keep would push the sample out.
+        over = {task: n - retiring.spared_cases(connection, task) for task, n in over.items()}
+        return {t: n for t, n in over.items() if n > 0 and retiring.unluckiest(connection, t, 1)}
 
     def _sample(self, connection: Connection) -> int:
         """A lot depends on nothing but the conversation's id, so no kind of case is favoured."""

@@ -12,7 +12,7 @@ from spangate_core.calls import BYTES_A_TOKEN, Request, Usage
 from spangate_core.cases import Case, Partition
 from spangate_core.config import RECORDED, Config
 from spangate_core.money import to_usd
-from spangate_core.store import Connection, Database, Lane, cases, completions
+from spangate_core.store import Connection, Database, Lane, cases, completions, seal
 from spangate_core.store.ledger import Account
 from spangate_core.store.pairs import Drawable
 from spangate_gate import grade
@@ -129,7 +129,8 @@ class Trials:
                 items, left = left, []
         finally:
             self._paying = self._failed_before = False
-            await self.store.commit(Lane.GATES, _drop_erased, self._asked)
+            await self.store.commit(Lane.GATES, _drop_erased, dict(self._asked))
+            await seal.note_shown(self.store, list(self._asked))
         if items:
             raise Held(Lack.PROVIDER, f"{len(items):,} calls failed ({self._cause}). Run it again.")
 

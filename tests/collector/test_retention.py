@@ -112,7 +112,7 @@ async def test_a_persons_label_keeps_its_call(timeline, store, clock, sweep):
         await store.commit(Lane.CURATION, labels.save, label)
     golden = filed[0].call.request.messages[-1]["content"]
     await sweep(max_cases_per_task=1)
-    assert await timeline.answers() == {golden: ("no", "human_golden")}
+    assert (await timeline.answers())[golden] == ("no", "human_golden")
     await timeline.after(365 * DAY)
     await sweep()
     assert await timeline.answers() == {golden: ("no", "human_golden")}
@@ -246,9 +246,9 @@ async def test_a_label_does_not_spare_a_conversations_later_turns(timeline, stor
     terms = {"author": "ada", "at": clock(), "correct": True, "correction": None}
     label = labels.on(call, provenance=Provenance.HUMAN_GOLDEN, **terms)
     await store.commit(Lane.CURATION, labels.save, label)
-    await sweep(max_cases_per_task=2)
+    await sweep(max_cases_per_task=1)
     await timeline.curate(*(turn(f"more {n}", last) for n in range(5)))
-    await sweep(max_cases_per_task=2)
+    await sweep(max_cases_per_task=1)
     assert sorted(each.conversation for each in await timeline.filed()) == sorted([first, last])
 
 

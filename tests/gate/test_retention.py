@@ -8,8 +8,9 @@ from spangate_collector.forget.erase import Erasure
 from spangate_collector.forget.subject import Subject
 from spangate_collector.pipeline import Pipeline
 from spangate_collector.retention import Retention
+from spangate_core.cases import Provenance
 from spangate_core.clock import DAY
-from spangate_core.store import Lane, calls, completions, epochs, pairs, seal
+from spangate_core.store import Lane, calls, completions, epochs, labels, pairs, seal
 from spangate_core.verdicts import Phase
 from spangate_gate.declaration import Declaration
 from tests.support.telemetry import acknowledge, chat, span, traces
@@ -184,3 +185,14 @@ async def test_a_permission_that_was_taken_away_outlasts_the_calls(
     await world.start(curation=SHORT)
     assert (await world.next_run()).pairs == 1
     assert not world.asked()
+
+
+async def test_a_call_that_is_kept_only_for_its_label_is_not_drawn(world, store, clock, sweep):
+    await world.start(curation={"max_cases_per_task": 2})
+    await world.traffic(5)
+    terms = {"provenance": Provenance.HUMAN_GOLDEN, "author": "ada", "at": clock()}
+    for listed in await store.read(calls.page, None, 0, 5):
+        label = labels.on(listed.filed.call, correct=True, correction=None, **terms)
+        await store.commit(Lane.CURATION, labels.save, label)
+    assert await sweep(0) == {}
+    assert (await world.tick()).pairs == 2

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from sqlalchemy import Connection, and_, case, func, select
 
 from spangate_core.calls import JsonObject, Reason
+from spangate_core.store import schema
 from spangate_core.store.schema import abtests, calls, outcomes
 from spangate_core.store.sql import upsert
 
@@ -53,7 +54,12 @@ def conversations(
 ) -> list[Conversation]:
     """``by`` is the column that names an arm: ``arm`` or ``model``."""
     arm, answered = calls.c[by], calls.c.reason.is_distinct_from(Reason.CALL_FAILED)
-    ours = and_(calls.c.task == task, calls.c.started_at >= since)
+    kept = schema.conversations.c
+    # Sampling keeps these for their labels, which may go with how they ended.
+    spared = select(kept.id).where(kept.task == task, kept.lot == schema.SPARED)
+    ours = and_(
+        calls.c.task == task, calls.c.started_at >= since, calls.c.conversation.not_in(spared)
+    )
     served = select(
         calls.c.conversation,
         arm,

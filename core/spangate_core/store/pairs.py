@@ -13,7 +13,7 @@ from spangate_core.slices import Where
 from spangate_core.store.cases import Standing, entries, standings
 from spangate_core.store.completions import asked
 from spangate_core.store.epochs import fresh_from
-from spangate_core.store.schema import calls, cases, conversations, epochs, labels, pairs
+from spangate_core.store.schema import SPARED, calls, cases, conversations, epochs, labels, pairs
 from spangate_core.store.slices import cases_in
 from spangate_core.store.sql import pack, unpack
 from spangate_core.verdicts import Epoch, Key, Pair, Phase, Scores, Side
@@ -82,6 +82,7 @@ def drawable(
             cases.c.conversation.not_in(opened),
             conversations.c.partition == Partition.DECISION,
             conversations.c.idle_at <= now,
+            conversations.c.lot != SPARED,  # It is kept, but is no part of the fair sample.
             conversations.c.opened_at.is_(None) | (conversations.c.opened_at > epoch.opened_at),
             ~exists().where(pairs.c.conversation == cases.c.conversation, pairs.c.epoch.in_(spent)),
             # Retention can leave a case with another conversation than the one it was drawn by.

@@ -46,8 +46,6 @@ _REMOVABLE = select(
     ~exists().where(*_OWN_LABELS, labels.c.provenance == Provenance.HUMAN_GOLDEN),
     ~_IN_A_CALIBRATION,
 )
-#: The lot of a conversation whose calls must all stay, until it has another turn.
-_SPARED = -1
 # Bounds a step even where one id names all of the traffic.
 _MOST_AT_ONCE = 8000
 
@@ -72,8 +70,16 @@ def oldest(connection: Connection, before: float, limit: int) -> Sequence[Held]:
 def unluckiest(connection: Connection, task: str, count: int) -> list[str]:
     """Return the task's conversations with the highest lots, the highest first."""
     column = conversations.c
-    query = select(column.id).where(column.task == task, column.lot != _SPARED)
+    query = select(column.id).where(column.task == task, column.lot != schema.SPARED)
     return list(connection.scalars(query.order_by(column.lot.desc()).limit(count)))
+
+
+def spared_cases(connection: Connection, task: str) -> int:
+    column = conversations.c
+    spared = select(column.id).where(column.task == task, column.lot == schema.SPARED)
+    theirs = calls.c.conversation.in_(spared), calls.c.task + "" == task
+    query = select(func.count(calls.c.case_id.distinct())).where(*theirs)
+    return connection.execute(query).scalar_one()
 
 
 def of_conversations(
@@ -96,7 +102,7 @@ def of_conversations(
     found = list(connection.execute(_REMOVABLE.where(*ours).limit(_MOST_AT_ONCE)))
     if len(found) < _MOST_AT_ONCE and (idle := set(first) - {row.conversation for row in found}):
         theirs = conversations.c.task == task, among(connection, conversations.c.id, idle)
-        connection.execute(update(conversations).where(*theirs).values(lot=_SPARED))
+        connection.execute(update(conversations).where(*theirs).values(lot=schema.SPARED))
         drop_conversations(connection, task, idle)
     return found
 

@@ -41,6 +41,9 @@ def _index_where_set(name: str, column: str) -> Index:
     return Index(name, column, sqlite_where=given, postgresql_where=given)
 
 
+#: The lot of a conversation that sampling would have removed, but for a person's label.
+SPARED = -1
+
 identity = Table("identity", metadata, _key("name"), _required("value"))
 
 tallies = Table(
@@ -94,6 +97,7 @@ set_aside = Table(
     _required("stage"),
     _required("cause"),
     _required("content", LargeBinary),
+    Index("set_aside_by_age", "at"),
 )
 
 fragments = Table(

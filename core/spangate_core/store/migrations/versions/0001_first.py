@@ -401,6 +401,7 @@ def upgrade() -> None:
         sa.Column("content", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index("set_aside_by_age", "set_aside", ["at"], unique=False)
     op.create_table(
         "sorting",
         sa.Column("rules", sa.Text(), autoincrement=False, nullable=False),
