@@ -29,7 +29,9 @@ async def advance(
     stored = await store.read(_stored, test)
     if stored and _settled(test, stored):
         return stored
-    counted = await store.read(_count, config, test)
+    # Retention can remove every call that has an arm, and the names must not then pass for models.
+    counting = test.model_copy(update={"by": "arm"}) if _is_of_arms(stored) else test
+    counted = await store.read(_count, config, counting)
     return await store.commit(Lane.GATES, _record, test, counted, shown, clock())
 
 
@@ -45,6 +47,10 @@ def _stored(connection: Connection, test: AbTest) -> Declared | None:
         return apart
     found = abtests.get(connection, _key(test))
     return found if found and test.by in (None, found.latest["by"]) else None
+
+
+def _is_of_arms(declared: Declared | None) -> bool:
+    return declared is not None and declared.latest["by"] == "arm"
 
 
 def _settled(test: AbTest, declared: Declared) -> Declared | None:

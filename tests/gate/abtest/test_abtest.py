@@ -6,6 +6,7 @@ import pytest
 from spangate_collector.forget.erase import Erasure
 from spangate_collector.forget.subject import Subject
 from spangate_collector.pipeline import Pipeline
+from spangate_collector.retention import Retention
 from spangate_core.cases import Partition
 from spangate_core.clock import DAY
 from spangate_core.config.choosing import AbTest
@@ -308,6 +309,20 @@ async def test_the_same_names_as_arms_and_as_models_are_two_tests(arms):
     await arms.serve("small", 0, 5)
     for by, result in (None, "a_wins"), ("model", "b_wins"), ("arm", "a_wins"):
         assert (await arms.read(a="big", b="small", by=by)).result == result
+
+
+async def test_a_test_of_arms_stays_one_when_retention_has_removed_them(arms, store, clock):
+    await arms.serve("big", 2, 2)
+    await arms.serve("small", 2, 2)
+    assert (await arms.read(5, "big", "small")).by == "arm"
+    clock.advance(32 * DAY)
+    assert await Retention(arms.config, store, clock).catch_up(trust_clock=True) == {"age": 4}
+
+    await arms.serve(None, 5, 5, model="big-1")
+    await arms.serve(None, 0, 5, model="small-1")
+
+    result = await arms.read(5, "big", "small")
+    assert (result.by, result.final, result.a.outcomes) == ("arm", False, 0)
 
 
 async def test_the_daemon_says_why_a_test_cannot_end(arms, store, clock, caplog):
