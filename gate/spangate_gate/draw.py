@@ -8,8 +8,9 @@ from dataclasses import replace
 from spangate_core.cases import Case, Provenance
 from spangate_core.clock import iso
 from spangate_core.config import RECORDED
-from spangate_core.store import Connection, audit, cases, conversations, pairs
+from spangate_core.store import Connection, audit, cases, conversations, pairs, tallies
 from spangate_core.store.pairs import Drawable
+from spangate_core.store.tallies import Tally
 from spangate_core.verdicts import Epoch, Key, Pair, Phase
 from spangate_gate import grade
 from spangate_gate.declaration import Declaration
@@ -179,7 +180,8 @@ def _nothing_to_draw(
     if epoch.closed_at is not None:
         return f"no new sealed conversation{of} has ended since the pass, so it is blind."
     if not cases.any_of(connection, task):
-        return f'task "{task}" has no cases yet. `spangate doctor` says why.'
+        when = "left" if task in tallies.by_first_label(connection, Tally.RETIRED) else "yet"
+        return f'task "{task}" has no cases {when}. `spangate doctor` says why.'
     active, first_idle = conversations.sealed_and_active(connection, task, now)
     if first_idle is None:
         return f"no unused sealed conversation{of} is in the window. More traffic is needed."

@@ -16,7 +16,7 @@ from spangate_core.settings import Settings
 from spangate_core.store import gates
 from spangate_core.store.ledger import Window
 from spangate_core.store.survey import Survey
-from spangate_core.store.tallies import VOLUME_DAYS
+from spangate_core.store.tallies import VOLUME_DAYS, Tally
 from spangate_gate import lifecycle
 from spangate_gate.declaration import Declaration
 from spangate_gate.draw import usable_of
@@ -98,13 +98,15 @@ class Outlook:
     def _lacks(self, pace: forecast.Pace) -> Iterator[Finding]:
         task, known = self._gate.task, self._survey.calls
         if task not in known:
-            fix = "Send it traffic."
-            if known:
+            seen, fix = f'No call has arrived for task "{task}".', "Send it traffic."
+            if removed := sum(self._survey.of_task(Tally.RETIRED, task).values()):
+                seen = f'Task "{task}" is empty: retention has removed {counted(removed, "call")}.'
+                fix = "Send it traffic, and raise curation.retention to keep that for longer."
+            elif known:
                 fix = (
                     f"{suggest(task, known)} Otherwise give the task a `match`, or set the span "
                     "attribute spangate.task."
                 )
-            seen = f'No call has arrived for task "{task}".'
             yield Finding(Code.TASK_WITHOUT_TRAFFIC, Severity.BLOCKER, seen, fix)
             return
         found = self._standing.drawable or self._typical

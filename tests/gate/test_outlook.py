@@ -5,6 +5,7 @@ import random
 import pytest
 
 from spangate_collector.pipeline import Pipeline
+from spangate_collector.retention import Retention
 from spangate_core.clock import DAY, HOUR
 from spangate_core.settings import Settings
 from spangate_core.store.survey import survey
@@ -217,6 +218,20 @@ async def test_a_blocker_is_one_that_stops_the_daemon(world, look, changes, traf
         assert [name for name, each in found.items() if each.severity == "blocker"] == [code]
         assert words in f"{found[code].seen} {found[code].fix}"
         assert "gate_held" not in found
+
+
+async def test_a_task_that_retention_has_emptied_is_not_taken_for_a_mistyped_one(
+    world, look, store, clock
+):
+    await world.start(curation={"retention": "1d"})
+    await world.traffic(10)
+    clock.advance(3 * DAY)
+    assert await Retention(world.config, store, clock).catch_up(trust_clock=True) == {"age": 10}
+
+    found = (await look())["task_without_traffic"]
+    assert "retention has removed 10 calls" in found.seen
+    assert "curation.retention" in found.fix
+    assert "has no cases left" in (await world.tick()).hold
 
 
 async def test_an_unknown_price_gives_no_cost(world, look):
