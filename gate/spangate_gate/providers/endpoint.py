@@ -25,6 +25,7 @@ from spangate_gate.providers.pace import Pace
 from spangate_gate.providers.reading import Reading
 
 _CONNECT_SECONDS = 10
+_MANY = 16
 # A body is read to its end so that the connection can be used again, but not at any price.
 _LINGER_SECONDS = 1
 # Servers close an idle connection after 5 s or so. Racing that would read as a disconnect, which
@@ -59,7 +60,14 @@ class Endpoint:
         # Sooner than the whole call's limit, so that a host that is down is not booked as paid.
         connect = min(_CONNECT_SECONDS, provider.timeout / 2)
         self._extensions = {"timeout": httpx.Timeout(None, connect=connect).as_dict()}
-        self._slots = asyncio.Semaphore(provider.concurrency)
+        # Where many are in flight, some reserve ahead, so that no connection waits for the ledger.
+        # Not under a rate limit, where calls that had waited would go in a burst.
+        paced = provider.requests_per_minute or provider.tokens_per_minute
+        ahead = 0 if paced or provider.concurrency < _MANY else provider.concurrency // 2
+        #: The most seconds from a reservation to the end of its call.
+        self.longest_call = provider.timeout * (2 if ahead else 1)
+        self._turns = asyncio.Semaphore(provider.concurrency + ahead)
+        self._connections = asyncio.Semaphore(provider.concurrency)
         self._pace = Pace(provider, clock)
         self._clock, self._wait = clock, wait
         # A connection each: httpx's shared pool is several times slower under concurrent calls.
@@ -83,24 +91,28 @@ class Endpoint:
         return self.api.prepare(request, model, self.provider)
 
     @contextlib.asynccontextmanager
-    async def slot(
-        self, prepared: Prepared, stop: asyncio.Event
-    ) -> AsyncIterator[httpx.AsyncBaseTransport]:
-        """Wait until the provider's limits allow the call, or raise ``Stopping``."""
+    async def turn(self, prepared: Prepared, stop: asyncio.Event) -> AsyncIterator[None]:
+        """Wait until the call is about due under the provider's limits, or raise ``Stopping``."""
         await self._acquire(stop)
         try:
-            # Only now: turns taken while waiting for a slot would all come due at once.
+            # Only now: times booked while waiting for a turn would all come due at once.
             if delay := self._pace.book(prepared):
                 await self._wait(stop, delay)
             if stop.is_set():
                 raise Stopping
+            yield
+        finally:
+            self._turns.release()
+
+    @contextlib.asynccontextmanager
+    async def connection(self) -> AsyncIterator[httpx.AsyncBaseTransport]:
+        """Within a turn. It waits at most for one call in flight."""
+        async with self._connections:
             client = self._idle.pop() if self._idle else self._connect()
             try:
                 yield client
             finally:
                 self._idle.append(client)
-        finally:
-            self._slots.release()
 
     async def send(
         self, client: httpx.AsyncBaseTransport, prepared: Prepared, traceparent: str
@@ -136,8 +148,8 @@ class Endpoint:
             await client.aclose()
 
     async def _acquire(self, stop: asyncio.Event) -> None:
-        if not self._slots.locked():
-            await self._slots.acquire()
+        if not self._turns.locked():
+            await self._turns.acquire()
             return
 
         async def give_up(patience: asyncio.Timeout) -> None:
@@ -148,7 +160,7 @@ class Endpoint:
             async with asyncio.timeout(None) as patience:
                 watch = asyncio.create_task(give_up(patience))
                 try:
-                    await self._slots.acquire()
+                    await self._turns.acquire()
                 finally:
                     watch.cancel()
         except TimeoutError:

@@ -120,7 +120,7 @@ class Cap:
             amount=amount,
             limits=[*self._limits, *of_gate],
             fingerprint=plan.fingerprint,
-            lifetime=plan.endpoint.provider.timeout + _SETTLE_SECONDS,
+            lifetime=plan.endpoint.longest_call + _SETTLE_SECONDS,
         )
         while not self._stop.is_set():
             settled = self._settled

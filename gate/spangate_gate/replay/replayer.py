@@ -161,25 +161,29 @@ class Replayer:
     async def _attempt(
         self, account: Account, plan: Plan, case: Request | None, retries: int
     ) -> Completion | Fault | None:
-        """Return ``None``, with nothing sent, if the model has asked us to wait meanwhile."""
-        # The slot is given up first, so that the next call need not wait for this one's commit.
+        """Return ``None``, with nothing sent, if it must wait or ask again first."""
+        # The turn is given up first, so that the next call need not wait for this one's commit.
         async with (
             contextlib.AsyncExitStack() as settling,
-            plan.endpoint.slot(plan.prepared, self._stop) as client,
+            plan.endpoint.turn(plan.prepared, self._stop),
+            contextlib.AsyncExitStack() as calling,
         ):
             if not self._may_call(plan):
                 return None
+            halted = self.halted
             bill = await settling.enter_async_context(self.cap.spend(account, plan))
             if isinstance(bill, Completion):
                 return bill
-            if not self._may_call(plan):  # The reservation may have had to wait.
+            client = await calling.enter_async_context(plan.endpoint.connection())
+            # It may have had to wait, and the ledger must be asked again after any halt.
+            if not self._may_call(plan) or self.halted is not halted:
                 return None
             with self._spans.around(account, plan, self._config.models[plan.model].model) as span:
                 bill.sent, started = True, time.monotonic()
                 reply = await plan.endpoint.send(client, plan.prepared, span.traceparent)
                 if isinstance(reply, Fault):
                     bill.cost, span.outcome = None if reply.billable else 0, reply
-                    # While the slot is held, or the next in line would run into the same.
+                    # While the connection is held, or the next in line would run into the same.
                     self._heed(reply, plan, retries)
                 else:
                     span.outcome = self._take(reply, time.monotonic() - started, plan, bill)

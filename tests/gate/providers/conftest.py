@@ -34,7 +34,7 @@ def ask(endpoint):
         model = Model(**{"provider": "p", "model": "m"} | (model or {}))
         prepared = on.prepare(request or Request(ASKED), model)
         check(on.provider.api, prepared.body, extensions=("provider", "plugins"))
-        async with on.slot(prepared, asyncio.Event()) as client:
+        async with on.turn(prepared, asyncio.Event()), on.connection() as client:
             return await on.send(client, prepared, traceparent)
 
     return ask

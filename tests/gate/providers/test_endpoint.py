@@ -53,7 +53,7 @@ def starts(endpoint, clock):
         on, seen = endpoint(pacing={"clock": clock, "wait": wait}, **limits), []
         for pause in pauses:
             clock.advance(pause)
-            async with on.slot(on.prepare(Request(ASKED), MODEL), asyncio.Event()):
+            async with on.turn(on.prepare(Request(ASKED), MODEL), asyncio.Event()):
                 seen.append(clock() - START)
         return pytest.approx(seen, abs=1e-3)
 
@@ -81,10 +81,10 @@ async def test_stopping_ends_the_wait(endpoint, limit):
     prepared = on.prepare(Request(ASKED), MODEL)
 
     async def second():
-        async with on.slot(prepared, stop):
+        async with on.turn(prepared, stop):
             pytest.fail("It was let through.")
 
-    async with on.slot(prepared, stop):
+    async with on.turn(prepared, stop):
         waiting = asyncio.create_task(second())
         await asyncio.sleep(0)
         stop.set()
@@ -97,7 +97,7 @@ async def test_no_slot_is_lost_to_those_who_gave_up(endpoint):
     prepared = on.prepare(Request(ASKED), MODEL)
 
     async def one(stop):
-        async with on.slot(prepared, stop) as client:
+        async with on.turn(prepared, stop), on.connection() as client:
             inside.add(client)
             await asyncio.sleep(0)
             most.append(len(inside))

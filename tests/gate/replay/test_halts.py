@@ -2,16 +2,19 @@
 
 import asyncio
 import itertools
+import threading
 
 import pytest
 
 from spangate.commands import spend
 from spangate_core.clock import DAY
 from spangate_core.errors import SpangateError
+from spangate_core.store import ledger
 from spangate_gate.held import Held
 from tests.gate.replay.asking import FREE, WORST
 from tests.support.databases import ON_BOTH
 from tests.support.provider import Stream, completion
+from tests.support.spangate import PATIENCE
 
 TEN_TOKENS = {"small": {"params": {"max_tokens": 10}}}
 
@@ -67,6 +70,23 @@ async def test_those_in_line_are_halted_too(replayer, provider):
     ask, provider.answer = replayer(), lambda _: completion("a", usage=(100, 5000))
     await asyncio.gather(*map(ask, "abcd"), return_exceptions=True)
     assert len(provider.requests) == 1
+
+
+async def test_those_that_reserved_ahead_are_halted_too(replayer, provider, store, clock, booked):
+    def answer(_):
+        assert released.wait(PATIENCE)
+        return completion("a", usage=(100, 5000))
+
+    released, provider.answer = threading.Event(), answer
+    ask = replayer(providers={"fake": {"concurrency": 16}})
+    asking = asyncio.gather(*(ask(f"q{n}") for n in range(40)), return_exceptions=True)
+    while (
+        len((await store.read(ledger.Standing, clock())).open) < 24 or len(provider.requests) < 16
+    ):
+        assert not asking.done()
+    released.set()
+    await asking
+    assert (len(provider.requests), await booked()) == (16, 16 * (100 * 1000 + 5000 * 4000))
 
 
 @pytest.mark.parametrize(("usd", "models"), [(0.5, {}), (0.001, FREE)])
