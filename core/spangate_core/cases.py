@@ -27,8 +27,10 @@ class Provenance(StrEnum):
     OBSERVED_OUTPUT = "observed_output"
 
     def outranks(self, other: "Provenance") -> bool:
-        order = list(Provenance)
-        return order.index(self) < order.index(other)
+        return _RANKS[self] < _RANKS[other]
+
+
+_RANKS = {provenance: rank for rank, provenance in enumerate(Provenance)}
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 from operator import attrgetter
 from typing import Any, Self
 
-from sqlalchemy import ColumnElement, Connection, Row, delete, func, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, Row, delete, func, select, update
 
 from spangate_core.answers import answer_id, is_prose
 from spangate_core.calls import Message, model_family
@@ -105,6 +105,7 @@ _PLAIN = [field.name for field in fields(Entry) if field.name != "permissions"]
 _USES = [field.name for field in fields(Permissions)]
 _COLUMNS = _PLAIN + _USES
 _values = attrgetter(*_PLAIN, *(f"permissions.{use}" for use in _USES))
+_CONTENT = select(*calls.c["trace_id", "span_id", "body", "cost"], bodies.PREAMBLE)
 _SAVE = Insert(cases, lambda new: {name: new[name] for name in _COLUMNS if name != "id"})
 
 
@@ -192,18 +193,17 @@ def load(connection: Connection, ids: Iterable[str]) -> dict[str, Case]:
 
 def content_of(connection: Connection, found: Sequence[Entry]) -> dict[str, Case]:
     loaded = {}
-    for chunk in chunks(standings(connection, found)):
-        wanted = {(each.entry.trace_id, each.entry.span_id): each for each in chunk}
-        query = select(*calls.c["trace_id", "span_id", "body", "cost"], bodies.PREAMBLE).where(
-            # SQLite uses the index only for the first condition.
-            calls.c.trace_id.in_({trace for trace, _ in wanted}),
-            tuple_(calls.c.trace_id, calls.c.span_id).in_(list(wanted)),
-        )
-        for row in connection.execute(query):
-            call, standing = bodies.call_of(row), wanted[row.trace_id, row.span_id]
+    wanted = {(e.entry.trace_id, e.entry.span_id): e for e in standings(connection, found)}
+    query = _CONTENT.where(
+        among(connection, calls.c.trace_id, {trace for trace, _ in wanted}),
+        # The expression keeps SQLite from looking up each span in each trace.
+        among(connection, calls.c.span_id + "", {span for _, span in wanted}),
+    )
+    for row in connection.execute(query):
+        if standing := wanted.get((row.trace_id, row.span_id)):
+            call, entry = bodies.call_of(row), standing.entry
             if standing.correction or standing.confirmed:
                 call = replace(call, expected=standing.correction)
-            entry = standing.entry
             loaded[entry.id] = Case(entry.id, entry.provenance, call, row.cost)
     return loaded
 

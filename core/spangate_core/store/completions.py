@@ -8,16 +8,17 @@ from sqlalchemy import Connection, delete, select
 from spangate_core.calls import JsonObject, Request
 from spangate_core.digest import digest
 from spangate_core.store.schema import completions
-from spangate_core.store.sql import chunks, pack, unpack, upsert
+from spangate_core.store.sql import Insert, among, chunks, pack, unpack
+
+_SAVE = Insert(completions, keep=True)
 
 
 def find(connection: Connection, fingerprints: Iterable[str]) -> dict[str, dict[str, Any]]:
     query = select(completions.c.fingerprint, completions.c.body)
-    return {
-        row.fingerprint: unpack(row.body)
-        for chunk in chunks(fingerprints)
-        for row in connection.execute(query.where(completions.c.fingerprint.in_(chunk)))
-    }
+    found = connection.execute(
+        query.where(among(connection, completions.c.fingerprint, fingerprints))
+    )
+    return {row.fingerprint: unpack(row.body) for row in found}
 
 
 def asked(case: Request) -> str:
@@ -35,7 +36,7 @@ def row_of(fingerprint: str, case: Request, completion: object, now: float) -> J
 
 
 def save(connection: Connection, rows: Sequence[JsonObject]) -> None:
-    upsert(connection, completions, rows)
+    _SAVE(connection, rows)
 
 
 def remove_answers(connection: Connection, cases: Iterable[Request]) -> int:

@@ -15,7 +15,13 @@ from spangate_core.calls import Call, Message, model_family
 from spangate_core.cases import Provenance
 from spangate_core.store.names import tidy
 from spangate_core.store.schema import calls, labels, outcomes
-from spangate_core.store.sql import chunks, pack, unpack, upsert
+from spangate_core.store.sql import among, pack, unpack, upsert
+
+_OF_CASES = (
+    select(labels, calls.c.case_id)
+    .join(calls, and_(calls.c.trace_id == labels.c.trace_id, calls.c.span_id == labels.c.span_id))
+    .order_by(*labels.primary_key)
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -80,12 +86,9 @@ def follow_content(connection: Connection, call: Call) -> None:
 
 
 def of_cases(connection: Connection, cases: Iterable[str]) -> dict[str, list[Label]]:
-    labelled = and_(calls.c.trace_id == labels.c.trace_id, calls.c.span_id == labels.c.span_id)
-    query = select(labels, calls.c.case_id).join(calls, labelled).order_by(*labels.primary_key)
     found: defaultdict[str, list[Label]] = defaultdict(list)
-    for chunk in chunks(cases):
-        for row in connection.execute(query.where(calls.c.case_id.in_(chunk))):
-            found[row.case_id].append(_label(row))
+    for row in connection.execute(_OF_CASES.where(among(connection, calls.c.case_id, cases))):
+        found[row.case_id].append(_label(row))
     return found
 
 

@@ -7,12 +7,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
-from sqlalchemy import Connection, bindparam, case, delete, func, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, case, delete, func, insert, select, update
 
 from spangate_core.clock import DAY, day_of
 from spangate_core.store.schema import epochs, reservations, spend, tallies
-from spangate_core.store.sql import add_to, chunks
+from spangate_core.store.sql import Insert, add_to, among, chunks
 from spangate_core.store.tallies import Tally
 
 
@@ -97,9 +98,10 @@ class Standing:
         self.newly_ahead: dict[str, object] | None = None
         if last_day > day_of(now):
             self._discount_ahead(connection, day_of(now), last_day)
-        self.open = connection.execute(select(reservations)).all()
+        #: The reservations, summed by holder, gate and day, with the first to expire.
+        self.open = connection.execute(_OPEN).all()
         for row in self.open:
-            self.add(row.gate, row.day, row.amount)
+            self.add(row.gate, row.day, int(row.amount))
 
     def add(self, gate: str, day: str, reserved: int) -> None:
         for window in Window:
@@ -147,6 +149,13 @@ _BOOKED = select(
     func.max(spend.c.day),
     *(func.sum(case((spend.c.day >= bindparam(w.value), spend.c.cost), else_=0)) for w in Window),
 ).group_by(spend.c.gate)
+_HELD_BY = reservations.c["holder", "gate", "day"]
+_OPEN = select(
+    *_HELD_BY,
+    func.sum(reservations.c.amount).label("amount"),
+    func.min(reservations.c.expires_at).label("expires_at"),
+).group_by(*_HELD_BY)
+_RESERVE = Insert(reservations)
 
 
 def reserve(
@@ -159,7 +168,9 @@ def reserve(
 ) -> list[Refusal | None]:
     """Set each amount aside, in order, unless one of its limits refuses."""
     standing = book_abandoned(connection, is_gone, now)
-    asked, day = {row.fingerprint for row in standing.open}, day_of(now)
+    wanted = among(connection, reservations.c.fingerprint, (wish.fingerprint for wish in wishes))
+    asked = set(connection.scalars(select(reservations.c.fingerprint).where(wanted)))
+    day = day_of(now)
     answers, rows = [], []
     for wish in wishes:
         refusal = Refusal(None, busy=True) if wish.fingerprint in asked else standing.refusal(wish)
@@ -182,8 +193,7 @@ def reserve(
                     "expires_at": now + wish.lifetime,
                 }
             )
-    if rows:
-        connection.execute(insert(reservations), rows)
+    _RESERVE(connection, rows)
     return answers
 
 
@@ -191,14 +201,13 @@ def settle(connection: Connection, costs: Mapping[str, int | None]) -> None:
     """Book each call's cost on the day of its reservation, once. Unknown is never zero."""
     sums: dict[tuple[str, ...], Counter[str]] = {}
     by_epoch: Counter[int] = Counter()
-    for chunk in chunks(costs):
-        closing = delete(reservations).where(reservations.c.id.in_(chunk))
-        for row in connection.execute(closing.returning(reservations)):
-            known = costs[row.id]
-            cost = row.amount if known is None else known
-            line = sums.setdefault((row.day, row.gate, row.model, row.purpose), Counter())
-            line.update(calls=1, cost=cost, assumed=cost if known is None else 0)
-            by_epoch[row.epoch] += cost
+    closing = delete(reservations).where(among(connection, reservations.c.id, costs))
+    for row in connection.execute(closing.returning(reservations)).all():
+        known = costs[row.id]
+        cost = row.amount if known is None else known
+        line = sums.setdefault((row.day, row.gate, row.model, row.purpose), Counter())
+        line.update(calls=1, cost=cost, assumed=cost if known is None else 0)
+        by_epoch[row.epoch] += cost
     names = [column.name for column in spend.primary_key]
     add_to(connection, spend, [dict(zip(names, k, strict=True), **v) for k, v in sums.items()])
     for epoch, cost in by_epoch.items():
@@ -219,12 +228,13 @@ def book_abandoned(connection: Connection, is_gone: Callable[[str], bool], now: 
     gone = set(filter(is_gone, {row.holder for row in standing.open}))
     # One from beyond tomorrow was made before the clock went back, and its expiry is as far off.
     tomorrow = day_of(now + DAY)
-    if lost := [
-        row.id
-        for row in standing.open
-        if row.expires_at <= now or row.day > tomorrow or row.holder in gone
-    ]:
-        settle(connection, dict.fromkeys(lost))
+
+    def is_lost(row: Row[*tuple[Any, ...]]) -> bool:
+        return bool(row.expires_at <= now or row.day > tomorrow or row.holder in gone)
+
+    if any(map(is_lost, standing.open)):
+        lost = filter(is_lost, connection.execute(select(reservations)).all())
+        settle(connection, dict.fromkeys(row.id for row in lost))
         standing = Standing(connection, now)
     if standing.newly_ahead:
         connection.execute(delete(tallies).where(_AHEAD))

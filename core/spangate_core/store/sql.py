@@ -16,8 +16,10 @@ from sqlalchemy import (
     Table,
     Text,
     any_,
+    bindparam,
     func,
     literal,
+    literal_column,
     select,
 )
 from sqlalchemy.dialects import postgresql, sqlite
@@ -26,6 +28,9 @@ T = TypeVar("T")
 Values = Mapping[str, Any]
 #: Gives what to set on a stored row, from the columns of the new one.
 Update = Callable[[Any], Values]
+
+_TEXT = Text()
+_VALUE = literal_column("value", _TEXT)
 
 
 def upsert(
@@ -96,8 +101,8 @@ def among(
 ) -> ColumnElement[bool]:
     """``IN`` with one parameter, so that there is no limit and one statement to prepare."""
     if connection.dialect.name == "sqlite":
-        each = func.json_each(orjson.dumps(list(texts)).decode()).table_valued("value")
-        return column.in_(select(each.c.value))
+        listed = bindparam(None, orjson.dumps(list(texts)).decode(), _TEXT)
+        return column.in_(select(_VALUE).select_from(func.json_each(listed)))
     return column == any_(literal(list(texts), ARRAY(Text)))
 
 

@@ -5,11 +5,12 @@ import itertools
 import threading
 
 import pytest
+from sqlalchemy import func, select
 
 from spangate.commands import spend
 from spangate_core.clock import DAY
 from spangate_core.errors import SpangateError
-from spangate_core.store import ledger
+from spangate_core.store import schema
 from spangate_gate.held import Held
 from tests.gate.replay.asking import FREE, WORST
 from tests.support.databases import ON_BOTH
@@ -72,7 +73,7 @@ async def test_those_in_line_are_halted_too(replayer, provider):
     assert len(provider.requests) == 1
 
 
-async def test_those_that_reserved_ahead_are_halted_too(replayer, provider, store, clock, booked):
+async def test_those_that_reserved_ahead_are_halted_too(replayer, provider, store, booked):
     def answer(_):
         assert released.wait(PATIENCE)
         return completion("a", usage=(100, 5000))
@@ -80,9 +81,8 @@ async def test_those_that_reserved_ahead_are_halted_too(replayer, provider, stor
     released, provider.answer = threading.Event(), answer
     ask = replayer(providers={"fake": {"concurrency": 16}})
     asking = asyncio.gather(*(ask(f"q{n}") for n in range(40)), return_exceptions=True)
-    while (
-        len((await store.read(ledger.Standing, clock())).open) < 24 or len(provider.requests) < 16
-    ):
+    reserved = select(func.count()).select_from(schema.reservations)
+    while (await store.read(lambda db: db.scalar(reserved)), len(provider.requests)) != (24, 16):
         assert not asking.done()
     released.set()
     await asking
