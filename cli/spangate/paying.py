@@ -15,6 +15,7 @@ from typing import TypeVar
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from spangate.garbage import collect_rarely
 from spangate.listing import require_task
 from spangate.render import console, table
 from spangate_core import logs
@@ -157,6 +158,7 @@ async def session(
         await require_task(store, config, task)
         key = load_key(config, settings.environment)
         await store.commit(Lane.SCHEMA, identity.require_key, key_fingerprint(key))
+        collect_rarely()
         redactor = Redactor(key, config)
         replayer = Replayer(config, settings.environment, store, redactor, time.time, stop, cap)
         try:

@@ -113,8 +113,8 @@ class Trials:
         called = [model for model in models if model != RECORDED]
         self._replayer.require_ready(*called)
         providers = (self.config.providers[self.config.models[m].provider] for m in called)
-        # Twice as many as can be in flight, so that none waits for another's commit.
-        workers = 2 * max((provider.concurrency for provider in providers), default=1)
+        # More than can be in flight, so that no connection waits for a trip to the store.
+        workers = 3 * max((provider.concurrency for provider in providers), default=1)
         left: list[T] = []
 
         async def tried(item: T) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from rich.progress import Progress
 
+from spangate.garbage import collect_rarely
 from spangate.render import console, one_line, print_json
 from spangate_collector.files.delivery import Delivered, Delivery
 from spangate_collector.files.formats import FORMATS
@@ -96,6 +97,7 @@ async def _import(
     progress = Progress(console=console(stderr=True), transient=True)
     async with open_store(config) as store:
         await store.commit(Lane.SCHEMA, identity.require_key, key_fingerprint(key))
+        collect_rarely()
         earlier = await store.read(tallies.total, Tally.SET_ASIDE)
         shown = progress if sys.stderr.isatty() else contextlib.nullcontext()
         with contextlib.closing(Stage()) as stage, shown:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import logging
 import signal
 import time
@@ -12,6 +11,7 @@ from pathlib import Path
 import prometheus_client
 from starlette.types import ASGIApp
 
+from spangate.garbage import collect_rarely
 from spangate.service.jobs import Job, Supervisor
 from spangate.service.live import Live
 from spangate.service.timekeeping import SteadyClock, uptime
@@ -28,8 +28,6 @@ log = logging.getLogger(__name__)
 Check = Callable[[Settings], None]
 
 _CLOCK_POLL_SECONDS = 0.5
-# A step of curation holds this many, and frees them itself. The default, 700, walks them in vain.
-_YOUNG_OBJECTS = 20_000
 
 
 def stop_on_signals() -> asyncio.Event:
@@ -81,9 +79,7 @@ class Process:
         # Last, so that whoever finds it ready finds the other listeners open too.
         web = serve_http(app, config.listen.web, "listen.web", config.tls)
         self.addresses["web"] = await self.stack.enter_async_context(web)
-        # What is loaded by now lasts, and each full collection would walk it again.
-        gc.freeze()
-        gc.set_threshold(_YOUNG_OBJECTS)
+        collect_rarely()
         log.info("listening", extra={"role": role} | {k: str(a) for k, a in self.addresses.items()})
         async with asyncio.TaskGroup() as group:
             jobs = [group.create_task(supervisor.keep_alive(job)) for job in self.jobs]
