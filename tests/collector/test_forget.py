@@ -80,10 +80,12 @@ async def test_a_conversation_goes_from_every_stage(timeline, store, clock):
     await store.commit(Lane.CURATION, spool.put_aside, "traces", "Error", b"other", clock())
 
     subject, before = Subject(["c-17"], is_conversation=True), await store.read(everything)
-    assert await Erasure(subject, store, clock).count() == {"calls": 1, "queued_requests": 4}
+    found = await Erasure(subject, store, clock).count()
+    assert (found["calls"], found["queued_requests"], found["set_aside"]) == (1, 4, 2)
     assert await store.read(everything) == before
     counts = await Erasure(subject, store, clock).run()
     want = {"calls": 1, "cases": 1, "labels": 1, "queued_requests": 4, "set_aside": 2}
+    assert counts.pop("other_records") > 0
     assert {name: count for name, count in counts.items() if count} == want
     left = (await store.read(everything)).replace("c-170", "")
     assert [word for word in ("secret", "c-17", "other") if word in left] == ["other"]

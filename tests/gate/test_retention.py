@@ -91,7 +91,9 @@ async def test_forget_reaches_a_pair_whose_call_has_gone(
     await sweep(2 * DAY)
     assert asked in await stored_text()
     subject = Subject(["c-secret" if by_conversation else asked], is_conversation=by_conversation)
+    assert (await Erasure(subject, store, clock).count())["pairs"] == 1
     assert (await Erasure(subject, store, clock).run())["pairs"] == 1
+    assert not any((await Erasure(subject, store, clock).count()).values())
     text = await stored_text()
     assert not any(each in text for each in (asked, "c-secret", "'yes'"))
     assert (await world.status()).pairs == 1

@@ -4,7 +4,7 @@ import functools
 import re
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from spangate_collector.curate.identity import threads_of
 from spangate_collector.forget import queued
@@ -24,10 +24,21 @@ from spangate_core.store import (
 from spangate_core.store.erasure import AnyRow, Key
 from spangate_core.store.sql import chunks
 
-COUNTS = "calls", "cases", "labels", "pairs", "cached_answers", "queued_requests", "set_aside"
+_OTHER = "other_records"
+COUNTS = (
+    *("calls", "cases", "labels", "pairs", "cached_answers", "queued_requests", "set_aside"),
+    _OTHER,
+)
 _QUEUES = (schema.spool, Lane.CURATION), (schema.outbox, Lane.SPOOL)
 # A transaction holds SQLite's one write lock, and acknowledgements wait for it.
 _TRACES_A_STEP = 100
+
+
+class _Search(NamedTuple):
+    counted_as: str
+    table: Any
+    wanted: Callable[[AnyRow], bool]
+    lane: Lane = Lane.CURATION
 
 
 class Erasure:
@@ -42,10 +53,15 @@ class Erasure:
         self._searched = 0
 
     async def count(self) -> dict[str, int]:
-        """Return how many calls and queued requests ``run`` would touch, and change nothing."""
-        found = await self._survey()
-        waiting = [await self._store.read(erasure.search, t, self._is_queued) for t, _ in _QUEUES]
-        return {"calls": found, "queued_requests": sum(map(len, waiting))}
+        """Return what holds the subject itself, and change nothing. What hangs on it goes too."""
+        counts = Counter(calls=await self._survey())
+        queues = (_Search("queued_requests", table, self._is_queued) for table, _ in _QUEUES)
+        frozen = _Search("pairs", schema.pairs, self._is_frozen)
+        waiting = _Search(_OTHER, schema.fragments, lambda r: self._subject.is_in_packed(r.body))
+        for each in *queues, waiting, *self._before_calls(), *self._after_calls(), frozen:
+            found = await self._store.read(erasure.search, each.table, each.wanted)
+            counts[each.counted_as] += len(found)
+        return {name: counts[name] for name in COUNTS if name != "cases"}
 
     async def run(self) -> dict[str, int]:
         """Return how much of each kind was erased. After a failure, running it again finishes."""
@@ -57,50 +73,61 @@ class Erasure:
                 await store.commit(lane, erasure.rewrite_queued, table, key, clean)
                 counts["queued_requests"] += 1
         await store.read(self._search_curated)  # For what has left the spool meanwhile.
-        # Before the calls, through which a second run would have to find their traces.
-        counts["set_aside"] = await self._remove(
-            schema.set_aside, lambda row: subject.is_in_bytes(row.content, self._traces)
-        )
-        await self._remove(schema.feedback, self._is_feedback)
+        for each in self._before_calls():
+            counts[each.counted_as] += await self._remove(each)
         for traces in chunks(sorted(self._traces), _TRACES_A_STEP):
             counts.update(await store.commit(Lane.CURATION, self._erase_traces, traces))
-        await self._remove(
-            schema.outcomes,
-            lambda row: subject.is_named(row.subject) or subject.is_in(leaves(row.value)),
-        )
-        # These, and pairs, can outlast the calls that retention has removed.
-        await self._remove(schema.threads, lambda row: subject.is_named(row.conversation))
-        await self._remove(schema.conversations, lambda row: subject.is_named(row.id))
         await store.commit(Lane.GATES, abtests.erase_outcomes, lambda v: subject.is_in(leaves(v)))
-        # A correction or a replayed answer can hold a value that its call does not.
-        counts["labels"] += await self._remove(
-            schema.labels,
-            lambda row: subject.is_in(leaves(row.author)) or subject.is_in_packed(row.body),
-        )
-        counts["labels"] += await self._remove(
-            schema.item_labels, lambda row: subject.is_in(leaves(row.author)), Lane.GATES
-        )
         # Sorting leaves items without a case, and retention then removes the calls behind them.
         await store.commit(Lane.GATES, calibrations.erase_items, ())
-        for table in schema.calibration_items, schema.replays:
-            await self._remove(table, lambda row: subject.is_in_packed(row.body), Lane.GATES)
-        frozen = await store.read(
-            erasure.search,
-            schema.pairs,
-            lambda row: (
-                subject.is_named(row.conversation)
-                or row.trace_id in subject.conversations
-                or subject.is_in_packed(row.body)
-                or subject.is_in_packed(row.call)
-            ),
-        )
+        frozen = await store.read(erasure.search, schema.pairs, self._is_frozen)
         counts["pairs"] += await store.commit(
             Lane.GATES, erasure.erase_pairs, frozen, self._clock()
         )
-        counts["cached_answers"] += await self._remove(
-            schema.completions, lambda row: subject.is_in_packed(row.body), Lane.GATES
-        )
+        for each in self._after_calls():
+            counts[each.counted_as] += await self._remove(each)
         return {name: counts[name] for name in COUNTS}
+
+    def _before_calls(self) -> list[_Search]:
+        """A second run would have to find their traces through the calls."""
+
+        def is_set_aside(row: AnyRow) -> bool:
+            return self._subject.is_in_bytes(row.content, self._traces)
+
+        return [
+            _Search("set_aside", schema.set_aside, is_set_aside),
+            _Search(_OTHER, schema.feedback, self._is_feedback),
+        ]
+
+    def _after_calls(self) -> list[_Search]:
+        """What outlasts a call under retention, or can hold a value that its call does not."""
+        is_named = self._subject.is_named
+
+        def says(text: str) -> bool:
+            return self._subject.is_in(leaves(text))
+
+        def in_body(row: AnyRow) -> bool:
+            return self._subject.is_in_packed(row.body)
+
+        return [
+            _Search(_OTHER, schema.outcomes, lambda row: is_named(row.subject) or says(row.value)),
+            _Search(_OTHER, schema.threads, lambda row: is_named(row.conversation)),
+            _Search(_OTHER, schema.conversations, lambda row: is_named(row.id)),
+            _Search("labels", schema.labels, lambda row: says(row.author) or in_body(row)),
+            _Search("labels", schema.item_labels, lambda row: says(row.author), Lane.GATES),
+            _Search(_OTHER, schema.calibration_items, in_body, Lane.GATES),
+            _Search(_OTHER, schema.replays, in_body, Lane.GATES),
+            _Search("cached_answers", schema.completions, in_body, Lane.GATES),
+        ]
+
+    def _is_frozen(self, pair: AnyRow) -> bool:
+        subject = self._subject
+        return (
+            subject.is_named(pair.conversation)
+            or pair.trace_id in subject.conversations
+            or subject.is_in_packed(pair.body)
+            or subject.is_in_packed(pair.call)
+        )
 
     async def _survey(self) -> int:
         """Collect the traces that the subject is in, and return the number of its calls."""
@@ -146,8 +173,9 @@ class Erasure:
         threads = {ended for each in erased if (ended := threads_of(each.task, each.call)[1])}
         return erasure.erase_calls(connection, erased, threads, self._clock())
 
-    async def _remove(
-        self, table: Any, wanted: Callable[[AnyRow], bool], lane: Lane = Lane.CURATION
-    ) -> int:
-        keys: list[Key] = await self._store.read(erasure.search, table, wanted)
-        return sum([await self._store.commit(lane, erasure.remove, table, c) for c in chunks(keys)])
+    async def _remove(self, search: _Search) -> int:
+        store, table = self._store, search.table
+        keys: list[Key] = await store.read(erasure.search, table, search.wanted)
+        return sum(
+            [await store.commit(search.lane, erasure.remove, table, c) for c in chunks(keys)]
+        )
