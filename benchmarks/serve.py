@@ -12,6 +12,7 @@ from benchmarks.profiling import Watch
 from benchmarks.usage import Figures, cpu_seconds, peak_megabytes, require_all, until_idle
 from spangate_core.config import Config, load_config
 from spangate_core.store import open_store
+from spangate_core.store.sqlite import spare_pages
 from spangate_gate.report import Status, status_of
 from tests.support.spangate import SHARED_KEY, Spangate
 
@@ -20,14 +21,17 @@ KEEP_ALL = {"max_cases_per_task": 100_000_000, "retention": "3650d"}
 
 
 @contextlib.contextmanager
-def _reading(config: Config) -> Iterator[Callable[[], Status]]:
-    """Read what `status` reads, at no cost to the measured process and without a start-up."""
+def _reading(config: Config) -> Iterator[tuple[Callable[[], Status], Callable[[], int]]]:
+    """Read the status, and the pages still to be given back, at no cost to the measured process."""
     plain = config.model_copy(update={"gates": {}})
     with asyncio.Runner() as runner:
         stack = contextlib.AsyncExitStack()
         store = runner.run(stack.enter_async_context(open_store(config)))
         try:
-            yield lambda: runner.run(store.read(status_of, plain, time.time()))
+            yield (
+                lambda: runner.run(store.read(status_of, plain, time.time())),
+                lambda: runner.run(store.read(spare_pages)),
+            )
         finally:
             runner.run(stack.aclose())
 
@@ -69,7 +73,7 @@ def measure(
     spangate.configure(**{**(sections or {}), "curation": curation})
     config = load_config(folder / "spangate.yaml", {})
     with contextlib.ExitStack() as stack:
-        status = stack.enter_context(_reading(config))
+        status, spare = stack.enter_context(_reading(config))
         before = status()
         servers = [stack.enter_context(spangate.start(command)) for _ in range(collectors)]
         load = Load.of(spans, size, seed=before.calls, collectors=collectors)
@@ -82,7 +86,7 @@ def measure(
             now = status()
             if curated_at is None and now.calls >= before.calls + load.all_spans:
                 curated_at = time.monotonic()
-            return not (now.spool_bytes or now.open_traces)
+            return not (now.spool_bytes or now.open_traces or spare())
 
         # The clearing of the warm-up's traces falls into the measure, and counts against it.
         send(over_grpc, addresses, load.warm_up)
