@@ -15,9 +15,10 @@ from spangate_collector.otlp.json import decode_json
 from spangate_collector.otlp.protobuf import decode_protobuf, not_protobuf
 from spangate_collector.otlp.refusals import Refusal, Refused
 from spangate_collector.otlp.signals import Signal
-from spangate_collector.otlp.wire import without
+from spangate_collector.otlp.wire import encode, without
 from spangate_core.redact.otlp import OtlpRedactor
 
+_BYTES_A_GROUP = 2**16
 _GROWN = "no room under limits.request_size once redacted"
 
 
@@ -46,10 +47,12 @@ def prepare(arrival: Arrival, redactor: OtlpRedactor, limit: int) -> tuple[int, 
     except DecodeError:
         raise not_protobuf(signal, body) from None
     batch = _decode(signal, body, rejected)
+    # Where there are many resources, joining by hand costs more than it saves.
+    worth_it = len(body) > _BYTES_A_GROUP * len(getattr(batch.request, signal.groups))
     del body
     batch.reject_bad_ids()
     redactor.redact(batch.request)
-    body = batch.request.SerializeToString()
+    body = encode(batch.request) if worth_it else batch.request.SerializeToString()
     # A placeholder can be longer than what it replaces. These bytes are what the next hop gets,
     # so they are held to the limits too: it must not refuse what was acknowledged here.
     while (faults := faults_of(signal, body)) or len(body) > limit:

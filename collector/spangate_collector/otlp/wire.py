@@ -1,6 +1,7 @@
-"""Find the parts of a binary OTLP request without decoding them, and so without allocating."""
+"""The framing of binary OTLP: find a request's parts without decoding them, and join them."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from google.protobuf.message import DecodeError
 
@@ -56,3 +57,37 @@ def without(body: bytes, unwanted: Iterable[Field]) -> bytes:
     for _, tag_at, _, _ in unwanted:
         changed[tag_at] |= 15 << 3
     return bytes(changed)
+
+
+def encode(request: Any) -> bytes:
+    """Serialise item by item. Protobuf's own buffer is copied each time that it doubles."""
+    pieces: list[bytes] = []
+    _write(request, (GROUPS, CHILDREN, CHILDREN), pieces)
+    return b"".join(pieces)
+
+
+def _write(message: Any, path: tuple[int, ...], pieces: list[bytes]) -> int:
+    """Add a message whose children have the first number of ``path``, and return its size."""
+    stated = {field.number: (field.name, value) for field, value in message.ListFields()}
+    _, children = stated.pop(path[0], ("", ()))
+    pieces.append(type(message)(**dict(stated.values())).SerializeToString())
+    size, tag = len(pieces[-1]), path[0] << 3 | _DELIMITED
+    for child in children:
+        place = len(pieces)
+        pieces.append(b"")
+        if len(path) > 1:
+            length = _write(child, path[1:], pieces)
+        else:
+            pieces.append(child.SerializeToString())
+            length = len(pieces[-1])
+        pieces[place] = _head(tag, length)
+        size += len(pieces[place]) + length
+    return size
+
+
+def _head(tag: int, length: int) -> bytes:
+    head = [tag]
+    while length > 127:
+        head.append(length & 127 | 128)
+        length >>= 7
+    return bytes([*head, length])
