@@ -1,5 +1,6 @@
 """`spangate doctor`. Every address here is port 0, which is never asked, or the test's own."""
 
+import asyncio
 import io
 import socket
 
@@ -9,8 +10,10 @@ import yaml
 from rich.console import Console
 from sqlalchemy import select
 
+from spangate.commands import status
 from spangate.commands.doctor import diagnose, print_diagnosis
 from spangate_collector.pipeline import Pipeline
+from spangate_collector.retention import Retention
 from spangate_core.config import Address, Config
 from spangate_core.diagnose.listeners import Listeners, local, probe
 from spangate_core.redact import key_fingerprint
@@ -76,6 +79,27 @@ async def test_from_nothing_to_a_first_case(clinic, store, clock):
     assert list(await clinic.look()) == ["not_curated"]
     await clinic.send()
     assert list(await clinic.look()) == ["no_gate"]
+
+
+async def test_it_and_status_say_what_retention_removed(clinic, store, clock, capsys, tmp_path):
+    clinic.configure(curation=OPEN | {"retention": "1m", "max_cases_per_task": 2})
+    await clinic.send(*prompted([ROUTER] * 5))
+    assert "calls_removed" not in await clinic.look()
+    retention = Retention(clinic.config, store, clock)
+    await retention.catch_up(trust_clock=True)
+    finding = (await clinic.look())["calls_removed"]
+    assert (finding.task, finding.facts) == ("support", {"age": 0, "sampling": 3})
+    assert finding.fix.endswith("To keep more, raise curation.max_cases_per_task.")
+
+    clock.advance(120)
+    await retention.catch_up(trust_clock=True)
+    assert list(await clinic.look()) == ["calls_removed"]
+    (path := tmp_path / "status.yaml").write_text(f"data_dir: {clinic.config.data_dir}")
+    await asyncio.to_thread(status.run, path, server=None, as_json=False)
+    assert " ".join(capsys.readouterr().out.split()).startswith(
+        "The store holds no call now. support: Retention has removed 5 calls: 2 older than "
+        "curation.retention, and 3 sampled out beyond curation.max_cases_per_task."
+    )
 
 
 async def test_each_library_gets_its_own_switch_until_it_is_mended(clinic):
@@ -299,9 +323,12 @@ def test_beside_a_running_server(spangate):
     with spangate.serve() as server:
         spangate.configure(listen={name: server.addresses[name] for name in ANY_PORTS})
         assert server.post(traces(), **{"Content-Type": "text/plain"}).status_code == 415
-        server.send(traces(span({"http.route": "/"})))
+        request = traces(span({"http.route": "/"}), span({"http.route": "/"}))
+        request.resource_spans[0].scope_spans[0].spans[1].trace_id = b"short"
+        server.send(request)
         eventually(lambda: not server.metrics()("spangate_spool_bytes"))
         shown = " ".join(spangate.run("doctor").stdout.split())
     assert "Both OTLP ports answer." in shown
     assert "refused 1 request since it started: unsupported. fix Send application/" in shown
+    assert "rejected 1 item since it started" in shown
     assert "1 OTLP request arrived, but no span" in shown

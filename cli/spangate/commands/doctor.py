@@ -38,7 +38,7 @@ async def diagnose(settings: Settings, listeners: Listeners, now: float) -> Diag
 
 def print_diagnosis(out: Console, diagnosis: Diagnosis) -> None:
     if diagnosis.sources:
-        out.print(f"{counted(diagnosis.calls, 'call')} arrived. The newest of each task:\n")
+        out.print(f"The store holds {counted(diagnosis.calls, 'call')}. The newest of each task:\n")
         rows = (
             [s.task, _library(s), f"{s.calls:,}", f"{s.replayable:,}"]
             for s in diagnosis.sources[:_SOURCES_SHOWN]

@@ -12,6 +12,8 @@ listen:
 curation:
   settle: 10s                  # wait for the rest of a call
   conversation_idle: 10m       # before a gate may draw from a conversation
+  retention: 30d               # older calls are removed
+  max_cases_per_task: 100000   # beyond it, a fair sample is kept
   partitions: {train: 40, validation: 15, calibration: 15, decision: 30}
 
 ## E-mail addresses, phones, cards, credentials and more are always redacted. Add your own, in RE2.

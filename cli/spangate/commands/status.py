@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Console
@@ -11,8 +12,12 @@ from spangate.context import read_store
 from spangate.render import console, openings_table, print_gates, print_json, table
 from spangate_core.calls import Reason
 from spangate_core.cases import Partition
-from spangate_core.config import read_environment
+from spangate_core.config import Config, read_environment
+from spangate_core.diagnose.findings import Finding
+from spangate_core.diagnose.removals import check_removals
 from spangate_core.settings import Settings
+from spangate_core.store import Connection, tallies
+from spangate_core.store.tallies import Tally
 from spangate_gate.report import Status, status_of
 
 
@@ -26,13 +31,21 @@ def read_status(path: Path | None, server: str | None) -> Status:
     return read_store(config, status_of, config, time.time())
 
 
+def _read(connection: Connection, config: Config) -> tuple[Status, list[Finding]]:
+    removals = check_removals(tallies.read(connection, Tally.RETIRED))
+    return status_of(connection, config, time.time()), list(removals)
+
+
 def run(path: Path | None, *, server: str | None, as_json: bool) -> None:
-    status = read_status(path, server)
     if as_json:
-        print_json(status)
+        print_json(read_status(path, server))
         return
+    if server is None:
+        status, removals = read_store(config := Settings.load(path).config, _read, config)
+    else:
+        status, removals = read_status(path, server), []
     out = console()
-    print_tasks(out, status)
+    print_tasks(out, status, removals)
     print_gates(out, status.gates)
     if not status.gates:
         out.print("\nNo gate is declared. Add one under `gates` in the config.")
@@ -41,7 +54,7 @@ def run(path: Path | None, *, server: str | None, as_json: bool) -> None:
         out.print(openings_table(by_hand))
 
 
-def print_tasks(out: Console, status: Status) -> None:
+def print_tasks(out: Console, status: Status, removals: Sequence[Finding] = ()) -> None:
     if status.calls:
         headers = "Task", ">Calls", ">Train", ">Validation", ">Calibration", ">Decision (sealed)"
         rows = (
@@ -49,6 +62,8 @@ def print_tasks(out: Console, status: Status) -> None:
             for task, count in status.calls_by_task.items()
         )
         out.print(table(headers, rows))
+    elif removals:
+        out.print("The store holds no call now.")
     elif status.spool_bytes or status.open_traces:
         out.print(
             "Telemetry has arrived, but no model call is curated yet. That takes curation.settle "
@@ -56,6 +71,8 @@ def print_tasks(out: Console, status: Status) -> None:
         )
     else:
         out.print("No calls yet. `spangate doctor` says what to set in the application.")
+    for removal in removals:
+        out.print(f"{removal.task}: {removal.seen}")
     for task, reasons in status.not_replayable.items():
         for reason, count in reasons.items():
             out.print(f"{task}: {count:,} not replayable ({reason}). {Reason(reason).advice}")

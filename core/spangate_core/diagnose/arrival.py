@@ -66,13 +66,25 @@ def check_arrival(
     settings: Settings, survey: Survey, listeners: Listeners, *, calls_wait: bool, now: float
 ) -> Iterator[Finding]:
     """``calls_wait`` says that a trace which is not curated yet holds a model call."""
-    empty = not survey.calls
+    # A store that retention has emptied proves that the way is open.
+    empty = not survey.calls and not any(survey.tallies[Tally.RETIRED].values())
     severity = Severity.BLOCKER if empty else Severity.WARNING
     yield from _listening(settings.config, listeners, empty and not survey.requests)
     for cause, count in listeners.refused.items():
         seen = f"The collector refused {counted(count, 'request')} since it started: {cause}."
         fix = _REFUSALS.get(cause, "See the log of `spangate serve`.")
         yield Finding(Code.REQUESTS_REFUSED, severity, seen, fix, facts={cause: count})
+    if listeners.rejected:
+        # The sender is told, but not every exporter reads a partial success.
+        yield Finding(
+            Code.ITEMS_REJECTED,
+            severity,
+            f"The collector rejected {counted(listeners.rejected, 'item')} since it started: "
+            "spans, log records or metrics that were malformed or past a limit.",
+            "Look for a huge prompt or an inline file, and for ids that are not OTLP's. "
+            "docs/limits.md lists what one item may hold.",
+            facts={"items": listeners.rejected},
+        )
 
     spooled = survey.oldest_spooled_at
     if spooled is not None and (empty or now - spooled > _STALLED_SECONDS):
@@ -100,7 +112,7 @@ def check_arrival(
             Code.OTHER_STORE,
             Severity.BLOCKER,
             f"The collector on this machine took {counted(listeners.spans, 'span')}, but none is "
-            "in this store. It uses another, or is a sidecar.",
+            "in this store. It uses another or is a sidecar, or its store was deleted.",
             "Run `spangate doctor` in the folder of `spangate serve`, or with its --config.",
         )
     elif empty:

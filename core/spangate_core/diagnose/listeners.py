@@ -25,6 +25,7 @@ class Listeners:
     #: The running collector's own counts since it started.
     spans: int = 0
     refused: dict[str, int] = field(default_factory=dict)
+    rejected: int = 0
     other_key: int = 0
 
 
@@ -54,6 +55,7 @@ def probe(config: Config) -> Listeners:
         web=web,
         spans=counts["spangate_spans_received_total"],
         refused=dict(+refused),
+        rejected=counts["spangate_items_rejected_total"],
         other_key=counts["spangate_key_mismatches_total"],
     )
 

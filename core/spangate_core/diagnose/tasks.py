@@ -11,9 +11,11 @@ from spangate_core.diagnose.libraries import is_imported
 from spangate_core.diagnose.makers import BLANK, maker_of
 from spangate_core.diagnose.prompts import check_prompts
 from spangate_core.diagnose.reasons import check_reasons
+from spangate_core.diagnose.removals import check_removals
 from spangate_core.prices import Prices
 from spangate_core.store.names import OTHER
 from spangate_core.store.survey import Survey
+from spangate_core.store.tallies import Tally
 
 PRICE_FIX = "State its own price in place of this one, in USD per million tokens:"
 SOME_PRICE = {"input": 1.0, "output": 4.0}
@@ -34,6 +36,7 @@ def check_tasks(config: Config, survey: Survey) -> Iterator[Finding]:
         yield from _costs(config, prices, task, [each.call for each in survey.recent[task]])
         if task in ungated[:1]:
             yield _no_gate(config, survey, task, ungated[1:])
+    yield from check_removals(survey.tallies[Tally.RETIRED])
 
 
 def _costs(config: Config, prices: Prices, task: str, recent: list[Call]) -> Iterator[Finding]:
