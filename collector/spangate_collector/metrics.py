@@ -1,7 +1,10 @@
 """The collector's series that are tallies in the store, and so the same on every replica."""
 
+from collections import Counter
+
 from prometheus_client.core import Metric
 
+from spangate_core.calls import Reason
 from spangate_core.cases import Partition
 from spangate_core.money import to_usd
 from spangate_core.monitoring import family
@@ -48,9 +51,18 @@ def curation_metrics(connection: Connection) -> list[Metric]:
         for task, _ in found[Tally.CALLS]
         for partition in Partition
     ]
+    bare = Counter({task: n for (task, _), n in found[Tally.RETIRED_WITHOUT_CONTENT].items()})
+    for task, _ in found[Tally.CALLS]:
+        bare[task] += found[Tally.NOT_REPLAYABLE].get((task, Reason.NO_CONTENT), 0)
     cost = [(labels, to_usd(nanos)) for labels, nanos in found[Tally.TRAFFIC_COST].items()]
     return [
         *(family(*description, found[tally].items()) for tally, description in _PLAIN.items()),
+        family(
+            "spangate_calls_without_content",
+            "Calls that came without messages. Late content lowers it, and retention does not.",
+            ["task"],
+            (([task], count) for task, count in bare.items()),
+        ),
         family("spangate_cases", "Distinct replayable calls.", ["task", "partition"], cases),
         family(
             "spangate_traffic_cost_usd_total", "The application's bill.", ["task", "model"], cost

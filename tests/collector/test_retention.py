@@ -53,7 +53,7 @@ async def test_all_that_traffic_leaves_goes_by_age_and_the_totals_stay(
     timeline, store, clock, sweep, rows
 ):
     await timeline.curate(
-        turn("a", "c-1", **{"spangate.outcome": "success"}), turn("b"), span(chat("no answer"))
+        turn("a", "c-1", **{"spangate.outcome": "success"}), turn("b"), span(chat())
     )
     await store.commit(Lane.CURATION, labels.save_outcomes, [("trace_id", "f" * 32, "x")], clock())
     await store.commit(Lane.CURATION, spool.put_aside, "traces", "bad", b"", clock())
@@ -68,6 +68,7 @@ async def test_all_that_traffic_leaves_goes_by_age_and_the_totals_stay(
     assert [await timeline.metric(n) for n in ("calls_total", "traffic_cost_usd_total")] == totals
     assert await timeline.metric("cases") == await timeline.metric("calls_not_replayable") == {}
     assert await timeline.metric("calls_removed_total") == {("support", "age"): 3}
+    assert await timeline.metric("calls_without_content") == {("support",): 1}
 
 
 async def test_a_conversation_that_never_ends_loses_its_old_turns(timeline, sweep):

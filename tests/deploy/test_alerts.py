@@ -27,7 +27,7 @@ LAST_PAIR = 'gate_last_pair_timestamp_seconds{gate="g"}'
 UNKNOWN, PAIRS = 'gate_unknown_ratio{gate="g"}', 'gate_pairs{gate="g"}'
 PROVIDER, CASES = (f'gate_held{{gate="g",cause="{cause}"}}' for cause in ("provider", "cases"))
 REMAINING, LIMIT = (f'budget_{name}_usd{{window="daily"}}' for name in ("remaining", "limit"))
-NO_CONTENT = 'calls_not_replayable{task="support",reason="no_content"}'
+NO_CONTENT = 'calls_without_content{task="support"}'
 QUEUE = 'forward_queue_bytes{destination="hub"}'
 RELOADED = "config_last_reload_successful"
 

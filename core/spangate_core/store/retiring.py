@@ -130,6 +130,8 @@ def retire(connection: Connection, held: Sequence[Held], cause: str) -> None:
         amounts[Tally.CALLS, row.task, ""] -= 1
         if row.reason:
             amounts[Tally.NOT_REPLAYABLE, row.task, row.reason] -= 1
+        if row.reason == Reason.NO_CONTENT:
+            amounts[Tally.RETIRED_WITHOUT_CONTENT, row.task, ""] += 1
     tallies.add(connection, amounts)
     for task, names in by_task.items():
         drop_conversations(connection, task, names)

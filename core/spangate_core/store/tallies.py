@@ -27,6 +27,7 @@ class Tally(StrEnum):
     #: The calls ever filed under a task. It never falls.
     CURATED = "curated"  # task
     RETIRED = "retired"  # task, cause
+    RETIRED_WITHOUT_CONTENT = "retired_without_content"  # task
     FEEDBACK = "feedback"  # result
     NOT_REPLAYABLE = "not_replayable"  # task, reason
     CASES = "cases"  # task, partition

@@ -431,8 +431,7 @@ groups:
         expr: |
           group without () (
             max by (cluster, namespace, task) (
-              delta(spangate_calls_not_replayable{reason="no_content"}[1h])
-              / ignoring (reason) increase(spangate_calls_total[1h])
+              delta(spangate_calls_without_content[1h]) / increase(spangate_calls_total[1h])
             ) > 0.1
           )
         instant: true
