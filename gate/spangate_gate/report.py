@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from spangate_core.cases import Partition
 from spangate_core.config import Config
 from spangate_core.store import Connection, audit, fragments, tallies
-from spangate_core.store.tallies import Tally
+from spangate_core.store.tallies import Labels, Tally
 from spangate_gate.declaration import Declaration
 from spangate_gate.status import GateStatus, gate_status
 
@@ -20,6 +20,7 @@ class Status:
     calls_by_task: dict[str, int]
     cases: dict[str, dict[str, int]]
     not_replayable: dict[str, dict[str, int]]
+    removed: dict[str, dict[str, int]]
     spool_bytes: int
     open_traces: int
     set_aside: int
@@ -30,10 +31,6 @@ class Status:
 def status_of(connection: Connection, config: Config, now: float) -> Status:
     found = tallies.read_all(connection)
     calls = {task: count for (task, _), count in found[Tally.CALLS].items() if count}
-    not_replayable: dict[str, dict[str, int]] = {}
-    for (task, reason), count in found[Tally.NOT_REPLAYABLE].items():
-        if count:
-            not_replayable.setdefault(task, {})[reason] = count
     return Status(
         calls=sum(calls.values()),
         calls_by_task=calls,
@@ -41,10 +38,19 @@ def status_of(connection: Connection, config: Config, now: float) -> Status:
             task: {part.value: found[Tally.CASES].get((task, part), 0) for part in Partition}
             for task in calls
         },
-        not_replayable=not_replayable,
+        not_replayable=_by_task(found[Tally.NOT_REPLAYABLE]),
+        removed=_by_task(found[Tally.RETIRED]),
         spool_bytes=sum(found[Tally.SPOOL_BYTES].values()),
         open_traces=fragments.count_traces(connection),
         set_aside=sum(found[Tally.SET_ASIDE].values()),
         gates={n: gate_status(connection, Declaration.of(config, n), now) for n in config.gates},
         openings=audit.latest(connection, _OPENINGS),
     )
+
+
+def _by_task(counts: dict[Labels, int]) -> dict[str, dict[str, int]]:
+    found: dict[str, dict[str, int]] = {}
+    for (task, label), count in counts.items():
+        if count:
+            found.setdefault(task, {})[label] = count
+    return found

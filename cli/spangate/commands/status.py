@@ -3,7 +3,6 @@
 import asyncio
 import os
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Console
@@ -12,12 +11,9 @@ from spangate.context import read_store
 from spangate.render import console, openings_table, print_gates, print_json, table
 from spangate_core.calls import Reason
 from spangate_core.cases import Partition
-from spangate_core.config import Config, read_environment
-from spangate_core.diagnose.findings import Finding
+from spangate_core.config import read_environment
 from spangate_core.diagnose.removals import check_removals
 from spangate_core.settings import Settings
-from spangate_core.store import Connection, tallies
-from spangate_core.store.tallies import Tally
 from spangate_gate.report import Status, status_of
 
 
@@ -31,21 +27,13 @@ def read_status(path: Path | None, server: str | None) -> Status:
     return read_store(config, status_of, config, time.time())
 
 
-def _read(connection: Connection, config: Config) -> tuple[Status, list[Finding]]:
-    removals = check_removals(tallies.read(connection, Tally.RETIRED))
-    return status_of(connection, config, time.time()), list(removals)
-
-
 def run(path: Path | None, *, server: str | None, as_json: bool) -> None:
+    status = read_status(path, server)
     if as_json:
-        print_json(read_status(path, server))
+        print_json(status)
         return
-    if server is None:
-        status, removals = read_store(config := Settings.load(path).config, _read, config)
-    else:
-        status, removals = read_status(path, server), []
     out = console()
-    print_tasks(out, status, removals)
+    print_tasks(out, status)
     print_gates(out, status.gates)
     if not status.gates:
         out.print("\nNo gate is declared. Add one under `gates` in the config.")
@@ -54,7 +42,9 @@ def run(path: Path | None, *, server: str | None, as_json: bool) -> None:
         out.print(openings_table(by_hand))
 
 
-def print_tasks(out: Console, status: Status, removals: Sequence[Finding] = ()) -> None:
+def print_tasks(out: Console, status: Status) -> None:
+    removed = {(t, why): n for t, causes in status.removed.items() for why, n in causes.items()}
+    removals = list(check_removals(removed))
     if status.calls:
         headers = "Task", ">Calls", ">Train", ">Validation", ">Calibration", ">Decision (sealed)"
         rows = (

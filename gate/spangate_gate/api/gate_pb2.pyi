@@ -188,7 +188,7 @@ class GetStatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ("calls", "calls_by_task", "cases", "not_replayable", "spool_bytes", "open_traces", "set_aside", "gates", "openings")
+    __slots__ = ("calls", "calls_by_task", "cases", "not_replayable", "spool_bytes", "open_traces", "set_aside", "gates", "openings", "removed")
     class CallsByTaskEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -217,6 +217,13 @@ class GetStatusResponse(_message.Message):
         key: str
         value: GateStatus
         def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[GateStatus, _Mapping]] = ...) -> None: ...
+    class RemovedEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: Counts
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Counts, _Mapping]] = ...) -> None: ...
     CALLS_FIELD_NUMBER: _ClassVar[int]
     CALLS_BY_TASK_FIELD_NUMBER: _ClassVar[int]
     CASES_FIELD_NUMBER: _ClassVar[int]
@@ -226,6 +233,7 @@ class GetStatusResponse(_message.Message):
     SET_ASIDE_FIELD_NUMBER: _ClassVar[int]
     GATES_FIELD_NUMBER: _ClassVar[int]
     OPENINGS_FIELD_NUMBER: _ClassVar[int]
+    REMOVED_FIELD_NUMBER: _ClassVar[int]
     calls: int
     calls_by_task: _containers.ScalarMap[str, int]
     cases: _containers.MessageMap[str, Counts]
@@ -235,7 +243,8 @@ class GetStatusResponse(_message.Message):
     set_aside: int
     gates: _containers.MessageMap[str, GateStatus]
     openings: _containers.RepeatedCompositeFieldContainer[Opening]
-    def __init__(self, calls: _Optional[int] = ..., calls_by_task: _Optional[_Mapping[str, int]] = ..., cases: _Optional[_Mapping[str, Counts]] = ..., not_replayable: _Optional[_Mapping[str, Counts]] = ..., spool_bytes: _Optional[int] = ..., open_traces: _Optional[int] = ..., set_aside: _Optional[int] = ..., gates: _Optional[_Mapping[str, GateStatus]] = ..., openings: _Optional[_Iterable[_Union[Opening, _Mapping]]] = ...) -> None: ...
+    removed: _containers.MessageMap[str, Counts]
+    def __init__(self, calls: _Optional[int] = ..., calls_by_task: _Optional[_Mapping[str, int]] = ..., cases: _Optional[_Mapping[str, Counts]] = ..., not_replayable: _Optional[_Mapping[str, Counts]] = ..., spool_bytes: _Optional[int] = ..., open_traces: _Optional[int] = ..., set_aside: _Optional[int] = ..., gates: _Optional[_Mapping[str, GateStatus]] = ..., openings: _Optional[_Iterable[_Union[Opening, _Mapping]]] = ..., removed: _Optional[_Mapping[str, Counts]] = ...) -> None: ...
 
 class ListVerdictsRequest(_message.Message):
     __slots__ = ("gate", "page_size", "page_token")
