@@ -79,6 +79,8 @@ def test_the_hub_takes_all_that_the_sidecar_acknowledged(pair):
     grows.attributes[1].value.string_value += " " * (SIZE - request.ByteSize() - 8)
     partial = TRACES.response.FromString(sidecar.post(traces(grows, call)).content).partial_success
     assert (partial.rejected_spans, "limits.request_size" in partial.error_message) == (1, True)
+    [warning] = sidecar.said("rejected part of a request")
+    assert "limits.request_size" in warning["detail"]
     eventually(lambda: sidecar.metrics()("spangate_spool_bytes") == 0)
     assert sidecar.metrics()("spangate_forward_requests_total", outcome="refused") == 0
     assert hub.metrics()("spangate_items_rejected_total") == 0

@@ -404,5 +404,5 @@ def test_what_cannot_work_is_refused_before_any_call(team, provider, monkeypatch
     del team.sections["budget"]
     refused("no budget")
     monkeypatch.setitem(sys.modules, "gepa", None)
-    refused(r"spangate\[optimize\]")
+    refused(r"\.\[optimize\]")
     assert provider.requests == []

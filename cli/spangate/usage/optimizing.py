@@ -46,7 +46,7 @@ def optimize(
 ) -> None:
     """Evolve a model's system prompt."""
     if find_spec("gepa") is None:
-        raise SpangateError("optimize needs an extra: pip install 'spangate[optimize]'.")
+        raise SpangateError("optimize needs an extra: pip install '.[optimize]'.")
     from spangate.commands.optimize import run
 
     raise typer.Exit(

@@ -25,6 +25,7 @@ Spool = Callable[[str, bytes], Awaitable[bool]]
 TRANSPORTS = "grpc", "http"
 #: Carries the fingerprint of the key that a sidecar redacted with.
 KEY_HEADER = "spangate-redaction-key"
+_REJECTED = "rejected part of a request; more of this kind are only counted"
 OTHER_KEY = (
     "The sidecar and the hub have different redaction keys, so one value can get two "
     "placeholders. Give both the same SPANGATE_REDACTION_KEY."
@@ -128,6 +129,9 @@ class Ingest:
             self._received[signal].labels(transport).inc(accepted)
         if rejected:
             self._rejected.labels(signal.name).inc(rejected)
+            if _REJECTED not in self._explained:  # SDKs pass over a partial success in silence.
+                self._explained.add(_REJECTED)
+                log.warning(_REJECTED, extra={"detail": response.partial_success.error_message})
         if headers.get(KEY_HEADER, policy.fingerprint) != policy.fingerprint:
             # Kept all the same: it is redacted, and a refusal would only lose it.
             self._other_key.inc()

@@ -33,7 +33,7 @@ def load_names(config: Config) -> "Names":
     try:
         return _load(settings.model, settings.revision, tuple(settings.labels), settings.threshold)
     except ImportError:
-        raise config.fault(key, "needs an extra: pip install 'spangate[ner]'.") from None
+        raise config.fault(key, "needs an extra: pip install '.[ner]'.") from None
     except _Unsuitable as error:
         raise config.fault(key, str(error)) from None
     except Exception as error:
