@@ -15,7 +15,7 @@ async def test_a_gate_whose_run_cannot_be_recorded_stops_no_other(world, monkeyp
         finish(connection, declaration, *rest)
 
     monkeypatch.setattr(lifecycle, "finish", broken)
-    await world.traffic(10)
+    await world.traffic(16)  # Enough for whichever gate is the second attempt.
     other = {"task": "support", "candidate": "small", "reference": "big", "margin": 0.45}
     await world.start(gates={"g": {}, "other": other})
     running = asyncio.create_task(world.daemon.run())
