@@ -164,6 +164,13 @@ def _serve(bench: Bench) -> Iterator[Row]:
     bench.profile("`serve`", run)
 
 
+def _sampling(bench: Bench) -> Iterator[Row]:
+    """In the long run each call is also removed."""
+    spans = bench.scaled(_PAIRED_SPANS)
+    [runs] = bench.in_turns(_ServeRun(spans, place=lambda: _empty(limit=max(spans // 50, 1))))
+    yield Row("`serve` beyond its limit on cases", _whole(Figures.median(runs)))
+
+
 def _single(bench: Bench) -> Iterator[Row]:
     spans = bench.scaled(_SINGLE_SPANS)
     runs = {
@@ -266,6 +273,7 @@ def _footprint(bench: Bench) -> Iterator[Row]:
 PARTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "sidecar": _sidecar,
     "serve": _serve,
+    "sampling": _sampling,
     "fill": _fill,
     "reports": _reports,
     "full": _full,

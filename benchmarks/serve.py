@@ -36,8 +36,8 @@ def _reading(config: Config) -> Iterator[tuple[Callable[[], Status], Callable[[]
             runner.run(stack.aclose())
 
 
-def _cases(by_task: Mapping[str, Mapping[str, int]]) -> int:
-    return sum(sum(partitions.values()) for partitions in by_task.values())
+def _sum(by_task: Mapping[str, Mapping[str, int]]) -> int:
+    return sum(sum(counts.values()) for counts in by_task.values())
 
 
 def disk_of(folder: Path) -> tuple[int, int]:
@@ -57,6 +57,7 @@ def measure(
     idle: float,
     *,
     sections: Mapping[str, object] | None = None,
+    limit: int | None = None,
     command: str = "serve",
     collectors: int = 1,
     database: Sequence[int] = (),
@@ -69,6 +70,7 @@ def measure(
     spangate = Spangate(folder)
     spangate.environment |= SHARED_KEY
     curation = KEEP_ALL | {"settle": f"{min(1, idle / 8):.3f}s"}
+    curation |= {"max_cases_per_task": limit} if limit else {}
     curation["conversation_idle"] = f"{idle:.3f}s"
     spangate.configure(**{**(sections or {}), "curation": curation})
     config = load_config(folder / "spangate.yaml", {})
@@ -84,9 +86,13 @@ def measure(
         def finished() -> bool:
             nonlocal curated_at
             now = status()
-            if curated_at is None and now.calls >= before.calls + load.all_spans:
+            if (
+                curated_at is None
+                and now.calls + _sum(now.removed) >= before.calls + load.all_spans
+            ):
                 curated_at = time.monotonic()
-            return not (now.spool_bytes or now.open_traces or spare())
+            over = limit and max(now.calls_by_task.values(), default=0) > limit
+            return not (now.spool_bytes or now.open_traces or over or spare())
 
         # The clearing of the warm-up's traces falls into the measure, and counts against it.
         send(over_grpc, addresses, load.warm_up)
@@ -103,8 +109,10 @@ def measure(
     after = spangate.json("status")
     if after["spool_bytes"] or after["open_traces"] or after["set_aside"]:
         raise RuntimeError("`spangate status` shows work that waits, or that was set aside.")
-    require_all("New calls", after["calls"] - before.calls, load.all_spans)
-    require_all("New cases", cases := _cases(after["cases"]) - _cases(before.cases), load.all_spans)
+    removed = _sum(after["removed"])
+    require_all("New calls", after["calls"] + removed - before.calls, load.all_spans)
+    cases = _sum(after["cases"]) + removed - _sum(before.cases)
+    require_all("New cases", cases, load.all_spans)
     disk, in_use = disk_of(config.data_dir)
     return Figures(
         arrived=cases,
