@@ -132,7 +132,8 @@ def _use_write_ahead_log(path: Path) -> None:
     while True:
         try:
             with contextlib.closing(sqlite3.connect(path)) as connection:
-                connection.execute("PRAGMA page_size = 16384")  # Holds a typical call whole.
+                # Holds a typical call whole. A call also rewrites a page of each of five indexes.
+                connection.execute("PRAGMA page_size = 8192")
                 if not connection.execute("PRAGMA page_count").fetchone()[0]:
                     connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
                 connection.execute("PRAGMA journal_mode = WAL")
