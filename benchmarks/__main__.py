@@ -5,6 +5,7 @@ Usage: make bench [ONLY="sidecar serve"] [SCALE=0.1] [ROUNDS=1] [FOLDER=DIR] [PR
 Parts:
   sidecar     received, redacted, durable and forwarded
   serve       to a curated case, and on until nothing waits
+  sampling    `serve` beyond its limit on cases
   fill        a store of a million calls, for the next two
   reports     /metrics and `status` on that store
   full        `serve` on that store, against an empty one
