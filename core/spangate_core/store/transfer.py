@@ -54,7 +54,8 @@ def copy_into(target: Connection, source: Path) -> dict[str, int]:
                 f"{source} has format {stated}, and this release writes {HEAD}, so nothing was "
                 "copied. Copy it with the release that last upgraded it."
             )
-        version = origin.exec_driver_sql("PRAGMA data_version").scalar()
+        origin.exec_driver_sql("BEGIN")
+        news = _news(origin)
         for table in tables:
             for rows in origin.execute(select(table)).mappings().partitions(_ROWS_AT_ONCE):
                 target.execute(insert(table), [dict(row) for row in rows])
@@ -62,6 +63,22 @@ def copy_into(target: Connection, source: Path) -> dict[str, int]:
             if counts[table.name] and (serial := table.autoincrement_column) is not None:
                 sequence = func.pg_get_serial_sequence(table.name, serial.name)
                 target.execute(select(func.setval(sequence, func.max(serial))))
-        if origin.exec_driver_sql("PRAGMA data_version").scalar() != version:
+        origin.rollback()  # Out of the snapshot.
+        if _news(origin) != news:
             raise StoreError(f"{source} changed meanwhile, so nothing was copied. Stop it first.")
     return counts
+
+
+def _news(origin: Connection) -> list[object]:
+    """Return what moves when something new comes in or is paid for.
+
+    An idle server writes too, but only what its successor does again: curation, retention, leases.
+    """
+    marks = (
+        func.sum(schema.spend.c.calls),
+        func.max(schema.reservations.c.expires_at),
+        func.max(schema.audit.c.id),
+        *(func.max(t.c.at) for t in (schema.labels, schema.item_labels, schema.outcomes)),
+    )
+    queued = text("SELECT sum(seq) FROM sqlite_sequence WHERE name IN ('spool', 'outbox')")
+    return [origin.scalar(queued), *(origin.scalar(select(mark)) for mark in marks)]
