@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import NamedTuple, Self
 
-from genai_prices.data_snapshot import get_snapshot
+from genai_prices.data_snapshot import DataSnapshot, get_snapshot
 from genai_prices.types import ModelInfo, ModelPrice, TieredPrices
 
 from spangate_core.calls import Call, Usage, model_family
@@ -187,8 +187,10 @@ def _recorded(name: str, seller: str | None, period: int, *, chat: bool) -> Pric
 
 @functools.lru_cache(maxsize=1024)
 def _entry(name: str, seller: str | None) -> ModelInfo | None:
+    # A new one, since a snapshot remembers every name that it was ever asked for.
+    table = DataSnapshot(get_snapshot().providers, from_auto_update=False)
     try:
-        return get_snapshot().find_provider_model(name, None, seller, None)[1]
+        return table.find_provider_model(name, None, seller, None)[1]
     except LookupError:
         return None
 

@@ -1,3 +1,5 @@
+import gc
+import sys
 import tracemalloc
 from datetime import UTC, datetime
 
@@ -104,6 +106,19 @@ def test_a_huge_name_is_not_kept_in_memory():
     held = max(trace.size for trace in tracemalloc.take_snapshot().traces)
     tracemalloc.stop()
     assert held < 10**5
+
+
+@pytest.mark.parametrize("start", ["unknown", "claude-sonnet-4-5"])
+def test_endless_model_names_do_not_fill_the_memory(start):
+    def blocks_after(numbers):
+        for n in numbers:
+            names = {"model": f"{start}-{n}", "provider": "anthropic"}
+            PRICES.cost_of(Call(trace_id="t", span_id="s", started_at=NOW, usage=USAGE, **names))
+        gc.collect()
+        return sys.getallocatedblocks()
+
+    full = blocks_after(range(1100))
+    assert blocks_after(range(1100, 2100)) - full < 500
 
 
 def test_the_worst_case_takes_the_dearest_input_rate():
