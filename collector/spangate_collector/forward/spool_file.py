@@ -15,9 +15,9 @@ from spangate_core.errors import StoreError
 log = logging.getLogger(__name__)
 
 FILE_NAME = "spool.db"
-#: Kept in ``user_version``. Raise it with any change that an earlier release would misread.
+#: Kept in ``user_version``. CONTRIBUTING.md says how to change it so that a rollback works.
 _FORMAT = 1
-_SCHEMA = f"""
+_SCHEMA = """
 PRAGMA page_size = 16384;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
@@ -26,8 +26,9 @@ CREATE TABLE IF NOT EXISTS outbox (
     id INTEGER PRIMARY KEY, destination TEXT NOT NULL, signal TEXT NOT NULL, request BLOB NOT NULL
 );
 CREATE INDEX IF NOT EXISTS outbox_by_destination ON outbox (destination);
-PRAGMA user_version = {_FORMAT};
 """
+# By name, since a later release may have added columns.
+_ADD = "INSERT INTO outbox (destination, signal, request) VALUES (?, ?, ?)"
 
 #: A destination, a signal, and a request as protobuf compressed with zstd.
 Row = tuple[str, str, bytes]
@@ -61,7 +62,7 @@ class SpoolFile:
         with self._reported():
             self._keep_in_place()
             with self._connection:
-                self._connection.executemany("INSERT INTO outbox VALUES (NULL, ?, ?, ?)", rows)
+                self._connection.executemany(_ADD, rows)
 
     def oldest(self, destination: str, after: int = 0) -> list[Queued]:
         # A backlog is saved even if nothing more arrives, and sent even if it cannot be saved.
@@ -98,14 +99,16 @@ class SpoolFile:
         self._note(path)
 
     def _check_format(self) -> None:
+        """Refuse a newer format, unless it only added what this release can ignore."""
         if not self._path.exists():
             self._path.touch(mode=0o600)
         # A connection that may write folds the journal into the file as it closes.
         mode = "ro" if self._journal.exists() else "rw"
         uri = f"{self._path.absolute().as_uri()}?mode={mode}"
         with contextlib.closing(sqlite3.connect(uri, uri=True)) as connection:
-            (version,) = connection.execute("PRAGMA user_version").fetchone()
-        if version > _FORMAT:
+            version = _format(connection)
+            too_new = version > _FORMAT and (_oldest_reader(connection) or version) > _FORMAT
+        if too_new:
             raise StoreError(
                 f"spool {self._path} was written by a later release: its format is {version}, and "
                 f"this one reads up to {_FORMAT}. Upgrade Spangate, or use another data_dir."
@@ -115,6 +118,9 @@ class SpoolFile:
         with contextlib.ExitStack() as stack:
             connection = stack.enter_context(contextlib.closing(sqlite3.connect(self._path)))
             connection.executescript(_SCHEMA)
+            # A later release's format stays, or that release would migrate the file again.
+            if _format(connection) < _FORMAT:
+                connection.execute(f"PRAGMA user_version = {_FORMAT}")
             stack.pop_all()
         self._connection = connection
         self._note(self._path, self._journal, self._index)
@@ -176,6 +182,18 @@ class SpoolFile:
             raise StoreError(f"spool {self._path}: {error.strerror}. Check data_dir.") from None
         except sqlite3.Error as error:
             raise StoreError(f"spool {self._path}: {error}.") from None
+
+
+def _format(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _oldest_reader(connection: sqlite3.Connection) -> int | None:
+    """Return the oldest format whose release can use this spool, if a later one has stated it."""
+    if not connection.execute("PRAGMA table_info(identity)").fetchall():
+        return None
+    stated = "SELECT CAST(value AS INTEGER) FROM identity WHERE name = 'oldest_reader'"
+    return next((int(value) for (value,) in connection.execute(stated)), None)
 
 
 def _inode(path: Path) -> _Inode:

@@ -13,6 +13,13 @@ from spangate_core.errors import StoreError
 from tests.collector.forward.test_outbox import empty
 
 CONFIG = Config(forward=[{"endpoint": "127.0.0.1:1", "name": "hub"}])
+#: What an imagined later release does to a spool.
+ADDITIONS = """
+    ALTER TABLE outbox ADD COLUMN tries INTEGER NOT NULL DEFAULT 0;
+    CREATE TABLE notes AS SELECT 'kept';
+    CREATE TABLE identity (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+    PRAGMA user_version = 2
+"""
 
 
 @pytest.fixture
@@ -84,16 +91,21 @@ async def test_a_sender_that_goes_away_holds_up_no_other(folder):
 
 
 @pytest.mark.parametrize("crashed", [False, True])
-async def test_a_spool_of_a_later_release_is_refused_and_left_unchanged(folder, tmp_path, crashed):
+@pytest.mark.parametrize(
+    "mark",
+    ["INSERT INTO identity VALUES ('oldest_reader', 2)", "", "DROP TABLE identity"],
+    ids=["too new", "no row", "no table"],
+)
+async def test_a_spool_too_new_is_refused_and_left_unchanged(folder, tmp_path, crashed, mark):
     def files():
         kept = (path for path in folder.iterdir() if path.name in ("spool.db", "spool.db-wal"))
         return {path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in kept}
 
-    async with open_local(written := tmp_path / "later"):
-        pass
+    async with open_local(written := tmp_path / "later") as outbox:
+        await outbox.push(CONFIG, "traces", b"waiting")
     with contextlib.closing(sqlite3.connect(written / "spool.db")) as later:
         assert later.execute("PRAGMA user_version").fetchall() == [(1,)]
-        later.execute("PRAGMA user_version = 2")
+        later.executescript(f"{ADDITIONS}; {mark}")
         if not crashed:
             later.close()
         shutil.copytree(written, folder)
@@ -101,3 +113,19 @@ async def test_a_spool_of_a_later_release_is_refused_and_left_unchanged(folder, 
     with pytest.raises(StoreError, match="later release: its format is 2"):
         await open_local(folder).__aenter__()
     assert (files(), len(before)) == (before, 1 + crashed)
+
+
+async def test_a_spool_of_the_next_release_is_used_and_keeps_its_format(folder):
+    async with open_local(folder) as outbox:
+        await outbox.push(CONFIG, "traces", b"theirs")
+    with contextlib.closing(sqlite3.connect(folder / "spool.db")) as later:
+        later.executescript(f"{ADDITIONS}; INSERT INTO identity VALUES ('oldest_reader', 1)")
+    async with open_local(folder) as outbox:
+        await outbox.push(CONFIG, "traces", b"ours")
+        (folder / "spool.db").unlink()  # Its copy must be as new.
+        await outbox.push(CONFIG, "logs", b"more")
+        assert [each for _, each in await empty(outbox, "hub")] == [b"theirs", b"ours", b"more"]
+    with contextlib.closing(sqlite3.connect(folder / "spool.db")) as later:
+        # Or the next release would add its columns a second time.
+        assert later.execute("PRAGMA user_version").fetchall() == [(2,)]
+        assert later.execute("SELECT * FROM notes").fetchall() == [("kept",)]
