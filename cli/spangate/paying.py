@@ -18,14 +18,15 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from spangate.garbage import collect_rarely
 from spangate.listing import require_task
 from spangate.render import console, table
+from spangate.store_key import require_key
 from spangate_core import logs
 from spangate_core.calls import JsonObject
 from spangate_core.config import RECORDED
 from spangate_core.errors import SpangateError
 from spangate_core.money import format_usd, limit_in_nanos, to_usd
-from spangate_core.redact import Redactor, key_fingerprint, load_key
+from spangate_core.redact import Redactor, load_key
 from spangate_core.settings import Settings
-from spangate_core.store import Database, Lane, identity, open_store
+from spangate_core.store import Database, open_store
 from spangate_gate.held import Held, Lack, Stopping
 from spangate_gate.replay.replayer import Replayer
 from spangate_gate.trials import Quote, Trials
@@ -157,7 +158,7 @@ async def session(
     async with open_store(config, create=False) as store:
         await require_task(store, config, task)
         key = load_key(config, settings.environment)
-        await store.commit(Lane.SCHEMA, identity.require_key, key_fingerprint(key))
+        await require_key(store, key)
         collect_rarely()
         redactor = Redactor(key, config)
         replayer = Replayer(config, settings.environment, store, redactor, time.time, stop, cap)

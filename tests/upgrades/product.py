@@ -17,13 +17,14 @@ import yaml
 from prometheus_client import CollectorRegistry
 
 from spangate.main import _exit_code
+from spangate.store_key import require_key
 from spangate_collector.forward.forwarder import Forwarder, connect
 from spangate_collector.forward.series import ForwardSeries
 from spangate_collector.forward.stored import StoredOutbox
 from spangate_collector.receivers import receive
 from spangate_core.redact import key_fingerprint
 from spangate_core.settings import Settings
-from spangate_core.store import Lane, identity, open_store
+from spangate_core.store import open_store
 from spangate_gate.daemon import Daemon
 from tests.support import wire_chat
 from tests.support.provider import WIRES, FakeProvider
@@ -175,7 +176,7 @@ class Product:
     def _on_store(self, work):
         async def opened():
             async with open_store(settings.config) as store:
-                await store.commit(Lane.SCHEMA, identity.require_key, key_fingerprint(KEY.encode()))
+                await require_key(store, KEY.encode())
                 await work(settings, store)
 
         settings = Settings.load(None)

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from spangate.render import print_json
 from spangate.seal import user
+from spangate.store_key import require_key
 from spangate_collector.forget.erase import Erasure
 from spangate_collector.forget.subject import Subject, spellings_of
 from spangate_core.errors import SpangateError
-from spangate_core.redact import Redactor, key_fingerprint, load_key
+from spangate_core.redact import Redactor, load_key
 from spangate_core.settings import Settings
-from spangate_core.store import Lane, audit, erasure, identity, open_store
+from spangate_core.store import Lane, audit, erasure, open_store
 from spangate_core.store.opening import FILE_NAME
 
 _SHORTEST_VALUE = 3
@@ -49,7 +50,7 @@ async def _forget(
     async with open_store(config, create=False) as store:
         key = load_key(config, settings.environment)
         # Another key gives other placeholders, and so would find nothing.
-        await store.commit(Lane.SCHEMA, identity.require_key, key_fingerprint(key))
+        await require_key(store, key)
         spellings = spellings_of(given, Redactor(key, config))
         work = Erasure(Subject(spellings, is_conversation=is_conversation), store, time.time)
         if dry_run:

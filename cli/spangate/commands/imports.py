@@ -13,6 +13,7 @@ from rich.progress import Progress
 
 from spangate.garbage import collect_rarely
 from spangate.render import console, one_line, print_json
+from spangate.store_key import require_key
 from spangate_collector.files.delivery import Delivered, Delivery
 from spangate_collector.files.formats import FORMATS
 from spangate_collector.files.reading import STANDARD_INPUT, Reader, Reading, find_files
@@ -21,10 +22,10 @@ from spangate_collector.files.stage import Stage
 from spangate_core import logs
 from spangate_core.config.section import suggest
 from spangate_core.errors import SpangateError
-from spangate_core.redact import Redactor, key_fingerprint, load_key
+from spangate_core.redact import Redactor, load_key
 from spangate_core.redact.otlp import OtlpRedactor
 from spangate_core.settings import Settings
-from spangate_core.store import Lane, identity, open_store, tallies
+from spangate_core.store import open_store, tallies
 from spangate_core.store.tallies import Tally
 
 _NAMES_SHOWN = 8
@@ -96,7 +97,7 @@ async def _import(
     redactor = OtlpRedactor(Redactor(key, config))
     progress = Progress(console=console(stderr=True), transient=True)
     async with open_store(config) as store:
-        await store.commit(Lane.SCHEMA, identity.require_key, key_fingerprint(key))
+        await require_key(store, key)
         collect_rarely()
         earlier = await store.read(tallies.total, Tally.SET_ASIDE)
         shown = progress if sys.stderr.isatty() else contextlib.nullcontext()

@@ -16,7 +16,7 @@ from spangate_collector.forward.series import ForwardSeries, queue_metrics
 from spangate_collector.receivers import receive
 from spangate_core.access import INGEST_ROLES, require_guarded
 from spangate_core.errors import ConfigError, StoreError
-from spangate_core.redact import Redactor, key_fingerprint
+from spangate_core.redact import key_fingerprint
 from spangate_core.settings import Settings
 from spangate_core.tls import read_authority
 
@@ -26,7 +26,6 @@ log = logging.getLogger(__name__)
 def check_collecting(settings: Settings) -> None:
     for listener in ("otlp_grpc", "otlp_http"):
         require_guarded(settings, listener, INGEST_ROLES)
-    Redactor(b"only to see that the rules compile", settings.config)
     own = {str(settings.config.listen.otlp_grpc), str(settings.config.listen.otlp_http)}
     for destination in settings.config.forward:
         if urlsplit(destination.endpoint).netloc.replace("localhost", "127.0.0.1") in own:

@@ -8,7 +8,6 @@ from spangate.service.process import Process
 from spangate_collector.assemble import has_waiting_calls
 from spangate_core.access import API_ROLES, require_guarded
 from spangate_core.diagnose.listeners import Listeners, probe
-from spangate_core.redact import Redactor
 from spangate_core.settings import Settings
 from spangate_core.store import Database
 from spangate_gate.abtest.watching import abtest_metrics, keep_counting
@@ -23,7 +22,6 @@ from spangate_gate.web.site import Site
 
 def check_gating(settings: Settings) -> None:
     require_guarded(settings, "api", API_ROLES)
-    Redactor(b"only to see that the rules compile", settings.config)
     check_gates(settings.config, time.time())
 
 

@@ -6,20 +6,20 @@ from prometheus_client.core import Metric
 
 from spangate.service.collecting import start_collecting
 from spangate.service.process import Process
+from spangate.store_key import require_key
 from spangate_collector.forward.series import spool_metrics
 from spangate_collector.forward.stored import StoredOutbox
 from spangate_collector.metrics import curation_metrics
 from spangate_collector.pipeline import Pipeline
 from spangate_collector.retention import Retention
 from spangate_core.errors import StoreError
-from spangate_core.redact import key_fingerprint, load_key
+from spangate_core.redact import load_key
 from spangate_core.store import (
     Connection,
     Database,
     Lane,
     conversations,
     dates,
-    identity,
     open_store,
     spool,
 )
@@ -30,7 +30,7 @@ async def attach_store(process: Process) -> tuple[Database, bytes]:
     config, environment = process.settings().config, process.settings().environment
     key = load_key(config, environment)
     store = await process.stack.enter_async_context(open_store(config))
-    await store.commit(Lane.SCHEMA, identity.require_key, key_fingerprint(key))
+    await require_key(store, key)
     process.probes += [lambda: store.read(spool.size), store.require_writable]
 
     def series(connection: Connection) -> list[Metric]:

@@ -20,6 +20,7 @@ from spangate_core.clock import wait
 from spangate_core.config import DEFAULT_FILE, Address
 from spangate_core.errors import SpangateError
 from spangate_core.monitoring import Source, monitoring_app
+from spangate_core.redact import Redactor
 from spangate_core.serving import serve_http
 from spangate_core.settings import Settings
 
@@ -111,6 +112,7 @@ def run(
     """``checks`` refuse a config, at start and at every reload."""
 
     def check(settings: Settings) -> None:
+        Redactor(b"only to see that the rules compile", settings.config)
         for each in checks:
             each(settings)
 
