@@ -30,7 +30,7 @@ _PLAIN = {
     ),
     Tally.FEEDBACK: (
         "spangate_feedback_total",
-        "Evaluation results and outcomes: attached, unclear, or unmatched after 30 days.",
+        "Evaluation results and outcomes: attached, unclear, or unmatched after their wait.",
         ["result"],
     ),
     Tally.SET_ASIDE: (

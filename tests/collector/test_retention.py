@@ -14,7 +14,8 @@ from spangate_core.clock import DAY, HOUR
 from spangate_core.store import Lane, cases, completions, labels, schema, spool
 from spangate_core.store.sql import pack
 from tests.support.clock import ManualClock
-from tests.support.telemetry import chat, said, span, traces
+from tests.support.feedback import result, score
+from tests.support.telemetry import chat, logs, said, span, traces
 
 SYSTEM = said("system", "You answer the questions of a shop's customers. " * 10)
 COUNTERS = {"identity", "tallies", "names", "traffic", "sorting", "retention"}
@@ -324,3 +325,31 @@ async def test_a_failed_call_does_not_take_the_answers_to_its_retry(
     await timeline.after(20 * DAY)
     assert await sweep() == {"age": 1}
     assert (await rows())["completions"] == 1
+
+
+async def test_feedback_waits_for_its_call_no_longer_than_retention(timeline, sweep, rows):
+    wrong = score("review", "fail", expected="the right answer")
+    await timeline.send(logs(result(span(), wrong)))
+    await timeline.after(DAY)
+    await timeline.send(logs(result(late := turn("late"), wrong)))
+    await timeline.after(DAY - HOUR)
+    await sweep(retention="2d")
+    assert (await rows())["feedback"] == 2
+
+    await timeline.after(2 * HOUR)
+    await sweep(retention="2d")
+    assert await rows() == {"feedback": 1}
+    assert await timeline.metric("feedback_total") == {("unmatched",): 1}
+    await timeline.curate(late)
+    assert (await timeline.answers())["late"][0] == "the right answer"
+
+
+async def test_a_removed_call_that_is_sent_again_gets_its_feedback_again(timeline, sweep, rows):
+    call = turn("a")
+    for _ in range(2):
+        await timeline.send(logs(result(call, score("review", "fail", expected="no"))))
+        await timeline.curate(call)
+        assert (await timeline.answers())["a"][0] == "no"
+        await timeline.after(3 * DAY)
+        assert await sweep(retention="2d") == {"age": 1}
+    assert await timeline.metric("feedback_total") == {("attached",): 2}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, delete, or_, select, update
+from sqlalchemy import Connection, Select, delete, or_, select, update
 
 from spangate_core.cases import Provenance
 from spangate_core.clock import DAY
@@ -12,6 +12,7 @@ from spangate_core.store.calls import Filed
 from spangate_core.store.schema import feedback
 from spangate_core.store.sql import among, chunks, pack, unpack, upsert
 
+#: The longest wait. A shorter retention ends it sooner.
 PATIENCE = 30 * DAY
 
 
@@ -102,6 +103,13 @@ def finish(connection: Connection, ids: Iterable[str]) -> None:
 def remove(connection: Connection, ids: Iterable[str]) -> None:
     for chunk in chunks(ids):
         connection.execute(delete(feedback).where(feedback.c.id.in_(chunk)))
+
+
+def parked_since(before: float) -> Select[str, bool]:
+    """Select the ids of what came before then and is not due, and whether each still waits."""
+    column = feedback.c
+    parked = column.due_at == column.expires_at, column.due_at < before + PATIENCE
+    return select(column.id, column.body.is_not(None)).where(*parked).order_by(column.due_at)
 
 
 def _read(body: bytes) -> Feedback:

@@ -16,6 +16,7 @@ from spangate_core.store import (
     bodies,
     cases,
     completions,
+    feedback,
     optimizations,
     pairs,
     replays,
@@ -145,10 +146,16 @@ def has_loose_ends(connection: Connection, now: float, before: float) -> bool:
 
 
 def tie_up(connection: Connection, now: float, before: float, again: int, limit: int) -> None:
-    """Remove some of the threads and outcomes that have no call, and what was set aside."""
+    """Remove some of the threads, outcomes and feedback without a call, and what was set aside."""
     due = _loose_ends(now, before)
     old = due["set_aside"].limit(limit)
     connection.execute(delete(schema.set_aside).where(schema.set_aside.c.id.in_(old)))
+
+    # The ids of what was attached go too, so that a call that is sent again can have it again.
+    parked = connection.execute(due["feedback"].limit(limit)).all()
+    feedback.remove(connection, [key for key, _ in parked])
+    if unmatched := sum(waits for _, waits in parked):
+        tallies.add(connection, {(Tally.FEEDBACK, "unmatched", ""): unmatched})
 
     found = connection.scalars(due["threads"].limit(limit)).all()
     these = among(connection, threads.c.digest, found)
@@ -169,6 +176,7 @@ def _loose_ends(now: float, before: float) -> dict[str, Select[*tuple[Any, ...]]
     thread, outcome = threads.c, outcomes.c
     return {
         "set_aside": select(schema.set_aside.c.id).where(schema.set_aside.c.at < before),
+        "feedback": feedback.parked_since(before),
         "threads": select(thread.digest)
         .where(thread.check_at <= int(now))
         .order_by(thread.check_at),
