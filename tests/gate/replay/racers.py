@@ -1,5 +1,7 @@
 """Eight processes that ask questions until the budget is spent. Each question names its process.
 
+Every tenth goes to the model "late", and the rest to "small".
+
 Usage: python -m tests.gate.replay.racers CONFIG
 """
 
@@ -19,7 +21,7 @@ from spangate_core.store.ledger import Account
 from spangate_gate.held import Held, Lack
 from spangate_gate.replay.replayer import Replayer
 
-PROCESSES, WORKERS = 8, 4
+PROCESSES = 8
 
 
 async def race(config, start):
@@ -28,8 +30,9 @@ async def race(config, start):
     async def work():
         for number in numbers:
             request = Request([{"role": "user", "content": f"{os.getpid()} {number}"}])
+            model = "late" if number % 10 == 3 else "small"
             try:
-                await replayer.ask(Account("g", "small", "replay"), request)
+                await replayer.ask(Account("g", model, "replay"), request)
             except Held as held:
                 if held.cause is Lack.BUDGET:
                     return
@@ -39,7 +42,8 @@ async def race(config, start):
         redactor = Redactor(b"k" * 32, config)
         replayer = Replayer(config, {}, store, redactor, time.time, asyncio.Event())
         start.wait()
-        await asyncio.gather(*(work() for _ in range(WORKERS)))
+        workers = 2 * config.providers["fake"].concurrency  # More than may hold a reservation.
+        await asyncio.gather(*(work() for _ in range(workers)))
         await replayer.close()
 
 

@@ -12,10 +12,11 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from sqlalchemy import func, select
 
 from spangate_core.clock import DAY
 from spangate_core.errors import StoreError
-from spangate_core.store import ledger, open_store
+from spangate_core.store import ledger, open_store, schema
 from spangate_gate.held import Held
 from tests.gate.replay.asking import FREE, USUAL, WORST, until
 from tests.support.databases import ON_BOTH
@@ -29,25 +30,39 @@ def tally(billed):
     return sum(1000 * read + 4000 * written for *_, read, written in billed)
 
 
+def reservations_by_process(connection):
+    column = schema.reservations.c
+    query = select(func.count()).where(column.model == "small").group_by(column.holder)
+    return connection.scalars(query).all()
+
+
 @ON_BOTH
-async def test_eight_processes_cannot_cross_a_cap(settings, store, provider, booked, tmp_path):
-    cap, numbers, over, bills = 300_000_000, itertools.count(1), threading.Event(), []
-    faults = {7: "no usage", 11: "429", 13: "503", 17: "dropped", 19: "late"}
-    killed, lock = set(), threading.Lock()
+@pytest.mark.parametrize(("concurrency", "ahead", "calls"), [(4, 0, 150), (16, 8, 350)])
+async def test_eight_processes_cannot_cross_a_cap(
+    settings, store, provider, booked, tmp_path, concurrency, ahead, calls
+):
+    cap, numbers, bills = calls * 2_000_000, itertools.count(1), []
+    faults = {7: "no usage", 11: "429", 13: "503", 17: "dropped"}
+    killed, lock, started, over = set(), threading.Lock(), threading.Event(), threading.Event()
+
+    def kind_of(process):
+        number = next(numbers)
+        if number > calls / 6 * (len(killed) + 1) and len(killed) < 3 and process not in killed:
+            killed.add(process)
+            os.kill(process, signal.SIGKILL)
+            return "killed"
+        return next((kind for step, kind in faults.items() if number % step == 0), "answered")
 
     def answer(body):
+        started.wait(PATIENCE)
+        process, own = map(int, question(body).split())
         with lock:
-            number, process = next(numbers), int(question(body).split()[0])
-            kind = next((kind for step, kind in faults.items() if number % step == 0), "answered")
-            if number > 40 * (len(killed) + 1) and len(killed) < 3 and process not in killed:
-                kind = "killed"
-                killed.add(process)
-                os.kill(process, signal.SIGKILL)
+            kind = "late" if body["model"] == "late" else kind_of(process)
         if kind == "429":
             return error(429, Retry_After=0)
         # Close to the worst case, so that one call too many shows. The fake bills what it has
         # begun, whether or not the answer arrives.
-        usage = 1150, body["max_tokens"] - (number % 20 if kind == "answered" else 0)
+        usage = 1150, body["max_tokens"] - (own % 20 if kind == "answered" else 0)
         bills.append((kind, *usage))
         if kind == "late":
             over.wait(PATIENCE)
@@ -55,20 +70,35 @@ async def test_eight_processes_cannot_cross_a_cap(settings, store, provider, boo
         return failures.get(kind) or completion("a", usage=None if kind == "no usage" else usage)
 
     provider.answer = answer
-    fake = {"concurrency": 4, "timeout": "1s"}
-    settings(budget={"total_usd": cap / 1e9}, providers={"fake": fake}, models=SHORT)
+    # Only late calls time out. If the others could, a process might spend the budget and end while
+    # the fake lags, before the call that was to kill it is read.
+    providers = {
+        "fake": {"concurrency": concurrency, "timeout": f"{PATIENCE}s"},
+        "slow": {"base_url": provider.url, "timeout": "1s", "concurrency": 8},
+    }
+    late = {"provider": "slow", "model": "late", "price": {"input": 1, "output": 4}}
+    models = SHORT | {"late": late | SHORT["small"]}
+    settings(budget={"total_usd": cap / 1e9}, providers=providers, models=models)
     command = sys.executable, "-m", "tests.gate.replay.racers", tmp_path / "spangate.yaml"
     race = await asyncio.create_subprocess_exec(
         *command, cwd=Path(__file__).parents[3], stdout=subprocess.PIPE, start_new_session=True
     )
     try:
-        exits, _ = await asyncio.wait_for(race.communicate(), PATIENCE)
+        async with asyncio.timeout(PATIENCE):
+            # Nothing is answered until each process has reserved all that it may.
+            while await store.read(reservations_by_process) != [concurrency + ahead] * 8:
+                await asyncio.sleep(0.02)
+            started.set()
+            exits, _ = await race.communicate()
     finally:
+        started.set()
         over.set()
         if race.returncode is None:
             os.killpg(race.pid, signal.SIGKILL)
     assert Counter(map(int, exits.split())) == {0: 5, -signal.SIGKILL: 3}
-    assert {kind for kind, *_ in bills} == {"answered", "killed", *faults.values()} - {"429"}
+    assert {kind for kind, *_ in bills} == {"answered", "killed", "late", *faults.values()} - {
+        "429"
+    }
     assert tally(bills) <= await booked() <= cap
     assert await booked() > 0.9 * cap
 
