@@ -7,6 +7,8 @@ from sqlalchemy import Connection, delete, select
 from spangate_core.store.schema import halts
 from spangate_core.store.sql import upsert
 
+_IN_FORCE = select(halts).order_by(halts.c.at)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Halt:
@@ -23,9 +25,7 @@ def add(connection: Connection, halt: Halt) -> None:
 
 
 def in_force(connection: Connection) -> list[Halt]:
-    return [
-        Halt(**row) for row in connection.execute(select(halts).order_by(halts.c.at)).mappings()
-    ]
+    return [Halt(**row) for row in connection.execute(_IN_FORCE).mappings()]
 
 
 def lift(connection: Connection, model: str) -> int:

@@ -104,6 +104,11 @@ class Endpoint:
         finally:
             self._turns.release()
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether a call would have to wait for a connection."""
+        return self._connections.locked()
+
     @contextlib.asynccontextmanager
     async def connection(self) -> AsyncIterator[httpx.AsyncBaseTransport]:
         """Within a turn. It waits at most for one call in flight."""

@@ -13,7 +13,7 @@ from spangate_core.clock import Clock, wait
 from spangate_core.config import Config
 from spangate_core.digest import digest
 from spangate_core.redact import Redactor
-from spangate_core.store import Connection, Database, Lane, completions
+from spangate_core.store import Connection, Database, Lane, completions, halts
 from spangate_core.store.halts import Halt
 from spangate_core.store.ledger import Account
 from spangate_core.store.names import tidy
@@ -72,10 +72,12 @@ class Replayer:
         self.halted: Held | None = None
         self._asking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._finding = Batch[str, Completion | None](lambda keys: store.read(_find, keys))
+        self._checking = Batch[str, bool](lambda targets: store.read(_are_halted, targets))
 
     async def close(self) -> None:
         await self.cap.close()
         await self._finding.drain()
+        await self._checking.drain()
         for endpoint in self.planner.endpoints.values():
             await endpoint.close()
         await self._spans.close()
@@ -174,7 +176,11 @@ class Replayer:
             bill = await settling.enter_async_context(self.cap.spend(account, plan))
             if isinstance(bill, Completion):
                 return bill
+            waits = plan.endpoint.is_busy
             client = await calling.enter_async_context(plan.endpoint.connection())
+            # Its reservation may be a whole call old, and another process may have halted it since.
+            if waits and await self._checking.submit(plan.target):
+                return None
             # It may have had to wait, and the ledger must be asked again after any halt.
             if not self._may_call(plan) or self.halted is not halted:
                 return None
@@ -254,3 +260,8 @@ def _is_retried(fault: Fault, retries: int) -> bool:
 def _find(connection: Connection, fingerprints: list[str]) -> list[Completion | None]:
     found = completions.find(connection, fingerprints)
     return [Completion.from_json(found[key]) if key in found else None for key in fingerprints]
+
+
+def _are_halted(connection: Connection, targets: list[str]) -> list[bool]:
+    halted = {halt.endpoint for halt in halts.in_force(connection)}
+    return [target in halted for target in targets]

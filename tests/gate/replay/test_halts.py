@@ -12,9 +12,9 @@ from spangate_core.clock import DAY
 from spangate_core.errors import SpangateError
 from spangate_core.store import schema
 from spangate_gate.held import Held
-from tests.gate.replay.asking import FREE, WORST
+from tests.gate.replay.asking import FREE, USUAL, WORST
 from tests.support.databases import ON_BOTH
-from tests.support.provider import Stream, completion
+from tests.support.provider import Stream, completion, question
 from tests.support.spangate import PATIENCE
 
 TEN_TOKENS = {"small": {"params": {"max_tokens": 10}}}
@@ -87,6 +87,28 @@ async def test_those_that_reserved_ahead_are_halted_too(replayer, provider, stor
     released.set()
     await asking
     assert (len(provider.requests), await booked()) == (16, 16 * (100 * 1000 + 5000 * 4000))
+
+
+@ON_BOTH
+async def test_those_that_reserved_ahead_in_another_process_are_halted_too(
+    replayer, provider, store, booked
+):
+    def answer(body):
+        if question(body) == "dear":
+            return completion("a", usage=(100, 5000))
+        assert released.wait(PATIENCE)
+        return "a"
+
+    released, provider.answer = threading.Event(), answer
+    ask = replayer(providers={"fake": {"concurrency": 16}})
+    asking = asyncio.gather(*(ask(f"q{n}") for n in range(40)), return_exceptions=True)
+    reserved = select(func.count()).select_from(schema.reservations)
+    while (await store.read(lambda db: db.scalar(reserved)), len(provider.requests)) != (24, 16):
+        assert not asking.done()
+    await replayer()("dear")
+    released.set()
+    assert sum("is halted" in str(each) for each in await asking) == 24
+    assert (len(provider.requests), await booked()) == (17, 16 * USUAL + 100 * 1000 + 5000 * 4000)
 
 
 @pytest.mark.parametrize(("usd", "models"), [(0.5, {}), (0.001, FREE)])
