@@ -87,6 +87,7 @@ async def test_eight_processes_cannot_cross_a_cap(
         async with asyncio.timeout(PATIENCE):
             # Nothing is answered until each process has reserved all that it may.
             while await store.read(reservations_by_process) != [concurrency + ahead] * 8:
+                assert race.returncode is None
                 await asyncio.sleep(0.02)
             started.set()
             exits, _ = await race.communicate()
