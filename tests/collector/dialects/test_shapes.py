@@ -259,3 +259,16 @@ def test_the_short_cut_for_plain_messages_changes_nothing(messages):
     # A key that nothing reads takes a message the long way.
     short, long = Transcript(messages), Transcript([each | {"unread": 1} for each in messages])
     assert (short.messages, short.lost, short.media) == (long.messages, long.lost, long.media)
+
+
+def test_a_great_many_tool_calls_are_joined_and_linked():
+    """At a cost that grows with the square of the calls, this would take a quarter of an hour."""
+    names = [str(n) for n in range(50_000)]
+    called = [
+        HELLO | {"tool_calls": [{"id": f"c{name}", "function": FUNCTION | {"name": name}}]}
+        for name in names
+    ]
+    results = [{"role": "tool", "name": name, "content": "1"} for name in reversed(names)]
+    joined, *answered = Transcript(called + results).messages
+    assert len(joined["content"]) == len(joined["tool_calls"]) == len(names)
+    assert [each["tool_call_id"] for each in answered] == [f"c{n}" for n in reversed(names)]

@@ -1,5 +1,6 @@
 """Write turns of any shape as OpenAI chat messages, noting what could not be carried over."""
 
+from collections import Counter, defaultdict, deque
 from typing import Any
 
 from spangate_collector.dialects.shapes import part_of, turn_of
@@ -31,7 +32,7 @@ class Transcript:
         self.messages: list[Message] = []
         self.lost = not isinstance(recorded, list)
         self.media = False
-        self._unanswered: list[JsonObject] = []
+        self._unanswered = _Unanswered()
         self._calls = 0
         for message in recorded if isinstance(recorded, list) else []:
             if self._add_plain(message):
@@ -74,17 +75,22 @@ class Transcript:
 
     def _say(self, role: str, texts: list[str], calls: list[JsonObject], name: Any) -> None:
         last = self.messages[-1] if self.messages else {}
-        if role == "assistant" == last.get("role") and (calls or "tool_calls" in last):
-            # The Responses API has an item for each call, and chat one message for them all.
-            self.messages.pop()
-            texts, calls = texts_of(last) + texts, last.get("tool_calls", []) + calls
-        message: Message = {"role": role, "content": content_of(texts)}
-        if calls:
-            message |= {"content": content_of(list(filter(None, texts))), "tool_calls": calls}
+        # The Responses API has an item for each call, and chat one message for them all.
+        follows = role == "assistant" == last.get("role")
+        if follows and "tool_calls" in last:
+            _extend(last, list(filter(None, texts)), calls)
+        else:
+            if follows and calls:
+                texts = texts_of(self.messages.pop()) + texts
+            message: Message = {"role": role, "content": content_of(texts)}
+            if calls:
+                message |= {"content": content_of(list(filter(None, texts))), "tool_calls": calls}
+            self.messages.append(message)
+            if self._calls:
+                self._unanswered = _Unanswered()
         if name and isinstance(name, str):
-            message["name"] = name
-        self.messages.append(message)
-        self._unanswered = list(calls)
+            self.messages[-1]["name"] = name
+        self._unanswered.add(calls)
 
     def _call(self, call: ToolCall) -> JsonObject:
         self._calls += 1
@@ -95,16 +101,10 @@ class Transcript:
         return {"id": call_id, "type": "function", "function": function}
 
     def _result(self, result: ToolResult) -> None:
-        call_id = as_name(result.id) or self._only_caller(result.name)
-        self._unanswered = [call for call in self._unanswered if call["id"] != call_id]
+        call_id = as_name(result.id) or self._unanswered.only_caller(result.name)
+        self._unanswered.remove(call_id)
         content = content_of(self._texts(_result_parts(result.value))) or ""
         self.messages.append({"role": "tool", "tool_call_id": call_id, "content": content})
-
-    def _only_caller(self, name: Any) -> str | None:
-        """Link a result without an id by its tool's name, as Gemini does, but never by a guess."""
-        if name is None:
-            return self._unanswered[0]["id"] if len(self._unanswered) == 1 else None
-        return next((c["id"] for c in self._unanswered if c["function"]["name"] == name), None)
 
     def _texts(self, parts: list[Part]) -> list[str]:
         texts = [part for part in parts if isinstance(part, str)]
@@ -121,6 +121,43 @@ class Transcript:
             if mark[0] in text and mark in text:
                 self.lost |= mark in _CUTS
                 self.media |= mark in _MEDIA_MARKS
+
+
+class _Unanswered:
+    """The calls of one message that have no result yet. No step walks them all."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._ids = Counter[str | None]()
+        self._by_name: defaultdict[str, deque[str]] = defaultdict(deque)
+
+    def add(self, calls: list[JsonObject]) -> None:
+        self._count += len(calls)
+        for call in calls:
+            self._ids[call["id"]] += 1
+            self._by_name[call["function"]["name"]].append(call["id"])
+
+    def remove(self, call_id: str | None) -> None:
+        self._count -= self._ids.pop(call_id, 0)
+
+    def only_caller(self, name: Any) -> str | None:
+        """Link a result without an id by its tool's name, as Gemini does, but never by a guess."""
+        if name is None:
+            return next(iter(self._ids)) if self._count == 1 else None
+        ids = self._by_name.get(name) if isinstance(name, str) else None
+        while ids and ids[0] not in self._ids:
+            ids.popleft()
+        return ids[0] if ids else None
+
+
+def _extend(message: Message, texts: list[str], calls: list[JsonObject]) -> None:
+    """In place, since a copy for each item would take quadratic time."""
+    if isinstance(message["content"], list):
+        message["content"] += ({"type": "text", "text": text} for text in texts)
+    else:
+        message["content"] = content_of(texts_of(message) + texts)
+    message["tool_calls"] += calls
+    message.pop("name", None)
 
 
 def content_of(texts: list[str]) -> str | list[JsonObject] | None:
