@@ -17,6 +17,8 @@ from spangate_core.redact.redactor import Redactor
 _JSON_TYPES = {"string", "number", "integer", "boolean", "object", "array"}
 _LABELS = "name", "key"
 _REMEMBERED_BYTES = 2**21
+# On a message, a method is looked up only after a search among its fields.
+_encoded, _kind_of = KeyValue.SerializeToString, AnyValue.WhichOneof
 
 
 def points_of(metric: Any) -> Sequence[Any]:
@@ -96,7 +98,7 @@ class OtlpRedactor:
         # A slice wraps all of them in one call.
         for attribute in attributes[:]:
             # Below the top, the same attribute can stand in another place.
-            encoded = b"" if parent else attribute.SerializeToString()
+            encoded = b"" if parent else _encoded(attribute)
             if encoded in known:
                 continue
             key, value = attribute.key, attribute.value
@@ -117,7 +119,7 @@ class OtlpRedactor:
             if (clean := text(key, NAMING)) != key:
                 attribute.key = clean
             self._value(value, place)
-            if encoded and stands_alone and attribute.SerializeToString() == encoded:
+            if encoded and stands_alone and _encoded(attribute) == encoded:
                 known.note(encoded)
         if dropped:
             # Sorted to the end and cut off, since deleting one at a time is quadratic.
@@ -125,7 +127,7 @@ class OtlpRedactor:
             del attributes[sum(bool(attribute.key) for attribute in attributes) :]
 
     def _value(self, value: AnyValue, place: Place) -> None:
-        match value.WhichOneof("value"):
+        match _kind_of(value, "value"):
             case "string_value":
                 if (clean := self._redactor.text(text := value.string_value, place)) != text:
                     value.string_value = clean
