@@ -1,9 +1,10 @@
 """What one span or log record says, as plain values."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from spangate_core.calls import Scalar
+from spangate_core.unchanging import unchanging
 
 Attributes = dict[str, Any]
 #: The name and the body of an event that holds one message.
@@ -16,7 +17,7 @@ _MAX_LABEL_LENGTH = 512
 _SCRUBBED = "[Scrubbed due to "
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@unchanging(kw_only=True)
 class Observation:
     trace_id: str
     span_id: str

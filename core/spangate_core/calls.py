@@ -1,9 +1,11 @@
 """A recorded model request with its answer, in OpenAI chat shape whatever its source was."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import Any, Self
+
+from spangate_core.unchanging import unchanging
 
 JsonObject = dict[str, Any]
 Message = JsonObject
@@ -56,7 +58,7 @@ _ADVICE = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@unchanging()
 class Usage:
     """Token counts. Input includes both kinds of cached tokens; output includes reasoning."""
 
@@ -67,7 +69,7 @@ class Usage:
     reasoning_tokens: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@unchanging()
 class Request:
     """All that a model was asked, without the model."""
 
@@ -77,7 +79,7 @@ class Request:
     params: JsonObject = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@unchanging(kw_only=True)
 class Call:
     trace_id: str
     span_id: str

@@ -26,9 +26,10 @@ from spangate_core.store.names import tidy
 from spangate_core.store.schema import calls, cases
 from spangate_core.store.sql import Insert, among, chunks
 from spangate_core.store.tallies import Tally
+from spangate_core.unchanging import unchanging
 
 
-@dataclass(frozen=True, slots=True)
+@unchanging()
 class Filed:
     """A call with its place in the store."""
 

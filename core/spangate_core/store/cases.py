@@ -17,12 +17,13 @@ from spangate_core.store.names import tidy
 from spangate_core.store.schema import calls, cases, conversations, places
 from spangate_core.store.sql import Insert, among, chunks
 from spangate_core.store.tallies import Tally
+from spangate_core.unchanging import unchanging
 
 #: As ``opened_at``: it could be read outside the seal, and so before any gate was declared.
 EXPOSED = 0.0
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@unchanging(kw_only=True)
 class Entry:
     """All that is known of a case without reading its content."""
 
