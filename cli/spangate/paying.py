@@ -15,8 +15,8 @@ from typing import TypeVar
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from spangate.garbage import collect_rarely
 from spangate.listing import require_task
+from spangate.memory import collect_rarely
 from spangate.render import console, table
 from spangate.store_key import require_key
 from spangate_core import logs

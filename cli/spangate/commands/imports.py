@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rich.progress import Progress
 
-from spangate.garbage import collect_rarely
+from spangate.memory import collect_rarely
 from spangate.render import console, one_line, print_json
 from spangate.store_key import require_key
 from spangate_collector.files.delivery import Delivered, Delivery
