@@ -5,7 +5,10 @@ import json
 import pytest
 
 from spangate.commands.suggest import as_yaml, mine
+from spangate_collector.retention import Retention
+from spangate_core.clock import DAY
 from spangate_core.config import load_config
+from spangate_core.store import cases
 from spangate_gate.grade import terms_of
 from tests.support.databases import ON_BOTH, database  # noqa: F401
 from tests.support.spangate import Spangate
@@ -42,6 +45,16 @@ async def test_only_train_cases_that_may_be_judged_are_read(suggested, configure
     assert await suggested(barred) == {}
     found = await suggested([answered(label) for label in "ab" * 5])
     assert found["one_of"] == ({"type": "one_of", "values": ["a", "b"]}, 1)
+
+
+async def test_a_case_that_was_mined_never_comes_back_sealed(suggested, configure, store, clock):
+    calls = [answered(label) for label in "ab" * 5]
+    await suggested(calls)
+    clock.advance(31 * DAY)
+    assert await Retention(configure(), store, clock).catch_up(trust_clock=True) == {"age": 10}
+    await curate(configure, store, clock, calls, "decision")
+    again = await store.read(cases.page, "support", None, "", 20)
+    assert [each.partition for each in again] == ["train"] * 10
 
 
 async def test_labels_survive_yaml_and_leave_out_what_is_no_label(suggested):

@@ -14,6 +14,7 @@ from spangate.render import print_json
 from spangate_core.config import Config
 from spangate_core.diagnose.findings import counted
 from spangate_core.settings import Settings
+from spangate_core.store.seal import note_shown
 from spangate_core.verdicts import QualityMetric
 from spangate_gate.advice.suggest import LEAST_CASES, Suggestions, read_train, suggest
 
@@ -36,7 +37,8 @@ async def mine(config: Config, task: str) -> Suggestions:
     async with existing_store(config) as store:
         await require_task(store, config, task)
         recorded = await store.read(read_train, config, task)
-    return suggest(task, config.task(task), recorded)
+        await note_shown(store, list(recorded))
+    return suggest(task, config.task(task), list(recorded.values()))
 
 
 def as_yaml(found: Suggestions) -> str:

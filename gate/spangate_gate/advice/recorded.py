@@ -11,15 +11,16 @@ from spangate_gate.replay.recording import Recording, tool_calls_in
 
 def recorded_answers(
     connection: Connection, config: Config, name: str, partitions: Collection[Partition], limit: int
-) -> list[Subject]:
+) -> dict[str, Subject]:
+    """Return them by case."""
     task = config.task(name)
     # A trajectory is graded on its last answer alone.
     final = [tool for tool, rule in task.tool_rules.items() if rule.final]
     only_tools = final if task.replay == "trajectory" else None
-    found = []
+    found = {}
     for case in samples.unsealed(connection, name, partitions, limit, only_tools):
         request = case.call.request
         calls = tool_calls_in(Recording(task, request).steps)
         answer = case.call.output or case.expected
-        found.append(Subject(request, answer, case.expected, calls, calls))
+        found[case.id] = Subject(request, answer, case.expected, calls, calls)
     return found

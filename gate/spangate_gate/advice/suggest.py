@@ -46,7 +46,7 @@ class Suggestions:
     quality_metric: QualityMetric | None = None
 
 
-def read_train(connection: Connection, config: Config, name: str) -> list[Subject]:
+def read_train(connection: Connection, config: Config, name: str) -> dict[str, Subject]:
     return recorded_answers(connection, config, name, [Partition.TRAIN], SAMPLE)
 
 

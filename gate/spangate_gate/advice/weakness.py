@@ -46,7 +46,7 @@ def read_open(connection: Connection, config: Config, name: str) -> list[Subject
     if config.task(name).judge:  # Its assertions are only a first sieve.
         return []
     partitions = Partition.TRAIN, Partition.VALIDATION
-    return recorded_answers(connection, config, name, partitions, _SAMPLE)
+    return list(recorded_answers(connection, config, name, partitions, _SAMPLE).values())
 
 
 def check_grading(config: Config, name: str, recorded: Sequence[Subject]) -> Iterator[Finding]:

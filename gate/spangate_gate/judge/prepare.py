@@ -10,7 +10,7 @@ from spangate_core.clock import Clock
 from spangate_core.config import RECORDED
 from spangate_core.digest import digest
 from spangate_core.errors import SpangateError
-from spangate_core.store import Connection, Lane, calibrations, labels
+from spangate_core.store import Connection, Lane, calibrations, labels, seal
 from spangate_core.store.pairs import Drawable
 from spangate_gate.judge.sheet import spoiled_cases
 from spangate_gate.judge.trust import LEAST_LABELS
@@ -95,8 +95,10 @@ class Preparation:
             try:
                 await trials.paying(wave, self._models, self._answer)
             finally:  # Under a cap, what is paid for can be labelled meanwhile.
+                offered = self._offered(start)
+                await seal.note_shown(trials.store, {item.case for item in offered})
                 self.ready = await trials.store.commit(
-                    Lane.GATES, calibrations.fill, calibration, self._offered(start)
+                    Lane.GATES, calibrations.fill, calibration, offered
                 )
 
     def _declare(self, connection: Connection) -> Calibration:

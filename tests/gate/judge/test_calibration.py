@@ -9,7 +9,7 @@ from sqlalchemy import update
 from spangate_core.calibrations import Measurement
 from spangate_core.config.tasks import Judge
 from spangate_core.redact import Redactor
-from spangate_core.store import Lane, schema
+from spangate_core.store import Lane, cases, schema
 from spangate_gate.api import gate_pb2
 from spangate_gate.api.feedback import record_labels
 from spangate_gate.judge.calibrate import agreement_of
@@ -60,6 +60,13 @@ def test_the_judge_is_measured_once_at_the_declared_size(desk):
     assert not re.search("(decision|train) question", json.dumps(desk.provider.requests))
     manual = set(re.findall(r"`(\w+)`", (ROOT / "docs/judge.md").read_text()))
     assert {*unpaid, *done, *done["agreement"], *desk.label(rows)} - manual == set()
+
+
+def test_cases_for_labelling_count_as_shown_though_no_model_was_asked(desk):
+    desk.traffic("calibration", 55)
+    desk.json("judge", "prepare", "support", "recorded", "--labels", 50, "--paid")
+    found = desk.on_store(lambda store: store.read(cases.page, "support", None, "", 99))
+    assert (sum(each.shown for each in found), desk.provider.requests) == (50, [])
 
 
 def test_labels_changed_to_suit_the_judge_never_count(desk):
