@@ -17,7 +17,7 @@ from spangate_collector.pipeline import Pipeline
 from spangate_core import logs
 from spangate_core.config import load_config
 from spangate_core.errors import SpangateError
-from spangate_core.store import Lane, completions, ledger, open_store, optimizations
+from spangate_core.store import Lane, cases, completions, ledger, open_store, optimizations
 from spangate_core.store.schema import optimizations as searches
 from tests.support import tickets
 from tests.support.provider import completion, error
@@ -337,6 +337,47 @@ def test_a_broken_reflector_ends_the_search(team, provider, reply, message, refl
     with pytest.raises(SpangateError, match=message):
         team.say("--paid")
     assert len(team.reflections()) == reflections
+
+
+def test_no_more_reflections_are_counted_than_rounds(team, provider, capsys):
+    team.traffic()
+    provider.answer = lambda body: "I would add a rule." if is_reflection(body) else "?"
+    with pytest.raises(SpangateError, match="nothing usable"):
+        team.say("--paid", "--rounds", "3")
+    shown = capsys.readouterr().out
+    assert "Rounds done: 3 of 3" in shown
+    assert "3 of 3 reflections" in shown
+
+
+def test_a_round_that_stops_after_its_reflection_is_counted_nowhere(team, provider, capsys):
+    def answer(body):
+        if is_reflection(body):
+            return tickets.reflect(body) if team.reflections()[1:] else "I would add a rule."
+        return error(401) if team.reflections()[1:] else "?"
+
+    team.traffic()
+    provider.answer = answer
+    with pytest.raises(SpangateError, match='provider "fake"'):
+        team.say("--paid", "--rounds", "3")
+    shown = capsys.readouterr().out
+    assert "Rounds done: 1 of 3" in shown
+    assert "1 of 1 reflections" in shown
+
+
+def test_cases_count_as_shown_before_any_is_sent(team, provider):
+    async def listed():
+        async with open_store(config) as store:
+            return await store.read(cases.page, "support", None, "", 99)
+
+    def answer(_):
+        shown.extend(each.shown for each in asyncio.run(listed()))
+        return error(401)
+
+    team.traffic()
+    config, shown, provider.answer = team.config(), [], answer
+    with pytest.raises(SpangateError, match='provider "fake"'):
+        team.say("--paid")
+    assert set(shown) == {True}
 
 
 def test_a_prompt_is_handed_over_with_its_hazards_named_and_no_file_replaced(team, provider):

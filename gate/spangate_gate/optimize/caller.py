@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from spangate_core.calls import Request
 from spangate_core.cases import Case
-from spangate_core.store import Connection, Database, Lane, cases, completions, optimizations, seal
+from spangate_core.store import Connection, Database, Lane, cases, completions, optimizations
 from spangate_core.store.ledger import Account
 from spangate_core.store.optimizations import Pinned
 from spangate_gate.replay.completion import Completion
@@ -79,7 +79,6 @@ class Caller:
     async def drop_erased(self) -> None:
         """An answer that was on its way during an erasure has reached the cache since."""
         await self._store.commit(Lane.GATES, _drop_erased, dict(self._asked), self._pinned.train)
-        await seal.note_shown(self._store, [*self._pinned.train, *self._pinned.validation])
 
 
 def _drop_erased(connection: Connection, asked: dict[str, str], train: list[str]) -> None:

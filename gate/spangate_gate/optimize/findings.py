@@ -137,10 +137,10 @@ def _on_grading(
 
 
 def _on_the_search(search: Search) -> Iterator[str]:
-    if unusable := Counter(filter(None, search.reflections.values())):
+    done = [why for number, why in search.reflections.items() if number <= search.rounds_done]
+    if unusable := Counter(filter(None, done)):
         why = "; ".join(unusable)
-        total = len(search.reflections)
-        yield f"{unusable.total()} of {total} reflections gave no usable prompt ({why})."
+        yield f"{unusable.total()} of {len(done)} reflections gave no usable prompt ({why})."
 
 
 def _on_chance(better: int, worse: int, tried: int) -> Iterator[str]:

@@ -10,7 +10,7 @@ from typing import Self
 
 from spangate_core.cases import Partition
 from spangate_core.errors import SpangateError
-from spangate_core.store import Database
+from spangate_core.store import Database, seal
 from spangate_core.store.optimizations import Pinned
 from spangate_gate.held import Held, Lack
 from spangate_gate.optimize import material, reflection
@@ -109,6 +109,7 @@ class Search:
         await self.caller.save()
         if self.finished:
             return
+        await seal.note_shown(self.store, [*self.pinned.train, *self.pinned.validation])
         self.caller.paying = True
         try:
             await self._evolve()
@@ -189,6 +190,7 @@ class Search:
 
     def _note_unusable(self, why: str) -> None:
         self.reflections[self._round] = why
+        self.rounds_done = max(self.rounds_done, self._round)  # It has nothing left to try.
         last = [each for n, each in self.reflections.items() if n <= self._round]
         if len(last) >= _MOST_UNUSABLE_IN_A_ROW and all(last[-_MOST_UNUSABLE_IN_A_ROW:]):
             raise Held(
