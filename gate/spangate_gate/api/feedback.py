@@ -19,6 +19,12 @@ _PROVENANCE = {
     gate_pb2.LABEL_SOURCE_MODEL: Provenance.SYNTHETIC_LABEL,
 }
 _MAX_ID_LENGTH = 512
+# A removed call leaves no id behind, so it cannot be told from one that is still to come.
+_NO_CALL = (
+    "no such call is curated: it is still on its way, or was removed. Retry until an hour more "
+    "than curation.conversation_idle has passed since the call (70 minutes by default), then "
+    "give up."
+)
 
 
 class _Rejected(Exception):
@@ -88,7 +94,7 @@ def _label(
         if (filed.call.span_id == span_id if span_id else filed.call.operation == "chat")
     ]
     if not meant:
-        raise _Rejected("no such call is curated.", retryable=True)
+        raise _Rejected(_NO_CALL, retryable=True)
     last = max(meant, key=lambda filed: filed.call.started_at)
     return labels.on(
         last.call,

@@ -185,7 +185,7 @@ async def test_a_bad_item_is_rejected_with_its_cause_and_costs_no_other(api, wor
     assert answer.recorded == 1
     for index, (cause, rejection) in enumerate(zip(faults, answer.rejections, strict=True)):
         assert (cause in rejection.cause, rejection.index) == (True, index)
-        assert rejection.retryable == (index == 0)
+        assert rejection.retryable == (index == 0) == ("give up" in rejection.cause)
     assert await api("RecordLabels", labels=[good] * 1001) is StatusCode.INVALID_ARGUMENT
 
 
