@@ -235,6 +235,18 @@ class Outlook:
             runs_a_day=forecast.runs_a_day(self._gate.schedule, now),
             usd_a_pair=None if cost is None else to_usd(cost),
             budget={each.window: tightest(each.window) for each in self._limits},
+            capacity=self._capacity(),
+        )
+
+    def _capacity(self) -> forecast.Capacity | None:
+        usable = {each.conversation for each in usable_of(self._typical, self._declaration)[0]}
+        if not (sealed := len(usable) * self._decision_share() * self._standing.in_slice):
+            return None
+        return forecast.Capacity(
+            limit=self._config.curation.max_cases_per_task,
+            cases=self._survey.cases(self._gate.task),
+            sealed_a_case=sealed / len(self._typical),
+            retention_days=self._config.curation.retention / DAY,
         )
 
     def _live_share(self) -> float:

@@ -28,6 +28,8 @@ class Standing:
     pending: int = 0
     drawable: list[Drawable] = field(default_factory=list)
     calls_a_day: float = 0
+    #: The share of the task's recent calls that its ``where`` takes in.
+    in_slice: float = 1
     #: Booked or reserved: by everything, and by this gate.
     spent: dict[Window, int] = field(default_factory=dict)
     own_spent: dict[Window, int] = field(default_factory=dict)
@@ -47,6 +49,7 @@ def standing_of(connection: Connection, declaration: Declaration, now: float) ->
     since = max(now - gate.window, epoch.closed_at or 0)
     drawn = pairs.count(connection, epoch.id, Phase.TEST)
     scores = pairs.completed(connection, epoch.id, Phase.TEST, start=0)
+    in_slice = slices.share_of_traffic(connection, gate.task, gate.where)
     return Standing(
         record=record if adopted else None,
         running=adopted and survey.is_leased(connection, declaration.name, now),
@@ -59,8 +62,8 @@ def standing_of(connection: Connection, declaration: Declaration, now: float) ->
         drawable=pairs.drawable(
             connection, epoch, gate.task, gate.where, seen_since=since, now=np.inf
         ),
-        calls_a_day=tallies.calls_a_day(connection, gate.task, now)
-        * slices.share_of_traffic(connection, gate.task, gate.where),
+        calls_a_day=tallies.calls_a_day(connection, gate.task, now) * in_slice,
+        in_slice=in_slice,
         spent=_spent(connection, now, None),
         own_spent=_spent(connection, now, declaration.name),
     )

@@ -95,6 +95,31 @@ async def test_traffic_binds(world, look, clock):
     assert days - 1 < said["if_tied"]["days"] <= days
 
 
+async def test_a_limit_on_cases_that_cannot_hold_a_test_is_named(world, look, store, clock):
+    curation = {"max_cases_per_task": 4, "retention": "8d"}
+    await world.start(gate={"margin": 0.4, "schedule": "1d"}, curation=curation)
+
+    async def a_day():
+        await world.traffic(20)
+        await Retention(world.config, store, clock).catch_up(trust_clock=True)
+
+    await a_day()
+    found = (await look())["estimate"]
+    assert found.severity == "warning"
+    assert "max_cases_per_task holds only about 4 sealed conversations" in found.seen
+    assert f"max_cases_per_task to about {found.facts['pairs']}" in found.fix
+
+    # A day's traffic would do. But only 4 are kept, and the other 7 come at 4 in 8 days.
+    assert (found.facts["if_tied"]["pairs"], found.facts["if_tied"]["days"]) == (11, 14)
+    await world.tick()
+    clock.advance(DAY)
+    await a_day()
+    assert not (await world.tick()).final
+
+    await world.start(gate={"margin": 0.3}, curation={"max_cases_per_task": 100})
+    assert "max_cases_per_task" not in (await look())["estimate"].seen
+
+
 async def test_only_new_sealed_conversations_count_as_traffic(world, look):
     await world.start(curation={"partitions": {"train": 75, "decision": 25}})
     for number in range(8):

@@ -31,6 +31,31 @@ class Room:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Capacity:
+    """What ``curation.max_cases_per_task`` leaves a gate to draw."""
+
+    limit: int
+    #: The cases that the task has now.
+    cases: int
+    #: Sealed conversations that the gate can use, for each case of the task.
+    sealed_a_case: float
+    retention_days: float
+
+    @property
+    def sealed(self) -> float:
+        return self.limit * self.sealed_a_case
+
+    @property
+    def free(self) -> float:
+        return max(self.limit - self.cases, 0) * self.sealed_a_case
+
+    @property
+    def turnover_a_day(self) -> float:
+        """A full sample of steady traffic is replaced once in a retention, a young one sooner."""
+        return self.sealed / self.retention_days
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Pace:
     """How fast a gate can get through pairs."""
 
@@ -41,6 +66,14 @@ class Pace:
     runs_a_day: float
     usd_a_pair: float | None
     budget: dict[Window, Room]
+    capacity: Capacity | None = None
+
+    def binding_capacity(self, pairs: int) -> Capacity | None:
+        """Return it if it fills before these pairs are in, and then holds the rest back."""
+        if (held := self.capacity) is None or pairs <= self.ready + held.free:
+            return None
+        # Without live traffic it binds what is imported.
+        return None if 0 < self.new_a_day <= held.turnover_a_day else held
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -67,16 +100,26 @@ def runs_a_day(schedule: Schedule, now: float) -> float:
 
 def forecast(pairs: int, gate: Gate, pace: Pace, now: float) -> Forecast:
     usd = None if pace.usd_a_pair is None else pairs * pace.usd_a_pair
-    short, runs = max(pairs - pace.ready, 0), math.ceil(pairs / gate.pairs_per_run)
+    runs = math.ceil(pairs / gate.pairs_per_run)
     waits = (_days_to_pay(usd or 0, window, room, now) for window, room in pace.budget.items())
     days = {
         Bound.SCHEDULE: pace.first_run_in_days + max(runs - 1, 0) / pace.runs_a_day,
-        Bound.TRAFFIC: short and (short / pace.new_a_day if pace.new_a_day else math.inf),
+        Bound.TRAFFIC: _days_to_arrive(pairs, pace),
         Bound.BUDGET: max(waits, default=0),
     }
     bound = max(days, key=days.__getitem__)
     finite = {name.value: None if math.isinf(n) else float(n) for name, n in days.items()}
     return Forecast(pairs=pairs, usd=usd, days=finite[bound], bound_by=bound, days_by_bound=finite)
+
+
+def _days_to_arrive(pairs: int, pace: Pace) -> float:
+    if (short := pairs - pace.ready) <= 0:
+        return 0
+    if not pace.new_a_day:
+        return math.inf
+    if held := pace.binding_capacity(pairs):
+        return held.free / pace.new_a_day + (short - held.free) / held.turnover_a_day
+    return short / pace.new_a_day
 
 
 def _days_to_pay(usd: float, window: Window, room: Room, now: float) -> float:
@@ -120,11 +163,22 @@ def describe(
     if likely.days == 0:
         limit = "The next run can decide it."
     slow = likely.days is None or likely.days * DAY > gate.window
+    advice = fix if likely.days is None or likely.days >= 1 else None
+    if held := pace.binding_capacity(likely.pairs):
+        limit += (
+            f" curation.max_cases_per_task holds only about "
+            f"{counted(held.sealed, 'sealed conversation')} at a time, so the rest can come only "
+            "in place of those."
+        )
+        enough = held.cases + math.ceil((likely.pairs - pace.ready) / held.sealed_a_case)
+        if likely.bound_by is Bound.TRAFFIC and pace.new_a_day:  # More traffic would not help.
+            fix = "Or raise the task's `decision` share, or widen margin."
+        slow, advice = True, f"Raise curation.max_cases_per_task to about {enough:,}. {fix}"
     return Finding(
         Code.ESTIMATE,
         Severity.WARNING if slow else Severity.NOTE,
         f"{seen} {limit}",
-        fix if likely.days is None or likely.days >= 1 else None,
+        advice,
         facts=asdict(likely)
         | {
             "if_tied": tied and asdict(tied),
