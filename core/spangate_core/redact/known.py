@@ -2,6 +2,7 @@
 
 # What Python spends on an entry beside its bytes.
 _OVERHEAD = 100
+_SIGHTINGS = 4096
 
 
 class KnownClean(set[bytes]):
@@ -19,3 +20,18 @@ class KnownClean(set[bytes]):
                 self._room = self._size
             self._room -= len(value) + _OVERHEAD
             self.add(value)
+
+
+class Sightings:
+    """Tells what recurs from what comes once, by hashes alone. A wrong guess costs only time."""
+
+    def __init__(self) -> None:
+        self._hashes: set[int] = set()
+
+    def again(self, value: bytes) -> bool:
+        if (mark := hash(value)) in self._hashes:
+            return True
+        if len(self._hashes) >= _SIGHTINGS:
+            self._hashes.clear()
+        self._hashes.add(mark)
+        return False

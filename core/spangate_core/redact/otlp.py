@@ -10,7 +10,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
 from spangate_core.redact import media
-from spangate_core.redact.known import KnownClean
+from spangate_core.redact.known import KnownClean, Sightings
 from spangate_core.redact.places import ANYWHERE, NAMING, Place, Role
 from spangate_core.redact.redactor import Redactor
 
@@ -31,6 +31,8 @@ class OtlpRedactor:
         self._redactor = redactor
         # Most attributes come again and again: the model, the settings, the system prompt.
         self._clean = KnownClean(_REMEMBERED_BYTES)
+        # Questions, answers and ids do not, and would push those out.
+        self._seen = Sightings()
 
     def redact(self, request: Any) -> None:
         # A field from a newer protocol could hold anything.
@@ -94,7 +96,7 @@ class OtlpRedactor:
 
     def _attributes(self, attributes: Any, parent: Place | None = None) -> None:
         places, text, known = self._redactor.places, self._redactor.text, self._clean
-        label, dropped = "", False
+        label, dropped, recurs = "", False, self._seen.again
         # A slice wraps all of them in one call.
         for attribute in attributes[:]:
             # Below the top, the same attribute can stand in another place.
@@ -119,7 +121,7 @@ class OtlpRedactor:
             if (clean := text(key, NAMING)) != key:
                 attribute.key = clean
             self._value(value, place)
-            if encoded and stands_alone and _encoded(attribute) == encoded:
+            if encoded and stands_alone and recurs(encoded) and _encoded(attribute) == encoded:
                 known.note(encoded)
         if dropped:
             # Sorted to the end and cut off, since deleting one at a time is quadratic.

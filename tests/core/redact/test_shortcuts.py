@@ -7,7 +7,7 @@ import pytest
 
 from spangate_core.config import Config
 from spangate_core.redact import Redactor
-from spangate_core.redact.known import KnownClean
+from spangate_core.redact.known import KnownClean, Sightings
 from spangate_core.redact.otlp import OtlpRedactor
 from spangate_core.redact.places import Place, Role
 from tests.core.redact.test_otlp import CARD, EMAIL, only_span, traces
@@ -98,7 +98,9 @@ def test_what_held_a_match_is_not_remembered():
     otlp = OtlpRedactor(redactor)
     given = {"to": EMAIL, "password": "hunter2", "arguments": '{"pin": "1234"}', "model": "small"}
     pairs = [{"key": key, "value": {"string_value": value}} for key, value in given.items()]
-    otlp.redact(traces(attributes=pairs))
+    for remembered in (0, 1, 1):
+        otlp.redact(traces(attributes=pairs))
+        assert len(otlp._clean) == remembered
     held = b" ".join([*otlp._clean, *redactor._clean])
     assert [each for each in (EMAIL, "hunter2", "1234", "small") if each.encode() in held] == [
         "small"
@@ -113,3 +115,10 @@ def test_what_is_remembered_is_bounded():
         assert sum(map(len, known)) <= 16_000
     known.note(large := b"x" * 1001)
     assert large not in known
+
+
+def test_sightings_are_bounded():
+    seen = Sightings()
+    for number in range(10_000):
+        assert [seen.again(b"%d" % number) for _ in range(2)] == [False, True]
+    assert len(seen._hashes) < 5000
