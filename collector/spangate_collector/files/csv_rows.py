@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from typing import TextIO
 
 from spangate_collector.files.record import (
+    MARKS,
+    MAX_MARKS,
     MAX_RECORD,
     NOT_UNICODE,
-    TOO_LARGE,
     UNDECODED,
     Record,
     Unusable,
@@ -31,7 +32,8 @@ def find_header(start: str, is_header: Callable[[list[str]], bool]) -> tuple[int
 def rows(file: TextIO, above: int, delimiter: str) -> Iterator[Record]:
     for _ in range(above):
         file.readline()
-    reader = csv.reader(_lines(file), delimiter=delimiter, skipinitialspace=True)
+    lines = _Lines(file, delimiter, above + 1)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     header = _names(next(reader))
     named = [name for name in header if name]
     if len(set(named)) < len(named):
@@ -39,6 +41,7 @@ def rows(file: TextIO, above: int, delimiter: str) -> Iterator[Record]:
     width = header.index(named[-1]) + 1
     while True:
         line = above + reader.line_num + 1
+        lines.start_row(line)
         try:
             cells = next(reader)
         except StopIteration:
@@ -56,11 +59,26 @@ def rows(file: TextIO, above: int, delimiter: str) -> Iterator[Record]:
             yield Record(line, dict(zip(header, cells, strict=False)))
 
 
-def _lines(file: TextIO) -> Iterator[str]:
-    while line := file.readline(MAX_RECORD + 1):
-        if len(line) > MAX_RECORD:
-            raise Unusable(TOO_LARGE)
-        yield line
+class _Lines:
+    """Bounds each row, however many lines it has."""
+
+    def __init__(self, file: TextIO, delimiter: str, first: int) -> None:
+        self._file, self._kinds = file, {delimiter, *MARKS}
+        self.start_row(first)
+
+    def start_row(self, line: int) -> None:
+        self._line, self._size, self._marks = line, 0, 0
+
+    def __iter__(self) -> Iterator[str]:
+        while text := self._file.readline(MAX_RECORD + 1 - self._size):
+            self._size += len(text)
+            self._marks += sum(map(text.count, self._kinds))
+            if self._size > MAX_RECORD or self._marks > MAX_MARKS:
+                raise Unusable(
+                    f"the row on line {self._line} never ends, or is over 64 MiB or {MAX_MARKS:,} "
+                    "commas and brackets. The rest was not read. Check its quotes, or remove it."
+                )
+            yield text
 
 
 def _names(cells: list[str]) -> list[str]:

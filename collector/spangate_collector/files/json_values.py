@@ -10,12 +10,15 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 from spangate_collector.files.record import (
+    MAX_MARKS,
     MAX_RECORD,
     NOT_UNICODE,
+    TOO_DENSE,
     TOO_LARGE,
     UNDECODED,
     Record,
     Unusable,
+    marks,
 )
 
 _WINDOW = 256 * 1024
@@ -147,6 +150,8 @@ class _Window:
             return Record(line, fault)
         if self._text.find(UNDECODED, self.position, end) >= 0:
             content = Unusable(NOT_UNICODE)
+        elif end - self.position > MAX_MARKS and marks(self._text, self.position, end) > MAX_MARKS:
+            content = Unusable(TOO_DENSE)
         self.move_to(end)
         return Record(line, content)
 
@@ -193,6 +198,8 @@ class _Window:
                 if error.msg.startswith("Unterminated") or error.pos + 12 > len(self._text):
                     if len(self._text) - self.position > MAX_RECORD:
                         raise Unusable(TOO_LARGE) from None
+                    if marks(self._text, self.position) > MAX_MARKS:
+                        raise Unusable(TOO_DENSE) from None
                     if self._extend():
                         continue
                 cause = error.msg.lower().removesuffix(" at").removesuffix(" starting")
@@ -224,7 +231,16 @@ class _Window:
         self.move_to(found.end())
 
     def _extend(self) -> bool:
-        """At least double what lies ahead, so that a long record is decoded in linear time."""
-        if more := self._file.read(max(2 * _WINDOW, len(self._text) - self.position)):
-            self._text, self.position = self._text[self.position :] + more, 0
+        """Double what lies ahead, so that a long record is decoded in linear time.
+
+        Dense text comes in smaller steps, since it is decoded before it can be refused.
+        """
+        more: list[str] = []
+        wanted, room = max(len(self._text) - self.position, 1), MAX_MARKS // 4
+        while wanted > 0 and room > 0 and (piece := self._file.read(2 * _WINDOW)):
+            more.append(piece)
+            if (wanted := wanted - len(piece)) > 0:
+                room -= marks(piece)
+        if more:
+            self._text, self.position = "".join([self._text[self.position :], *more]), 0
         return bool(more)

@@ -5,7 +5,16 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
-from spangate_collector.files.record import NOT_UNICODE, Record, Unusable
+from spangate_collector.files.record import (
+    MAX_MARKS,
+    MAX_RECORD,
+    NOT_UNICODE,
+    TOO_DENSE,
+    TOO_LARGE,
+    Record,
+    Unusable,
+    marks,
+)
 
 MAGIC = b"PAR1"
 _ROWS_AT_ONCE = 64
@@ -41,9 +50,13 @@ def rows(file: BinaryIO, advance: Callable[[int], None]) -> Iterator[Record]:
 
 def _row(names: list[str], cells: tuple[Any, ...]) -> Any:
     try:
-        return dict(zip(names, map(_plain, cells), strict=True))
+        row = dict(zip(names, map(_plain, cells), strict=True))
     except UnicodeDecodeError:
         return Unusable(NOT_UNICODE)
+    texts = [cell for cell in row.values() if isinstance(cell, str)]
+    if (size := sum(map(len, texts))) > MAX_RECORD:
+        return Unusable(TOO_LARGE)
+    return Unusable(TOO_DENSE) if size > MAX_MARKS and sum(map(marks, texts)) > MAX_MARKS else row
 
 
 def _plain(value: Any) -> Any:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from spangate_collector.files import source
+from spangate_collector.files.bounds import within_limits
 from spangate_collector.files.fields import Fields
 from spangate_collector.files.formats import FORMATS, detect, otlp
 from spangate_collector.files.record import Unusable
@@ -158,6 +159,7 @@ class Reader:
         except (ValueError, TypeError, OverflowError, RecursionError):
             # From protobuf or JSON, whose own messages quote the value.
             raise Unusable("a value is out of range, of the wrong type or too deep.") from None
+        out.batches = list(map(within_limits, out.batches))
         return name, out
 
 

@@ -7,6 +7,9 @@ from typing import Any
 #: A record is held whole, so this bounds memory.
 MAX_RECORD = 64 * 1024 * 1024
 TOO_LARGE = "the record is over 64 MiB, or never ends. Export smaller batches."
+#: Each can become an object of 100 bytes. Those in strings count, since JSON there is decoded too.
+MARKS, MAX_MARKS = ",[{", 3_000_000
+TOO_DENSE = f"the record has over {MAX_MARKS:,} commas and brackets. Export smaller batches."
 #: Stands in decoded text for bytes that could not be decoded.
 UNDECODED = "\udcff"
 NOT_UNICODE = "the text is not UTF-8. Save the file as UTF-8."
@@ -24,6 +27,10 @@ class Record:
     line: int
     #: Parsed JSON, a row by column, the bytes of a message, or why it is none of these.
     content: Any
+
+
+def marks(text: str, start: int = 0, end: int | None = None) -> int:
+    return sum(text.count(mark, start, end) for mark in MARKS)
 
 
 def fold(name: str) -> str:

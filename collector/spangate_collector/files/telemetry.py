@@ -9,8 +9,9 @@ from typing import Any
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
-from spangate_collector.files.record import Unusable
+from spangate_collector.files.record import MAX_RECORD, Unusable
 from spangate_collector.otlp.batch import Batch
+from spangate_collector.otlp.bounds import MAX_ITEMS
 from spangate_collector.otlp.signals import LOGS, TRACES
 
 Attributes = Mapping[str, Any]
@@ -18,6 +19,10 @@ Attributes = Mapping[str, Any]
 CONTEXT = b"\xff" * 8
 _HEX = re.compile(r"[0-9a-fA-F]*")
 _HALF_AN_EMOJI = re.compile(r"[\ud800-\udfff]")
+
+
+class _Full(Unusable):
+    """Costs the whole record, since every further part would meet it too."""
 
 
 class Telemetry:
@@ -29,12 +34,15 @@ class Telemetry:
         self.batches: list[Batch] = []
         #: Why parts of the record were left out.
         self.faults: list[str] = []
+        self._size = 0
 
     @contextlib.contextmanager
     def part(self, name: str) -> Iterator[None]:
         """Let a fault cost only this part of the record."""
         try:
             yield
+        except _Full:
+            raise
         except Unusable as fault:
             self.faults.append(f"{name}: {fault}")
 
@@ -67,7 +75,7 @@ class Telemetry:
         put(made.attributes, attributes)
         if failed:
             made.status.code = Status.STATUS_CODE_ERROR
-        self.batches.append(Batch(TRACES, request))
+        self._add(Batch(TRACES, request))
         return made
 
     def context(self, trace: str, attributes: Attributes) -> None:
@@ -108,7 +116,17 @@ class Telemetry:
             "spangate.author": author,
         }
         put(record.attributes, attributes)
-        self.batches.append(Batch(LOGS, request))
+        self._add(Batch(LOGS, request))
+
+    def _add(self, batch: Batch) -> None:
+        self.batches.append(batch)
+        self._size += batch.request.ByteSize()
+        if len(self.batches) > MAX_ITEMS:
+            raise _Full(f"the record has over {MAX_ITEMS:,} spans and scores. Split it.")
+        if self._size > MAX_RECORD:
+            raise _Full(
+                "the record is over 64 MiB once each span has a copy of what they share. Split it."
+            )
 
     def _id(self, name: str, size: int) -> bytes:
         digits = name.replace("-", "")

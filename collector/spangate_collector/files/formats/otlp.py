@@ -4,11 +4,14 @@ import contextlib
 import json
 from typing import Any
 
+from google.protobuf.message import DecodeError
+
+from spangate_collector.files.bounds import decode_without, faults_in
 from spangate_collector.files.fields import Fields
 from spangate_collector.files.record import Unusable
 from spangate_collector.files.telemetry import Telemetry
+from spangate_collector.otlp.bounds import UNREADABLE
 from spangate_collector.otlp.json import decode_json
-from spangate_collector.otlp.protobuf import decode_protobuf
 from spangate_collector.otlp.refusals import Refused
 from spangate_collector.otlp.signals import LOGS, METRICS, TRACES, Signal
 
@@ -57,15 +60,17 @@ def _current(signal: Signal, raw: Any) -> dict[str, Any]:
 
 def convert_protobuf(body: bytes, out: Telemetry) -> None:
     """Nothing names a message's signal, but its items make sense as only one."""
+    over: list[str] = []
     for signal, makes_sense in _TELLS.items():
-        with contextlib.suppress(Refused):
-            batch = decode_protobuf(signal, body)
+        with contextlib.suppress(Refused, DecodeError):
+            batch = decode_without(signal, body, faults_in(signal, body))
+            over += (f"an item has {cause}." for cause in batch.rejected if cause != UNREADABLE)
             items = [item for items in signal.item_lists(batch.request) for item in items]
             if any(map(makes_sense, items)) or not (items or batch.rejected):
                 if signal is not METRICS:
                     out.batches.append(batch)
                 return
-    raise Unusable("the message is not an OTLP request.")
+    raise Unusable(over[0] if over else "the message is not an OTLP request.")
 
 
 _TELLS = {
