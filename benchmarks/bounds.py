@@ -3,7 +3,8 @@
 Usage: .venv/bin/python -m benchmarks.bounds [sidecar|hub] [WORD ...]
 
 Each scenario, or each with a WORD in its name, gets a new process. The peak is read once all that
-was accepted has been forwarded or curated. The senders need 4 GB, since gRPC copies each request.
+was accepted has been forwarded or curated. The senders need 4 GB, since gRPC copies each request,
+and `ulimit -n` must be over 5,000.
 """
 
 import asyncio
@@ -15,6 +16,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
 from pathlib import Path
 
 import grpc
@@ -30,6 +32,7 @@ from tests.support.telemetry import chat, key_values, span, traces
 
 _SIZE = Config().limits.request_size
 _SENDERS, _SERVICES, _SERVICES_A_REQUEST = 200, 1_000_000, 500
+_CONNECTIONS = 5000
 _PATIENCE = 7200
 
 Answers = Counter[object]
@@ -91,6 +94,37 @@ async def _slow(http: str, rpc: str) -> Answers:
         return Counter([await send(to, body) for send, to in [(post, http), (export, rpc)] * 3])
 
 
+async def _crowd_and_costly(http: str, rpc: str) -> Answers:
+    """The crowd keeps sending until each kind of costly request has been kept in its midst."""
+    answers: Answers = Counter()
+    costly = (_json("😀\ud83d"), JSON), (_dense_text(), PROTOBUF), (_most_values(), PROTOBUF)
+    done = asyncio.Event()
+
+    async def crowd() -> None:
+        while not done.is_set():
+            status = await export(rpc, _full())
+            answers[status] += 1
+
+    sending = asyncio.gather(*(crowd() for _ in range(_SENDERS)))
+    for body, kind in costly:
+        enough = answers[HTTPStatus.OK] + 2
+        while answers[HTTPStatus.OK] < enough:
+            answers.update(await at_once(_SENDERS // 10, post, http, body, kind))
+    done.set()
+    await sending
+    return answers
+
+
+async def _connected(_http: str, rpc: str) -> Answers:
+    """As sidecars are: each has sent a request, and keeps its connection."""
+    answers: Answers = Counter()
+    async with contextlib.AsyncExitStack() as stack:
+        for _ in range(_CONNECTIONS):
+            channel = await stack.enter_async_context(overload.channel_to(rpc))
+            answers[(await channel.unary_unary(overload.EXPORT)(b"").code()).name] += 1
+    return answers
+
+
 async def _services(http: str, _rpc: str) -> Answers:
     answers: Answers = Counter()
     for start in range(0, _SERVICES, _SERVICES_A_REQUEST):
@@ -109,6 +143,8 @@ _SCENARIOS: dict[str, Scenario] = {
     "one full request of JSON with half an emoji": _http(lambda: _json("😀\ud83d"), 1, JSON),
     "200 full requests, HTTP": _http(_full, _SENDERS),
     "200 full requests, gRPC": _grpc(_full, _SENDERS),
+    "a crowd over gRPC, beside costly requests": _crowd_and_costly,
+    "a crowd of costly requests, gRPC": _grpc(lambda: _dense_text() + _dense_text(), _SENDERS),
     "200 bombs of 1 GiB, gzip": _bomb("gzip"),
     "200 bombs of 1 GiB, deflate": _bomb("deflate"),
     "200 bombs of 1 GiB, zstd": _bomb("zstd"),
@@ -119,6 +155,7 @@ _SCENARIOS: dict[str, Scenario] = {
     ),
     "5 million empty JSON objects": _http(lambda: b"[%b{}]" % (b"{}," * 5_000_000), 1, JSON),
     "800 slow connections, and six good requests": _slow,
+    "5,000 idle gRPC connections": _connected,
     "a million service names": _services,
 }
 

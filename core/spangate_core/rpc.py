@@ -25,6 +25,8 @@ def new_server(options: Options = ()) -> grpc.aio.Server:
         # By default a silent connection is kept for good. A client reconnects when it has a call.
         ("grpc.server_handshake_timeout_ms", 20_000),
         ("grpc.max_connection_idle_ms", 300_000),
+        # No grpc.max_allowed_incoming_connections: it refuses the newest, so that silent
+        # connections would lock every sender out.
     ]
     return grpc.aio.server(options=[*always, *options])
 

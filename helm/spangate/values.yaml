@@ -79,7 +79,8 @@ sidecar:
   spoolMiB: 1024
   resources:
     requests: {cpu: 50m, memory: 96Mi}
-    limits: {memory: 512Mi}
+    # Above the peak of a crowd of senders with the costliest requests, in docs/limits.md.
+    limits: {memory: 768Mi}
   extraEnv: []
 
 service:

@@ -94,13 +94,13 @@ async def post(address, body, kind=PROTOBUF, encoding="identity"):
         return int((await reader.readline()).split()[1])
 
 
-def _channel(address):
+def channel_to(address):
     return grpc.aio.insecure_channel(str(address), [("grpc.use_local_subchannel_pool", 1)])
 
 
 async def export(address, body, compression=None):
     """Return the name of the status. Each call has a connection of its own."""
-    async with _channel(address) as channel:
+    async with channel_to(address) as channel:
         call = channel.unary_unary(EXPORT)(body, timeout=5 * PATIENCE, compression=compression)
         return (await call.code()).name
 
@@ -123,7 +123,7 @@ async def stalled(http_address, grpc_address, count, size):
                 stack.callback(_drop, writer)
                 stack.callback(asyncio.create_task(_write(writer, body)).cancel)
         for _ in range(count):
-            channel = await stack.enter_async_context(_channel(grpc_address))
+            channel = await stack.enter_async_context(channel_to(grpc_address))
             await channel.channel_ready()
             stack.callback(channel.stream_unary(EXPORT)().cancel)
         yield
