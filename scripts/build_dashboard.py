@@ -36,6 +36,7 @@ HOLDS = {
     "budget": "yellow",
     "provider": "orange",
     "fault": "red",
+    "halt": "dark-red",
 }
 
 

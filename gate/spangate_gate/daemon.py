@@ -11,7 +11,7 @@ from spangate_core.config import Config
 from spangate_core.errors import StoreError
 from spangate_core.redact import Redactor
 from spangate_core.serving import GRACE_SECONDS
-from spangate_core.store import Connection, Database, Lane, gates, leases, ledger
+from spangate_core.store import Connection, Database, Lane, gates, halts, leases, ledger
 from spangate_gate import lifecycle
 from spangate_gate.declaration import Declaration
 from spangate_gate.grade import Grader
@@ -172,7 +172,10 @@ class Daemon:
                 await lease.commit(gates.wake, list(self._config.gates), Lack.BUDGET)
             return None
         except Held as held:
-            return held
+            # The call that causes a halt may also empty the budget, which would then hide it.
+            in_force = await self._store.read(halts.in_force)
+            halted = self._replayer.planner.halts_on(declaration.called, in_force)
+            return Held(Lack.HALT, halted[0].reason) if halted else held
         except (Stopping, StoreError, leases.LeaseLost):
             raise
         except Exception:

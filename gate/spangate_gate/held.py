@@ -10,6 +10,8 @@ class Lack(StrEnum):
     GRADING = "grading"
     BUDGET = "budget"
     PROVIDER = "provider"
+    #: Unlike an outage, it does not pass by itself.
+    HALT = "halt"
     FAULT = "fault"
 
 

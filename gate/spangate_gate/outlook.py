@@ -23,7 +23,7 @@ from spangate_gate.draw import usable_of
 from spangate_gate.evidence import highest_difference
 from spangate_gate.held import Lack
 from spangate_gate.pair_cost import PairCost
-from spangate_gate.readiness import check_keys, check_money, told
+from spangate_gate.readiness import check_halts, check_keys, check_money, told
 from spangate_gate.replay.limits import limits_of
 from spangate_gate.schedule import next_run
 from spangate_gate.standing import Standing
@@ -55,6 +55,7 @@ class Outlook:
         self._typical = [each.case for each in self._recent if each.case]
         self._cost = PairCost(settings, declaration, self._recent, standing.scores, now)
         self._reservation = self._cost.reservation()
+        self._halts = self._cost.planner.halts_on(declaration.called, standing.halted)
         self._limits = limits_of(config.budget) + limits_of(self._gate.budget, declaration.name)
         self._live = [each for each in self._recent if not is_imported(each.call.library)]
         self._calls_a_day = standing.calls_a_day * self._live_share()
@@ -62,6 +63,7 @@ class Outlook:
     def findings(self) -> list[Finding]:
         found = [
             *check_keys(self._cost),
+            *check_halts(self._halts),
             *check_money(self._config, self._cost, self._limits, self._standing),
             *self._cases_and_forecast(),
         ]
@@ -90,7 +92,7 @@ class Outlook:
                 return
         else:
             yield from (lacks := list(self._lacks(pace)))
-            if any(each.severity is Severity.BLOCKER for each in lacks):
+            if self._halts or any(each.severity is Severity.BLOCKER for each in lacks):
                 return
             yield from self._estimate(pace)
         yield from forecast.describe_watch(gate, pace, self._cost.monthly_saving(self._calls_a_day))
@@ -195,6 +197,8 @@ class Outlook:
                 "Start `spangate serve`. A running one reloads the config on save, or logs why not."
             )
             yield Finding(Code.GATE_NOT_RUNNING, Severity.WARNING, seen, fix)
+        if record and record.hold_cause == Lack.HALT:  # It is reported already, or lifted since.
+            return
         same: dict[str, set[Code]] = {
             Lack.PROVIDER: {Code.PROVIDER_KEY},
             Lack.BUDGET: {Code.NO_BUDGET, Code.BUDGET_TOO_SMALL},

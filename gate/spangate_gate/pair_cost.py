@@ -33,10 +33,10 @@ class PairCost:
         self._declaration, self._scores = declaration, scores
         self._whole = [each for each in recent if not each.call.reason]
         self._typical = [each.case for each in recent if each.case]
-        self._planner = Planner(config, settings.environment, lambda: now)
+        self.planner = Planner(config, settings.environment, lambda: now)
         prices = Prices(config)
         self.prices = {model: prices.of_model(model, now) for model in declaration.called}
-        self.endpoints = {model: self._planner.endpoint(model) for model in declaration.called}
+        self.endpoints = {model: self.planner.endpoint(model) for model in declaration.called}
 
     def of_a_pair(self) -> float | None:
         gate, judge = self._gate, self._task.judge
@@ -109,5 +109,5 @@ class PairCost:
         content = max(request_bytes - len(orjson.dumps(request)), 0)
         if judging and self._task.judge:
             request = prompt.request_for(prompt.Exhibit({}), self._task.judge)
-        plan = self._planner.plan(model, request)
+        plan = self.planner.plan(model, request)
         return plan.price.worst_case(plan.most_input + content, plan.prepared.output_limit)

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from spangate_core.clock import day_of
 from spangate_core.config import Config, Provider
 from spangate_core.diagnose.findings import Code, Finding, Severity, as_yaml
 from spangate_core.diagnose.tasks import PRICE_FIX, SOME_BUDGET, SOME_PRICE
 from spangate_core.money import format_usd, to_usd
+from spangate_core.store.halts import Halt
 from spangate_core.store.ledger import Limit, Window
-from spangate_gate.held import Held
+from spangate_gate.held import Held, Lack
 from spangate_gate.pair_cost import PairCost
 from spangate_gate.replay.limits import limits_of
 from spangate_gate.standing import Standing
@@ -26,6 +28,13 @@ def check_keys(cost: PairCost) -> Iterator[Finding]:
         except Held as held:
             cause, _, fix = told(held).rpartition(". ")
             yield Finding(Code.PROVIDER_KEY, Severity.BLOCKER, f"{cause}.", fix, facts=facts)
+
+
+def check_halts(halts: Sequence[Halt]) -> Iterator[Finding]:
+    for halt in halts:
+        seen = f'Model "{halt.model}" has been halted since {day_of(halt.at)}, and is not called.'
+        facts = {"cause": Lack.HALT, "model": halt.model}
+        yield Finding(Code.GATE_HELD, Severity.BLOCKER, seen, told(halt.reason), facts=facts)
 
 
 def check_money(

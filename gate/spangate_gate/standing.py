@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from spangate_core.store import Connection, gates, ledger, pairs, slices, survey, tallies
+from spangate_core.store import Connection, gates, halts, ledger, pairs, slices, survey, tallies
 from spangate_core.store.ledger import Limit, Window
 from spangate_core.store.pairs import Drawable
 from spangate_core.verdicts import Epoch, Phase, Scores
@@ -33,6 +33,8 @@ class Standing:
     #: Booked or reserved: by everything, and by this gate.
     spent: dict[Window, int] = field(default_factory=dict)
     own_spent: dict[Window, int] = field(default_factory=dict)
+    #: On any model, whether or not this gate calls it.
+    halted: list[halts.Halt] = field(default_factory=list)
 
     def left(self, limit: Limit) -> int:
         spent = self.spent if limit.gate is None else self.own_spent
@@ -66,6 +68,7 @@ def standing_of(connection: Connection, declaration: Declaration, now: float) ->
         in_slice=in_slice,
         spent=_spent(connection, now, None),
         own_spent=_spent(connection, now, declaration.name),
+        halted=halts.in_force(connection),
     )
 
 

@@ -132,6 +132,7 @@ TROUBLES = {
     "stale evidence": ({LAST_PAIR: -3 * DAY}, PASSED, alert("EvidenceStale", gate="g")),
     "unknown scores": ({UNKNOWN: 0.06}, PASSED, alert("ScoresUnknown", gate="g")),
     "a paused provider": ({PROVIDER: 1}, PASSED, alert("ProviderPaused", gate="g")),
+    "a halt": ({'gate_held{gate="g",cause="halt"}': 1}, PASSED, alert("ModelHalted", gate="g")),
     "a spent budget": ({REMAINING: 0}, PASSED, alert("BudgetNearlySpent", window="daily")),
     "a full spool": ({"spool_bytes": 60, QUEUE: 60}, PASSED, alert("SpoolFilling")),
     "a full queue": ({QUEUE: 60}, PASSED, alert("SpoolFilling")),

@@ -37,6 +37,7 @@ async def test_every_series_after_a_pass(world, scrape):
             "gate_held g grading": 0,
             "gate_held g budget": 0,
             "gate_held g provider": 0,
+            "gate_held g halt": 0,
             "gate_held g fault": 0,
             "gate_regression_alarm g": 0,
             "gate_unknown_ratio g": 0,

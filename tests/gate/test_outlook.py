@@ -8,13 +8,14 @@ from spangate_collector.pipeline import Pipeline
 from spangate_collector.retention import Retention
 from spangate_core.clock import DAY, HOUR
 from spangate_core.settings import Settings
+from spangate_core.store import Lane, halts
 from spangate_core.store.survey import survey
 from spangate_gate.declaration import Declaration
 from spangate_gate.outlook import Outlook
 from spangate_gate.standing import standing_of
 from spangate_gate.stats.sequential import first_above
 from tests.support.databases import ON_BOTH, database  # noqa: F401
-from tests.support.provider import error
+from tests.support.provider import completion, error
 from tests.support.telemetry import acknowledge, chat, span, traces
 
 PAIR = 0.00014 + 0.0014
@@ -302,3 +303,30 @@ async def test_a_hold_and_a_daemon_that_has_gone(world, look, provider, clock):
     assert "gate_not_running" not in found
     clock.advance(HOUR)
     assert "reloads the config on save" in (await look())["gate_not_running"].fix
+
+
+async def test_a_halt_is_a_blocker_for_as_long_as_it_stops_calls(world, look, provider, store):
+    async def blockers():
+        found = await look()
+        assert ("estimate" in found) != ("gate_held" in found)
+        return [each.facts for each in found.values() if each.severity == "blocker"]
+
+    # It also empties the budget, which the call to the other model then meets.
+    provider.answer = lambda body: completion("yes", usage=(9, 10**6 * ("big" in body["model"])))
+    await world.start(budget={"daily_usd": 1})
+    await world.traffic(10)
+    await world.tick()
+    assert (await world.next_run()).hold_cause == "halt"
+    halted, usual = [{"cause": "halt", "model": "big"}], world.config
+    assert await blockers() == halted
+    assert "`spangate resume big`" in (await look())["gate_held"].fix
+
+    world.config = usual.model_copy(deep=True)
+    other = {"max_tokens_field": "max_completion_tokens"}
+    world.config.providers["fake"] = usual.providers["fake"].model_copy(update=other)
+    assert await blockers() == []
+
+    world.config = usual
+    assert await blockers() == halted
+    await store.commit(Lane.GATES, halts.lift, "big")
+    assert await blockers() == []

@@ -63,7 +63,7 @@ def resume(path: Path | None, model: str) -> None:
         if not halts.lift(connection, model):
             others = suggest(model, halted) if halted else "No model is."
             raise SpangateError(f'model "{model}" is not halted. {others}')
-        gates.wake(connection, list(config.gates), Lack.PROVIDER)
+        gates.wake(connection, list(config.gates), Lack.HALT)
         lifted = audit.Opening(
             at=time.time(), actor=user(), action="resume", subject="*", reason=f"{model} is mended"
         )

@@ -127,7 +127,7 @@ class Cap:
             if self._fits_the_run(amount):
                 match await self._ask_the_ledger(wish, plan.target):
                     case Halt(reason=reason):
-                        raise Held(Lack.PROVIDER, reason)
+                        raise Held(Lack.HALT, reason)
                     case Refusal(limit=Limit() as limit, busy=False):
                         raise Held(Lack.BUDGET, explain(limit, amount))
                     case Completion() | None as found:

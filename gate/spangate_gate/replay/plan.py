@@ -1,7 +1,7 @@
 """What asking a configured model would send, under which address it is cached, and may cost."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import orjson
@@ -11,6 +11,7 @@ from spangate_core.clock import Clock
 from spangate_core.config import Config
 from spangate_core.digest import digest
 from spangate_core.prices import Price, Prices
+from spangate_core.store.halts import Halt
 from spangate_gate.providers.api import Prepared
 from spangate_gate.providers.endpoint import Endpoint
 from spangate_gate.replay.prompts import with_prompt
@@ -43,8 +44,7 @@ class Plan:
     @property
     def target(self) -> str:
         """What a halt is on. Changing the field is the cure for an ignored limit, and lifts it."""
-        prepared = self.prepared
-        return digest(prepared.url, prepared.body.get("model"), self.host, prepared.limit_field)
+        return _target(self.prepared, self.host)
 
 
 class Planner:
@@ -74,6 +74,14 @@ class Planner:
             digest(prepared.url, asked, sample),
         )
 
+    def halts_on(self, models: Iterable[str], in_force: Iterable[Halt]) -> list[Halt]:
+        """Return those that would refuse a call to one of these models, as now configured."""
+        trivial, targets = Request([{"role": "user", "content": "OK"}]), set()
+        for model in models:
+            settings = self._config.models[model]
+            targets.add(_target(self.endpoint(model).prepare(trivial, settings), settings.host))
+        return [halt for halt in in_force if halt.endpoint in targets]
+
     def endpoint(self, model: str) -> Endpoint:
         return self.endpoints[self._config.models[model].provider]
 
@@ -85,3 +93,7 @@ class Planner:
             f'model "{model}" has no known price. '
             "Add price: {input: ..., output: ...} in USD per million tokens.",
         )
+
+
+def _target(prepared: Prepared, host: str | None) -> str:
+    return digest(prepared.url, prepared.body.get("model"), host, prepared.limit_field)

@@ -216,7 +216,7 @@ class Replayer:
     def _take(self, reply: Reply, seconds: float, plan: Plan, bill: Bill) -> Completion:
         bill.cost = cost_of(plan, reply)
         if reason := overrun(plan, reply, bill.cost):
-            self._halts[plan.target], self.halted = reason, Held(Lack.PROVIDER, reason)
+            self._halts[plan.target], self.halted = reason, Held(Lack.HALT, reason)
             bill.halt = Halt(
                 endpoint=plan.target, model=plan.model, at=self._clock(), reason=reason
             )
@@ -247,7 +247,7 @@ class Replayer:
         if self._stop.is_set():
             raise Stopping
         if self._halts and (reason := self._halts.get(plan.target)):
-            raise Held(Lack.PROVIDER, reason)
+            raise Held(Lack.HALT, reason)
         self._outages[plan.endpoint.name].check()
         self._pauses[plan.model].check()
 

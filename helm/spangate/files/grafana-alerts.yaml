@@ -326,6 +326,46 @@ groups:
       summary: Gate {{ .Labels.gate }} is waiting for a provider.
       description: A key is missing or refused, or the endpoint is failing. No pairs are graded meanwhile.
       runbook_url: docs/runbook.md#spangateproviderpaused
+  - uid: SpangateModelHalted
+    title: SpangateModelHalted
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: |
+          group without () (
+            min by (cluster, namespace, gate) (last_over_time(spangate_gate_held{cause="halt"}[10m])) == 1
+          )
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0
+    for: 0s
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: warning
+    annotations:
+      summary: A model of gate {{ .Labels.gate }} is halted.
+      description: It billed past its limit, and may have crossed a budget. It is not called until someone lifts the halt.
+      runbook_url: docs/runbook.md#spangatemodelhalted
   - uid: SpangateBudgetNearlySpent
     title: SpangateBudgetNearlySpent
     condition: B

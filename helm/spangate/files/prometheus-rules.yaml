@@ -134,6 +134,17 @@ groups:
           description: A key is missing or refused, or the endpoint is failing. No pairs are graded meanwhile.
           runbook_url: docs/runbook.md#spangateproviderpaused
 
+      - alert: SpangateModelHalted
+        # No wait, since it does not pass by itself.
+        expr: |
+          min by (cluster, namespace, gate) (last_over_time(spangate_gate_held{cause="halt"}[10m])) == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "A model of gate {{ .Labels.gate }} is halted."
+          description: It billed past its limit, and may have crossed a budget. It is not called until someone lifts the halt.
+          runbook_url: docs/runbook.md#spangatemodelhalted
+
       - alert: SpangateBudgetNearlySpent
         expr: |
           max by (cluster, namespace, window) (

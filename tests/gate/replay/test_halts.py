@@ -40,8 +40,9 @@ async def test_billing_beyond_the_request_halts_the_model_across_restarts(
     provider.answer = lambda _: completion("a", usage=usage)
     await replayer()()
     clock.advance(DAY)
-    with pytest.raises(Held, match=f"halted.*{cause}"):
+    with pytest.raises(Held, match=f"halted.*{cause}") as held:
         await replayer()("another")
+    assert held.value.cause == "halt"
     assert (await booked(), len(provider.requests)) == (cost, 1)
 
     await replayer(providers={"fake": {"max_tokens_field": "max_completion_tokens"}})("another")
@@ -140,7 +141,7 @@ async def test_resume_lifts_a_halt_in_a_running_daemon(world, provider, tmp_path
     await world.traffic(10)
     provider.answer = lambda body: completion("yes", usage=(9, 5000 * ("small" in body["model"])))
     assert "`spangate resume small`" in (await world.tick()).hold
-    assert "halted" in (await world.next_run()).hold
+    assert (await world.next_run()).hold_cause == "halt"
     await command(spend.run, by=None, since=None, as_json=False)
     assert 'model "small" is halted' in capsys.readouterr().out
     assert len(world.asked()) == 1
