@@ -18,13 +18,13 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from spangate.listing import require_task
 from spangate.memory import collect_rarely
 from spangate.render import console, table
-from spangate.store_key import require_key
+from spangate.store_key import key_for, require_key
 from spangate_core import logs
 from spangate_core.calls import JsonObject
 from spangate_core.config import RECORDED
 from spangate_core.errors import SpangateError
 from spangate_core.money import format_usd, limit_in_nanos, to_usd
-from spangate_core.redact import Redactor, load_key
+from spangate_core.redact import Redactor
 from spangate_core.settings import Settings
 from spangate_core.store import Database, open_store
 from spangate_gate.held import Held, Lack, Stopping
@@ -157,7 +157,7 @@ async def session(
     logs.configure(config.log_level)
     async with open_store(config, create=False) as store:
         await require_task(store, config, task)
-        key = load_key(config, settings.environment)
+        key = await key_for(store, settings)
         await require_key(store, key)
         collect_rarely()
         redactor = Redactor(key, config)

@@ -8,9 +8,10 @@ import time
 from collections.abc import Sequence
 
 from spangate.render import one_line
+from spangate.store_key import key_for
 from spangate_core.calls import Call, JsonObject
 from spangate_core.errors import SpangateError
-from spangate_core.redact import Redactor, load_key
+from spangate_core.redact import Redactor
 from spangate_core.settings import Settings
 from spangate_core.store import Database, Lane, audit, seal
 
@@ -26,8 +27,7 @@ class Seal:
     ) -> None:
         if reason is not None:
             require_reason(reason)
-            key = load_key(settings.config, settings.environment)
-            reason = as_logged(reason, Redactor(key, settings.config))
+        self._settings = settings
         self._action, self._subject, self._reason = action, task or "*", reason
         self._logged = False
         self._withheld = 0
@@ -38,12 +38,13 @@ class Seal:
             return
         now = time.time()
         if not self._logged:
+            redactor = Redactor(await key_for(store, self._settings), self._settings.config)
             opening = audit.Opening(
                 at=now,
                 actor=user(),
                 action=self._action,
                 subject=self._subject,
-                reason=self._reason,
+                reason=as_logged(self._reason, redactor),
             )
             await store.commit(Lane.GATES, audit.record, opening)
             self._logged = True

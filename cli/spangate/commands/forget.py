@@ -7,11 +7,11 @@ from pathlib import Path
 
 from spangate.render import print_json
 from spangate.seal import user
-from spangate.store_key import require_key
+from spangate.store_key import key_for, require_key
 from spangate_collector.forget.erase import Erasure
 from spangate_collector.forget.subject import Subject, spellings_of
 from spangate_core.errors import SpangateError
-from spangate_core.redact import Redactor, load_key
+from spangate_core.redact import Redactor
 from spangate_core.settings import Settings
 from spangate_core.store import Lane, audit, erasure, open_store
 from spangate_core.store.opening import FILE_NAME
@@ -48,7 +48,7 @@ async def _forget(
     config = settings.config
     # Not `existing_store`: in the wrong folder, "nothing matches" would be a false assurance.
     async with open_store(config, create=False) as store:
-        key = load_key(config, settings.environment)
+        key = await key_for(store, settings)
         # Another key gives other placeholders, and so would find nothing.
         await require_key(store, key)
         spellings = spellings_of(given, Redactor(key, config))

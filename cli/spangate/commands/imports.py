@@ -13,7 +13,7 @@ from rich.progress import Progress
 
 from spangate.memory import collect_rarely
 from spangate.render import console, one_line, print_json
-from spangate.store_key import require_key
+from spangate.store_key import keyed_store
 from spangate_collector.files.delivery import Delivered, Delivery
 from spangate_collector.files.formats import FORMATS
 from spangate_collector.files.reading import STANDARD_INPUT, Reader, Reading, find_files
@@ -22,10 +22,10 @@ from spangate_collector.files.stage import Stage
 from spangate_core import logs
 from spangate_core.config.section import suggest
 from spangate_core.errors import SpangateError
-from spangate_core.redact import Redactor, load_key
+from spangate_core.redact import Redactor
 from spangate_core.redact.otlp import OtlpRedactor
 from spangate_core.settings import Settings
-from spangate_core.store import open_store, tallies
+from spangate_core.store import tallies
 from spangate_core.store.tallies import Tally
 
 _NAMES_SHOWN = 8
@@ -93,11 +93,9 @@ async def _import(
     task: str | None,
 ) -> _Result:
     config = settings.config
-    key = load_key(config, settings.environment)
-    redactor = OtlpRedactor(Redactor(key, config))
     progress = Progress(console=console(stderr=True), transient=True)
-    async with open_store(config) as store:
-        await require_key(store, key)
+    async with keyed_store(settings) as (store, key):
+        redactor = OtlpRedactor(Redactor(key, config))
         collect_rarely()
         earlier = await store.read(tallies.total, Tally.SET_ASIDE)
         shown = progress if sys.stderr.isatty() else contextlib.nullcontext()

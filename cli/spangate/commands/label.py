@@ -12,9 +12,10 @@ from rich.text import Text
 from spangate.label_files import SOURCES, read_labels, write_sheet
 from spangate.render import console, one_line, print_json, printable
 from spangate.seal import user
+from spangate.store_key import key_for
 from spangate_core.config.rubrics import rubric_text
 from spangate_core.errors import SpangateError
-from spangate_core.redact import Redactor, load_key
+from spangate_core.redact import Redactor
 from spangate_core.settings import Settings
 from spangate_core.store import open_store
 from spangate_gate.judge.book import Book, Given
@@ -55,9 +56,7 @@ def run(
     async def work() -> tuple[Sheet, int]:
         async with open_store(config, create=False) as store:
             sheet, stored = await store.read(sheet_of, task), 0
-            book = Book(
-                store, Redactor(load_key(config, settings.environment), config), config, time.time
-            )
+            book = Book(store, Redactor(await key_for(store, settings), config), config, time.time)
             if export:
                 write_sheet(export, sheet.rows)
                 print(

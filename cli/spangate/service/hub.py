@@ -6,31 +6,19 @@ from prometheus_client.core import Metric
 
 from spangate.service.collecting import start_collecting
 from spangate.service.process import Process
-from spangate.store_key import require_key
+from spangate.store_key import keyed_store
 from spangate_collector.forward.series import spool_metrics
 from spangate_collector.forward.stored import StoredOutbox
 from spangate_collector.metrics import curation_metrics
 from spangate_collector.pipeline import Pipeline
 from spangate_collector.retention import Retention
 from spangate_core.errors import StoreError
-from spangate_core.redact import load_key
-from spangate_core.store import (
-    Connection,
-    Database,
-    Lane,
-    conversations,
-    dates,
-    open_store,
-    spool,
-)
+from spangate_core.store import Connection, Database, Lane, conversations, dates, spool
 
 
 async def attach_store(process: Process) -> tuple[Database, bytes]:
     """Return the store and the redaction key that it is filled under."""
-    config, environment = process.settings().config, process.settings().environment
-    key = load_key(config, environment)
-    store = await process.stack.enter_async_context(open_store(config))
-    await require_key(store, key)
+    store, key = await process.stack.enter_async_context(keyed_store(process.settings()))
     process.probes += [lambda: store.read(spool.size), store.require_writable]
 
     def series(connection: Connection) -> list[Metric]:

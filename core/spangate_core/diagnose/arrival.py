@@ -8,7 +8,7 @@ from spangate_core.diagnose.findings import Code, Finding, Severity, counted
 from spangate_core.diagnose.libraries import CAPTURE
 from spangate_core.diagnose.listeners import Listeners, local
 from spangate_core.errors import ConfigError
-from spangate_core.redact.key import FILE_NAME, VARIABLE, key_fingerprint, load_key
+from spangate_core.redact.key import FILE_NAME, VARIABLE, find_key, key_fingerprint
 from spangate_core.settings import Settings
 from spangate_core.store.survey import Survey
 from spangate_core.store.tallies import Tally
@@ -44,16 +44,17 @@ def check_key(settings: Settings, survey: Survey, listeners: Listeners) -> Itera
 def _key_fault(settings: Settings, recorded: str | None) -> tuple[str, str] | None:
     config, path = settings.config, settings.config.data_dir / FILE_NAME
     restore = f"Set {VARIABLE} to the key that filled it, or restore {path}."
-    stated = settings.environment.get(VARIABLE, "").strip()
     try:
-        # Loading would generate one.
-        if not (stated or config.store or path.exists()):
-            lost = "The store was filled under a redaction key that is not here."
-            return (lost, restore) if recorded else None
-        found = key_fingerprint(load_key(config, settings.environment))
-    except (ConfigError, OSError) as error:
+        key = find_key(config, settings.environment)
+    except ConfigError as error:
         return "The redaction key cannot be loaded.", str(error)
-    if recorded in (None, found):
+    if key is None:
+        missing = (
+            "The redaction key is missing: the store was filled under the one with fingerprint "
+            f"{recorded}, so `spangate serve` will not start."
+        )
+        return (missing, restore) if recorded else None
+    if recorded in (None, found := key_fingerprint(key)):
         return None
     return (
         f"The store was filled under the redaction key with fingerprint {recorded}, and the key "

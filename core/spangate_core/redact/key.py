@@ -4,8 +4,8 @@ import hmac
 import os
 import secrets
 import tempfile
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from spangate_core.config import Config
@@ -17,8 +17,31 @@ _MIN_LENGTH = 16
 _HOW = "Make one with `openssl rand -hex 32`."
 
 
-def load_key(config: Config, environment: Mapping[str, str], *, shared: bool = False) -> bytes:
-    """Return the key from the environment or, on SQLite, the one kept in the data folder."""
+def load_key(
+    config: Config,
+    environment: Mapping[str, str],
+    *,
+    shared: bool = False,
+    recorded: str | None = None,
+) -> bytes:
+    """As ``find_key``, but generate one where there is none yet."""
+    while (key := find_key(config, environment, shared=shared, recorded=recorded)) is None:
+        with _reported(path := config.data_dir / FILE_NAME):
+            _generate(path)
+    return key
+
+
+def find_key(
+    config: Config,
+    environment: Mapping[str, str],
+    *,
+    shared: bool = False,
+    recorded: str | None = None,
+) -> bytes | None:
+    """Return the key from the environment or, on SQLite, the one kept in the data folder.
+
+    ``recorded`` is the store's fingerprint. No new key could match it, so a lack is a fault.
+    """
     origin, key = VARIABLE, environment.get(VARIABLE, "").strip().encode()
     if not key:
         if shared:
@@ -27,14 +50,21 @@ def load_key(config: Config, environment: Mapping[str, str], *, shared: bool = F
                 f"or {FILE_NAME} in the hub's data_dir. {_HOW}"
             )
         if config.store:
-            raise ConfigError(f"{VARIABLE} is not set, and a shared store needs it. {_HOW}")
-        path = config.data_dir / FILE_NAME
-        try:
-            if not path.exists():
-                _generate(path)
-            origin, key = str(path), path.read_bytes().strip()
-        except OSError as error:
-            raise ConfigError(f"{path}: {error.strerror}. Check data_dir.") from None
+            raise ConfigError(
+                f"{VARIABLE} is not set, and a shared store needs it. Give the key that filled "
+                "the store. For a new store, make one with `openssl rand -hex 32`."
+            )
+        with _reported(path := config.data_dir / FILE_NAME):
+            # A link to a key that is not mounted is a fault, and no place for a new key.
+            if path.exists() or path.is_symlink():
+                origin, key = str(path), path.read_bytes().strip()
+            elif recorded:
+                raise ConfigError(
+                    f"the redaction key is missing: this store was filled under the one with "
+                    f"fingerprint {recorded}. Restore {path}, or set {VARIABLE} to it."
+                )
+            else:
+                return None
     if len(key) < _MIN_LENGTH:
         raise ConfigError(
             f"{origin}: a key under {_MIN_LENGTH} characters can be guessed, "
@@ -45,6 +75,14 @@ def load_key(config: Config, environment: Mapping[str, str], *, shared: bool = F
 
 def key_fingerprint(key: bytes) -> str:
     return hmac.digest(key, b"fingerprint", "sha256")[:8].hex()
+
+
+@contextmanager
+def _reported(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}. Check data_dir.") from None
 
 
 def _generate(path: Path) -> None:

@@ -23,6 +23,11 @@ def oldest_reader(connection: Connection) -> str | None:
     return next(map(str, connection.scalars(query)), None)
 
 
+def key_fingerprint(connection: Connection) -> str | None:
+    query = select(identity.c.value).where(identity.c.name == "redaction_key")
+    return next(map(str, connection.scalars(query)), None)
+
+
 def require_key(connection: Connection, fingerprint: str) -> None:
     """Record the redaction key's fingerprint, or refuse a key other than the recorded one."""
     if (recorded := _set_once(connection, "redaction_key", fingerprint)) != fingerprint:

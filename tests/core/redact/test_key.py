@@ -58,3 +58,10 @@ def test_an_unusable_data_dir_is_named(config):
 
 def test_the_fingerprint_is_pinned():
     assert key_fingerprint(b"k" * 32) == "fa506d822503e934"
+
+
+def test_a_link_to_no_key_is_named(config):
+    config.data_dir.mkdir()
+    (config.data_dir / "redaction.key").symlink_to("unmounted")
+    with pytest.raises(ConfigError, match=r"redaction\.key: No such file"):
+        load_key(config, {})
