@@ -26,6 +26,10 @@ _POLL_SECONDS = 0.2
 _LINGER_SECONDS, _JOINED_BYTES = 0.05, 2**18
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF, _LONGEST_RETRY_AFTER = 0.25, 10, 300
 _DOUBTFUL_TRIES = 5
+_TOO_LARGE = (
+    "a request is too large for the destination. Raise limits.request_size at the destination "
+    "above this collector's, or the size limit of the proxy or other backend that is there."
+)
 _HINTS = {
     "UNAUTHENTICATED|PERMISSION_DENIED|HTTP 40[137]": (
         "Give it an ingest token: in SPANGATE_TOKEN for --forward, or else through token_env."
@@ -152,7 +156,8 @@ class Forwarder:
                 self._say_once(OTHER_KEY)
         else:
             self._series.count(self._name, "refused")
-            self._say_once(f"{signal} were refused for good ({result.cause}), and are passed over")
+            said = f"{signal} were refused for good ({result.cause}), and are passed over"
+            self._say_once(f"{said}: {_TOO_LARGE}" if result.too_large else said)
         return True
 
     def _back_off(self, failed: Result, longest: float) -> float:

@@ -53,13 +53,15 @@ class GrpcSender:
         except grpc.aio.AioRpcError as error:
             code, delay = error.code(), _retry_delay(error)
             # Without RetryInfo, RESOURCE_EXHAUSTED means that the request is too large.
-            busy = code is _Code.RESOURCE_EXHAUSTED and delay is not None
+            exhausted = code is _Code.RESOURCE_EXHAUSTED
+            busy = exhausted and delay is not None
             outcome = Outcome.LATER if busy else _OUTCOMES.get(code, Outcome.REFUSED)
             # gRPC's own account of a failed connection names the cause, and holds no telemetry.
             own = (error.details() or "").startswith(
                 ("failed to connect", "errors resolving", "DNS")
             )
-            return Result(outcome, str(error.details()) if own else f"gRPC {code.name}", delay)
+            cause = str(error.details()) if own else f"gRPC {code.name}"
+            return Result(outcome, cause, delay, too_large=exhausted and not busy)
         return accepted(signal, response)
 
     async def close(self) -> None:

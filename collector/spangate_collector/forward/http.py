@@ -48,7 +48,8 @@ class HttpSender:
         status = response.status_code
         otherwise = Outcome.DOUBTFUL if response.is_server_error else Outcome.REFUSED
         delay = _seconds(response.headers.get("retry-after", ""))
-        return Result(_OUTCOMES.get(status, otherwise), f"HTTP {status}", delay)
+        outcome = _OUTCOMES.get(status, otherwise)
+        return Result(outcome, f"HTTP {status}", delay, too_large=status == 413)
 
     async def close(self) -> None:
         await self._client.aclose()

@@ -31,6 +31,7 @@ class Result:
     #: Items that the destination left out of a request that it took.
     rejected: int = 0
     other_key: bool = False
+    too_large: bool = False
 
 
 class Sender(Protocol):

@@ -123,6 +123,18 @@ async def test_a_request_refused_for_good_is_counted_and_passed_over(start, back
     assert await forwarder.step() is None
 
 
+async def test_a_refusal_for_size_names_the_limit_and_no_other_does(start, backend, caplog):
+    forwarder, _ = await start()
+    backend.answers = [
+        Answer(413, StatusCode.RESOURCE_EXHAUSTED),
+        Answer(400, StatusCode.INVALID_ARGUMENT),
+    ]
+    await forwarder.drain()
+    large, other = (line for line in caplog.messages if "refused for good" in line)
+    assert "too large for the destination. Raise limits.request_size at the destination" in large
+    assert "size" not in other
+
+
 async def test_a_wrong_address_keeps_the_data_but_a_missing_signal_is_passed_over(
     start, backend, caplog
 ):
