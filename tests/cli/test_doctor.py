@@ -332,3 +332,43 @@ def test_beside_a_running_server(spangate):
     assert "refused 1 request since it started: unsupported. fix Send application/" in shown
     assert "rejected 1 item since it started" in shown
     assert "1 OTLP request arrived, but no span" in shown
+
+
+def test_a_sidecars_folder_points_to_the_hub(spangate, backend, capsys):
+    def findings(path, **listeners):
+        settings = Settings.load(path)
+        found = Listeners(**listeners) if listeners else probe(settings.config)
+        return asyncio.run(diagnose(settings, found, 0)).findings
+
+    path = spangate.folder / "spangate.yaml"
+    spangate.environment |= SHARED_KEY
+    with spangate.start("collector", "--forward", backend.urls["http"]) as server:
+        spangate.configure(
+            listen={name: server.addresses.get(name, port) for name, port in ANY_PORTS.items()},
+            providers={"p": {"api_key_env": "UNSET_KEY"}},
+            models={"small": {"provider": "p", "model": "house-model"}},
+            gates={"g": {"task": "support", "candidate": "small", "reference": "recorded"}},
+        )
+        assert server.post(traces(), **{"Content-Type": "text/plain"}).status_code == 415
+        request = traces(span(chat("a", "b")), span())
+        request.resource_spans[0].scope_spans[0].spans[1].trace_id = b"short"
+        server.send(request)
+        running = findings(path)
+    assert [(f.code, f.severity) for f in running] == [
+        ("other_store", "note"),
+        ("requests_refused", "warning"),
+        ("items_rejected", "warning"),
+    ]
+    assert ("sidecar's folder" in running[0].seen, "hub" in running[0].fix) == (True, True)
+    _, stopped, full = findings(path, otlp_grpc=False, refused={"unavailable": 1})
+    assert all("collector --forward" in f.fix and f.severity != "blocker" for f in (stopped, full))
+
+    for as_json in False, True:
+        status.run(path, server=None, as_json=as_json)
+        out, err = capsys.readouterr()
+        assert "is a sidecar's folder" in (err if as_json else out)
+        assert "spangate serve" not in out + err
+
+    # A hub that was once a sidecar.
+    (spangate.folder / "spangate-data" / "spangate.db").touch()
+    assert findings(path, spans=1)[0].severity == "blocker"

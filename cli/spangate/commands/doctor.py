@@ -10,8 +10,10 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
+from spangate.context import is_sidecar_folder
 from spangate.render import console, one_line, print_json, table
 from spangate_collector.assemble import has_waiting_calls
+from spangate_core.diagnose.arrival import check_sidecar_folder
 from spangate_core.diagnose.findings import Finding, Severity, counted
 from spangate_core.diagnose.libraries import Source
 from spangate_core.diagnose.listeners import Listeners, probe
@@ -33,6 +35,10 @@ def run(path: Path | None, *, as_json: bool) -> None:
 
 
 async def diagnose(settings: Settings, listeners: Listeners, now: float) -> Diagnosis:
+    if is_sidecar_folder(settings.config):
+        # Tasks and gates are the hub's to judge, even where the two share a config.
+        findings = list(check_sidecar_folder(settings, listeners))
+        return Diagnosis(calls=0, listeners=listeners, sources=[], findings=findings)
     return await diagnosis_of(settings, listeners, now, has_waiting_calls)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from spangate.context import read_store
+from spangate.context import is_sidecar_folder, read_store, sidecar_notice
 from spangate.render import console, openings_table, print_gates, print_json, table
 from spangate_core.calls import Reason
 from spangate_core.cases import Partition
@@ -28,6 +28,9 @@ def read_status(path: Path | None, server: str | None) -> Status:
 
 
 def run(path: Path | None, *, server: str | None, as_json: bool) -> None:
+    if server is None and not as_json and is_sidecar_folder(config := Settings.load(path).config):
+        print(sidecar_notice(config))
+        return
     status = read_status(path, server)
     if as_json:
         print_json(status)

@@ -15,6 +15,7 @@ from spangate_core.store.tallies import Tally
 
 # A running collector empties the spool within moments.
 _STALLED_SECONDS = 60
+_SERVE, _SIDECAR = "`spangate serve`", "`spangate collector --forward URL`"
 _REFUSALS = {
     "malformed": "Send OTLP, with a Content-Type that says whether it is protobuf or JSON.",
     "unauthenticated": "Send the ingest token: "
@@ -24,7 +25,7 @@ _REFUSALS = {
     "wrong_method": "Exporters must POST. A browser or a health check also causes this.",
     "too_large": "Lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE, or raise limits.request_size.",
     "unsupported": "Send application/x-protobuf or application/json, plain or with gzip.",
-    "unavailable": "The spool was full or the store unwritable. See the log of `spangate serve`.",
+    "unavailable": "The spool was full or could not be written. See the log of {command}.",
 }
 
 
@@ -70,22 +71,8 @@ def check_arrival(
     # A store that retention has emptied proves that the way is open.
     empty = not survey.calls and not any(survey.tallies[Tally.RETIRED].values())
     severity = Severity.BLOCKER if empty else Severity.WARNING
-    yield from _listening(settings.config, listeners, empty and not survey.requests)
-    for cause, count in listeners.refused.items():
-        seen = f"The collector refused {counted(count, 'request')} since it started: {cause}."
-        fix = _REFUSALS.get(cause, "See the log of `spangate serve`.")
-        yield Finding(Code.REQUESTS_REFUSED, severity, seen, fix, facts={cause: count})
-    if listeners.rejected:
-        # The sender is told, but not every exporter reads a partial success.
-        yield Finding(
-            Code.ITEMS_REJECTED,
-            severity,
-            f"The collector rejected {counted(listeners.rejected, 'item')} since it started: "
-            "spans, log records or metrics that were malformed or past a limit.",
-            "Look for a huge prompt or an inline file, and for ids that are not OTLP's. "
-            "docs/limits.md lists what one item may hold.",
-            facts={"items": listeners.rejected},
-        )
+    yield from _listening(settings.config, listeners, empty and not survey.requests, _SERVE)
+    yield from _turned_away(listeners, severity, _SERVE)
 
     spooled = survey.oldest_spooled_at
     if spooled is not None and (empty or now - spooled > _STALLED_SECONDS):
@@ -125,7 +112,43 @@ def check_arrival(
         yield Finding(Code.SET_ASIDE, Severity.WARNING, seen, fix)
 
 
-def _listening(config: Config, listeners: Listeners, untouched: bool) -> Iterator[Finding]:
+def check_sidecar_folder(settings: Settings, listeners: Listeners) -> Iterator[Finding]:
+    """Only the hub can tell whether calls arrive, so nothing that is turned away here blocks."""
+    took = f" It took {counted(listeners.spans, 'span')} since it started."
+    yield Finding(
+        Code.OTHER_STORE,
+        Severity.NOTE,
+        f"{settings.config.data_dir} is a sidecar's folder, and has no store."
+        + (took if listeners.spans else ""),
+        "Run `spangate doctor` at the hub that it forwards to, which has the calls. If they do "
+        "not arrive there, the sidecar's log says why.",
+    )
+    yield from check_key(settings, Survey(), listeners)
+    yield from _listening(settings.config, listeners, False, _SIDECAR)
+    yield from _turned_away(listeners, Severity.WARNING, _SIDECAR)
+
+
+def _turned_away(listeners: Listeners, severity: Severity, command: str) -> Iterator[Finding]:
+    for cause, count in listeners.refused.items():
+        seen = f"The collector refused {counted(count, 'request')} since it started: {cause}."
+        fix = _REFUSALS.get(cause, "See the log of {command}.").format(command=command)
+        yield Finding(Code.REQUESTS_REFUSED, severity, seen, fix, facts={cause: count})
+    if listeners.rejected:
+        # The sender is told, but not every exporter reads a partial success.
+        yield Finding(
+            Code.ITEMS_REJECTED,
+            severity,
+            f"The collector rejected {counted(listeners.rejected, 'item')} since it started: "
+            "spans, log records or metrics that were malformed or past a limit.",
+            "Look for a huge prompt or an inline file, and for ids that are not OTLP's. "
+            "docs/limits.md lists what one item may hold.",
+            facts={"items": listeners.rejected},
+        )
+
+
+def _listening(
+    config: Config, listeners: Listeners, untouched: bool, command: str
+) -> Iterator[Finding]:
     answers = {"otlp_grpc": listeners.otlp_grpc, "otlp_http": listeners.otlp_http}
 
     def those(state: bool) -> list[str]:
@@ -146,7 +169,7 @@ def _listening(config: Config, listeners: Listeners, untouched: bool) -> Iterato
             Code.NOT_LISTENING,
             Severity.BLOCKER if untouched else Severity.NOTE,
             f"Nothing listens on {' or '.join(those(False))}.",
-            "Start `spangate serve` to receive traffic.",
+            f"Start {command} to receive traffic.",
         )
 
 
