@@ -138,6 +138,7 @@ def _record(result: _Result) -> dict[str, object]:
         "not_replayable": result.delivered.not_replayable,
         "scores": asdict(result.delivered.scores),
         "bad_records": sum(reading.bad_records for reading in result.readings),
+        "bad_parts": sum(reading.bad_parts for reading in result.readings),
         "files": [asdict(reading) for reading in result.readings],
     }
 
@@ -147,6 +148,10 @@ def _print_summary(result: _Result) -> None:
     formats = ", ".join(sorted({name for reading in readings for name in reading.formats}))
     records = _counted(sum(reading.records for reading in readings), "record")
     print(f"Read {records} from {_counted(len(readings), 'file')} ({formats}).")
+    if parts := sum(reading.bad_parts for reading in readings):
+        print(
+            f"Left out {_counted(parts, 'bad part')} of what was read, such as a span or a score."
+        )
     if bad := sum(reading.bad_records for reading in readings):
         print(f"Left out {_counted(bad, 'bad record')}.")
     if ignored := sum(reading.ignored for reading in readings):

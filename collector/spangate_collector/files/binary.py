@@ -62,8 +62,8 @@ def groups(stream: BinaryIO) -> Iterator[Record]:
         try:
             if tag != _GROUP:
                 raise DecodeError
-            for piece in _pieces(stream, _length(stream)[0], levels=2):
-                yield Record(number, _field(_GROUP, piece))
+            for index, piece in enumerate(_pieces(stream, _length(stream)[0], levels=2)):
+                yield Record(number, _field(_GROUP, piece), continues=index > 0)
         except DecodeError:
             raise Unusable(f"from message {number} on, it is not an OTLP request.") from None
 

@@ -53,10 +53,10 @@ def values(file: TextIO) -> Iterator[Record]:
         # A line that fits is read whole, so that a broken one cannot swallow the next.
         if envelope and ("\n" in envelope[0] or not text.line_fits()):
             text.move_to(envelope.end())
-            for record in _items(text, levels=0 if envelope["key"] == "data" else _OTLP_LEVELS):
-                yield from _unwrapped(
-                    Record(record.line, _wrapped(envelope["key"], record.content))
-                )
+            levels = 0 if envelope["key"] == "data" else _OTLP_LEVELS
+            for index, record in enumerate(_items(text, levels)):
+                content = _wrapped(envelope["key"], record.content)
+                yield from _unwrapped(Record(record.line, content, bool(levels and index)))
             text.skip_brackets(2 if envelope["wrapper"] else 1)
         elif array := text.match(_ARRAY):
             text.move_to(array.end())

@@ -44,17 +44,37 @@ class Reading:
     records: int = 0
     #: Sound, but of no use here: metrics, and scores of no one call.
     ignored: int = 0
+    #: Left out whole. A record is counted in one of these three, and once.
     bad_records: int = 0
+    #: Spans, log records and scores that were left out of those under ``records``.
+    bad_parts: int = 0
     #: The first few.
     faults: list[Fault] = field(default_factory=list)
     unlisted: int = 0
 
-    def fault(self, line: int | None, cause: str, count: int = 1) -> None:
-        self.bad_records += count
+    def fault(self, line: int | None, cause: str) -> None:
         if len(self.faults) < _FAULTS_KEPT or line is None:
             self.faults.append(Fault(line, cause))
         else:
             self.unlisted += 1
+
+    def count(self, parts: "_Parts") -> None:
+        if parts.kept:
+            self.records += 1
+            self.bad_parts += parts.bad
+        elif parts.bad:
+            self.bad_records += 1
+        elif parts.begun:
+            self.ignored += 1
+
+
+@dataclass(slots=True)
+class _Parts:
+    """What came of one record so far."""
+
+    begun: bool = False
+    kept: int = 0
+    bad: int = 0
 
 
 def find_files(paths: Iterable[Path]) -> list[Path]:
@@ -100,44 +120,49 @@ class Reader:
     def read(self, path: Path, advance: Callable[[int], None]) -> Reading:
         piped = path == STANDARD_INPUT
         reading = Reading("standard input" if piped else os.fsencode(path).decode(errors="replace"))
+        parts = _Parts()
         try:
             with contextlib.nullcontext(sys.stdin.buffer) if piped else path.open("rb") as file:
                 for record in source.records(file, _is_header, advance):
+                    if not record.continues:
+                        reading.count(parts)
+                        parts = _Parts(begun=True)
                     try:
-                        self._take(record.content, record.line, reading)
+                        self._take(record.content, record.line, reading, parts)
                     except Unusable as fault:
                         reading.fault(record.line, str(fault))
+                        parts.bad += 1
         except Unusable as fault:
             reading.fault(None, str(fault))
+            reading.bad_records += 1
         except OSError as error:
             reading.fault(None, f"{error.strerror}.")
+            reading.bad_records += 1
+        reading.count(parts)
         if not (reading.records or reading.faults):
             only = "only metrics, or scores of no trace" if reading.ignored else "no records"
             reading.faults.append(Fault(None, f"it holds {only}."))
         return reading
 
-    def _take(self, content: Any, line: int, reading: Reading) -> None:
+    def _take(self, content: Any, line: int, reading: Reading, parts: _Parts) -> None:
         name, out = self._convert(content)
         if name not in reading.formats:
             reading.formats.append(name)
-        before, accepted = reading.bad_records, 0
+        parts.bad += len(out.faults)
         for cause in out.faults:
             reading.fault(line, cause)
         for batch in out.batches:
             batch.reject_bad_ids()
             for cause, count in batch.rejected.items():
-                reading.fault(line, f"{count} of its items had {cause}.", count)
+                reading.fault(line, f"{count} of its items had {cause}.")
+                parts.bad += count
             if self.task is not None:
                 for items in batch.signal.item_lists(batch.request):
                     for item in items:
                         _set_task(item.attributes, self.task)
             self.redactor.redact(batch.request)
             self.stage.add(batch)
-            accepted += batch.accepted()
-        if accepted:
-            reading.records += 1
-        elif reading.bad_records == before:
-            reading.ignored += 1
+            parts.kept += batch.accepted()
 
     def _convert(self, content: Any) -> tuple[str, Telemetry]:
         if isinstance(content, Unusable):

@@ -27,6 +27,8 @@ class Record:
     line: int
     #: Parsed JSON, a row by column, the bytes of a message, or why it is none of these.
     content: Any
+    #: A long request comes in pieces. All but the first have this.
+    continues: bool = False
 
 
 def marks(text: str, start: int = 0, end: int | None = None) -> int:

@@ -11,7 +11,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from spangate_collector.files.record import MAX_RECORD, Unusable
 from spangate_collector.otlp.batch import Batch
-from spangate_collector.otlp.bounds import MAX_ITEMS
+from spangate_collector.otlp.bounds import MAX_ITEMS, MAX_TEXT_BYTES
 from spangate_collector.otlp.signals import LOGS, TRACES
 
 Attributes = Mapping[str, Any]
@@ -119,13 +119,19 @@ class Telemetry:
         self._add(Batch(LOGS, request))
 
     def _add(self, batch: Batch) -> None:
+        if (size := batch.request.ByteSize()) > MAX_RECORD:
+            raise Unusable(
+                f"it is over {MAX_RECORD >> 20} MiB, and one call's messages may have "
+                f"{MAX_TEXT_BYTES >> 20} MiB. Shorten it, or leave it out."
+            )
         self.batches.append(batch)
-        self._size += batch.request.ByteSize()
+        self._size += size
         if len(self.batches) > MAX_ITEMS:
             raise _Full(f"the record has over {MAX_ITEMS:,} spans and scores. Split it.")
         if self._size > MAX_RECORD:
             raise _Full(
-                "the record is over 64 MiB once each span has a copy of what they share. Split it."
+                "the record's spans come to over 64 MiB, each with a copy of anything that they "
+                "share. Split it."
             )
 
     def _id(self, name: str, size: int) -> bytes:

@@ -102,3 +102,10 @@ def test_the_spans_of_one_record_are_bounded(importer, small, monkeypatch, count
     trace = {"spans": spans, "processes": {"p": {"serviceName": "s" * size}}}
     [(line, said)] = importer.read(f"{json.dumps(trace)}\n{GOOD}\n").faults
     assert (line, cause in said, len(importer.spans())) == (1, True, 1)
+
+
+def test_one_call_that_is_too_large_is_not_said_to_share_anything(importer, small):
+    long = json.dumps({"messages": [{"role": "user", "content": "a" * 100_001}]})
+    [(line, cause)] = importer.read(f"{long}\n{GOOD}\n").faults
+    assert (line, "one call's messages may have 8 MiB" in cause) == (1, True)
+    assert "share" not in cause
