@@ -4,14 +4,16 @@ import asyncio
 
 import pytest
 
-from spangate.commands import calls, forget, imports
+from spangate.commands import calls, forget, imports, label
 from spangate.commands.doctor import diagnose
 from spangate.paying import session
 from spangate_core.diagnose.listeners import Listeners
 from spangate_core.errors import ConfigError
 from spangate_core.settings import Settings
 from tests.cli.test_import import lines
+from tests.support.in_process import in_process  # noqa: F401
 
+pytestmark = pytest.mark.usefixtures("in_process")
 MISSING = "redaction key is missing"
 
 
@@ -55,6 +57,9 @@ def test_no_other_command_generates_one(spangate, key):
         lambda: imports.run(None, [file], file_format=None, task=None, as_json=True),
         lambda: calls.run(None, None, reason="a test", limit=None, as_json=True),
         lambda: asyncio.run(forget._forget(Settings.load(None), "a value", False, True)),
+        lambda: label.run(
+            None, "support", load=None, export=file, author=None, source=None, as_json=True
+        ),
         lambda: asyncio.run(pay()),
     ):
         with pytest.raises(ConfigError, match=MISSING):

@@ -8,6 +8,7 @@ from google.protobuf.json_format import MessageToDict
 from spangate.commands import imports
 from spangate_collector.otlp.bounds import MAX_TEXT_BYTES
 from tests.collector.files.test_source import framed
+from tests.support.in_process import in_process  # noqa: F401
 from tests.support.telemetry import chat, span, traces
 
 
@@ -51,6 +52,7 @@ def test_a_bad_part_is_no_bad_record(importer, name):
     assert reading.bad_parts == 3
 
 
+@pytest.mark.usefixtures("in_process")
 def test_the_summary_tells_a_span_from_a_record(tmp_path, capsys):
     (config := tmp_path / "spangate.yaml").write_text("data_dir: data")
     made = traces(span({"a": "a" * (MAX_TEXT_BYTES + 1)}), span(chat("a", "b")))
