@@ -55,8 +55,8 @@ def run(
 
     async def work() -> tuple[Sheet, int]:
         async with open_store(config, create=False) as store:
-            sheet, stored = await store.read(sheet_of, task), 0
             book = Book(store, Redactor(await key_for(store, settings), config), config, time.time)
+            sheet, stored = await store.read(sheet_of, task), 0
             if export:
                 write_sheet(export, sheet.rows)
                 print(
