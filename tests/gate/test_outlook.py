@@ -1,12 +1,15 @@
 """The doctor's view of a gate, held against what the daemon then does."""
 
 import random
+import re
 
+import numpy as np
 import pytest
 
 from spangate_collector.pipeline import Pipeline
 from spangate_collector.retention import Retention
 from spangate_core.clock import DAY, HOUR
+from spangate_core.diagnose import forecast
 from spangate_core.settings import Settings
 from spangate_core.store import Lane, halts
 from spangate_core.store.survey import survey
@@ -107,8 +110,9 @@ async def test_a_limit_on_cases_that_cannot_hold_a_test_is_named(world, look, st
     await a_day()
     found = (await look())["estimate"]
     assert found.severity == "warning"
-    assert "max_cases_per_task holds only about 4 sealed conversations" in found.seen
-    assert f"max_cases_per_task to about {found.facts['pairs']}" in found.fix
+    assert "holds only about 4 sealed conversations" in found.seen
+    assert "max_cases_per_task sets the pace" in found.seen
+    assert "Traffic sets" not in found.seen
 
     # A day's traffic would do. But only 4 are kept, and the other 7 come at 4 in 8 days.
     assert (found.facts["if_tied"]["pairs"], found.facts["if_tied"]["days"]) == (11, 14)
@@ -119,6 +123,27 @@ async def test_a_limit_on_cases_that_cannot_hold_a_test_is_named(world, look, st
 
     await world.start(gate={"margin": 0.3}, curation={"max_cases_per_task": 100})
     assert "max_cases_per_task" not in (await look())["estimate"].seen
+
+
+@pytest.mark.parametrize(("pairs", "share"), [(40, 0.3), (105, 0.1), (435, 0.3)])
+async def test_the_limit_that_is_suggested_nearly_always_holds_a_test(settings, pairs, share):
+    capacity = forecast.Capacity(limit=100, cases=100, sealed_a_case=share, retention_days=30)
+    ready, gate = round(100 * share), settings().gates["g"]
+    pace = forecast.Pace(
+        ready=ready,
+        new_a_day=50,
+        first_run_in_days=0,
+        runs_a_day=24,
+        usd_a_pair=0,
+        budget={},
+        capacity=capacity,
+    )
+    fix = forecast.describe(gate, pace, forecast.forecast(pairs, gate, pace, 0), "", None).fix
+    limit = int(re.search(r"to about ([\d,]+)", fix)[1].replace(",", ""))
+
+    sealed = ready + np.random.default_rng(0).binomial(limit - 100, share, 2000)
+    assert np.mean(sealed >= pairs) > 0.99
+    assert limit < 2 * pairs / share
 
 
 async def test_only_new_sealed_conversations_count_as_traffic(world, look):

@@ -54,6 +54,14 @@ class Capacity:
         """A full sample of steady traffic is replaced once in a retention, a young one sooner."""
         return self.sealed / self.retention_days
 
+    def limit_for(self, more: int) -> int:
+        """Return a round limit that is nearly sure to hold ``more`` sealed conversations."""
+        # Which are sealed is chance, so three standard deviations are added. The tenth is for
+        # ``sealed_a_case``, which is itself taken from a sample.
+        cases = self.cases + math.ceil(1.1 * (more + 3 * math.sqrt(more)) / self.sealed_a_case)
+        step: int = 10 ** max(len(str(cases)) - 2, 0)
+        return math.ceil(cases / step) * step
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Pace:
@@ -165,12 +173,15 @@ def describe(
     slow = likely.days is None or likely.days * DAY > gate.window
     advice = fix if likely.days is None or likely.days >= 1 else None
     if held := pace.binding_capacity(likely.pairs):
-        limit += (
-            f" curation.max_cases_per_task holds only about "
-            f"{counted(held.sealed, 'sealed conversation')} at a time, so the rest can come only "
-            "in place of those."
+        holds = (
+            f"holds only about {counted(held.sealed, 'sealed conversation')} at a time, so the "
+            "rest can come only in place of those."
         )
-        enough = held.cases + math.ceil((likely.pairs - pace.ready) / held.sealed_a_case)
+        if likely.bound_by is Bound.TRAFFIC and (pace.new_a_day or not held.free):
+            limit = f"curation.max_cases_per_task sets the pace: it {holds}"
+        else:
+            limit += f" curation.max_cases_per_task {holds}"
+        enough = held.limit_for(likely.pairs - pace.ready)
         if likely.bound_by is Bound.TRAFFIC and pace.new_a_day:  # More traffic would not help.
             fix = "Or raise the task's `decision` share, or widen margin."
         slow, advice = True, f"Raise curation.max_cases_per_task to about {enough:,}. {fix}"
