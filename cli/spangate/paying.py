@@ -168,6 +168,9 @@ async def session(
             yield Session(settings, store, redactor, replayer, stop)
         finally:
             await replayer.close()
+            # Here, so that it is said however the command ends.
+            for crossing in await replayer.cap.crossings():
+                print(f"spangate: {crossing}", file=sys.stderr)
 
 
 def estimate_of(quotes: Mapping[str, Quote]) -> JsonObject:

@@ -7,7 +7,7 @@ from spangate_core.config import Budget, Config
 from spangate_core.money import to_usd
 from spangate_core.store import Connection, halts, ledger
 from spangate_core.store.ledger import Line, Window
-from spangate_gate.replay.limits import limits_of
+from spangate_gate.replay.limits import crossed, limits_of
 
 #: What the ledger can be broken down by.
 KEYS: dict[str, Callable[[Line], str]] = {
@@ -86,6 +86,12 @@ def spending(connection: Connection, config: Config, now: float, since: str = ""
         ],
         halts=[Halted(each.model, each.at, each.reason) for each in halts.in_force(connection)],
     )
+
+
+def crossings(connection: Connection, config: Config, now: float) -> list[str]:
+    """Say which budgets are crossed in their present window, and by how much."""
+    own = [limit for name, gate in config.gates.items() for limit in limits_of(gate.budget, name)]
+    return list(crossed([*limits_of(config.budget), *own], ledger.Standing(connection, now)))
 
 
 def allowances(

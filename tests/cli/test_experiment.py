@@ -141,6 +141,24 @@ def test_a_halt_on_the_last_call_is_not_passed_over(run, provider):
     assert "is halted" in run(*PAID, "--limit", "1", expect=3).err
 
 
+def test_a_crossed_cap_is_named_with_the_amount(run, configure, provider):
+    configure(budget={"daily_usd": 0.6, "monthly_usd": 50})
+    within = run(*PAID, "--limit", "1", "--cap", "0.1")
+    assert "crossed" not in within.err + run("spend").out
+
+    provider.answer = lambda _: completion("OK", usage=(99_860, 300_000))
+    said = run(*PAID, "--limit", "2", "--cap", "0.1", expect=3).err
+    daily = "daily budget of $0.6000 is crossed by $0.7000: $1.30 is spent."
+    assert "--cap of $0.1000 is crossed by $1.20: $1.30 is spent." in said
+    for text in said, " ".join(run("spend").out.split()):
+        assert daily in text
+        assert "monthly budget" not in text
+    assert run("spend", "--json")["budgets"]["daily"]["remaining_usd"] == 0
+
+    # A command that pays nothing has crossed nothing.
+    assert "crossed" not in run("experiment", "support", "big").err
+
+
 def test_what_is_refused_before_any_call(run, configure, provider):
     for arguments, said in {
         "experiment suport small": '"support"',

@@ -27,7 +27,7 @@ from spangate_core.store import open_store
 from spangate_core.verdicts import Verdict
 from spangate_gate import run
 from tests.support.databases import ON_BOTH, database  # noqa: F401
-from tests.support.provider import error
+from tests.support.provider import completion, error
 from tests.support.scenario import CHEAP, gated
 from tests.support.spangate import COMMAND, PATIENCE, SHARED_KEY, eventually
 from tests.support.telemetry import acknowledge, chat, span, traces
@@ -214,3 +214,12 @@ def test_a_look_at_a_slice(cli):
     assert "meets `where`" in cli("gate", *LOOK, "--where", "{turns: {min: 2}}", "--paid").out
     assert "--where: expected a mapping" in cli("gate", *LOOK, "--where", "", expect=3).err
     assert "only about the calls where" in cli("eval", *LOOK, "--where", "turns: 1", "--paid").out
+
+
+def test_a_look_that_an_overrun_halts_says_what_was_crossed(cli, provider):
+    provider.answer = lambda _: completion("OK", usage=(100, 10**6))
+    said = cli("gate", *LOOK, "--paid", "--cap", "1", expect=3).err
+    assert "--cap of $1.00 is crossed by $" in said
+    assert "is halted" in said
+    assert actions(cli)
+    assert "Nothing was opened" not in said

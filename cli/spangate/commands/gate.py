@@ -60,7 +60,8 @@ def look(
                 return declaration.name, await looking.preview(), paying
             taking = looking.take(paying.replayer, user(), random.SystemRandom())
             outcome = await paying.pay(taking, lambda: looking.progress)
-            if paying.held:
+            # A halt that this run caused came after the opening.
+            if paying.held and not paying.replayer.halted:
                 raise SpangateError(f"{paying.held} Nothing was opened.")
             outcome = outcome or Outcome(
                 await paying.store.read(gate_status, declaration, time.time())
@@ -91,7 +92,7 @@ def show(name: str, outcome: Outcome, paying: Session, *, as_json: bool) -> None
 
 def finish(outcome: Outcome, paying: Session) -> int:
     """A provider's fault is an error, so that CI does not take it for a verdict."""
-    held = outcome.held
+    held = paying.replayer.halted or outcome.held
     if held and held.cause is not Lack.BUDGET and not paying.stop.is_set():
         raise SpangateError(f"{held} The same command goes on with the same pairs.")
     paying.held = held

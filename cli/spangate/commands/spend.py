@@ -17,7 +17,7 @@ from spangate_core.money import format_usd
 from spangate_core.settings import Settings
 from spangate_core.store import Connection, Lane, audit, gates, halts, ledger
 from spangate_gate.held import Lack
-from spangate_gate.spending import KEYS, Spending, spending, sums
+from spangate_gate.spending import KEYS, Spending, crossings, spending, sums
 
 _TABLE_DAYS = 31
 
@@ -32,10 +32,11 @@ def run(path: Path | None, *, by: str | None, since: str | None, as_json: bool) 
     except ValueError:
         raise SpangateError("--since is a UTC date, such as 2026-01-05.") from None
 
-    def read(connection: Connection) -> tuple[Spending, list[ledger.Line]]:
-        return spending(connection, config, now, first), ledger.lines(connection)
+    def read(connection: Connection) -> tuple[Spending, list[ledger.Line], list[str]]:
+        spent = spending(connection, config, now, first)
+        return spent, ledger.lines(connection), crossings(connection, config, now)
 
-    spent, lines = read_store(config, read)
+    spent, lines, crossed = read_store(config, read)
     if as_json:
         print_json(spent)
         return
@@ -51,6 +52,8 @@ def run(path: Path | None, *, by: str | None, since: str | None, as_json: bool) 
     if not since and lines and lines[0].day < first:
         out.print(f"Days before {first} are left out; --since shows them.")
     _print_budgets(out, spent)
+    for crossing in crossed:
+        out.print(f"\n{crossing[0].upper()}{crossing[1:]}")
     for halt in spent.halts:
         out.print(f"\nSince {day_of(halt.at)}, {halt.reason}")
 

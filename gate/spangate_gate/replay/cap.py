@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import uuid
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,14 @@ from spangate_gate.held import Held, Lack, Stopping
 from spangate_gate.lease import is_gone, new_holder
 from spangate_gate.replay.batch import Batch
 from spangate_gate.replay.completion import Completion
-from spangate_gate.replay.limits import NO_BUDGET, explain, explain_run, limits_of
+from spangate_gate.replay.limits import (
+    NO_BUDGET,
+    crossed,
+    crossed_run,
+    explain,
+    explain_run,
+    limits_of,
+)
 from spangate_gate.replay.plan import Plan
 
 # How long after its time-out a call may still be settled by the process that made it.
@@ -89,6 +97,15 @@ class Cap:
 
     def set_share(self, gate: str, limits: Sequence[Limit]) -> None:
         self._shares[gate] = limits
+
+    async def crossings(self) -> list[str]:
+        """Say which of a command's caps its spending has crossed, and by how much."""
+        found = list(crossed_run(self._run_cap, self.spent))
+        if self.spent:  # Its calls fitted when they began, so no crossing is an earlier one.
+            limits = [*self._limits, *itertools.chain(*self._shares.values())]
+            with contextlib.suppress(StoreError):  # The command has a fault of its own to report.
+                found += crossed(limits, await self._store.read(ledger.Standing, self._clock()))
+        return found
 
     @contextlib.asynccontextmanager
     async def spend(self, account: Account, plan: Plan) -> AsyncIterator[Bill | Completion]:

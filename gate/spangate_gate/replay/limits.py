@@ -1,8 +1,10 @@
 """The limits that a config sets on spending, and what to tell someone whom one has stopped."""
 
+from collections.abc import Iterable, Iterator
+
 from spangate_core.config import Budget
 from spangate_core.money import format_usd, limit_in_nanos, to_usd
-from spangate_core.store.ledger import Limit, Window
+from spangate_core.store.ledger import Limit, Standing, Window
 
 NO_BUDGET = (
     "no budget is set, so nothing is paid for. Add `budget: {daily_usd: ...}` to the config."
@@ -54,6 +56,27 @@ def explain_run(cap: int, spent: int, amount: int) -> str:
         f"the --cap of {_usd(cap)} is spent{rest}, and the next call may cost {_usd(amount)}. "
         "Run it again to go on."
     )
+
+
+def crossed(limits: Iterable[Limit], standing: Standing) -> Iterator[str]:
+    for limit in limits:
+        booked = standing.balance(limit.window, limit.gate).booked
+        if booked > limit.amount and not limit.share:
+            name = f"the {limit.window} budget of {_usd(limit.amount)}"
+            if limit.section is not None:
+                name += f" in {limit.section}"
+            elif limit.gate is not None:
+                name += f' for gate "{limit.gate}"'
+            yield _crossed(name, limit.amount, booked)
+
+
+def crossed_run(cap: int | None, spent: int) -> Iterator[str]:
+    if cap is not None and spent > cap:
+        yield _crossed(f"the --cap of {_usd(cap)}", cap, spent)
+
+
+def _crossed(name: str, cap: int, spent: int) -> str:
+    return f"{name} is crossed by {_usd(spent - cap)}: {_usd(spent)} is spent."
 
 
 def _usd(nanos: int) -> str:

@@ -152,3 +152,16 @@ async def test_resume_lifts_a_halt_in_a_running_daemon(world, provider, tmp_path
     await command(spend.resume, "small")
     assert (await world.tick()).verdict == "meets_gate"
     assert not (await world.spending()).halts
+
+
+async def test_spend_names_a_gates_own_budget_that_is_crossed(world, provider, tmp_path, capsys):
+    await world.start(gate={"budget": {"total_usd": 1}}, budget={"total_usd": 100})
+    await world.traffic(10)
+    provider.answer = lambda body: completion("yes", usage=(0, 10**6 * ("small" in body["model"])))
+    await world.tick()
+    await asyncio.to_thread(
+        spend.run, tmp_path / "spangate.yaml", by=None, since=None, as_json=False
+    )
+    said = " ".join(capsys.readouterr().out.split())
+    assert 'total budget of $1.00 for gate "g" is crossed by $3.00: $4.00 is spent.' in said
+    assert said.count("is crossed") == 1
