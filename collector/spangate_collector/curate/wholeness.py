@@ -1,5 +1,6 @@
 """A case is whole or it is not a case. This finds what a call lacks, whatever its dialect."""
 
+from collections import Counter
 from dataclasses import replace
 
 from spangate_core.calls import Call, JsonObject, Message, Reason, Request, text_of
@@ -99,14 +100,13 @@ def _tools_known(call: Call) -> bool:
 
 
 def _results_follow_their_calls(messages: list[Message]) -> bool:
-    unanswered: list[str | None] = []
-    for message in messages:
+    called: list[str] = []
+    answered: list[str | None] = []
+    for message in (*messages, {"role": "user"}):
         if message["role"] == "tool":
-            if (answers := message.get("tool_call_id")) is None or answers not in unanswered:
-                return False
-            unanswered.remove(answers)
-        elif unanswered:
+            answered.append(message.get("tool_call_id"))
+        elif (called or answered) and Counter(called) != Counter(answered):
             return False
         else:
-            unanswered = [tool_call["id"] for tool_call in message.get("tool_calls", [])]
-    return not unanswered
+            called, answered = [each["id"] for each in message.get("tool_calls", [])], []
+    return True

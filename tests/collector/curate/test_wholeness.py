@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import orjson
+import pytest
 
 from spangate_collector.curate.wholeness import make_whole
 from spangate_core.calls import Call, Reason, Request
@@ -133,3 +134,18 @@ def test_a_format_that_may_have_been_asked_for_is_supplied_but_not_required():
 def test_every_reason_is_documented():
     page = (Path(__file__).parents[3] / "docs" / "collecting.md").read_text()
     assert [reason for reason in Reason if f"| `{reason}` |" not in page] == []
+
+
+@pytest.mark.parametrize(
+    ("called", "answered", "whole"),
+    [("ab", "ba", True), ("aa", "aa", True), ("aa", "a", False), ("a", "aa", False)],
+)
+def test_each_tool_call_needs_one_result(called, answered, whole):
+    function = {"name": "find", "arguments": "{}"}
+    messages = [
+        {"role": "assistant", "tool_calls": [{"id": key, "function": function} for key in called]},
+        *({"role": "tool", "tool_call_id": key, "content": "x"} for key in answered),
+    ]
+    request = Request(messages, [{"type": "function", "function": FIND}])
+    call = Call(trace_id="t", span_id="s", started_at=0, request=request, output={"content": "Hi"})
+    assert make_whole(call, Task()).reason == (None if whole else Reason.TOOL_HISTORY_BROKEN)
