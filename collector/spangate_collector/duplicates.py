@@ -68,7 +68,7 @@ def _join_siblings(calls: list[Call], ancestors: Mapping[str, Sequence[str]]) ->
                 break
         else:
             joined.append(group)
-    return [functools.reduce(_merge, group) for group in joined]
+    return [_merge(*group) if group[1:] else group[0] for group in joined]
 
 
 def _alike(first: Call, second: Call, ancestors: Mapping[str, Sequence[str]]) -> bool:
@@ -131,7 +131,11 @@ def _differ(outer: Call, inner: Call) -> bool:
     return outer.response_id != inner.response_id and not same
 
 
-def _merge(outer: Call, inner: Call) -> Call:
+def _merge(*twins: Call) -> Call:
+    return with_spans(functools.reduce(_fuse, twins), *twins)
+
+
+def _fuse(outer: Call, inner: Call) -> Call:
     """Take the fuller content, what only the other has, and the usage nearer to the provider."""
     # Messages count first: a wrapper's one-line summary looks whole, and is not the request.
     fuller, other = sorted(
@@ -145,7 +149,7 @@ def _merge(outer: Call, inner: Call) -> Call:
     elif reason is Reason.NO_CONTENT and other.reason is Reason.CONTENT_LOST:
         reason = other.reason
     requested = [c.model for c in (fuller, other) if c.model and c.model != c.response_model]
-    merged = replace(
+    return replace(
         fuller,
         provider=inner.provider or outer.provider,
         model=requested[0] if requested else fuller.model or other.model,
@@ -167,7 +171,6 @@ def _merge(outer: Call, inner: Call) -> Call:
         expected=inner.expected or outer.expected,
         attributes=outer.attributes | inner.attributes,
     )
-    return with_spans(merged, outer, inner)
 
 
 def _usage(outer: Usage, inner: Usage) -> Usage:
