@@ -41,6 +41,8 @@ log = logging.getLogger(__name__)
 # A transaction holds SQLite's one write lock, and acknowledgements wait for it.
 _TRACES_A_STEP, _BYTES_A_STEP = 512, 3 * 2**20
 _CALLS_A_STEP = _FEEDBACK_A_STEP = 200
+# A step reads its traces whole, and that of a batch job can hold thousands of calls.
+_FEEDBACK_ALONGSIDE = 2000
 _POLL_SECONDS, _RETRY_SECONDS = 0.2, 2
 # Rules that no running process has renewed for this long give way to those of one that runs.
 _RENEW_SECONDS, _HOLD_SECONDS = 60, 300
@@ -142,7 +144,8 @@ class Pipeline:
 
         def due(connection: Connection, limit: int) -> tuple[list[Waiting], float]:
             until = spool.drained_until(connection, self._clock())
-            return feedback.due(connection, until, limit, force=force), until
+            more = _FEEDBACK_ALONGSIDE if limit > 1 else 0
+            return feedback.due(connection, until, limit, force=force, alongside=more), until
 
         def work(connection: Connection, limit: int) -> None:
             waiting, until = due(connection, limit)

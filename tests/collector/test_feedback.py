@@ -3,11 +3,13 @@
 import pytest
 from sqlalchemy import select
 
+from spangate_collector import pipeline
 from spangate_collector.feedback.meaning import is_correct, provenance_of
 from spangate_core.clock import DAY, HOUR
 from spangate_core.config.curation import Score
 from spangate_core.store import schema
 from tests.support.clock import START
+from tests.support.databases import ON_BOTH
 from tests.support.feedback import RESULT, result, score
 from tests.support.telemetry import chat, details, key_values, logs, span, traces
 
@@ -169,3 +171,23 @@ async def test_what_names_no_one_call_is_dropped_after_30_days(timeline, store):
     await timeline.after(DAY)
     assert await rows(store, schema.feedback.c.id) == await rows(store, schema.labels) == []
     assert await timeline.metric("feedback_total") == {("unmatched",): 3}
+
+
+@ON_BOTH
+async def test_a_batch_jobs_trace_is_not_read_again_for_every_few_outcomes(timeline, monkeypatch):
+    def counting(connection, due, *more, **options):
+        steps.append(len(due))
+        attach(connection, due, *more, **options)
+
+    steps, attach, job = [], pipeline.attach, span()
+    monkeypatch.setattr(pipeline, "attach", counting)
+    monkeypatch.setattr(pipeline, "_FEEDBACK_A_STEP", 5)
+    ended = {f"q{n}": ("success", "failure")[n % 2] for n in range(40)}
+    await timeline.curate(
+        job, *(span(chat(q, "a") | {"spangate.outcome": e}, parent=job) for q, e in ended.items())
+    )
+    assert steps == [40]
+    assert await timeline.answers() == {
+        asked: ("a", "deterministic_outcome") if outcome == "success" else None
+        for asked, outcome in ended.items()
+    }

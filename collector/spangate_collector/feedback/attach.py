@@ -23,8 +23,11 @@ def attach(
     settings = config.curation
     traces = {each.feedback.trace_id for each in due if each.feedback and each.feedback.trace_id}
     stored: defaultdict[str | None, list[Filed]] = defaultdict(list)
+    by_span: defaultdict[tuple[str | None, str | None], list[Filed]] = defaultdict(list)
     for filed in calls.of_traces(connection, traces):
         stored[filed.call.trace_id].append(filed)
+        for span_id in span_ids(filed.call):
+            by_span[filed.call.trace_id, span_id].append(filed)
     open_traces = {} if force else fragments.of_traces(connection, traces)
     busy = {trace for trace, waiting in open_traces.items() if has_waiting_calls(waiting)}
     done, expired, results = [], [], Counter[str]()
@@ -46,7 +49,7 @@ def attach(
             near = [each for each in near if each.call.started_at <= given.at]
         if ready_at > now and not force:
             feedback.look_again(connection, waiting, ready_at)
-        elif meant := _meant(connection, given, near):
+        elif meant := _meant(connection, given, near, by_span[given.trace_id, given.span_id]):
             _record(connection, given, meant.call, config.task(meant.task).outcomes)
             done.append(waiting.id)
             results["attached"] += given.author != EXPECTED
@@ -60,8 +63,9 @@ def attach(
     tallies.add(connection, {(Tally.FEEDBACK, result, ""): n for result, n in results.items()})
 
 
-def _meant(connection: Connection, given: Feedback, near: list[Filed]) -> Filed | None:
-    named = [each for each in near if given.span_id in span_ids(each.call)]
+def _meant(
+    connection: Connection, given: Feedback, near: list[Filed], named: list[Filed]
+) -> Filed | None:
     if given.response_id:
         # The trace may be the evaluator's own, so a call there with another id is not the one.
         same = [each for each in named or near if each.call.response_id == given.response_id]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, Select, delete, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Select, delete, or_, select, update
 
 from spangate_core.cases import Provenance
 from spangate_core.clock import DAY
@@ -58,16 +58,27 @@ def add(connection: Connection, given: Iterable[tuple[str, Feedback]], due_at: f
     upsert(connection, feedback, rows)
 
 
-def due(connection: Connection, now: float, limit: int, *, force: bool) -> list[Waiting]:
-    """With ``force``, all is due that is not parked."""
-    ready = feedback.c.due_at <= now
-    query = select(feedback).where(
-        ready | (feedback.c.due_at < feedback.c.expires_at) if force else ready
-    )
-    return [
-        Waiting(row.id, row.expires_at, row.body and _read(row.body))
-        for row in connection.execute(query.order_by(feedback.c.due_at).limit(limit))
-    ]
+def due(
+    connection: Connection, now: float, limit: int, *, force: bool, alongside: int = 0
+) -> list[Waiting]:
+    """Return up to ``limit``, and up to ``alongside`` more of the same traces.
+
+    With ``force``, all is due that is not parked.
+    """
+
+    def ready(due_at: ColumnElement[float]) -> ColumnElement[bool]:
+        return (due_at <= now) | (due_at < feedback.c.expires_at) if force else due_at <= now
+
+    first = select(feedback).where(ready(feedback.c.due_at)).order_by(feedback.c.due_at)
+    rows = {row.id: row for row in connection.execute(first.limit(limit))}
+    if alongside and len(rows) == limit:
+        theirs = among(
+            connection, feedback.c.trace_id, filter(None, (r.trace_id for r in rows.values()))
+        )
+        # The expression keeps the database from walking all that is due.
+        more = select(feedback).where(theirs, ready(feedback.c.due_at + 0))
+        rows |= {row.id: row for row in connection.execute(more.limit(alongside))}
+    return [Waiting(row.id, row.expires_at, row.body and _read(row.body)) for row in rows.values()]
 
 
 def still_waiting(connection: Connection, ids: Iterable[str]) -> set[str]:
