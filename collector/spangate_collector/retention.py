@@ -8,7 +8,16 @@ from collections import Counter
 from spangate_core.clock import HOUR, Clock, wait
 from spangate_core.config import Config
 from spangate_core.errors import StoreError
-from spangate_core.store import Connection, Database, Lane, conversations, retiring, sqlite, tallies
+from spangate_core.store import (
+    Connection,
+    Database,
+    Lane,
+    conversations,
+    retiring,
+    sampled,
+    sqlite,
+    tallies,
+)
 
 log = logging.getLogger(__name__)
 
@@ -81,12 +90,12 @@ class Retention:
         retention = self._settings.retention
         old = retiring.oldest(connection, now - retention, _CALLS_A_STEP)
         retiring.retire(connection, old, AGE)
-        # What is about to go by age must not push out anything else.
-        sampled = self._sample(connection) if len(old) < _CALLS_A_STEP else 0
         again = conversations.next_check(now + 1, retention)
+        # What is about to go by age must not push out anything else.
+        unlucky = self._sample(connection, again) if len(old) < _CALLS_A_STEP else 0
         retiring.tie_up(connection, now, now - retention, again, _CALLS_A_STEP)
         sqlite.shrink(connection)
-        return Counter({AGE: len(old), SAMPLING: sampled})
+        return Counter({AGE: len(old), SAMPLING: unlucky})
 
     def _excess(self, connection: Connection) -> dict[str, int]:
         """Return the cases too many of each task that has a conversation to give up."""
@@ -95,7 +104,7 @@ class Retention:
         over = {task: n - retiring.spared_cases(connection, task) for task, n in over.items()}
         return {t: n for t, n in over.items() if n > 0 and retiring.unluckiest(connection, t, 1)}
 
-    def _sample(self, connection: Connection) -> int:
+    def _sample(self, connection: Connection, known_until: int) -> int:
         """A lot depends on nothing but the conversation's id, so no kind of case is favoured."""
         excess, removed = self._excess(connection), 0
         for task in sorted(excess, key=excess.__getitem__, reverse=True):
@@ -105,5 +114,6 @@ class Retention:
             names = retiring.unluckiest(connection, task, enough)
             chosen = retiring.of_conversations(connection, task, names, enough)
             retiring.retire(connection, chosen, SAMPLING)
+            sampled.note(connection, chosen, known_until)
             removed += len(chosen)
         return removed

@@ -14,6 +14,7 @@ from spangate_core.clock import DAY, HOUR
 from spangate_core.store import Lane, cases, completions, labels, schema, spool
 from spangate_core.store.sql import pack
 from tests.support.clock import ManualClock
+from tests.support.databases import ON_BOTH
 from tests.support.feedback import result, score
 from tests.support.telemetry import chat, logs, said, span, traces
 
@@ -24,6 +25,10 @@ COUNTERS = {"identity", "tallies", "names", "traffic", "sorting", "retention"}
 def turn(asked, conversation=None, answer="yes", **more):
     named = {"gen_ai.conversation.id": conversation} if conversation else {}
     return span(chat([SYSTEM, said("user", asked)], answer) | named | more)
+
+
+def bare(conversation):
+    return span(chat() | {"gen_ai.conversation.id": conversation})
 
 
 @pytest.fixture
@@ -211,7 +216,7 @@ async def test_forget_reaches_what_outlasts_the_calls(timeline, store, clock, sw
     await sweep(max_cases_per_task=1)
     assert {"calls": 1, "threads": 2, "conversations": 2}.items() <= (await rows()).items()
     await Erasure(Subject(["c-1", "c-2"], is_conversation=True), store, clock).run()
-    assert await rows() == {"places": 1}
+    assert await rows() == {"places": 1, "sampled": 1}
 
 
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)
@@ -353,3 +358,26 @@ async def test_a_removed_call_that_is_sent_again_gets_its_feedback_again(timelin
         await timeline.after(3 * DAY)
         assert await sweep(retention="2d") == {"age": 1}
     assert await timeline.metric("feedback_total") == {("attached",): 2}
+
+
+@ON_BOTH
+async def test_a_call_that_was_sampled_away_and_sent_again_counts_once(timeline, sweep, rows):
+    async def counted():
+        names = "calls_total", "traffic_cost_usd_total", "calls_removed_total", "cases"
+        return [await timeline.metric(name) for name in (*names, "calls_without_content")]
+
+    spans = [each for n in range(20) for each in (turn(f"q{n}", f"c{n}"), bare(f"c{n}"))]
+    await timeline.curate(*spans)
+    assert await sweep(max_cases_per_task=5) == {"sampling": 30}
+    once = await counted()
+    for _ in range(2):
+        await timeline.after(DAY - HOUR)
+        await sweep(max_cases_per_task=5)
+        # It is stored again, or a higher limit could not bring it back.
+        assert len(await timeline.curate(*spans)) == 40
+        await sweep(max_cases_per_task=5)
+        assert await counted() == once
+
+    await timeline.after(DAY + 2)
+    await sweep(max_cases_per_task=5)
+    assert "sampled" not in await rows()

@@ -35,6 +35,7 @@ class History:
     def live(self, snapshot):
         """Back the store up to `snapshot` at the end."""
         self._be_retired()
+        self._be_sampled()
         self._chat()
         self._choose()
         self._calibrate()
@@ -66,6 +67,13 @@ class History:
         self._product.json("cases")
         self._product.now += 31 * DAY
         assert self._product.json("curate")["removed_calls"] == 6
+
+    def _be_sampled(self):
+        many = (self._span(chat(f"One of too many, {word}?", "Yes.")) for word in "abc")
+        self.requests["sampled"] = self._curate(traces(*many, service="chat"), "validation")
+        self._product.configure(forward=[], curation={"max_cases_per_task": 1})
+        assert self._product.json("curate")["removed_calls"] == 2
+        self._product.configure()
 
     def _chat(self):
         spans = []

@@ -24,7 +24,7 @@ from spangate_collector.forward.stored import StoredOutbox
 from spangate_collector.receivers import receive
 from spangate_core.redact import key_fingerprint
 from spangate_core.settings import Settings
-from spangate_core.store import open_store
+from spangate_core.store import open_store, tallies
 from spangate_gate.daemon import Daemon
 from tests.support import wire_chat
 from tests.support.provider import WIRES, FakeProvider
@@ -170,6 +170,10 @@ class Product:
 
         self._on_store(work)
 
+    def traffic(self):
+        """Return the sum of `spangate_calls_total`."""
+        return self._on_store(lambda _, store: store.read(tallies.total, tallies.Tally.CURATED))
+
     def clock(self):
         return self.now
 
@@ -177,7 +181,7 @@ class Product:
         async def opened():
             async with open_store(settings.config) as store:
                 await require_key(store, KEY.encode())
-                await work(settings, store)
+                return await work(settings, store)
 
         settings = Settings.load(None)
-        asyncio.run(opened())
+        return asyncio.run(opened())

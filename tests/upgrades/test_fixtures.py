@@ -90,6 +90,14 @@ def test_a_resend_is_known_and_a_repeat_joins_its_old_case(old, product):
     assert returned == ["validation"] * len(spans_of(repeats[-1]))
 
 
+def test_a_resend_of_what_was_sampled_away_counts_once(old, product):
+    product.run("curate", "--now")
+    counted = product.traffic()
+    product.send(old.request("sampled"))
+    assert product.json("curate", "--now")["new_calls"] == 2
+    assert product.traffic() == counted > 0
+
+
 @ON_BOTH
 def test_nothing_is_paid_for_twice_and_the_gates_go_on(old, product):
     product.run(*EXPERIMENT)

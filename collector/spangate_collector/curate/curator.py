@@ -26,6 +26,7 @@ from spangate_core.store import (
     conversations,
     feedback,
     labels,
+    sampled,
     sorting,
     tallies,
 )
@@ -78,7 +79,9 @@ class Curator:
         first_seen = [f for f, each in zip(filed, new, strict=True) if not each.completes]
         amounts = calls.held(filed)
         amounts.subtract(calls.held(completed))
-        amounts.update(self._count_traffic(connection, first_seen))
+        counted = sampled.are_known(connection, [each.call for each in first_seen])
+        uncounted = [each for each, known in zip(first_seen, counted, strict=True) if not known]
+        amounts.update(self._count_traffic(connection, uncounted))
         tallies.add(connection, amounts)
         return len(first_seen)
 

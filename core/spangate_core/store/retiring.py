@@ -20,6 +20,7 @@ from spangate_core.store import (
     optimizations,
     pairs,
     replays,
+    sampled,
     schema,
     tallies,
 )
@@ -125,13 +126,13 @@ def retire(connection: Connection, held: Sequence[Held], cause: str) -> None:
 
     by_task: defaultdict[str, set[str]] = defaultdict(set)
     amounts = Counter[tuple[Tally, str, str]]()
-    for row in held:
+    for row, again in zip(held, sampled.are_known(connection, held), strict=True):
         by_task[row.task].add(row.conversation)
-        amounts[Tally.RETIRED, row.task, cause] += 1
+        amounts[Tally.RETIRED, row.task, cause] += not again
         amounts[Tally.CALLS, row.task, ""] -= 1
         if row.reason:
             amounts[Tally.NOT_REPLAYABLE, row.task, row.reason] -= 1
-        if row.reason == Reason.NO_CONTENT:
+        if row.reason == Reason.NO_CONTENT and not again:
             amounts[Tally.RETIRED_WITHOUT_CONTENT, row.task, ""] += 1
     tallies.add(connection, amounts)
     for task, names in by_task.items():
@@ -146,8 +147,9 @@ def has_loose_ends(connection: Connection, now: float, before: float) -> bool:
 
 
 def tie_up(connection: Connection, now: float, before: float, again: int, limit: int) -> None:
-    """Remove some of the threads, outcomes and feedback without a call, and what was set aside."""
+    """Remove some of what has outlasted its call or found none, and of what was set aside."""
     due = _loose_ends(now, before)
+    sampled.remove(connection, connection.scalars(due["sampled"].limit(limit)).all())
     old = due["set_aside"].limit(limit)
     connection.execute(delete(schema.set_aside).where(schema.set_aside.c.id.in_(old)))
 
@@ -176,6 +178,7 @@ def _loose_ends(now: float, before: float) -> dict[str, Select[*tuple[Any, ...]]
     thread, outcome = threads.c, outcomes.c
     return {
         "set_aside": select(schema.set_aside.c.id).where(schema.set_aside.c.at < before),
+        "sampled": sampled.expired(now),
         "feedback": feedback.parked_since(before),
         "threads": select(thread.digest)
         .where(thread.check_at <= int(now))

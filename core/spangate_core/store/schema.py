@@ -182,6 +182,16 @@ sorting = Table(
 # One row: the time up to which retention has come, which follows the clock but does not leap.
 retention = Table("retention", metadata, _key("reached", Double))
 
+sampled = Table(
+    "sampled",
+    metadata,
+    # A digest of its trace and span.
+    _key("call"),
+    _required("until", BigInteger),
+    Index("sampled_by_end", "until"),
+    sqlite_with_rowid=False,
+)
+
 threads = Table(
     "threads",
     metadata,

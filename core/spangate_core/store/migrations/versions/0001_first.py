@@ -393,6 +393,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("reached"),
     )
     op.create_table(
+        "sampled",
+        sa.Column("call", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("until", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("call"),
+        sqlite_with_rowid=False,
+    )
+    op.create_index("sampled_by_end", "sampled", ["until"], unique=False)
+    op.create_table(
         "set_aside",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
