@@ -196,6 +196,8 @@ def test_a_spent_cap_ends_with_the_best_so_far_and_new_traffic_changes_nothing(
     second = team.optimize("--paid")
     assert (second["resumed"], second["finished"], second["after"]["score"]) == (True, True, 1)
     assert second["validated"][:3] == first["validated"]
+    assert isinstance(first["drawn_at"], float)
+    assert second["drawn_at"] == first["drawn_at"]
     assert named_in(provider.requests) <= names(TRAIN) | names(VALIDATION)
     team.assert_nothing_asked_twice()
     assert team.optimize("--fresh")["cases"] == {"train": 19, "validation": 22}

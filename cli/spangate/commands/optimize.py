@@ -112,7 +112,7 @@ def _terms(search: Search, resumed: bool) -> JsonObject:
         "reflector": cast.reflector,
         "mode": "replace" if pinned.whole else "append",
         "cases": {"train": len(pinned.train), "validation": len(pinned.validation)},
-        "drawn_at": iso(int(pinned.at)),
+        "drawn_at": pinned.at,
         "resumed": resumed,
         "rounds": search.rounds,
         "rounds_done": search.rounds_done,
