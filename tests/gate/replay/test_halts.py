@@ -74,17 +74,23 @@ async def test_those_in_line_are_halted_too(replayer, provider):
     assert len(provider.requests) == 1
 
 
+async def reserve_ahead(replayer, provider, store):
+    """Return 40 calls under way, once 16 are in flight and 8 more hold a reservation."""
+    ask = replayer(providers={"fake": {"concurrency": 16}})
+    asking = asyncio.gather(*(ask(f"q{n}") for n in range(40)), return_exceptions=True)
+    reserved = select(func.count()).select_from(schema.reservations)
+    while (await store.read(lambda db: db.scalar(reserved)), len(provider.requests)) != (24, 16):
+        assert not asking.done()
+    return asking
+
+
 async def test_those_that_reserved_ahead_are_halted_too(replayer, provider, store, booked):
     def answer(_):
         assert released.wait(PATIENCE)
         return completion("a", usage=(100, 5000))
 
     released, provider.answer = threading.Event(), answer
-    ask = replayer(providers={"fake": {"concurrency": 16}})
-    asking = asyncio.gather(*(ask(f"q{n}") for n in range(40)), return_exceptions=True)
-    reserved = select(func.count()).select_from(schema.reservations)
-    while (await store.read(lambda db: db.scalar(reserved)), len(provider.requests)) != (24, 16):
-        assert not asking.done()
+    asking = await reserve_ahead(replayer, provider, store)
     released.set()
     await asking
     assert (len(provider.requests), await booked()) == (16, 16 * (100 * 1000 + 5000 * 4000))
@@ -101,11 +107,7 @@ async def test_those_that_reserved_ahead_in_another_process_are_halted_too(
         return "a"
 
     released, provider.answer = threading.Event(), answer
-    ask = replayer(providers={"fake": {"concurrency": 16}})
-    asking = asyncio.gather(*(ask(f"q{n}") for n in range(40)), return_exceptions=True)
-    reserved = select(func.count()).select_from(schema.reservations)
-    while (await store.read(lambda db: db.scalar(reserved)), len(provider.requests)) != (24, 16):
-        assert not asking.done()
+    asking = await reserve_ahead(replayer, provider, store)
     await replayer()("dear")
     released.set()
     assert sum("is halted" in str(each) for each in await asking) == 24
