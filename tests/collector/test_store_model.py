@@ -40,7 +40,10 @@ class History:
             asked += [said("assistant", "a"), said("user", "more")] * (rng.random() < 0.3)
             answer, expected = rng.choice(["a", "a", "b", None]), rng.choice([None, None, "a"])
             named = {"session.id": f"c-{rng.randrange(8)}"} if rng.random() < 0.7 else {}
-            spans.append(span(chat(asked, answer, expected=expected) | named, at=self.clock()))
+            # A trace's id decides its lot, so it must follow from the seed.
+            ids = {"trace_id": rng.randbytes(16), "span_id": rng.randbytes(8)}
+            attributes = chat(asked, answer, expected=expected) | named
+            spans.append(span(attributes, at=self.clock(), **ids))
         self.held |= {each.span_id.hex() for each in spans}
         await self.timeline.curate(*spans)
 
@@ -95,8 +98,10 @@ class History:
         self.held -= {
             f.call.span_id for f in before if (f.task, f.conversation) in cut
         } - self.golden
-        sizes = Counter(case.task for case in await self.timeline.cases())
-        assert all(sizes[f.task] <= limit or f.call.span_id in self.golden for f in after)
+        # The limit does not count what stays for a person's label.
+        labelled = {f.case for f in after if f.call.span_id in self.golden}
+        sizes = Counter(c.task for c in await self.timeline.cases() if c.id not in labelled)
+        assert max(sizes.values(), default=0) <= limit
 
     def sweep(self, **curation):
         config = self.configure(curation=curation)
@@ -131,7 +136,7 @@ class History:
                 assert case.partition != "decision" or case.opened_at is not None
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(3))
 async def test_any_history_leaves_the_tables_in_agreement(timeline, configure, store, clock, seed):
     fix = update(schema.identity).where(schema.identity.c.name == "salt").values(value=str(seed))
     await store.commit(Lane.SCHEMA, Connection.execute, fix)
