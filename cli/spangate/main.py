@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from spangate.memory import start_and_end_quickly
 from spangate.usage import choosing, data, deciding, optimizing, running, trying
 from spangate_core.errors import SpangateError
 from spangate_core.logs import describe, stack_of
@@ -43,6 +44,7 @@ def _without_a_command(
 def main() -> None:
     # gRPC's core writes lines that are not JSON, about faults that reach us as statuses anyway.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    start_and_end_quickly()
     sys.exit(_exit_code())
 
 

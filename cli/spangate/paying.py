@@ -2,12 +2,11 @@
 
 import asyncio
 import contextlib
-import gc
 import math
 import signal
 import sys
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import TypeVar
@@ -79,8 +78,7 @@ class Session:
         for number in signal.SIGINT, signal.SIGTERM:
             loop.add_signal_handler(number, interrupt)
         try:
-            with _seldom_collecting():
-                await self._show(working, progress)
+            await self._show(working, progress)
             return None if working.cancelled() else working.result()
         except Held as held:
             self.held = held
@@ -128,17 +126,6 @@ class Session:
             while not (await asyncio.wait([working], timeout=_BAR_SECONDS))[0]:
                 done, total = progress()
                 bar.update(task, completed=done, total=total or None, description=spent())
-
-
-@contextlib.contextmanager
-def _seldom_collecting() -> Iterator[None]:
-    """What calls in flight hold would set the garbage collector off every few calls."""
-    usual = gc.get_threshold()
-    gc.set_threshold(20_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
 
 
 @contextlib.asynccontextmanager
