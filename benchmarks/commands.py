@@ -26,7 +26,7 @@ print(time.perf_counter() - started, file=sys.stderr)
 
 def seconds(folder: Path, *arguments: str) -> float:
     started = time.perf_counter()
-    Spangate(folder).run(*arguments)
+    Spangate(folder).run_afresh(*arguments).check_returncode()
     return time.perf_counter() - started
 
 

@@ -9,6 +9,7 @@ import asyncpg
 import pytest
 import yaml
 
+from spangate.memory import collect_rarely
 from spangate_core.config import load_config
 from spangate_core.store import open_store
 from tests.support.backend import Backend
@@ -21,6 +22,10 @@ def pytest_collection_modifyitems(items):
     """Start the files with a few long tests first, so that no worker is left alone with one."""
     slow = "test_packaging.py", "test_image.py", "test_cluster.py", "test_serve.py"
     items.sort(key=lambda item: item.path.name not in slow)
+
+
+def pytest_collection_finish():
+    collect_rarely()
 
 
 @pytest.fixture(autouse=True)

@@ -11,6 +11,7 @@ import httpx
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support import forked
 from tests.support.telemetry import signal_of
 
 ANY_PORTS = dict.fromkeys(("otlp_grpc", "otlp_http", "web", "api"), "127.0.0.1:0")
@@ -19,6 +20,8 @@ COMMAND = sys.executable, "-m", "spangate"
 SHARED_KEY = {"SPANGATE_REDACTION_KEY": "a key for these tests only"}
 #: Far beyond any real wait. It only keeps a broken build from hanging.
 PATIENCE = 120
+# A forked process is too late for these.
+_READ_AT_START = {"PYTHONPATH", "PYTHONPROFILEIMPORTTIME"}
 # One for all, since making a client takes longer than a request. It keeps no connection open.
 _HTTP = httpx.Client(timeout=PATIENCE, limits=httpx.Limits(max_keepalive_connections=0))
 
@@ -97,7 +100,15 @@ class Spangate:
         (self.folder / "spangate.yaml").write_text(text)
 
     def run(self, *arguments, expect=0):
-        done = subprocess.run(
+        if self.environment.keys() & _READ_AT_START:
+            done = self.run_afresh(*arguments)
+        else:
+            done = forked.run(arguments, self.folder, os.environ | self.environment, PATIENCE)
+        assert done.returncode == expect, done.stderr
+        return done
+
+    def run_afresh(self, *arguments):
+        return subprocess.run(
             [*COMMAND, *arguments],
             cwd=self.folder,
             env=os.environ | self.environment,
@@ -105,8 +116,6 @@ class Spangate:
             text=True,
             timeout=PATIENCE,
         )
-        assert done.returncode == expect, done.stderr
-        return done
 
     def json(self, *arguments):
         return json.loads(self.run(*arguments, "--json").stdout)
