@@ -4,7 +4,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 # By file, so that a file's servers start once. With bytecode, since tests start many processes.
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-real bench fuzz lint format docs proto constraints clean
+.PHONY: demo test test-real tools base-image bench fuzz lint format docs proto constraints clean
 
 demo: .venv/.runtime
 	@$(BIN)/spangate demo
@@ -12,10 +12,15 @@ demo: .venv/.runtime
 test: .venv/.dev
 	$(PYTEST)
 
-test-real: .venv/.real
-	scripts/fetch-tools
-	scripts/build-base-image
+test-real: .venv/.real tools base-image
+	scripts/fetch-llama
 	$(PYTEST) -m real
+
+tools:
+	scripts/fetch-tools
+
+base-image:
+	scripts/build-base-image
 
 TARGET ?= dialects
 SECONDS ?= 60
@@ -61,12 +66,13 @@ $(BIN)/pip:
 	$(PIP) --editable .
 	@touch $@
 
+# Most of what these libraries hold is never imported, and compiling it all takes minutes.
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(PIP) --editable '.[dev]'
+	$(PIP) --no-compile --editable '.[dev]'
 	@touch $@ .venv/.runtime
 
 .venv/.real: .venv/.dev
-	$(PIP) --editable '.[dev,real]'
+	$(PIP) --no-compile --editable '.[dev,real]'
 	@touch $@
 
 # Apart from .venv, since atheris has wheels for only some platforms.
