@@ -17,11 +17,12 @@ from tests.support.clock import ManualClock
 from tests.support.programs import postgres_server
 from tests.support.provider import FakeProvider
 
+_SLOW = {"cluster", "commands", "image", "notification", "packaging", "queries", "serve"}
+
 
 def pytest_collection_modifyitems(items):
     """Start the files with a few long tests first, so that no worker is left alone with one."""
-    slow = "test_packaging.py", "test_image.py", "test_cluster.py", "test_serve.py"
-    items.sort(key=lambda item: item.path.name not in slow)
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in _SLOW)
 
 
 def pytest_collection_finish():
@@ -49,14 +50,16 @@ def postgres_url(postgres_cluster):
     """An empty database of its own."""
     name = f"test_{uuid.uuid4().hex}"
 
-    async def create():
+    async def execute(statement):
         connection = await asyncpg.connect(postgres_cluster)
-        await connection.execute(f"CREATE DATABASE {name}")
+        await connection.execute(statement)
         await connection.close()
 
     with contextlib.closing(asyncio.new_event_loop()) as loop:
-        loop.run_until_complete(create())
-    return f"{postgres_cluster.rpartition('/')[0]}/{name}"
+        loop.run_until_complete(execute(f"CREATE DATABASE {name}"))
+        yield f"{postgres_cluster.rpartition('/')[0]}/{name}"
+        # Left there, hundreds of them would keep autovacuum and the disk busy.
+        loop.run_until_complete(execute(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)"))
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.real)])
