@@ -1,9 +1,12 @@
 """Time, as Unix seconds. Whatever depends on it takes a clock as an argument."""
 
-import asyncio
 import contextlib
 from collections.abc import Callable
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import asyncio
 
 Clock = Callable[[], float]
 
@@ -21,8 +24,10 @@ def day_of(moment: float) -> str:
     return iso(moment)[:10]
 
 
-async def wait(event: asyncio.Event, seconds: float) -> bool:
+async def wait(event: "asyncio.Event", seconds: float) -> bool:
     """Sleep until ``event`` is set or ``seconds`` pass, and return whether it is set."""
+    import asyncio  # Here, since `spangate --help` loads this module.
+
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()

@@ -181,3 +181,9 @@ def test_errors_and_parameters_do_not_show_sealed_text(spangate):
     assert {call["error"] for call in calls} == {"error", "RateLimitError", None}
     assert "a sealed" not in json.dumps(calls)
     assert spangate.json("cases")["params"] == {"temperature": 0.5}
+
+
+def test_help_loads_nothing_that_is_slow_to_import(spangate):
+    spangate.environment["PYTHONPROFILEIMPORTTIME"] = "1"
+    loaded = {line.split()[-1] for line in spangate.run("--help").stderr.splitlines()}
+    assert loaded & {"typer", "asyncio", "pydantic", "rich", "sqlalchemy"} == {"typer"}
