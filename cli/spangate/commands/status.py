@@ -11,7 +11,7 @@ from spangate.context import is_sidecar_folder, read_store, sidecar_notice
 from spangate.render import console, openings_table, print_gates, print_json, table
 from spangate_core.calls import Reason
 from spangate_core.cases import Partition
-from spangate_core.config import read_environment
+from spangate_core.config import Config, read_environment
 from spangate_core.diagnose.removals import check_removals
 from spangate_core.settings import Settings
 from spangate_gate.report import Status, status_of
@@ -23,15 +23,21 @@ def read_status(path: Path | None, server: str | None) -> Status:
 
         return asyncio.run(fetch_status(server, read_environment(os.environ, path)))
 
-    config = Settings.load(path).config
+    return _stored_status(Settings.load(path).config)
+
+
+def _stored_status(config: Config) -> Status:
     return read_store(config, status_of, config, time.time())
 
 
 def run(path: Path | None, *, server: str | None, as_json: bool) -> None:
-    if server is None and not as_json and is_sidecar_folder(config := Settings.load(path).config):
+    if server is not None or as_json:
+        status = read_status(path, server)
+    elif is_sidecar_folder(config := Settings.load(path).config):
         print(sidecar_notice(config))
         return
-    status = read_status(path, server)
+    else:
+        status = _stored_status(config)
     if as_json:
         print_json(status)
         return
