@@ -6,7 +6,7 @@ from pathlib import Path
 
 import httpx
 
-from tests.support.spangate import COMMAND, Metrics
+from tests.support.spangate import COMMAND, PATIENCE, Metrics, eventually
 
 #: What a page shows only once there is something on it.
 FILLED = {
@@ -17,6 +17,16 @@ FILLED = {
     "/api/v1/labelling": '"size":50',
     "/spend": "(experiment)",
 }
+
+
+def loaded(url):
+    """As a browser does, ask again while the page says that it is being worked out."""
+
+    def finished():
+        page = httpx.get(url, timeout=PATIENCE).text
+        return "The page reloads in a moment" not in page and page
+
+    return eventually(finished)
 
 
 def test_the_demo_reaches_both_verdicts_and_keeps_running(tmp_path, monkeypatch):
@@ -31,7 +41,7 @@ def test_the_demo_reaches_both_verdicts_and_keeps_running(tmp_path, monkeypatch)
                 said += demo.stderr.readline()
             metrics = Metrics(httpx.get(re.search(r"http://\S+/metrics", said)[0]).text)
             web = re.search(r"(http://\S+)/\n", said)[1]
-            pages = {path: httpx.get(web + path).text for path in FILLED}
+            pages = {path: loaded(web + path) for path in FILLED}
         finally:
             demo.send_signal(signal.SIGINT)
         assert demo.wait() == 0
