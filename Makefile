@@ -2,8 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 # By file, so that a file's servers start once. With bytecode, since tests start many processes.
-# Three workers fill two cores, since tests also wait for their servers.
-PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-real tools base-image bench fuzz lint format docs proto constraints clean
 
@@ -11,11 +10,12 @@ demo: .venv/.runtime
 	@$(BIN)/spangate demo
 
 test: .venv/.dev
-	$(PYTEST)
+	$(PYTEST) --numprocesses 2
 
+# Three workers fill two cores here, since these tests also wait for their servers.
 test-real: .venv/.real tools base-image
 	scripts/fetch-llama
-	$(PYTEST) -m real
+	$(PYTEST) --numprocesses 3 -m real
 
 tools:
 	scripts/fetch-tools
