@@ -15,8 +15,8 @@ pytestmark = pytest.mark.real
 MODEL, PAIRS = "smollm2-135m", 5
 
 
-def test_tickets_are_replayed_on_llama_cpp(tmp_path):
-    spangate = Spangate(tmp_path / "work")
+def test_tickets_are_replayed_on_llama_cpp(tmp_path, database):
+    spangate = Spangate(tmp_path / "work", **database)
     spangate.environment["SPANGATE_REDACTION_KEY"] = "for this test only"
     shape = response_format(QUEUES)
     assertions = [
