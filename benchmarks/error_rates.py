@@ -14,14 +14,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.stats import binom
 
-from spangate_core.calibrations import Agreement, Measurement
 from spangate_core.config.tasks import Judge
-from spangate_core.verdicts import QualityMetric, Scores, Side, Verdict
-from spangate_gate.decide import decide
-from spangate_gate.judge.calibrate import agreement_of
-from spangate_gate.judge.trust import fault_of
-from spangate_gate.rule import ONE_LOOK, SEQUENTIAL, Rule
-from spangate_gate.stats import agreement, bootstrap, detector
+from spangate_core.records.calibrations import Agreement, Measurement
+from spangate_core.records.verdicts import QualityMetric, Scores, Side, Verdict
+from spangate_gate.decide.rule import ONE_LOOK, SEQUENTIAL, Rule
+from spangate_gate.decide.stats import agreement, bootstrap, detector
+from spangate_gate.decide.verdict import decide
+from spangate_gate.explore.calibrate.measure import agreement_of
+from spangate_gate.grade.judge.trust import fault_of
 
 SEED, ALPHA = 20260105, 0.025
 LOOK_EVERY, MAX_PAIRS = 25, 5000

@@ -17,31 +17,25 @@ from benchmarks import workload
 from benchmarks.serve import KEEP_ALL
 from spangate_collector.curate.curator import Curator
 from spangate_collector.pipeline import Pipeline
-from spangate_core.calibrations import Item
-from spangate_core.calls import Call, Request, Usage
-from spangate_core.cases import Partition
 from spangate_core.clock import DAY, HOUR, day_of
 from spangate_core.config import Config, load_config
-from spangate_core.digest import digest
-from spangate_core.replays import Figures, Replay, Said
-from spangate_core.store import (
-    Lane,
-    audit,
-    calibrations,
-    cases,
-    identity,
-    open_store,
-    replays,
-    schema,
-)
-from spangate_core.store.cases import Entry
-from spangate_core.store.sql import pack
-from spangate_core.verdicts import Key, Scores, Side
-from spangate_gate import lifecycle
-from spangate_gate.compare.keeping import graders_key, model_key
-from spangate_gate.decide import decide
-from spangate_gate.declaration import Declaration
-from spangate_gate.judge.prompt import Exhibit
+from spangate_core.records.calibrations import CalibrationItem
+from spangate_core.records.calls import Call, Request, Usage
+from spangate_core.records.cases import Partition
+from spangate_core.records.digest import digest
+from spangate_core.records.replays import Figures, Replay, Said
+from spangate_core.records.verdicts import Key, Scores, Side
+from spangate_core.store import Lane, open_store, schema
+from spangate_core.store.cases import cases
+from spangate_core.store.cases.cases import Entry
+from spangate_core.store.engine import audit, identity
+from spangate_core.store.engine.sql import pack
+from spangate_core.store.explore import calibrations, replays
+from spangate_gate.decide.verdict import decide
+from spangate_gate.explore.compare.keeping import graders_key, model_key
+from spangate_gate.gates import lifecycle
+from spangate_gate.gates.declaration import Declaration
+from spangate_gate.grade.judge.prompt import Exhibit
 from tests.support.spangate import Spangate
 
 #: A third of the workload belongs to this task too.
@@ -161,7 +155,7 @@ def _fill_results(connection: Connection, config: Config, now: float) -> None:
             given.append(Replay(case=case, model=key, graders=graders, figures=figures, said=said))
         replays.save(connection, TASK, given)
     items = [
-        Item(
+        CalibrationItem(
             id=label_item(n),
             case=case.id,
             answer="",

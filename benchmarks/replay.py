@@ -19,12 +19,13 @@ from pathlib import Path
 
 import yaml
 
-from spangate.paying import session
+from spangate.access.paying import session
 from spangate_collector.pipeline import Pipeline
-from spangate_core.settings import Settings
-from spangate_core.store import ledger, open_store
-from spangate_gate.experiment import ACCOUNT, Experiment
-from spangate_gate.trials import OPEN_PARTITIONS
+from spangate_core.config.settings import Settings
+from spangate_core.store import open_store
+from spangate_core.store.spend import ledger
+from spangate_gate.explore.experiment import ACCOUNT, Experiment
+from spangate_gate.explore.trials import OPEN_PARTITIONS
 from tests.support import wire_chat
 from tests.support.provider import completion, framed
 from tests.support.telemetry import acknowledge, chat, said, span, traces

@@ -12,8 +12,8 @@ from benchmarks.profiling import Watch
 from benchmarks.usage import Figures, cpu_seconds, peak_megabytes, require_all, until_idle
 from spangate_core.config import Config, load_config
 from spangate_core.store import open_store
-from spangate_core.store.sqlite import spare_pages
-from spangate_gate.report import Status, status_of
+from spangate_core.store.engine.sqlite import spare_pages
+from spangate_gate.present.store_status import Status, status_of
 from tests.support.spangate import SHARED_KEY, Spangate
 
 #: So that nothing is sampled away, and a filled store does not age.

@@ -17,8 +17,10 @@ import zstandard
 from fuzz.support import captures
 from spangate_collector.pipeline import Pipeline
 from spangate_core.config import Config, load_config
-from spangate_core.store import Lane, open_store, spool, tallies
-from spangate_core.store.tallies import Tally
+from spangate_core.store import Lane, open_store
+from spangate_core.store.engine import tallies
+from spangate_core.store.engine.tallies import Tally
+from spangate_core.store.intake import spool
 
 seeds, mutate = captures.scenarios, captures.MUTATOR.mutate
 

@@ -7,13 +7,13 @@ import orjson
 import zstandard
 
 from fuzz.support import captures
-from spangate_collector.assemble import assemble
+from spangate_collector.assemble.extract import fragments_of
+from spangate_collector.assemble.traces import assemble
 from spangate_collector.curate.wholeness import make_whole
-from spangate_collector.extract import fragments_of
 from spangate_collector.feedback.extract import feedback_of
-from spangate_core.calls import Call, text_of
 from spangate_core.config import Curation, Task
-from spangate_core.store.spool import Spooled
+from spangate_core.records.calls import Call, text_of
+from spangate_core.store.intake.spool import Spooled
 
 _SETTINGS, _TASK = Curation(), Task()
 

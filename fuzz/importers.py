@@ -23,11 +23,11 @@ from fuzz import dialects
 from fuzz.support import captures
 from fuzz.support.mutation import Mutator
 from spangate_collector.files import binary, json_values
-from spangate_collector.files.reading import Reader
+from spangate_collector.files.reading import FileReader
 from spangate_collector.files.stage import Stage
+from spangate_collector.otlp.redaction import OtlpRedactor
 from spangate_core.config import Config
 from spangate_core.redact import Redactor
-from spangate_core.redact.otlp import OtlpRedactor
 from tests.support import exports
 
 _KEY = b"a key for fuzzing only"
@@ -89,7 +89,7 @@ def check(data: bytes) -> None:
 def _import(content: bytes) -> None:
     with tempfile.NamedTemporaryFile() as file, contextlib.closing(Stage()) as stage:
         Path(file.name).write_bytes(content)
-        reader = Reader(stage=stage, redactor=_REDACTOR, key=_KEY)
+        reader = FileReader(stage=stage, redactor=_REDACTOR, key=_KEY)
         reading = reader.read(Path(file.name), lambda _size: None)
         assert reading.records or reading.faults
         for fault in reading.faults:

@@ -4,12 +4,13 @@ from collections import Counter
 
 from prometheus_client.core import Metric
 
-from spangate_core.calls import Reason
-from spangate_core.cases import Partition
-from spangate_core.money import to_usd
-from spangate_core.monitoring import family
-from spangate_core.store import Connection, tallies
-from spangate_core.store.tallies import Tally
+from spangate_core.net.monitoring import family
+from spangate_core.records.calls import Reason
+from spangate_core.records.cases import Partition
+from spangate_core.records.money import to_usd
+from spangate_core.store import Connection
+from spangate_core.store.engine import tallies
+from spangate_core.store.engine.tallies import Tally
 
 _PLAIN = {
     Tally.CURATED: ("spangate_calls_total", "Model calls curated.", ["task"]),

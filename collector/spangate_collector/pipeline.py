@@ -9,10 +9,10 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from spangate_collector.assemble import Assembly, assemble
+from spangate_collector.assemble.extract import fragments_of, span_by_span
+from spangate_collector.assemble.traces import Assembly, assemble
 from spangate_collector.curate.curator import Curator
 from spangate_collector.curate.sorting import rules_of, sort_page
-from spangate_collector.extract import fragments_of, span_by_span
 from spangate_collector.feedback.attach import attach
 from spangate_collector.feedback.extract import feedback_of
 from spangate_collector.otlp.signals import TRACES
@@ -20,21 +20,14 @@ from spangate_core.clock import Clock, wait
 from spangate_core.config import Config
 from spangate_core.errors import StoreError
 from spangate_core.logs import describe
-from spangate_core.store import (
-    Connection,
-    Database,
-    Lane,
-    conversations,
-    feedback,
-    fragments,
-    identity,
-    sorting,
-    spool,
-)
-from spangate_core.store.feedback import Feedback, Waiting
-from spangate_core.store.fragments import Fragment
-from spangate_core.store.spool import Spooled
-from spangate_core.store.sql import pack
+from spangate_core.store import Connection, Database, Lane
+from spangate_core.store.cases import conversations
+from spangate_core.store.engine import identity
+from spangate_core.store.engine.sql import pack
+from spangate_core.store.intake import feedback, fragments, sorting, spool
+from spangate_core.store.intake.feedback import Feedback, Waiting
+from spangate_core.store.intake.fragments import Fragment
+from spangate_core.store.intake.spool import Spooled
 
 log = logging.getLogger(__name__)
 

@@ -12,6 +12,7 @@ Clock = Callable[[], float]
 
 HOUR = 3600
 DAY = 24 * HOUR
+DAYS_A_MONTH = 30
 
 
 def iso(moment: float) -> str:

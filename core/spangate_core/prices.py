@@ -12,11 +12,11 @@ from typing import NamedTuple, Self
 from genai_prices.data_snapshot import DataSnapshot, get_snapshot
 from genai_prices.types import ModelInfo, ModelPrice, TieredPrices
 
-from spangate_core.calls import Call, Usage, model_family
 from spangate_core.clock import DAY, HOUR
 from spangate_core.config import Config, Model, Provider
 from spangate_core.config.models import StatedPrice
-from spangate_core.money import cost_in_nanos
+from spangate_core.records.calls import Call, Usage, model_family
+from spangate_core.records.money import cost_in_nanos
 
 _MILLION = 10**6
 _LONGEST_NAME = 512

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fuzz.support.mutation import ROOT, Mutator
-from spangate_collector.otlp.batch import Batch
+from spangate_collector.otlp.batch import DecodedRequest
 from spangate_collector.otlp.json import decode_json
 from spangate_collector.otlp.protobuf import decode_protobuf
 from spangate_collector.otlp.refusals import Refused
@@ -46,7 +46,7 @@ _RESULT = {
 }
 
 
-def batch_in(file: Path) -> Batch:
+def batch_in(file: Path) -> DecodedRequest:
     decode = decode_json if file.suffix == ".json" else decode_protobuf
     return decode(SIGNALS[file.suffixes[0][1:]], file.read_bytes())
 
@@ -61,7 +61,7 @@ def scenarios() -> Iterator[bytes]:
         yield json.dumps({"traces": span | {"events": events}}).encode()
 
 
-def batches_in(scenario: bytes) -> Iterator[Batch]:
+def batches_in(scenario: bytes) -> Iterator[DecodedRequest]:
     """Yield a request for each line, as a receiver would accept it."""
     for line in scenario.splitlines():
         for signal in (TRACES, LOGS):
@@ -78,7 +78,7 @@ def batches_in(scenario: bytes) -> Iterator[Batch]:
                 yield batch
 
 
-def _items(batch: Batch) -> Iterator[dict[str, Any]]:
+def _items(batch: DecodedRequest) -> Iterator[dict[str, Any]]:
     signal = batch.signal
     for group in getattr(batch.request, signal.groups):
         for scope in getattr(group, signal.scopes):

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from rich.console import Console
 
 from spangate import main
-from spangate.report import Grid, print_grid
+from spangate.output.report import Grid, print_grid
 from spangate_collector.pipeline import Pipeline
 from spangate_core import logs
 from spangate_core.config import load_config

@@ -12,14 +12,15 @@ from sqlalchemy import select
 
 from spangate.commands import status
 from spangate.commands.doctor import diagnose, print_diagnosis
+from spangate_collector.curate.retention import Retention
 from spangate_collector.pipeline import Pipeline
-from spangate_collector.retention import Retention
 from spangate_core.config import Address, Config
-from spangate_core.diagnose.listeners import Listeners, local, probe
+from spangate_core.config.settings import Settings
 from spangate_core.redact import key_fingerprint
-from spangate_core.settings import Settings
-from spangate_core.store import Lane, identity, schema
-from spangate_core.store.survey import survey
+from spangate_core.store import Lane, schema
+from spangate_core.store.engine import identity
+from spangate_core.store.reports.survey import survey
+from spangate_gate.present.doctor.listeners import Listeners, local, probe
 from tests.support.databases import ON_BOTH, database  # noqa: F401
 from tests.support.spangate import ANY_PORTS, SHARED_KEY, eventually
 from tests.support.telemetry import acknowledge, chat, said, span, traces

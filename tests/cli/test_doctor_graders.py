@@ -3,8 +3,8 @@
 import pytest
 
 from spangate.commands.doctor import diagnose
-from spangate_core.diagnose.listeners import Listeners
-from spangate_core.settings import Settings
+from spangate_core.config.settings import Settings
+from spangate_gate.present.doctor.listeners import Listeners
 from tests.support.databases import database  # noqa: F401
 from tests.support.grading import MATCHES, VALID
 from tests.support.spangate import SHARED_KEY

@@ -19,13 +19,13 @@ from markdown_it import MarkdownIt
 
 from spangate import main
 from spangate.commands.status import read_status
-from spangate.summaries import exit_code, junit, markdown
+from spangate.output.summaries import exit_code, junit, markdown
 from spangate_collector.pipeline import Pipeline
 from spangate_core import logs
 from spangate_core.config import load_config
+from spangate_core.records.verdicts import Verdict
 from spangate_core.store import open_store
-from spangate_core.verdicts import Verdict
-from spangate_gate import run
+from spangate_gate.gates import run
 from tests.support.databases import ON_BOTH, database  # noqa: F401
 from tests.support.provider import completion, error
 from tests.support.scenario import CHEAP, gated

@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 from spangate_collector.otlp.signals import TRACES
-from spangate_core.serving import MAX_CONNECTIONS
+from spangate_core.net.serving import MAX_CONNECTIONS
 from tests.support import overload
 from tests.support.overload import JSON, PROTOBUF, at_once, export, field, good, post, request_of
 from tests.support.spangate import PATIENCE, SHARED_KEY, Spangate, eventually

@@ -17,8 +17,11 @@ from spangate_collector.pipeline import Pipeline
 from spangate_core import logs
 from spangate_core.config import load_config
 from spangate_core.errors import SpangateError
-from spangate_core.store import Lane, cases, completions, ledger, open_store, optimizations
+from spangate_core.store import Lane, open_store
+from spangate_core.store.cases import cases
+from spangate_core.store.explore import optimizations
 from spangate_core.store.schema import optimizations as searches
+from spangate_core.store.spend import completions, ledger
 from tests.support import tickets
 from tests.support.provider import completion, error
 from tests.support.spangate import SHARED_KEY, Spangate

@@ -22,5 +22,5 @@ def test_serve_has_pages_that_follow_its_config_and_a_collector_has_none(spangat
     with spangate.start("collector") as server:
         assert (get("/").status_code, get("/metrics").status_code) == (404, 200)
     imported = (spangate.folder / "serve-2.log").read_text()
-    assert "spangate_core.monitoring" in imported
+    assert "spangate_core.net.monitoring" in imported
     assert "spangate_gate.web" not in imported

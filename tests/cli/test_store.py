@@ -8,7 +8,9 @@ import pytest
 
 from spangate.commands.store import back_up, copy
 from spangate_core.errors import StoreError
-from spangate_core.store import Lane, audit, spool, sqlite
+from spangate_core.store import Lane
+from spangate_core.store.engine import audit, sqlite
+from spangate_core.store.intake import spool
 from tests.support.databases import database  # noqa: F401
 
 

@@ -4,12 +4,12 @@ import asyncio
 
 import pytest
 
+from spangate.access.paying import session
 from spangate.commands import calls, forget, imports, label
 from spangate.commands.doctor import diagnose
-from spangate.paying import session
-from spangate_core.diagnose.listeners import Listeners
+from spangate_core.config.settings import Settings
 from spangate_core.errors import ConfigError
-from spangate_core.settings import Settings
+from spangate_gate.present.doctor.listeners import Listeners
 from tests.cli.test_import import lines
 from tests.support.in_process import in_process  # noqa: F401
 

@@ -5,11 +5,11 @@ import json
 import pytest
 
 from spangate.commands.suggest import as_yaml, mine
-from spangate_collector.retention import Retention
+from spangate_collector.curate.retention import Retention
 from spangate_core.clock import DAY
 from spangate_core.config import load_config
-from spangate_core.store import cases
-from spangate_gate.grade import terms_of
+from spangate_core.store.cases import cases
+from spangate_gate.grade.assertions import terms_of
 from tests.support.databases import ON_BOTH, database  # noqa: F401
 from tests.support.spangate import Spangate
 from tests.support.telemetry import chat, said

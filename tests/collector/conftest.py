@@ -5,7 +5,8 @@ from sqlalchemy import func, select
 
 from spangate_collector.metrics import curation_metrics
 from spangate_collector.pipeline import Pipeline
-from spangate_core.store import calls, cases, schema
+from spangate_core.store import schema
+from spangate_core.store.cases import calls, cases
 from tests.support.telemetry import acknowledge, traces
 
 

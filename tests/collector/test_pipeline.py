@@ -9,7 +9,10 @@ from sqlalchemy import select, update
 from spangate_collector.metrics import curation_metrics
 from spangate_collector.pipeline import Pipeline
 from spangate_core.errors import StoreError
-from spangate_core.store import Lane, calls, open_store, schema, spool, tallies
+from spangate_core.store import Lane, open_store, schema
+from spangate_core.store.cases import calls
+from spangate_core.store.engine import tallies
+from spangate_core.store.intake import spool
 from tests.support.clock import START
 from tests.support.telemetry import chat, details, logs, said, span, traces
 

@@ -6,13 +6,16 @@ from collections import Counter
 import pytest
 from sqlalchemy import Connection, select, update
 
+from spangate_collector.curate.retention import Retention
 from spangate_collector.forget.erase import Erasure
-from spangate_collector.forget.subject import Subject
-from spangate_collector.retention import Retention
-from spangate_core.cases import Provenance
+from spangate_collector.forget.subject import Forgettable
 from spangate_core.clock import DAY, HOUR
-from spangate_core.store import Lane, cases, labels, schema, seal, tallies
-from spangate_core.store.tallies import Tally
+from spangate_core.records.cases import Provenance
+from spangate_core.store import Lane, schema
+from spangate_core.store.cases import cases, labels
+from spangate_core.store.engine import tallies
+from spangate_core.store.engine.tallies import Tally
+from spangate_core.store.gates import seal
 from tests.support.telemetry import chat, said, span
 
 PROMPTS = [said("system", f"You are the {name} desk. " * 20) for name in ("sales", "returns")]
@@ -72,7 +75,7 @@ class History:
 
     async def forget(self, one):
         theirs = [f for f in await self.timeline.filed() if f.conversation == one.conversation]
-        subject = Subject([one.conversation], is_conversation=True)
+        subject = Forgettable([one.conversation], is_conversation=True)
         await Erasure(subject, self.store, self.clock).run()
         self.held -= {each.call.span_id for each in theirs}
         await self.renamed()

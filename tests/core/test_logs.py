@@ -80,7 +80,7 @@ asyncio.run(main())
 
 def test_libraries_stay_at_warning():
     lines = logged_by("""
-logging.getLogger("spangate_gate.daemon").debug("ours")
+logging.getLogger("spangate_gate.gates.daemon").debug("ours")
 logging.getLogger("httpx").info("a request")
 logging.getLogger("httpx").warning("theirs")
 """)

@@ -9,11 +9,11 @@ from genai_prices.data import providers as listed_providers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from spangate_core.calls import Call, Usage
 from spangate_core.clock import DAY, HOUR
 from spangate_core.config import Config, Model
-from spangate_core.money import cost_in_nanos
 from spangate_core.prices import Prices, ceiling
+from spangate_core.records.calls import Call, Usage
+from spangate_core.records.money import cost_in_nanos
 
 NOW = datetime(2026, 1, 5, tzinfo=UTC).timestamp()
 USAGE = Usage(input_tokens=1000, output_tokens=100)

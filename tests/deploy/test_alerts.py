@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import pytest
 import yaml
 
-from spangate_core.verdicts import Verdict
+from spangate_core.records.verdicts import Verdict
 from tests.support.prometheus import RULES, grafana_rules, promtool, rules
 
 END, DAY = 90, 86400

@@ -8,7 +8,7 @@ import re2
 import yaml
 
 from scripts import build_dashboard, build_grafana_alerts
-from spangate_core.verdicts import Verdict
+from spangate_core.records.verdicts import Verdict
 from tests.support.prometheus import ROOT, dashboard, grafana_rules, rules
 
 

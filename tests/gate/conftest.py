@@ -9,17 +9,17 @@ from sqlalchemy import select
 
 from spangate_collector.pipeline import Pipeline
 from spangate_core.clock import HOUR
+from spangate_core.config.settings import Settings
 from spangate_core.redact import Redactor
-from spangate_core.settings import Settings
+from spangate_core.store.engine.sql import unpack
 from spangate_core.store.schema import metadata
-from spangate_core.store.sql import unpack
-from spangate_gate.daemon import Daemon
-from spangate_gate.declaration import Declaration
-from spangate_gate.look import Look
-from spangate_gate.metrics import gate_metrics
+from spangate_gate.gates.daemon import Daemon
+from spangate_gate.gates.declaration import Declaration
+from spangate_gate.gates.single_test import SingleTest
+from spangate_gate.gates.status import gate_status
+from spangate_gate.metrics.series import gate_metrics
 from spangate_gate.replay.replayer import Replayer
-from spangate_gate.spending import spending
-from spangate_gate.status import gate_status
+from spangate_gate.replay.spending import spending
 from tests.support.provider import question
 from tests.support.telemetry import acknowledge, chat, span, traces
 
@@ -137,7 +137,7 @@ class World:
         """Do what `spangate gate` does, on the terms of gate g with these changes."""
         gate = self.config.gates["g"].model_copy(update={"max_pairs": 12, "reason": "why"} | terms)
         declaration = Declaration.for_one_look(self.config, gate)
-        look = Look(Settings(self.config, {}), declaration, self._store, self._clock)
+        look = SingleTest(Settings(self.config, {}), declaration, self._store, self._clock)
         if not paid:
             return await look.preview()
         redactor, self.stop = Redactor(b"k" * 32, self.config), asyncio.Event()

@@ -21,7 +21,7 @@ _CONTEXT.set_forkserver_preload(
         "jsonschema",
         "numpy",
         "rich.table",
-        "spangate.context",
+        "spangate.access.store",
         "spangate.main",
     ]
 )

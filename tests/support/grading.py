@@ -2,9 +2,9 @@
 
 import json
 
-from spangate_core.calls import Request
 from spangate_core.config import Task
-from spangate_gate.grade import Grader, Subject
+from spangate_core.records.calls import Request
+from spangate_gate.grade.assertions import Grader, Subject
 
 MATCHES, VALID = {"type": "matches_expected"}, {"type": "valid_json"}
 

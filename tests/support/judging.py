@@ -19,11 +19,11 @@ from spangate.main import _exit_code
 from spangate_collector.pipeline import Pipeline
 from spangate_core.clock import HOUR
 from spangate_core.store import open_store
+from spangate_core.store.engine.sql import unpack
 from spangate_core.store.schema import metadata
-from spangate_core.store.sql import unpack
-from spangate_gate.daemon import Daemon
-from spangate_gate.declaration import Declaration
-from spangate_gate.status import gate_status
+from spangate_gate.gates.daemon import Daemon
+from spangate_gate.gates.declaration import Declaration
+from spangate_gate.gates.status import gate_status
 from tests.support.provider import question
 from tests.support.spangate import SHARED_KEY
 from tests.support.telemetry import acknowledge, chat, logs, span, traces

@@ -8,20 +8,20 @@ import re
 import httpx
 from prometheus_client import CollectorRegistry
 
-from spangate_collector.assemble import has_waiting_calls
+from spangate_collector.assemble.traces import has_waiting_calls
 from spangate_collector.pipeline import Pipeline
-from spangate_core.cases import Partition
 from spangate_core.config import Address
-from spangate_core.diagnose.listeners import Listeners
-from spangate_core.monitoring import monitoring_app
+from spangate_core.config.settings import Settings
+from spangate_core.net.monitoring import monitoring_app
+from spangate_core.net.serving import serve_http
+from spangate_core.records.cases import Partition
 from spangate_core.redact import Redactor
-from spangate_core.serving import serve_http
-from spangate_core.settings import Settings
-from spangate_gate.diagnosis import diagnosis_of
-from spangate_gate.experiment import Experiment
-from spangate_gate.judge.prepare import Preparation
+from spangate_gate.explore.calibrate.prepare import Preparation
+from spangate_gate.explore.experiment import Experiment
+from spangate_gate.explore.trials import Trials
+from spangate_gate.present.doctor.diagnosis import diagnosis_of
+from spangate_gate.present.doctor.listeners import Listeners
 from spangate_gate.replay.replayer import Replayer
-from spangate_gate.trials import Trials
 from spangate_gate.web.app import ROUTES, WebApp
 from spangate_gate.web.memo import Memo
 from spangate_gate.web.site import Site

@@ -1,7 +1,7 @@
 """Requests and targets for the tests of providers."""
 
-from spangate_core.calls import Request
 from spangate_core.config import Model, Provider
+from spangate_core.records.calls import Request
 from spangate_gate.providers import APIS
 from tests.support.request_rules import check
 

@@ -11,7 +11,8 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from spangate_collector.otlp.signals import SIGNALS
-from spangate_core.store import Lane, spool
+from spangate_core.store import Lane
+from spangate_core.store.intake import spool
 from tests.support.clock import START
 
 _ids = itertools.count(1)

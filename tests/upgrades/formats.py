@@ -8,10 +8,11 @@ from alembic.config import Config as AlembicConfig
 from alembic.script import ScriptDirectory
 from sqlalchemy import JSON, Boolean, MetaData, func, inspect, select, text
 
-from spangate_core.store import Lane, identity
-from spangate_core.store.database import Database
-from spangate_core.store.postgresql import Postgresql
-from spangate_core.store.sqlite import Sqlite
+from spangate_core.store import Lane
+from spangate_core.store.engine import identity
+from spangate_core.store.engine.database import Database
+from spangate_core.store.engine.postgresql import Postgresql
+from spangate_core.store.engine.sqlite import Sqlite
 from tests.upgrades.fixture import rows_of
 
 _MIGRATIONS = "spangate_core.store:migrations"

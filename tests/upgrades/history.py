@@ -3,7 +3,7 @@
 import json
 
 from spangate_core.clock import DAY, HOUR
-from spangate_core.store import transfer
+from spangate_core.store.upkeep import transfer
 from tests.support import tickets
 from tests.support.feedback import result, score
 from tests.support.judging import PERSON, prose

@@ -16,16 +16,17 @@ import httpx
 import yaml
 from prometheus_client import CollectorRegistry
 
+from spangate.access.store_key import require_key
 from spangate.main import _exit_code
-from spangate.store_key import require_key
 from spangate_collector.forward.forwarder import Forwarder, connect
 from spangate_collector.forward.series import ForwardSeries
 from spangate_collector.forward.stored import StoredOutbox
-from spangate_collector.receivers import receive
+from spangate_collector.otlp.receivers import receive
+from spangate_core.config.settings import Settings
 from spangate_core.redact import key_fingerprint
-from spangate_core.settings import Settings
-from spangate_core.store import open_store, tallies
-from spangate_gate.daemon import Daemon
+from spangate_core.store import open_store
+from spangate_core.store.engine import tallies
+from spangate_gate.gates.daemon import Daemon
 from tests.support import wire_chat
 from tests.support.provider import WIRES, FakeProvider
 from tests.support.spangate import PATIENCE
@@ -68,7 +69,7 @@ def running(folder, config, now):
 def anonymous():
     """Keep this machine and this process out of leases and reservations."""
     with (
-        mock.patch("spangate_gate.daemon.new_holder", return_value=HOLDER),
+        mock.patch("spangate_gate.gates.daemon.new_holder", return_value=HOLDER),
         mock.patch("spangate_gate.replay.cap.new_holder", return_value=HOLDER),
     ):
         yield

@@ -8,8 +8,9 @@ import pytest
 
 from spangate_core.config import Config
 from spangate_core.errors import StoreError
-from spangate_core.store import Lane, open_store, transfer
-from spangate_core.store.opening import FILE_NAME, HEAD
+from spangate_core.store import Lane, open_store
+from spangate_core.store.engine.opening import FILE_NAME, HEAD
+from spangate_core.store.upkeep import transfer
 from tests.upgrades import formats
 from tests.upgrades.comparing import losses_in_reports
 from tests.upgrades.fixture import STORE, fixtures

@@ -12,7 +12,7 @@ import zstandard
 
 from spangate_collector.forward.local import open_local
 from spangate_core.store import schema
-from spangate_core.store.opening import HEAD, VERSION_TABLE
+from spangate_core.store.engine.opening import HEAD, VERSION_TABLE
 from tests.upgrades import fixture, write
 from tests.upgrades.comparing import losses
 from tests.upgrades.fixture import RECORD, SPOOL, STORE, Fixture, rows_of

@@ -11,8 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from spangate_core.store import transfer
-from spangate_core.store.opening import HEAD
+from spangate_core.store.engine.opening import HEAD
+from spangate_core.store.upkeep import transfer
 from tests.support.backend import DOWN, Backend
 from tests.support.clock import START
 from tests.support.spangate import Spangate

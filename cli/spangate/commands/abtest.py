@@ -8,18 +8,19 @@ from pathlib import Path
 from pydantic import ValidationError
 from rich.text import Text
 
-from spangate.listing import require_task
-from spangate.render import console, print_json, printable
-from spangate.report import Grid, print_grid
+from spangate.output.listing import require_task
+from spangate.output.render import console, print_json
+from spangate.output.report import Grid, print_grid
 from spangate_core.clock import iso
 from spangate_core.config.choosing import AbTest
 from spangate_core.config.load import describe_flag
+from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError
-from spangate_core.money import format_usd
-from spangate_core.settings import Settings
+from spangate_core.records.money import format_usd
 from spangate_core.store import open_store
-from spangate_gate.abtest import reading
-from spangate_gate.abtest.result import Arm, Result, Winner
+from spangate_core.text import printable
+from spangate_gate.explore.abtest import reading
+from spangate_gate.explore.abtest.result import AbResult, Arm, Winner
 
 
 def run(path: Path | None, terms: Mapping[str, object], *, as_json: bool) -> None:
@@ -30,7 +31,7 @@ def run(path: Path | None, terms: Mapping[str, object], *, as_json: bool) -> Non
     except ValidationError as error:
         raise SpangateError(describe_flag(error)) from None
 
-    async def work() -> Result:
+    async def work() -> AbResult:
         async with open_store(config, create=False) as store:
             await require_task(store, config, test.task)
             return await reading.read(store, config, test, time.time)
@@ -42,7 +43,7 @@ def run(path: Path | None, terms: Mapping[str, object], *, as_json: bool) -> Non
         _print(result)
 
 
-def _print(result: Result) -> None:
+def _print(result: AbResult) -> None:
     out, difference = console(), result.difference
     names = {Winner.A: f"A ({result.a.name}) wins", Winner.B: f"B ({result.b.name}) wins"}
     headline = names.get(result.result, "not separable") + " so far" * (not result.final)

@@ -3,12 +3,12 @@
 import asyncio
 from pathlib import Path
 
-from spangate.context import existing_store
-from spangate.listing import require_task
-from spangate.render import console, openings_table, print_json
+from spangate.access.store import existing_store
+from spangate.output.listing import require_task
+from spangate.output.render import console, openings_table, print_json
 from spangate_core.config import Config
-from spangate_core.settings import Settings
-from spangate_core.store import audit
+from spangate_core.config.settings import Settings
+from spangate_core.store.engine import audit
 
 
 def run(path: Path | None, task: str | None, *, as_json: bool) -> None:

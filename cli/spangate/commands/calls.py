@@ -5,8 +5,9 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from spangate.context import existing_store
-from spangate.listing import (
+from spangate.access.seal import Seal
+from spangate.access.store import existing_store
+from spangate.output.listing import (
     PAGE,
     TABLE_ROWS,
     answer_cell,
@@ -14,17 +15,17 @@ from spangate.listing import (
     request_fields,
     require_task,
 )
-from spangate.render import console, one_line, print_json, table
-from spangate.seal import Seal
-from spangate_core.calls import JsonObject
-from spangate_core.cases import Permissions
+from spangate.output.render import console, print_json, table
 from spangate_core.clock import iso
 from spangate_core.config import Config
-from spangate_core.money import to_usd
-from spangate_core.settings import Settings
-from spangate_core.store import calls
-from spangate_core.store.calls import Listed
-from spangate_core.store.seal import note_shown
+from spangate_core.config.settings import Settings
+from spangate_core.records.calls import JsonObject
+from spangate_core.records.cases import Permissions
+from spangate_core.records.money import to_usd
+from spangate_core.store.cases import calls
+from spangate_core.store.cases.calls import Listed
+from spangate_core.store.gates.seal import note_shown
+from spangate_core.text import one_line
 
 
 def run(

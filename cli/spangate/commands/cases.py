@@ -4,8 +4,9 @@ import asyncio
 from dataclasses import asdict
 from pathlib import Path
 
-from spangate.context import existing_store
-from spangate.listing import (
+from spangate.access.seal import Seal
+from spangate.access.store import existing_store
+from spangate.output.listing import (
     PAGE,
     TABLE_ROWS,
     answer_cell,
@@ -13,17 +14,17 @@ from spangate.listing import (
     request_fields,
     require_task,
 )
-from spangate.render import console, print_json, table
-from spangate.seal import Seal
-from spangate_core.calls import JsonObject
-from spangate_core.cases import Case, Partition
+from spangate.output.render import console, print_json, table
 from spangate_core.clock import iso
 from spangate_core.config import Config
+from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError
-from spangate_core.settings import Settings
-from spangate_core.store import Connection, cases
-from spangate_core.store.cases import Standing
-from spangate_core.store.seal import note_shown
+from spangate_core.records.calls import JsonObject
+from spangate_core.records.cases import Case, Partition
+from spangate_core.store import Connection
+from spangate_core.store.cases import cases
+from spangate_core.store.cases.cases import LabelledCase
+from spangate_core.store.gates.seal import note_shown
 
 
 def run(
@@ -40,7 +41,7 @@ def run(
 async def _print(
     config: Config, task: str | None, partition: Partition | None, seal: Seal, as_json: bool
 ) -> None:
-    def read(connection: Connection, after: str) -> list[tuple[Standing, Case]]:
+    def read(connection: Connection, after: str) -> list[tuple[LabelledCase, Case]]:
         entries = cases.page(connection, task, partition, after, PAGE if as_json else TABLE_ROWS)
         loaded = cases.load(connection, (entry.id for entry in entries))
         return [(each, loaded[each.entry.id]) for each in cases.standings(connection, entries)]
@@ -66,11 +67,11 @@ async def _print(
     seal.say_what_was_withheld()
 
 
-def _sealed(standing: Standing) -> bool:
+def _sealed(standing: LabelledCase) -> bool:
     return standing.entry.partition is Partition.DECISION
 
 
-def _record(standing: Standing, case: Case) -> JsonObject:
+def _record(standing: LabelledCase, case: Case) -> JsonObject:
     entry = standing.entry
     return {
         "case": entry.id,

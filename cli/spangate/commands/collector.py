@@ -7,7 +7,7 @@ from spangate.service import process
 from spangate.service.collecting import check_collecting
 from spangate.service.sidecar import check_sidecar, start_sidecar
 from spangate_core.config.load import destination_from
-from spangate_core.settings import Settings
+from spangate_core.config.settings import Settings
 
 #: A fixed name, so that what is spooled follows the hub to a new address.
 _HUB = "hub"

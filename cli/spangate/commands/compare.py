@@ -7,22 +7,27 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from spangate.comparison import blocks_of
-from spangate.paying import Session, estimate_of, session
-from spangate.render import console, print_json
-from spangate.report import as_markdown, print_blocks
+from spangate.access.paying import Session, estimate_of, session
+from spangate.output.comparison import blocks_of
+from spangate.output.render import console, print_json
+from spangate.output.report import as_markdown, print_blocks
 from spangate_core.config import RECORDED, Config
 from spangate_core.config.choosing import AUTO, Compare
 from spangate_core.config.load import describe_flag
+from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError
-from spangate_core.money import format_usd
-from spangate_core.settings import Settings
-from spangate_gate.compare.comparison import Asked, Comparison, candidates, compare
-from spangate_gate.compare.keeping import Keeper
-from spangate_gate.compare.ranking import parse_priority
-from spangate_gate.experiment import Experiment
+from spangate_core.records.money import format_usd
+from spangate_gate.explore.compare.comparison import (
+    Comparison,
+    ComparisonRequest,
+    candidates,
+    compare,
+)
+from spangate_gate.explore.compare.keeping import Keeper
+from spangate_gate.explore.compare.ranking import parse_priority
+from spangate_gate.explore.experiment import Experiment
+from spangate_gate.explore.trials import Trials
 from spangate_gate.replay.limits import limits_of
-from spangate_gate.trials import Trials
 
 
 def run(
@@ -48,7 +53,9 @@ def run(
     if paid and not config.task(task).compare.ceiling:
         raise SpangateError(f"--paid replays the ceiling, and tasks.{task}.compare names none.")
     weights = parse_priority(priority) if priority is not None else {}
-    asked = Asked(task=task, models=list(dict.fromkeys(models)), priority=weights, by=by)
+    asked = ComparisonRequest(
+        task=task, models=list(dict.fromkeys(models)), priority=weights, by=by
+    )
 
     async def work() -> int:
         async with session(Settings(config, settings.environment), task, [], cap) as paying:

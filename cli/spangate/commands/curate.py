@@ -4,16 +4,18 @@ import asyncio
 import time
 from pathlib import Path
 
-from spangate.context import existing_store
-from spangate.render import print_json
+from spangate.access.store import existing_store
+from spangate.output.render import print_json
+from spangate_collector.curate.retention import Retention
 from spangate_collector.pipeline import Pipeline
-from spangate_collector.retention import Retention
 from spangate_core import logs
 from spangate_core.config import Config
-from spangate_core.settings import Settings
-from spangate_core.store import Lane, gates, tallies
-from spangate_core.store.tallies import Tally
-from spangate_gate.held import Lack
+from spangate_core.config.settings import Settings
+from spangate_core.store import Lane
+from spangate_core.store.engine import tallies
+from spangate_core.store.engine.tallies import Tally
+from spangate_core.store.gates import gates
+from spangate_gate.holds import Lack
 
 
 def run(path: Path | None, *, now: bool, as_json: bool) -> None:

@@ -10,15 +10,16 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from spangate.context import is_sidecar_folder
-from spangate.render import console, one_line, print_json, table
-from spangate_collector.assemble import has_waiting_calls
-from spangate_core.diagnose.arrival import check_sidecar_folder
-from spangate_core.diagnose.findings import Finding, Severity, counted
-from spangate_core.diagnose.libraries import Source
-from spangate_core.diagnose.listeners import Listeners, probe
-from spangate_core.settings import Settings
-from spangate_gate.diagnosis import Diagnosis, diagnosis_of
+from spangate.access.store import is_sidecar_folder
+from spangate.output.render import console, print_json, table
+from spangate_collector.assemble.traces import has_waiting_calls
+from spangate_core.config.settings import Settings
+from spangate_core.text import one_line
+from spangate_gate.notices import Notice, Severity, counted
+from spangate_gate.present.doctor.arrival import check_sidecar_folder
+from spangate_gate.present.doctor.diagnosis import Diagnosis, diagnosis_of
+from spangate_gate.present.doctor.libraries import Source
+from spangate_gate.present.doctor.listeners import Listeners, probe
 
 _COLOURS = {Severity.BLOCKER: "bold red", Severity.WARNING: "yellow", Severity.NOTE: "dim"}
 _INDENT, _WIDEST = 11, 100
@@ -72,7 +73,7 @@ def _library(source: Source) -> str:
     return f"{source.library} ({one_line(source.scope, 80)})" if source.scope else source.library
 
 
-def _print_finding(out: Console, finding: Finding) -> None:
+def _print_finding(out: Console, finding: Notice) -> None:
     width = max(min(out.width, _WIDEST) - _INDENT, 20)
     parts = (finding.severity, _COLOURS[finding.severity], finding.seen), ("fix", "", finding.fix)
     for label, style, text in parts:

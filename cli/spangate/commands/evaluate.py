@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spangate.commands.status import read_status
-from spangate.render import console, print_gates, print_json
-from spangate.summaries import exit_code, junit, markdown, unfinished_junit
+from spangate.output.render import console, print_gates, print_json
+from spangate.output.summaries import exit_code, junit, markdown, unfinished_junit
 from spangate_core.config.section import suggest
 from spangate_core.errors import SpangateError
-from spangate_gate.status import GateStatus
+from spangate_gate.gates.status import GateStatus
 
 
 @dataclass(frozen=True, slots=True)

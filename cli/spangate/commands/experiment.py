@@ -8,18 +8,20 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from spangate.paying import estimate_of, print_quotes, session
-from spangate.render import answer_line, console, one_line, print_json, seconds, table
-from spangate_core.calls import text_of
-from spangate_core.cases import Partition
+from spangate.access.paying import estimate_of, print_quotes, session
+from spangate.output.render import answer_line, console, print_json, table
+from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError
-from spangate_core.money import format_usd
-from spangate_core.settings import Settings
-from spangate_gate.experiment import ACCOUNT, Difference, Experiment, Results
+from spangate_core.records.calls import text_of
+from spangate_core.records.cases import Partition
+from spangate_core.records.money import format_usd
+from spangate_core.text import one_line
+from spangate_gate.explore.experiment import ACCOUNT, Disagreement, Experiment, Results
+from spangate_gate.explore.scorecard import Scorecard
+from spangate_gate.explore.trials import OPEN_PARTITIONS
+from spangate_gate.present.wording import seconds
 from spangate_gate.replay.answer import OUT_OF_TURNS
 from spangate_gate.replay.limits import NO_BUDGET, limits_of
-from spangate_gate.scorecard import Scorecard
-from spangate_gate.trials import OPEN_PARTITIONS
 
 _LINE = 140
 
@@ -127,7 +129,7 @@ def _cells(card: Scorecard) -> list[str]:
     ]
 
 
-def _print_difference(out: Console, difference: Difference) -> None:
+def _print_difference(out: Console, difference: Disagreement) -> None:
     lines = [("asked", one_line(text_of(difference.asked or {}), _LINE))]
     if difference.expected:
         lines.append(("expected", answer_line(difference.expected, _LINE)))

@@ -5,16 +5,18 @@ import sys
 import time
 from pathlib import Path
 
-from spangate.render import print_json
-from spangate.seal import user
-from spangate.store_key import key_for, require_key
+from spangate.access.seal import user
+from spangate.access.store_key import key_for, require_key
+from spangate.output.render import print_json
 from spangate_collector.forget.erase import Erasure
-from spangate_collector.forget.subject import Subject, spellings_of
+from spangate_collector.forget.subject import Forgettable, spellings_of
+from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError
 from spangate_core.redact import Redactor
-from spangate_core.settings import Settings
-from spangate_core.store import Lane, audit, erasure, open_store
-from spangate_core.store.opening import FILE_NAME
+from spangate_core.store import Lane, open_store
+from spangate_core.store.engine import audit
+from spangate_core.store.engine.opening import FILE_NAME
+from spangate_core.store.upkeep import erasure
 
 _SHORTEST_VALUE = 3
 
@@ -52,7 +54,7 @@ async def _forget(
         # Another key gives other placeholders, and so would find nothing.
         await require_key(store, key)
         spellings = spellings_of(given, Redactor(key, config))
-        work = Erasure(Subject(spellings, is_conversation=is_conversation), store, time.time)
+        work = Erasure(Forgettable(spellings, is_conversation=is_conversation), store, time.time)
         if dry_run:
             return await work.count()
         counts = await work.run()

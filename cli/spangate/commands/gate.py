@@ -9,19 +9,19 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from spangate.paying import Session, session
-from spangate.render import console, print_gates, print_json
-from spangate.seal import as_logged, require_reason, user
+from spangate.access.paying import Session, session
+from spangate.access.seal import as_logged, require_reason, user
+from spangate.output.render import console, print_gates, print_json
 from spangate_core.config import Gate
 from spangate_core.config.load import describe_flag
-from spangate_core.config.source import Source, parse_yaml
+from spangate_core.config.settings import Settings
+from spangate_core.config.source import ConfigSource, parse_yaml
 from spangate_core.errors import SpangateError
-from spangate_core.money import format_usd
-from spangate_core.settings import Settings
-from spangate_gate.declaration import Declaration
-from spangate_gate.held import Lack
-from spangate_gate.look import Estimate, Look, Outcome
-from spangate_gate.status import gate_status
+from spangate_core.records.money import format_usd
+from spangate_gate.gates.declaration import Declaration
+from spangate_gate.gates.single_test import SingleTest, SingleTestEstimate, SingleTestOutcome
+from spangate_gate.gates.status import gate_status
+from spangate_gate.holds import Lack
 
 
 def run(
@@ -34,12 +34,12 @@ def run(
 
 def look(
     path: Path | None, terms: Mapping[str, object], *, paid: bool, cap: float | None
-) -> tuple[str, Outcome, Session]:
+) -> tuple[str, SingleTestOutcome, Session]:
     """``terms`` are keys of a gate in the config."""
     settings = Settings.load(path)
     if (where := terms["where"]) is not None:
         # Read as empty, it would quietly be a look at the whole task.
-        terms = {**terms, "where": parse_yaml(str(where), Source("--where")) or where}
+        terms = {**terms, "where": parse_yaml(str(where), ConfigSource("--where")) or where}
     try:
         gate = Gate.model_validate(dict(terms))
     except ValidationError as error:
@@ -49,13 +49,13 @@ def look(
         settings.config.require_model(gate.task, gate.candidate)
         raise SpangateError("--candidate must be a model. `recorded` can be the reference.")
 
-    async def work() -> tuple[str, Outcome, Session]:
+    async def work() -> tuple[str, SingleTestOutcome, Session]:
         async with session(settings, gate.task, [gate.candidate, gate.reference], cap) as paying:
             reason = as_logged(gate.reason, paying.redactor)
             declaration = Declaration.for_one_look(
                 settings.config, gate.model_copy(update={"reason": reason})
             )
-            looking = Look(settings, declaration, paying.store, time.time)
+            looking = SingleTest(settings, declaration, paying.store, time.time)
             if not paid:
                 return declaration.name, await looking.preview(), paying
             taking = looking.take(paying.replayer, user(), random.SystemRandom())
@@ -63,7 +63,7 @@ def look(
             # A halt that this run caused came after the opening.
             if paying.held and not paying.replayer.halted:
                 raise SpangateError(f"{paying.held} Nothing was opened.")
-            outcome = outcome or Outcome(
+            outcome = outcome or SingleTestOutcome(
                 await paying.store.read(gate_status, declaration, time.time())
             )
             return declaration.name, outcome, paying
@@ -71,7 +71,7 @@ def look(
     return asyncio.run(work())
 
 
-def show(name: str, outcome: Outcome, paying: Session, *, as_json: bool) -> None:
+def show(name: str, outcome: SingleTestOutcome, paying: Session, *, as_json: bool) -> None:
     if as_json:
         about = {"gate": name, "stored": outcome.stored, "estimate": outcome.estimate}
         about |= {"warnings": outcome.warnings, "spent_usd": paying.spending()["spent_usd"]}
@@ -90,7 +90,7 @@ def show(name: str, outcome: Outcome, paying: Session, *, as_json: bool) -> None
     )
 
 
-def finish(outcome: Outcome, paying: Session) -> int:
+def finish(outcome: SingleTestOutcome, paying: Session) -> int:
     """A provider's fault is an error, so that CI does not take it for a verdict."""
     held = paying.replayer.halted or outcome.held
     if held and held.cause is not Lack.BUDGET and not paying.stop.is_set():
@@ -99,7 +99,7 @@ def finish(outcome: Outcome, paying: Session) -> int:
     return paying.finish()
 
 
-def _estimated(estimate: Estimate) -> Iterator[tuple[str, str]]:
+def _estimated(estimate: SingleTestEstimate) -> Iterator[tuple[str, str]]:
     available = estimate.sealed_conversations
     of = f", from {available:,} sealed conversations" if available else ", claimed earlier"
     yield "would grade", f"{estimate.pairs:,} pairs{of}"

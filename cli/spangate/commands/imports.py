@@ -11,29 +11,30 @@ from pathlib import Path
 
 from rich.progress import Progress
 
+from spangate.access.store_key import keyed_store
 from spangate.memory import collect_rarely
-from spangate.render import console, one_line, print_json
-from spangate.store_key import keyed_store
+from spangate.output.render import console, print_json
 from spangate_collector.files.delivery import Delivered, Delivery
 from spangate_collector.files.formats import FORMATS
-from spangate_collector.files.reading import STANDARD_INPUT, Reader, Reading, find_files
-from spangate_collector.files.scores import Scores
+from spangate_collector.files.reading import STANDARD_INPUT, FileReader, FileResult, find_files
+from spangate_collector.files.scores import ImportedScores
 from spangate_collector.files.stage import Stage
+from spangate_collector.otlp.redaction import OtlpRedactor
 from spangate_core import logs
 from spangate_core.config.section import suggest
+from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError
 from spangate_core.redact import Redactor
-from spangate_core.redact.otlp import OtlpRedactor
-from spangate_core.settings import Settings
-from spangate_core.store import tallies
-from spangate_core.store.tallies import Tally
+from spangate_core.store.engine import tallies
+from spangate_core.store.engine.tallies import Tally
+from spangate_core.text import one_line
 
 _NAMES_SHOWN = 8
 
 
 @dataclass(frozen=True, slots=True)
 class _Result:
-    readings: list[Reading]
+    readings: list[FileResult]
     delivered: Delivered
     total: int
     set_aside: int
@@ -100,7 +101,7 @@ async def _import(
         earlier = await store.read(tallies.total, Tally.SET_ASIDE)
         shown = progress if sys.stderr.isatty() else contextlib.nullcontext()
         with contextlib.closing(Stage()) as stage, shown:
-            reader = Reader(
+            reader = FileReader(
                 stage=stage,
                 redactor=redactor,
                 key=key,
@@ -121,7 +122,7 @@ async def _import(
         return _Result(readings, delivery.delivered, total, set_aside, excess)
 
 
-def _print_faults(reading: Reading) -> None:
+def _print_faults(reading: FileResult) -> None:
     for fault in reading.faults:
         place = reading.file if fault.line is None else f"{reading.file}:{fault.line}"
         print(f"{place}: {fault.cause}", file=sys.stderr)
@@ -166,7 +167,7 @@ def _print_summary(result: _Result) -> None:
         _print_scores(delivered.scores)
 
 
-def _print_scores(scores: Scores) -> None:
+def _print_scores(scores: ImportedScores) -> None:
     print(
         f"Read {_counted(scores.read, 'score')}: {scores.attached:,} attached, "
         f"{scores.unclear:,} unclear, {scores.waiting:,} waiting for a call."

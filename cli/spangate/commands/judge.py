@@ -8,17 +8,18 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from spangate.label_files import ITEM_PREFIX
-from spangate.paying import estimate_of, print_quotes, session
-from spangate.render import console, one_line, print_json, table
-from spangate_core.calibrations import Agreement
-from spangate_core.calls import JsonObject
+from spangate.access.paying import estimate_of, print_quotes, session
+from spangate.commands.label_files import ITEM_PREFIX
+from spangate.output.render import console, print_json, table
 from spangate_core.config import RECORDED
-from spangate_core.money import format_usd
-from spangate_core.settings import Settings
-from spangate_gate.judge.calibrate import Calibrating, Report
-from spangate_gate.judge.exhibits import answer_text, require_judge
-from spangate_gate.judge.prepare import ACCOUNT, Preparation
+from spangate_core.config.settings import Settings
+from spangate_core.records.calibrations import Agreement
+from spangate_core.records.calls import JsonObject
+from spangate_core.records.money import format_usd
+from spangate_core.text import one_line
+from spangate_gate.explore.calibrate.exhibits import answer_text, require_judge
+from spangate_gate.explore.calibrate.measure import Calibrating, Report
+from spangate_gate.explore.calibrate.prepare import ACCOUNT, Preparation
 
 _LINE = 140
 _SAID = {True: "pass", False: "fail", None: "no readable verdict"}

@@ -9,18 +9,19 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from spangate.label_files import SOURCES, read_labels, write_sheet
-from spangate.render import console, one_line, print_json, printable
-from spangate.seal import user
-from spangate.store_key import key_for
+from spangate.access.seal import user
+from spangate.access.store_key import key_for
+from spangate.commands.label_files import SOURCES, read_labels, write_sheet
+from spangate.output.render import console, print_json
 from spangate_core.config.rubrics import rubric_text
+from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError
 from spangate_core.redact import Redactor
-from spangate_core.settings import Settings
 from spangate_core.store import open_store
-from spangate_gate.judge.book import Book, Given
-from spangate_gate.judge.exhibits import answer_text, context_of, require_judge
-from spangate_gate.judge.sheet import Row, Sheet, sheet_of
+from spangate_core.text import one_line, printable
+from spangate_gate.explore.calibrate.exhibits import answer_text, context_of, require_judge
+from spangate_gate.explore.calibrate.labels import Book, Given
+from spangate_gate.explore.calibrate.sheet import Row, Sheet, sheet_of
 
 _KEYS = {"y": True, "p": True, "n": False, "f": False}
 _HELP = "y pass   n fail   s skip   u undo   a show all   q quit"

@@ -9,18 +9,19 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from spangate.paying import estimate_of, print_quotes, session
-from spangate.render import console, print_json, printable, table
-from spangate_core.calls import JsonObject
+from spangate.access.paying import estimate_of, print_quotes, session
+from spangate.output.render import console, print_json, table
 from spangate_core.clock import iso
+from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError
-from spangate_core.money import format_usd, to_usd
-from spangate_core.settings import Settings
-from spangate_gate.optimize import files
-from spangate_gate.optimize.estimate import Estimate, estimate
-from spangate_gate.optimize.findings import Findings, Tried, findings
-from spangate_gate.optimize.models import Cast
-from spangate_gate.optimize.search import Search
+from spangate_core.records.calls import JsonObject
+from spangate_core.records.money import format_usd, to_usd
+from spangate_core.text import printable
+from spangate_gate.explore.optimize import files
+from spangate_gate.explore.optimize.estimate import SearchEstimate, estimate
+from spangate_gate.explore.optimize.findings import Findings, Tried, findings
+from spangate_gate.explore.optimize.models import Cast
+from spangate_gate.explore.optimize.search import Search
 
 _DIFF_LINES = 60
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
@@ -95,7 +96,7 @@ def run(
     return asyncio.run(work())
 
 
-def _require_room(search: Search, estimated: Estimate, cap: float | None) -> None:
+def _require_room(search: Search, estimated: SearchEstimate, cap: float | None) -> None:
     reserve = to_usd(estimated.reflection_reserve)
     if cap is not None and cap < reserve and not (search.finished or search.reflections):
         raise SpangateError(
@@ -136,7 +137,9 @@ def _progress(search: Search) -> str:
     return f"{done}{', and no validation case is left to win' * early}."
 
 
-def _print_estimate(out: Console, search: Search, estimated: Estimate, found: Findings) -> None:
+def _print_estimate(
+    out: Console, search: Search, estimated: SearchEstimate, found: Findings
+) -> None:
     if search.finished or search.dead_end:
         free = " With --paid it writes the files, at no cost." * bool(found.prompt)
         out.print(f"{_progress(search)} Nothing was called.{free}")

@@ -6,12 +6,12 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from spangate.render import print_json
+from spangate.output.render import print_json
+from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError
 from spangate_core.redact import Redactor, load_key
 from spangate_core.redact.documents import is_json
 from spangate_core.redact.key import FILE_NAME, VARIABLE
-from spangate_core.settings import Settings
 
 
 def run(path: Path | None, text: str | None, file: Path | None, *, as_json: bool) -> None:

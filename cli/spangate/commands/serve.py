@@ -6,7 +6,7 @@ from spangate.service import process
 from spangate.service.collecting import check_collecting
 from spangate.service.gating import check_gating, start_gating
 from spangate.service.hub import attach_store, start_curating
-from spangate_core.settings import Settings
+from spangate_core.config.settings import Settings
 
 
 def run(path: Path | None, *, collect: bool) -> None:

@@ -7,17 +7,20 @@ from pathlib import Path
 
 from rich.console import Console
 
-from spangate.context import existing_store, read_store
-from spangate.render import console, print_json, table
-from spangate.seal import user
+from spangate.access.seal import user
+from spangate.access.store import existing_store, read_store
+from spangate.output.render import console, print_json, table
 from spangate_core.clock import DAY, day_of
 from spangate_core.config.section import suggest
+from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError
-from spangate_core.money import format_usd
-from spangate_core.settings import Settings
-from spangate_core.store import Connection, Lane, audit, gates, halts, ledger
-from spangate_gate.held import Lack
-from spangate_gate.spending import KEYS, Spending, crossings, spending, sums
+from spangate_core.records.money import format_usd
+from spangate_core.store import Connection, Lane
+from spangate_core.store.engine import audit
+from spangate_core.store.gates import gates
+from spangate_core.store.spend import halts, ledger
+from spangate_gate.holds import Lack
+from spangate_gate.replay.spending import KEYS, Spending, crossings, spending, sums
 
 _TABLE_DAYS = 31
 

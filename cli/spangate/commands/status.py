@@ -7,14 +7,14 @@ from pathlib import Path
 
 from rich.console import Console
 
-from spangate.context import is_sidecar_folder, read_store, sidecar_notice
-from spangate.render import console, openings_table, print_gates, print_json, table
-from spangate_core.calls import Reason
-from spangate_core.cases import Partition
+from spangate.access.store import is_sidecar_folder, read_store, sidecar_notice
+from spangate.output.render import console, openings_table, print_gates, print_json, table
 from spangate_core.config import Config, read_environment
-from spangate_core.diagnose.removals import check_removals
-from spangate_core.settings import Settings
-from spangate_gate.report import Status, status_of
+from spangate_core.config.settings import Settings
+from spangate_core.records.calls import Reason
+from spangate_core.records.cases import Partition
+from spangate_gate.present.doctor.removals import check_removals
+from spangate_gate.present.store_status import Status, status_of
 
 
 def read_status(path: Path | None, server: str | None) -> Status:

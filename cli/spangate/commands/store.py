@@ -5,13 +5,15 @@ import sys
 import time
 from pathlib import Path
 
-from spangate.seal import user
+from spangate.access.seal import user
 from spangate_core.config import Config
+from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError, StoreError
 from spangate_core.redact import key
-from spangate_core.settings import Settings
-from spangate_core.store import Lane, audit, open_store, transfer
-from spangate_core.store.opening import FILE_NAME
+from spangate_core.store import Lane, open_store
+from spangate_core.store.engine import audit
+from spangate_core.store.engine.opening import FILE_NAME
+from spangate_core.store.upkeep import transfer
 
 
 def back_up(path: Path | None, target: Path) -> None:

@@ -8,15 +8,15 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from spangate.context import existing_store
-from spangate.listing import require_task
-from spangate.render import print_json
+from spangate.access.store import existing_store
+from spangate.output.listing import require_task
+from spangate.output.render import print_json
 from spangate_core.config import Config
-from spangate_core.diagnose.findings import counted
-from spangate_core.settings import Settings
-from spangate_core.store.seal import note_shown
-from spangate_core.verdicts import QualityMetric
-from spangate_gate.advice.suggest import LEAST_CASES, Suggestions, read_train, suggest
+from spangate_core.config.settings import Settings
+from spangate_core.records.verdicts import QualityMetric
+from spangate_core.store.gates.seal import note_shown
+from spangate_gate.explore.suggest.proposals import LEAST_CASES, Suggestions, read_train, suggest
+from spangate_gate.notices import counted
 
 _PLAIN = re.compile(r"[A-Za-z_/][A-Za-z0-9_/-]*")
 _RESERVED = {"true", "false", "null", "yes", "no", "on", "off", "y", "n"}

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from spangate.context import read_store
-from spangate.render import console, print_json, table
+from spangate.access.store import read_store
+from spangate.output.render import console, print_json, table
 from spangate_core.clock import iso
+from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError
-from spangate_core.money import format_usd
-from spangate_core.settings import Settings
-from spangate_gate.verify import Test, verify
+from spangate_core.records.money import format_usd
+from spangate_gate.gates.verify import Test, verify
 
 
 def run(path: Path | None, name: str, *, as_json: bool) -> None:

@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import SpanKind, Tracer
 
 from spangate.demo.tickets import QUEUES, REPLIES, Ticket
-from spangate_core.calls import Message
+from spangate_core.records.calls import Message
 
 _MODEL, _MAX_TOKENS = "stand-in-large", 32
 REPLY_INSTRUCTIONS = "You answer the customers of a shop that sells camping gear, in two sentences."

@@ -11,7 +11,7 @@ import yaml
 from spangate.demo.application import Application
 from spangate.demo.server import command
 from spangate.demo.tickets import tickets
-from spangate_gate.report import Status
+from spangate_gate.present.store_status import Status
 
 _REPLIES, _SEED = 400, 4
 

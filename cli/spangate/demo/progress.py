@@ -6,13 +6,13 @@ from typing import Self
 
 from rich import progress
 
-from spangate.render import console
-from spangate_gate.report import Status
+from spangate.output.render import console
+from spangate_gate.present.store_status import Status
 
 _SECONDS_BETWEEN_LINES = 2
 
 
-class Progress:
+class ProgressBars:
     def __init__(self, calls: int) -> None:
         self._calls = calls
         self._console = console(stderr=True)

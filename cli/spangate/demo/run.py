@@ -18,18 +18,18 @@ from prometheus_client.parser import text_string_to_metric_families
 from spangate.commands.status import print_tasks
 from spangate.demo.application import Application, application
 from spangate.demo.more import fill_the_pages
-from spangate.demo.progress import Progress
+from spangate.demo.progress import ProgressBars
 from spangate.demo.server import serve
 from spangate.demo.standins import TRAINING, standin_app
 from spangate.demo.tickets import tickets
-from spangate.render import console, print_gates, print_json
+from spangate.output.render import console, print_gates, print_json
 from spangate.service.process import stop_on_signals
 from spangate_core.clock import wait
 from spangate_core.config import Address, load_config
 from spangate_core.errors import SpangateError
-from spangate_core.serving import serve_http
+from spangate_core.net.serving import serve_http
 from spangate_core.store import open_store
-from spangate_gate.report import Status, status_of
+from spangate_gate.present.store_status import Status, status_of
 
 CALLS = 3000
 TRAFFIC_SEED = 2
@@ -103,7 +103,7 @@ async def _until_decided(
 
     sending, deadline = asyncio.create_task(send()), time.monotonic() + _PATIENCE_SECONDS
     try:
-        with Progress(CALLS) as progress:
+        with ProgressBars(CALLS) as progress:
             while not await wait(stop, 0.25):
                 if sending.done():
                     sending.result()

@@ -13,12 +13,12 @@ from spangate.service.process import Process
 from spangate_collector.forward.forwarder import Forwarder, connect, headers_of
 from spangate_collector.forward.outbox import Outbox
 from spangate_collector.forward.series import ForwardSeries, queue_metrics
-from spangate_collector.receivers import receive
-from spangate_core.access import INGEST_ROLES, require_guarded
+from spangate_collector.otlp.receivers import receive
+from spangate_core.config.settings import Settings
 from spangate_core.errors import ConfigError, StoreError
+from spangate_core.net.access import INGEST_ROLES, require_guarded
+from spangate_core.net.tls import read_authority
 from spangate_core.redact import key_fingerprint
-from spangate_core.settings import Settings
-from spangate_core.tls import read_authority
 
 log = logging.getLogger(__name__)
 

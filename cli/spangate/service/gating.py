@@ -5,17 +5,17 @@ import time
 from dataclasses import replace
 
 from spangate.service.process import Process
-from spangate_collector.assemble import has_waiting_calls
-from spangate_core.access import API_ROLES, require_guarded
-from spangate_core.diagnose.listeners import Listeners, probe
-from spangate_core.settings import Settings
+from spangate_collector.assemble.traces import has_waiting_calls
+from spangate_core.config.settings import Settings
+from spangate_core.net.access import API_ROLES, require_guarded
 from spangate_core.store import Database
-from spangate_gate.abtest.watching import abtest_metrics, keep_counting
 from spangate_gate.api.server import serve_api
 from spangate_gate.api.service import GateService
-from spangate_gate.daemon import Daemon, check_gates
-from spangate_gate.diagnosis import Diagnosis, diagnosis_of
-from spangate_gate.metrics import gate_metrics
+from spangate_gate.explore.abtest.watching import abtest_metrics, keep_counting
+from spangate_gate.gates.daemon import Daemon, check_gates
+from spangate_gate.metrics.series import gate_metrics
+from spangate_gate.present.doctor.diagnosis import Diagnosis, diagnosis_of
+from spangate_gate.present.doctor.listeners import Listeners, probe
 from spangate_gate.web.app import WebApp
 from spangate_gate.web.site import Site
 

@@ -4,16 +4,19 @@ import contextlib
 
 from prometheus_client.core import Metric
 
+from spangate.access.store_key import keyed_store
 from spangate.service.collecting import start_collecting
 from spangate.service.process import Process
-from spangate.store_key import keyed_store
+from spangate_collector.curate.retention import Retention
 from spangate_collector.forward.series import spool_metrics
 from spangate_collector.forward.stored import StoredOutbox
 from spangate_collector.metrics import curation_metrics
 from spangate_collector.pipeline import Pipeline
-from spangate_collector.retention import Retention
 from spangate_core.errors import StoreError
-from spangate_core.store import Connection, Database, Lane, conversations, dates, spool
+from spangate_core.store import Connection, Database, Lane
+from spangate_core.store.cases import conversations
+from spangate_core.store.intake import spool
+from spangate_core.store.upkeep import dates
 
 
 async def attach_store(process: Process) -> tuple[Database, bytes]:

@@ -11,8 +11,8 @@ from prometheus_client import CollectorRegistry, Gauge
 
 from spangate_core.clock import wait
 from spangate_core.config import Config
+from spangate_core.config.settings import Settings
 from spangate_core.errors import ConfigError
-from spangate_core.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -18,11 +18,11 @@ from spangate.service.timekeeping import SteadyClock, uptime
 from spangate_core import logs
 from spangate_core.clock import wait
 from spangate_core.config import DEFAULT_FILE, Address
+from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError
-from spangate_core.monitoring import Source, monitoring_app
+from spangate_core.net.monitoring import Source, monitoring_app
+from spangate_core.net.serving import serve_http
 from spangate_core.redact import Redactor
-from spangate_core.serving import serve_http
-from spangate_core.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from spangate.service.collecting import start_collecting
 from spangate.service.process import Process
 from spangate_collector.forward.local import open_local
 from spangate_collector.forward.series import spool_metrics
+from spangate_core.config.settings import Settings
 from spangate_core.errors import StoreError
 from spangate_core.redact import load_key
-from spangate_core.settings import Settings
 
 # As for a store: a fault that no later write has confirmed may be over.
 _FAULT_SECONDS = 30

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
+from spangate_collector.assemble.duplicates import same_request, span_ids, with_spans
 from spangate_collector.curate.identity import partition_of, threads_of
 from spangate_collector.curate.naming import (
     CONVERSATION_IDS,
@@ -14,24 +15,16 @@ from spangate_collector.curate.naming import (
     task_of,
 )
 from spangate_collector.curate.sorting import as_case, hourly, rules_of
-from spangate_collector.duplicates import same_request, span_ids, with_spans
-from spangate_core.calls import Call, Reason
-from spangate_core.cases import PERMISSIONS, Partition, Permissions
 from spangate_core.config import Config
 from spangate_core.prices import Prices
-from spangate_core.store import (
-    Connection,
-    calls,
-    cases,
-    conversations,
-    feedback,
-    labels,
-    sampled,
-    sorting,
-    tallies,
-)
-from spangate_core.store.calls import Filed
-from spangate_core.store.tallies import Tally
+from spangate_core.records.calls import Call, Reason
+from spangate_core.records.cases import PERMISSIONS, Partition, Permissions
+from spangate_core.store import Connection
+from spangate_core.store.cases import calls, cases, conversations, labels
+from spangate_core.store.cases.calls import Filed
+from spangate_core.store.engine import tallies
+from spangate_core.store.engine.tallies import Tally
+from spangate_core.store.intake import feedback, sampled, sorting
 
 #: Set on a call that another store had sealed.
 _SEALED = "spangate.sealed"

@@ -3,10 +3,10 @@
 They are stored, so how each is computed must never change.
 """
 
-from spangate_core.calls import Call, Message, text_of
-from spangate_core.cases import Partition
 from spangate_core.config import Shares
-from spangate_core.digest import digest
+from spangate_core.records.calls import Call, Message, text_of
+from spangate_core.records.cases import Partition
+from spangate_core.records.digest import digest
 
 
 def partition_of(conversation: str, salt: str, shares: Shares) -> Partition:

@@ -6,11 +6,12 @@ from typing import Any
 
 import re2
 
-from spangate_core.calls import Call, Scalar, text_of
 from spangate_core.config import Config, Task
 from spangate_core.config.values import spelling
-from spangate_core.store import Connection, names
-from spangate_core.store.names import tidy
+from spangate_core.records.calls import Call, Scalar, text_of
+from spangate_core.store import Connection
+from spangate_core.store.engine import names
+from spangate_core.store.engine.names import tidy
 
 CONVERSATION_IDS = "gen_ai.conversation.id", "session.id"
 _STATED = "spangate.task", "task_key"

@@ -10,25 +10,20 @@ from dataclasses import replace
 from spangate_collector.curate.identity import case_id, threads_of
 from spangate_collector.curate.naming import admit_models, admit_tasks, task_of
 from spangate_collector.curate.wholeness import make_whole
-from spangate_core.calls import Call, model_family
-from spangate_core.cases import Partition
 from spangate_core.clock import HOUR
 from spangate_core.config import Config
-from spangate_core.digest import digest
-from spangate_core.store import (
-    Connection,
-    calls,
-    cases,
-    conversations,
-    optimizations,
-    replays,
-    retiring,
-    sorting,
-    tallies,
-)
-from spangate_core.store.calls import Filed
-from spangate_core.store.cases import EXPOSED, Entry, earliest
-from spangate_core.store.database import hold_gates
+from spangate_core.records.calls import Call, model_family
+from spangate_core.records.cases import Partition
+from spangate_core.records.digest import digest
+from spangate_core.store import Connection
+from spangate_core.store.cases import calls, cases, conversations
+from spangate_core.store.cases.calls import Filed
+from spangate_core.store.cases.cases import EXPOSED, Entry, earliest
+from spangate_core.store.engine import tallies
+from spangate_core.store.engine.database import hold_gates
+from spangate_core.store.explore import optimizations, replays
+from spangate_core.store.intake import sorting
+from spangate_core.store.upkeep import retiring
 
 _RULES = {"match", "match_prompt", "tools", "response_format", "params"}
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import replace
 
-from spangate_core.calls import Call, JsonObject, Message, Reason, Request, text_of
 from spangate_core.config import Task
+from spangate_core.records.calls import Call, JsonObject, Message, Reason, Request, text_of
 
 _CUT_SHORT = {
     *("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded", "incomplete"),

@@ -16,8 +16,8 @@ from spangate_collector.dialects import (
     vercel,
 )
 from spangate_collector.dialects.dialect import Trace
-from spangate_collector.observation import Attributes, Observation
-from spangate_core.calls import Call, Scalar
+from spangate_collector.dialects.observation import Attributes, Observation
+from spangate_core.records.calls import Call, Scalar
 
 #: The first that claims a span reads it, so a dialect stands before those that it builds on.
 _DIALECTS = [

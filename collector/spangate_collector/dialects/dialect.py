@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from spangate_collector.dialects.draft import Draft
-from spangate_collector.observation import Observation
+from spangate_collector.dialects.draft import CallDraft
+from spangate_collector.dialects.observation import Observation
 
 
 class Trace:
@@ -41,7 +41,7 @@ class Trace:
 @dataclass(frozen=True, slots=True)
 class Dialect:
     claims: Callable[[Observation], bool]
-    read: Callable[[Observation, Trace], Draft]
+    read: Callable[[Observation, Trace], CallDraft]
     #: How the names of its content attributes start. These never become a call's labels.
     content: tuple[str, ...] = ()
     #: The attributes in which it records a conversation's id.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from spangate_collector.dialects.observation import Observation, labels_of
 from spangate_collector.dialects.shapes import answer_of, responses
 from spangate_collector.dialects.shapes.params import params_of, without_defaults
 from spangate_collector.dialects.shapes.pieces import Gap
@@ -15,8 +16,7 @@ from spangate_collector.dialects.shapes.transcript import (
 )
 from spangate_collector.dialects.shapes.usage import inclusive, usage_of
 from spangate_collector.dialects.shapes.values import as_name, as_object, first, parsed
-from spangate_collector.observation import Observation, labels_of
-from spangate_core.calls import Call, JsonObject, Message, Reason, Request, Usage, text_of
+from spangate_core.records.calls import Call, JsonObject, Message, Reason, Request, Usage, text_of
 
 INPUT_KEYS = "messages", "input", "contents", "prompts", "prompt"
 _SYSTEM_KEYS = "system", "instructions", "system_instruction", "systemInstruction"
@@ -35,7 +35,7 @@ _SYSTEM_ROLES = "system", "developer"
 
 
 @dataclass(slots=True)
-class Draft:
+class CallDraft:
     operation: str = "chat"
     provider: str | None = None
     model: str | None = None

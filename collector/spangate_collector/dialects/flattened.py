@@ -4,7 +4,8 @@ from typing import Any
 
 from spangate_collector.dialects import genai
 from spangate_collector.dialects.dialect import Dialect, Trace
-from spangate_collector.dialects.draft import Draft
+from spangate_collector.dialects.draft import CallDraft
+from spangate_collector.dialects.observation import Attributes, Observation
 from spangate_collector.dialects.shapes.params import params_of
 from spangate_collector.dialects.shapes.tools import schema_format
 from spangate_collector.dialects.shapes.values import (
@@ -15,8 +16,7 @@ from spangate_collector.dialects.shapes.values import (
     json_or_text,
     under,
 )
-from spangate_collector.observation import Attributes, Observation
-from spangate_core.calls import JsonObject
+from spangate_core.records.calls import JsonObject
 
 _TYPE, SCHEMA = "llm.request.type", "gen_ai.request.structured_output_schema"
 _OPERATIONS = {"chat": "chat", "completion": "chat", "embedding": "embeddings"}
@@ -38,7 +38,7 @@ def claims(span: Observation) -> bool:
     return has_model and any(key.startswith(_INDEXED) for key in attributes)
 
 
-def read(span: Observation, trace: Trace) -> Draft:
+def read(span: Observation, trace: Trace) -> CallDraft:
     attributes = span.attributes
     draft = genai.read(span, trace)
     draft.operation = _OPERATIONS.get(str(attributes.get(_TYPE)), draft.operation)
@@ -64,7 +64,7 @@ def read(span: Observation, trace: Trace) -> Draft:
     return draft
 
 
-def read_settings(draft: Draft, attributes: Attributes) -> None:
+def read_settings(draft: CallDraft, attributes: Attributes) -> None:
     """Read the tools, schema and parameters, which later versions and LiteLLM name alike."""
     draft.offer(indexed(attributes, "llm.request.functions"))
     for prefix in ("llm.", "llm.chat.", "llm.request."):

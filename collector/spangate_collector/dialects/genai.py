@@ -4,7 +4,8 @@ from typing import Any
 
 from spangate_collector.dialects import message_events
 from spangate_collector.dialects.dialect import Dialect, Trace
-from spangate_collector.dialects.draft import Draft
+from spangate_collector.dialects.draft import CallDraft
+from spangate_collector.dialects.observation import Attributes, Observation
 from spangate_collector.dialects.shapes.params import params_of
 from spangate_collector.dialects.shapes.responses import is_response_id
 from spangate_collector.dialects.shapes.usage import counts_of
@@ -17,7 +18,6 @@ from spangate_collector.dialects.shapes.values import (
     json_or_text,
     parsed,
 )
-from spangate_collector.observation import Attributes, Observation
 
 DETAILS_EVENT = "gen_ai.client.inference.operation.details"
 INPUT, OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"
@@ -39,11 +39,11 @@ def claims(span: Observation) -> bool:
     return operation in _OPERATIONS
 
 
-def read(span: Observation, trace: Trace) -> Draft:
+def read(span: Observation, trace: Trace) -> CallDraft:
     attributes = span.attributes
     stated = attributes.get("gen_ai.response.finish_reasons")
     finished = as_list(stated) or [stated]
-    draft = Draft(
+    draft = CallDraft(
         operation=_OPERATIONS.get(span.operation or "", "chat"),
         provider=as_name(first(attributes, "gen_ai.provider.name", "gen_ai.system")),
         model=as_name(attributes.get("gen_ai.request.model")),
@@ -75,7 +75,7 @@ def _asks_for_json(attributes: Attributes) -> bool:
     return any(str(attributes.get(key)).startswith("json") for key in _FORMATS)
 
 
-def _answer(draft: Draft, recorded: Any, choices: int) -> None:
+def _answer(draft: CallDraft, recorded: Any, choices: int) -> None:
     if not isinstance(recorded, list):
         draft.lost = True
         return

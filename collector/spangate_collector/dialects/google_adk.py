@@ -2,9 +2,9 @@
 
 from spangate_collector.dialects import genai
 from spangate_collector.dialects.dialect import Dialect, Trace
-from spangate_collector.dialects.draft import Draft
+from spangate_collector.dialects.draft import CallDraft
+from spangate_collector.dialects.observation import Observation
 from spangate_collector.dialects.shapes.values import BROKEN, as_name, as_object, parsed
-from spangate_collector.observation import Observation
 
 _PREFIX = "gcp.vertex.agent."
 _REQUEST, _RESPONSE = f"{_PREFIX}llm_request", f"{_PREFIX}llm_response"
@@ -17,7 +17,7 @@ def claims(span: Observation) -> bool:
     return ours and (span.operation is None or genai.claims(span))
 
 
-def read(span: Observation, trace: Trace) -> Draft:
+def read(span: Observation, trace: Trace) -> CallDraft:
     draft = genai.read(span, trace)
     draft.provider = None  # It gives its own name.
     request, response = span.attributes[_REQUEST], span.attributes.get(_RESPONSE)

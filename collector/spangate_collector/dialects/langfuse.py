@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from spangate_collector.dialects.dialect import Dialect, Trace
-from spangate_collector.dialects.draft import INPUT_KEYS, Draft
+from spangate_collector.dialects.draft import INPUT_KEYS, CallDraft
+from spangate_collector.dialects.observation import Observation
 from spangate_collector.dialects.shapes import part_of, turn_of
 from spangate_collector.dialects.shapes.params import without_defaults
 from spangate_collector.dialects.shapes.pieces import Gap, ToolResult
@@ -18,8 +19,7 @@ from spangate_collector.dialects.shapes.values import (
     json_or_text,
     under,
 )
-from spangate_collector.observation import Observation
-from spangate_core.calls import JsonObject, Usage, token_count
+from spangate_core.records.calls import JsonObject, Usage, token_count
 
 _PREFIX = "langfuse.observation."
 _TYPE = f"{_PREFIX}type"
@@ -37,12 +37,12 @@ def claims(span: Observation) -> bool:
     return f"{_PREFIX}input" in attributes or not recorded_by_another
 
 
-def read(span: Observation, trace: Trace) -> Draft:
+def read(span: Observation, trace: Trace) -> CallDraft:
     fields = under(span.attributes, _PREFIX)
     metadata = as_object(fields.get("metadata"))
     metadata = metadata | {k: json_or_text(v) for k, v in under(fields, "metadata.").items()}
     parameters = as_object(fields.get("model.parameters"))
-    draft = Draft(
+    draft = CallDraft(
         operation=_OPERATIONS[str(fields["type"]).lower()],
         response_model=as_name(first(fields, "model.name", "model")),
         finish_reason=as_name(metadata.get("finish_reason") or parameters.get("finishReason")),
@@ -68,7 +68,7 @@ def read(span: Observation, trace: Trace) -> Draft:
     return draft
 
 
-def _ask(draft: Draft, recorded: Any) -> None:
+def _ask(draft: CallDraft, recorded: Any) -> None:
     if recorded in (None, "", [], {}):
         return
     if isinstance(recorded, list):
@@ -91,7 +91,7 @@ def _is_definition(message: Any) -> bool:
     return False
 
 
-def _answer(draft: Draft, recorded: Any) -> None:
+def _answer(draft: CallDraft, recorded: Any) -> None:
     output = json_or_text(recorded)
     if output in (None, "") or draft.response(output):
         return

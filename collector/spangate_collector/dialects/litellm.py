@@ -8,11 +8,11 @@ import orjson
 
 from spangate_collector.dialects import flattened, genai
 from spangate_collector.dialects.dialect import Dialect, Trace
-from spangate_collector.dialects.draft import INPUT_KEYS, Draft
+from spangate_collector.dialects.draft import INPUT_KEYS, CallDraft
+from spangate_collector.dialects.observation import Observation
 from spangate_collector.dialects.shapes.usage import usage_of
 from spangate_collector.dialects.shapes.values import BROKEN, indexed, parsed, under
-from spangate_collector.observation import Observation
-from spangate_core.calls import token_count
+from spangate_core.records.calls import token_count
 
 _RAW = "raw_gen_ai_request"
 _PROVIDERS = "openai", "azure", "anthropic", "gemini", "vertex_ai", "bedrock", "openrouter"
@@ -27,7 +27,7 @@ def claims(span: Observation) -> bool:
     return ours and (genai.claims(span) or flattened.claims(span))
 
 
-def read(span: Observation, trace: Trace) -> Draft:
+def read(span: Observation, trace: Trace) -> CallDraft:
     if span.name == _RAW:
         return _read_raw(span)
     attributes = span.attributes
@@ -47,9 +47,9 @@ def read(span: Observation, trace: Trace) -> Draft:
     return draft
 
 
-def _read_raw(span: Observation) -> Draft:
+def _read_raw(span: Observation) -> CallDraft:
     """The fields of the request and then those of the response, all under one prefix."""
-    draft = Draft(provider=_provider(span))
+    draft = CallDraft(provider=_provider(span))
     fields = under(span.attributes, f"llm.{draft.provider}.")
     body = {key: _literal(value) for key, value in fields.items()}
     if body.get("system") is BROKEN and not fields["system"].startswith("[{"):

@@ -2,10 +2,10 @@
 
 from spangate_collector.dialects import genai
 from spangate_collector.dialects.dialect import Dialect, Trace
-from spangate_collector.dialects.draft import INPUT_KEYS, Draft
+from spangate_collector.dialects.draft import INPUT_KEYS, CallDraft
+from spangate_collector.dialects.observation import Observation
 from spangate_collector.dialects.shapes.usage import usage_of
 from spangate_collector.dialects.shapes.values import BROKEN, as_list, as_object, first, parsed
-from spangate_collector.observation import Observation
 
 _REQUEST, _RESPONSE, _EVENTS = "request_data", "response_data", "events"
 _ANSWERED = _RESPONSE, genai.OUTPUT, "gen_ai.response.id", "gen_ai.usage.input_tokens"
@@ -18,7 +18,7 @@ def claims(span: Observation) -> bool:
     return genai.claims(span) or "messages" in as_object(attributes[_REQUEST])
 
 
-def read(span: Observation, trace: Trace) -> Draft:
+def read(span: Observation, trace: Trace) -> CallDraft:
     attributes = span.attributes
     draft = genai.read(span, trace)
     draft.count(usage_of(attributes.get("gen_ai.usage.raw")))
@@ -42,7 +42,7 @@ def read(span: Observation, trace: Trace) -> Draft:
     return draft
 
 
-def _read_events(draft: Draft, events: list[object], *, answered: bool) -> None:
+def _read_events(draft: CallDraft, events: list[object], *, answered: bool) -> None:
     """Version 1 lists a Responses call's input and output together, as messages."""
     messages = [as_object(event) for event in events]
     messages = [message | {"tool_call_id": message.get("id")} for message in messages]

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from spangate_collector.dialects.draft import Draft
+from spangate_collector.dialects.draft import CallDraft
+from spangate_collector.dialects.observation import Attributes, Event
 from spangate_collector.dialects.shapes.values import BROKEN, as_name, as_object, json_or_text
-from spangate_collector.observation import Attributes, Event
-from spangate_core.calls import JsonObject
+from spangate_core.records.calls import JsonObject
 
 CHOICE = "gen_ai.choice"
 _ROLES = {
@@ -25,12 +25,12 @@ def body_of(body: Any, attributes: Attributes) -> JsonObject:
     }
 
 
-def ask(draft: Draft, events: list[Event]) -> None:
+def ask(draft: CallDraft, events: list[Event]) -> None:
     if messages := [_message(_ROLES[name], body) for name, body in events if name != CHOICE]:
         draft.ask(messages)
 
 
-def answer(draft: Draft, events: list[Event]) -> None:
+def answer(draft: CallDraft, events: list[Event]) -> None:
     choices = [body for name, body in events if name == CHOICE and not body.get("index")]
     for choice in choices:
         draft.finish_reason = draft.finish_reason or as_name(choice.get("finish_reason"))

@@ -1,13 +1,13 @@
 """Our own: ``spangate.call`` holds a call as ``spangate calls --json`` prints it."""
 
 from spangate_collector.dialects.dialect import Dialect, Trace
-from spangate_collector.dialects.draft import Draft
+from spangate_collector.dialects.draft import CallDraft
+from spangate_collector.dialects.observation import Observation
 from spangate_collector.dialects.shapes.params import params_of
 from spangate_collector.dialects.shapes.tools import format_of
 from spangate_collector.dialects.shapes.usage import usage_of
 from spangate_collector.dialects.shapes.values import as_name, as_object, as_text
-from spangate_collector.observation import Observation
-from spangate_core.calls import Reason
+from spangate_core.records.calls import Reason
 
 _CALL = "spangate.call"
 
@@ -16,9 +16,9 @@ def claims(span: Observation) -> bool:
     return _CALL in span.attributes
 
 
-def read(span: Observation, trace: Trace) -> Draft:
+def read(span: Observation, trace: Trace) -> CallDraft:
     call = as_object(span.attributes[_CALL])
-    draft = Draft(
+    draft = CallDraft(
         operation="embeddings" if call.get("operation") in ("embeddings", "embedding") else "chat",
         provider=as_name(call.get("provider")),
         model=as_name(call.get("model")),

@@ -3,7 +3,8 @@
 from typing import Any
 
 from spangate_collector.dialects.dialect import Dialect, Trace
-from spangate_collector.dialects.draft import INPUT_KEYS, Draft
+from spangate_collector.dialects.draft import INPUT_KEYS, CallDraft
+from spangate_collector.dialects.observation import Attributes, Observation
 from spangate_collector.dialects.shapes import responses
 from spangate_collector.dialects.shapes.params import params_of, without_defaults
 from spangate_collector.dialects.shapes.usage import counts_of
@@ -16,8 +17,7 @@ from spangate_collector.dialects.shapes.values import (
     json_or_text,
     under,
 )
-from spangate_collector.observation import Attributes, Observation
-from spangate_core.calls import JsonObject
+from spangate_core.records.calls import JsonObject
 
 _KIND, _PARAMETERS = "openinference.span.kind", "llm.invocation_parameters"
 _INPUT, _OUTPUT = "llm.input_messages", "llm.output_messages"
@@ -28,9 +28,9 @@ def claims(span: Observation) -> bool:
     return _KIND in span.attributes and str(span.attributes[_KIND]) in _OPERATIONS
 
 
-def read(span: Observation, trace: Trace) -> Draft:
+def read(span: Observation, trace: Trace) -> CallDraft:
     attributes = span.attributes
-    draft = Draft(
+    draft = CallDraft(
         operation=_OPERATIONS[attributes[_KIND]],
         provider=as_name(first(attributes, "llm.provider", "llm.system")),
         model=as_name(attributes.get("llm.request.model_name")),
@@ -73,12 +73,12 @@ def _reads_whole(body: JsonObject, *, bare_text: bool) -> bool:
     match recorded:
         case str() | dict() | [str()] if not bare_text:
             return False
-    trial = Draft()
+    trial = CallDraft()
     trial.ask(recorded)
     return trial.asked and not trial.lost
 
 
-def _answer(draft: Draft, attributes: Attributes, value: Any) -> None:
+def _answer(draft: CallDraft, attributes: Attributes, value: Any) -> None:
     if messages := _messages(attributes, _OUTPUT):
         said = [m | {"role": "assistant"} for m in messages if m.get("content") or m["tool_calls"]]
         choices = as_object(attributes.get(_PARAMETERS)).get("n") not in (None, 1)

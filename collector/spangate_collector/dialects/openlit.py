@@ -2,11 +2,11 @@
 
 from spangate_collector.dialects import genai
 from spangate_collector.dialects.dialect import Dialect, Trace
-from spangate_collector.dialects.draft import Draft
+from spangate_collector.dialects.draft import CallDraft
+from spangate_collector.dialects.observation import Observation
 from spangate_collector.dialects.shapes.params import without_defaults
 from spangate_collector.dialects.shapes.responses import is_response_id
 from spangate_collector.dialects.shapes.usage import with_cache
-from spangate_collector.observation import Observation
 
 
 def claims(span: Observation) -> bool:
@@ -16,7 +16,7 @@ def claims(span: Observation) -> bool:
     return genai.claims(span) or (not span.operation and span.name.startswith("chat "))
 
 
-def read(span: Observation, trace: Trace) -> Draft:
+def read(span: Observation, trace: Trace) -> CallDraft:
     draft = genai.read(span, trace)
     draft.model = draft.model or span.name.partition(" ")[2] or None
     draft.params = without_defaults(draft.params, top_k=1, seed=0)

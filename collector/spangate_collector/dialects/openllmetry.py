@@ -2,8 +2,8 @@
 
 from spangate_collector.dialects import flattened, genai
 from spangate_collector.dialects.dialect import Dialect, Trace
-from spangate_collector.dialects.draft import Draft
-from spangate_collector.observation import Observation
+from spangate_collector.dialects.draft import CallDraft
+from spangate_collector.dialects.observation import Observation
 
 # Its scopes are named like the official ones, which have neither attribute.
 _OWN = "gen_ai.is_streaming", flattened.SCHEMA
@@ -15,7 +15,7 @@ def claims(span: Observation) -> bool:
     return ours and genai.claims(span)
 
 
-def read(span: Observation, trace: Trace) -> Draft:
+def read(span: Observation, trace: Trace) -> CallDraft:
     draft = genai.read(span, trace)
     flattened.read_settings(draft, span.attributes)
     # An inline image costs it all the input, though capture is on.

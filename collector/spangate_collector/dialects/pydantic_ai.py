@@ -2,11 +2,11 @@
 
 from spangate_collector.dialects import genai
 from spangate_collector.dialects.dialect import Dialect, Trace
-from spangate_collector.dialects.draft import Draft
+from spangate_collector.dialects.draft import CallDraft
+from spangate_collector.dialects.observation import Observation
 from spangate_collector.dialects.shapes.tools import schema_format
 from spangate_collector.dialects.shapes.values import BROKEN, as_list, as_object, parsed
-from spangate_collector.observation import Observation
-from spangate_core.calls import text_of
+from spangate_core.records.calls import text_of
 
 _PARAMETERS, _HISTORY = "model_request_parameters", "pydantic_ai.all_messages"
 
@@ -15,7 +15,7 @@ def claims(span: Observation) -> bool:
     return _PARAMETERS in span.attributes and genai.claims(span)
 
 
-def read(span: Observation, trace: Trace) -> Draft:
+def read(span: Observation, trace: Trace) -> CallDraft:
     draft = genai.read(span, trace)
     parameters = as_object(span.attributes[_PARAMETERS])
     draft.lost |= parsed(span.attributes[_PARAMETERS]) is BROKEN

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from spangate_collector import dialects
 from spangate_collector.dialects.message_events import CHOICE
-from spangate_collector.observation import Observation
+from spangate_collector.dialects.observation import Observation
 
 _RESPONSE_ID = "gen_ai.response.id"
 

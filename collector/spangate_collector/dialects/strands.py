@@ -2,10 +2,10 @@
 
 from spangate_collector.dialects import genai
 from spangate_collector.dialects.dialect import Dialect, Trace
-from spangate_collector.dialects.draft import Draft
+from spangate_collector.dialects.draft import CallDraft
+from spangate_collector.dialects.observation import Observation
 from spangate_collector.dialects.shapes.values import as_list, as_object, first, under
-from spangate_collector.observation import Observation
-from spangate_core.calls import JsonObject
+from spangate_core.records.calls import JsonObject
 
 _NAMES, _PROMPT = "gen_ai.agent.tools", "system_prompt"
 _LENT = _NAMES, _PROMPT, genai.TOOLS, "gen_ai.tool.description", "gen_ai.tool.json_schema"
@@ -15,7 +15,7 @@ def claims(span: Observation) -> bool:
     return _is_ours(span) and span.operation == "chat"
 
 
-def read(span: Observation, trace: Trace) -> Draft:
+def read(span: Observation, trace: Trace) -> CallDraft:
     draft = genai.read(span, trace)
     draft.provider = None  # It gives its own name.
     if agent := trace.agent(span):

@@ -2,12 +2,12 @@
 
 from spangate_collector.dialects import genai
 from spangate_collector.dialects.dialect import Dialect, Trace
-from spangate_collector.dialects.draft import Draft
+from spangate_collector.dialects.draft import CallDraft
+from spangate_collector.dialects.observation import Observation
 from spangate_collector.dialects.shapes.params import params_of
 from spangate_collector.dialects.shapes.tools import schema_format
 from spangate_collector.dialects.shapes.usage import counts_of
 from spangate_collector.dialects.shapes.values import as_name, as_object, first, parsed, under
-from spangate_collector.observation import Observation
 
 _SCHEMA = "ai.schema"
 # The spans around these repeat their content and usage.
@@ -18,7 +18,7 @@ def claims(span: Observation) -> bool:
     return _step(span) is not None or (span.scope == "gen_ai" and genai.claims(span))
 
 
-def read(span: Observation, trace: Trace) -> Draft:
+def read(span: Observation, trace: Trace) -> CallDraft:
     draft = genai.read(span, trace)
     if operation := _step(span):
         draft.operation = operation
@@ -41,7 +41,7 @@ def _step(span: Observation) -> str | None:
     return _STEPS.get(operation.rpartition(".")[2]) if isinstance(operation, str) else None
 
 
-def _read_own(draft: Draft, span: Observation) -> None:
+def _read_own(draft: CallDraft, span: Observation) -> None:
     own = under(span.attributes, "ai.")
     provider = as_name(own.get("model.provider")) or draft.provider
     draft.provider = provider and provider.partition(".")[0]

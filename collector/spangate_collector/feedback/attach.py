@@ -3,16 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from spangate_collector.assemble import has_waiting_calls
-from spangate_collector.duplicates import span_ids
-from spangate_collector.observation import EXPECTED
-from spangate_core.calls import Call
+from spangate_collector.assemble.duplicates import span_ids
+from spangate_collector.assemble.traces import has_waiting_calls
+from spangate_collector.dialects.observation import EXPECTED
 from spangate_core.config import Config
 from spangate_core.config.choosing import Outcomes
-from spangate_core.store import Connection, calls, feedback, fragments, labels, tallies
-from spangate_core.store.calls import Filed
-from spangate_core.store.feedback import Feedback, Waiting
-from spangate_core.store.tallies import Tally
+from spangate_core.records.calls import Call
+from spangate_core.store import Connection
+from spangate_core.store.cases import calls, labels
+from spangate_core.store.cases.calls import Filed
+from spangate_core.store.engine import tallies
+from spangate_core.store.engine.tallies import Tally
+from spangate_core.store.intake import feedback, fragments
+from spangate_core.store.intake.feedback import Feedback, Waiting
 
 _LEAST_WAIT = 1
 

@@ -8,17 +8,17 @@ import orjson
 import zstandard
 
 from spangate_collector import dialects
+from spangate_collector.assemble.extract import SPAN, attributes_of
 from spangate_collector.curate.naming import CONVERSATION_IDS
-from spangate_collector.extract import SPAN, attributes_of
+from spangate_collector.dialects.observation import EXPECTED, Observation, labels_of
 from spangate_collector.feedback.meaning import is_correct, provenance_of
-from spangate_collector.observation import EXPECTED, Observation, labels_of
 from spangate_collector.otlp.signals import LOGS, TRACES
 from spangate_core.config.curation import Score
-from spangate_core.digest import digest
-from spangate_core.store.feedback import Feedback
-from spangate_core.store.fragments import Fragment
-from spangate_core.store.names import tidy
-from spangate_core.store.spool import Spooled
+from spangate_core.records.digest import digest
+from spangate_core.store.engine.names import tidy
+from spangate_core.store.intake.feedback import Feedback
+from spangate_core.store.intake.fragments import Fragment
+from spangate_core.store.intake.spool import Spooled
 
 _RESULT, _OUTCOME = "gen_ai.evaluation.result", "spangate.outcome"
 _NO_RULE = Score()

@@ -8,8 +8,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from spangate_core.cases import Provenance
 from spangate_core.config.curation import Score
+from spangate_core.records.cases import Provenance
 
 _RIGHT = {"correct", "pass", "passed", "thumbs up", "thumb up", "thumbsup", "👍"}
 _WRONG = {"incorrect", "wrong", "fail", "failed", "thumbs down", "thumb down", "thumbsdown", "👎"}

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 from google.protobuf.wrappers_pb2 import BytesValue
 
 from spangate_collector.files import json_values
-from spangate_collector.files.record import MAX_RECORD, TOO_LARGE, Record, Unusable
+from spangate_collector.files.record import MAX_RECORD, TOO_LARGE, BadRecord, Record
 
 ZSTD = b"\x28\xb5\x2f\xfd"
 #: Field 1 with a length: the only field of a request of any signal. It is also a line feed.
@@ -43,10 +43,10 @@ def frames(stream: BinaryIO) -> Iterator[Record]:
             if body.startswith(ZSTD):
                 body = zstandard.ZstdDecompressor().stream_reader(body).read(MAX_RECORD + 1)
         except zstandard.ZstdError:
-            yield Record(number, Unusable("the message is damaged zstd data."))
+            yield Record(number, BadRecord("the message is damaged zstd data."))
             continue
         if len(body) > MAX_RECORD:
-            yield Record(number, Unusable(TOO_LARGE))
+            yield Record(number, BadRecord(TOO_LARGE))
         elif body.startswith(b"{"):
             text = io.StringIO(body.decode(errors="spangate.mark"))
             yield from (replace(each, line=number) for each in json_values.values(text))
@@ -65,7 +65,7 @@ def groups(stream: BinaryIO) -> Iterator[Record]:
             for index, piece in enumerate(_pieces(stream, _length(stream)[0], levels=2)):
                 yield Record(number, _field(_GROUP, piece), continues=index > 0)
         except DecodeError:
-            raise Unusable(f"from message {number} on, it is not an OTLP request.") from None
+            raise BadRecord(f"from message {number} on, it is not an OTLP request.") from None
 
 
 def _pieces(stream: BinaryIO, size: int, levels: int) -> Iterator[bytes]:
@@ -107,7 +107,7 @@ def _field(tag: bytes, body: bytes) -> bytes:
 
 def _exactly(stream: BinaryIO, size: int) -> bytes:
     if size > MAX_RECORD:
-        raise Unusable(TOO_LARGE)
+        raise BadRecord(TOO_LARGE)
     if len(body := stream.read(size)) < size:
-        raise Unusable(_CUT_OFF)
+        raise BadRecord(_CUT_OFF)
     return body

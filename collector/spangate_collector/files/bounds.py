@@ -2,8 +2,8 @@
 
 import itertools
 
-from spangate_collector.files.record import Unusable
-from spangate_collector.otlp.batch import Batch
+from spangate_collector.files.record import BadRecord
+from spangate_collector.otlp.batch import DecodedRequest
 from spangate_collector.otlp.bounds import HEADERS, Faults, faults_of
 from spangate_collector.otlp.protobuf import decode_protobuf
 from spangate_collector.otlp.refusals import Refused
@@ -16,17 +16,17 @@ def faults_in(signal: Signal, body: bytes) -> Faults:
     try:
         return faults_of(signal, body)
     except Refused as refused:
-        raise Unusable(str(refused).replace("Send", "Export")) from None
+        raise BadRecord(str(refused).replace("Send", "Export")) from None
 
 
-def decode_without(signal: Signal, body: bytes, faults: Faults) -> Batch:
+def decode_without(signal: Signal, body: bytes, faults: Faults) -> DecodedRequest:
     kept = without(body, itertools.chain(*faults.values())) if faults else body
     batch = decode_protobuf(signal, kept)
     batch.rejected.update({why: len(items) for why, items in faults.items() if why != HEADERS})
     return batch
 
 
-def within_limits(batch: Batch) -> Batch:
+def within_limits(batch: DecodedRequest) -> DecodedRequest:
     body = batch.request.SerializeToString()
     if not (faults := faults_in(batch.signal, body)):
         return batch

@@ -11,8 +11,8 @@ from spangate_collector.files.record import (
     MAX_RECORD,
     NOT_UNICODE,
     UNDECODED,
+    BadRecord,
     Record,
-    Unusable,
 )
 
 _DELIMITERS = ",;\t|"
@@ -37,7 +37,7 @@ def rows(file: TextIO, above: int, delimiter: str) -> Iterator[Record]:
     header = _names(next(reader))
     named = [name for name in header if name]
     if len(set(named)) < len(named):
-        raise Unusable("two columns have the same name. Remove one.")
+        raise BadRecord("two columns have the same name. Remove one.")
     width = header.index(named[-1]) + 1
     while True:
         line = above + reader.line_num + 1
@@ -47,14 +47,14 @@ def rows(file: TextIO, above: int, delimiter: str) -> Iterator[Record]:
         except StopIteration:
             return
         except csv.Error:
-            raise Unusable(f"a quote opened on line {line} is never closed.") from None
+            raise BadRecord(f"a quote opened on line {line} is never closed.") from None
         if not "".join(cells).strip() or _names(cells) == header:
             continue
         if len(cells) < width or "".join(cells[len(header) :]).strip():
             cause = f"the row has {len(cells)} cells, and the header {len(header)}."
-            yield Record(line, Unusable(f"{cause} Check its quotes."))
+            yield Record(line, BadRecord(f"{cause} Check its quotes."))
         elif any(UNDECODED in cell for cell in cells):
-            yield Record(line, Unusable(NOT_UNICODE))
+            yield Record(line, BadRecord(NOT_UNICODE))
         else:
             yield Record(line, dict(zip(header, cells, strict=False)))
 
@@ -74,7 +74,7 @@ class _Lines:
             self._size += len(text)
             self._marks += sum(map(text.count, self._kinds))
             if self._size > MAX_RECORD or self._marks > MAX_MARKS:
-                raise Unusable(
+                raise BadRecord(
                     f"the row on line {self._line} never ends, or is over 64 MiB or {MAX_MARKS:,} "
                     "commas and brackets. The rest was not read. Check its quotes, or remove it."
                 )

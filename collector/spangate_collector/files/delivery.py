@@ -6,25 +6,18 @@ from dataclasses import dataclass, field
 
 import zstandard
 
-from spangate_collector.extract import fragments_of
-from spangate_collector.files.scores import Scores, scores_of
+from spangate_collector.assemble.extract import fragments_of
+from spangate_collector.files.scores import ImportedScores, scores_of
 from spangate_collector.files.stage import Parcel
 from spangate_collector.otlp.signals import LOGS, TRACES
 from spangate_collector.pipeline import Pipeline
 from spangate_core.clock import Clock
 from spangate_core.config import Config
-from spangate_core.store import (
-    Connection,
-    Database,
-    Lane,
-    calls,
-    conversations,
-    feedback,
-    fragments,
-    spool,
-)
-from spangate_core.store.calls import Filed
-from spangate_core.store.spool import Spooled
+from spangate_core.store import Connection, Database, Lane
+from spangate_core.store.cases import calls, conversations
+from spangate_core.store.cases.calls import Filed
+from spangate_core.store.intake import feedback, fragments, spool
+from spangate_core.store.intake.spool import Spooled
 
 # Another process may be halfway through our request. A trace that is also arriving live waits
 # longer than this, and is left to the collector that receives it.
@@ -41,7 +34,7 @@ class Delivered:
     #: Of the new ones.
     tasks: Counter[str] = field(default_factory=Counter)
     not_replayable: Counter[str] = field(default_factory=Counter)
-    scores: Scores = field(default_factory=Scores)
+    scores: ImportedScores = field(default_factory=ImportedScores)
 
 
 class Delivery:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from spangate_collector.files import spellings
-from spangate_collector.files.record import Unusable, fold
+from spangate_collector.files.record import BadRecord, fold
 
 T = TypeVar("T")
 _NULLS = {"", "null", "none", "nan", "n/a", "na", "#n/a", "-", "\\n", "undefined"}
@@ -31,7 +31,7 @@ class Fields:
 
     def __init__(self, raw: Any, what: str = "the record") -> None:
         if not isinstance(raw, dict):
-            raise Unusable(f"{what} is not an object.")
+            raise BadRecord(f"{what} is not an object.")
         self.raw: dict[str, Any] = raw
         self._folded = {_fold(name): value for name, value in reversed(raw.items())}
 
@@ -56,19 +56,19 @@ class Fields:
         if (value := self.get(*names)) is None:
             return None
         if isinstance(value, dict | list):
-            raise Unusable(f'"{names[0]}" is not text.')
+            raise BadRecord(f'"{names[0]}" is not text.')
         text = str(value).strip()
         # Older Langfuse CSV encodes every cell as JSON.
         return text[1:-1] or None if len(text) > 1 and text[0] == text[-1] == '"' else text
 
     def id(self, *names: str) -> str | None:
         if (text := self.text(*names)) and _ROUNDED.fullmatch(text):
-            raise Unusable(f'a spreadsheet has rounded "{names[0]}". Import the original file.')
+            raise BadRecord(f'a spreadsheet has rounded "{names[0]}". Import the original file.')
         return text
 
     def required_id(self, *names: str) -> str:
         if (text := self.id(*names)) is None:
-            raise Unusable(f'"{names[0]}" is missing.')
+            raise BadRecord(f'"{names[0]}" is missing.')
         return text
 
     def time(self, *names: str) -> int:
@@ -83,7 +83,7 @@ class Fields:
 
     def flag(self, *names: str) -> bool | None:
         if (text := self.text(*names)) is not None and text.lower() not in _FLAGS:
-            raise Unusable(f'"{names[0]}" is neither true nor false.')
+            raise BadRecord(f'"{names[0]}" is neither true nor false.')
         return None if text is None else _FLAGS[text.lower()]
 
     def object(self, *names: str) -> dict[str, Any]:
@@ -101,7 +101,7 @@ class Fields:
     def _structure(self, kind: type[T], what: str, names: tuple[str, ...]) -> T:
         value = decoded(self.get(*names))
         if value and not isinstance(value, kind):
-            raise Unusable(f'"{names[0]}" is not {what}.')
+            raise BadRecord(f'"{names[0]}" is not {what}.')
         return value or kind()
 
     def _spelled(self, read: Callable[[Any], T], names: tuple[str, ...]) -> T | None:
@@ -110,4 +110,4 @@ class Fields:
         try:
             return read(value.strip('"') if isinstance(value, str) else value)
         except ValueError as error:
-            raise Unusable(f'"{names[0]}" {error}') from None
+            raise BadRecord(f'"{names[0]}" {error}') from None

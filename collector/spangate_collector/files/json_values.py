@@ -16,8 +16,8 @@ from spangate_collector.files.record import (
     TOO_DENSE,
     TOO_LARGE,
     UNDECODED,
+    BadRecord,
     Record,
-    Unusable,
     marks,
 )
 
@@ -72,10 +72,10 @@ def _items(text: "_Window", levels: int = 0) -> Iterator[Record]:
     while (character := text.next_character()) != "]":
         if not character or (levels and text.match(_REQUEST)):
             if not broken:
-                yield Record(text.line, Unusable("a list never ends: the file is cut off."))
+                yield Record(text.line, BadRecord("a list never ends: the file is cut off."))
             return
         for record in _group(text, levels) if levels > 1 else [text.value(in_array=True)]:
-            broken = isinstance(record.content, Unusable)
+            broken = isinstance(record.content, BadRecord)
             yield record
     text.move_to(text.position + 1)
 
@@ -88,12 +88,12 @@ def _group(text: "_Window", levels: int) -> Iterator[Record]:
     header, key = opened
     for record in _items(text, levels - 1):
         content = _wrapped(key, record.content)
-        yield Record(record.line, content if isinstance(content, Unusable) else header | content)
+        yield Record(record.line, content if isinstance(content, BadRecord) else header | content)
     text.skip_brackets(1)
 
 
 def _wrapped(key: str, content: Any) -> Any:
-    return content if isinstance(content, Unusable) else {key: [content]}
+    return content if isinstance(content, BadRecord) else {key: [content]}
 
 
 def _unwrapped(record: Record) -> Iterator[Record]:
@@ -145,13 +145,13 @@ class _Window:
         line = self.line
         try:
             content, end = self._decode()
-        except Unusable as fault:
+        except BadRecord as fault:
             self._recover(in_array)
             return Record(line, fault)
         if self._text.find(UNDECODED, self.position, end) >= 0:
-            content = Unusable(NOT_UNICODE)
+            content = BadRecord(NOT_UNICODE)
         elif end - self.position > MAX_MARKS and marks(self._text, self.position, end) > MAX_MARKS:
-            content = Unusable(TOO_DENSE)
+            content = BadRecord(TOO_DENSE)
         self.move_to(end)
         return Record(line, content)
 
@@ -197,17 +197,17 @@ class _Window:
                 # The window may end inside a string, a literal or an escape.
                 if error.msg.startswith("Unterminated") or error.pos + 12 > len(self._text):
                     if len(self._text) - self.position > MAX_RECORD:
-                        raise Unusable(TOO_LARGE) from None
+                        raise BadRecord(TOO_LARGE) from None
                     if marks(self._text, self.position) > MAX_MARKS:
-                        raise Unusable(TOO_DENSE) from None
+                        raise BadRecord(TOO_DENSE) from None
                     if self._extend():
                         continue
                 cause = error.msg.lower().removesuffix(" at").removesuffix(" starting")
                 line = self.line + self._text.count("\n", self.position, error.pos)
                 where = f" on line {line}" if line != self.line else ""
-                raise Unusable(f"not valid JSON ({cause}{where}).") from None
+                raise BadRecord(f"not valid JSON ({cause}{where}).") from None
             except (ValueError, RecursionError):
-                raise Unusable("a number is too long, or nesting too deep.") from None
+                raise BadRecord("a number is too long, or nesting too deep.") from None
 
     def _recover(self, in_array: bool) -> None:
         """Find the next record: by layout where there is one, since brackets may not balance."""

@@ -11,8 +11,8 @@ from spangate_collector.files.record import (
     NOT_UNICODE,
     TOO_DENSE,
     TOO_LARGE,
+    BadRecord,
     Record,
-    Unusable,
     marks,
 )
 
@@ -25,7 +25,7 @@ def rows(file: BinaryIO, advance: Callable[[int], None]) -> Iterator[Record]:
         import pyarrow
         import pyarrow.parquet
     except ImportError:
-        raise Unusable("Parquet needs the extra: pip install '.[parquet]'.") from None
+        raise BadRecord("Parquet needs the extra: pip install '.[parquet]'.") from None
 
     def values_of(column: Any) -> Any:
         if pyarrow.types.is_timestamp(column.type):
@@ -42,7 +42,7 @@ def rows(file: BinaryIO, advance: Callable[[int], None]) -> Iterator[Record]:
                 yield Record(number, _row(batch.schema.names, cells))
             advance(size * batch.num_rows // max(table.metadata.num_rows, 1))
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError):
-        raise Unusable(
+        raise BadRecord(
             "the Parquet data is damaged, cut off or of a type that cannot be read. "
             "Copy the file again, or export it as JSON."
         ) from None
@@ -52,11 +52,11 @@ def _row(names: list[str], cells: tuple[Any, ...]) -> Any:
     try:
         row = dict(zip(names, map(_plain, cells), strict=True))
     except UnicodeDecodeError:
-        return Unusable(NOT_UNICODE)
+        return BadRecord(NOT_UNICODE)
     texts = [cell for cell in row.values() if isinstance(cell, str)]
     if (size := sum(map(len, texts))) > MAX_RECORD:
-        return Unusable(TOO_LARGE)
-    return Unusable(TOO_DENSE) if size > MAX_MARKS and sum(map(marks, texts)) > MAX_MARKS else row
+        return BadRecord(TOO_LARGE)
+    return BadRecord(TOO_DENSE) if size > MAX_MARKS and sum(map(marks, texts)) > MAX_MARKS else row
 
 
 def _plain(value: Any) -> Any:

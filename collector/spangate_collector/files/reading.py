@@ -12,11 +12,11 @@ from spangate_collector.files import source
 from spangate_collector.files.bounds import within_limits
 from spangate_collector.files.fields import Fields
 from spangate_collector.files.formats import FORMATS, detect, otlp
-from spangate_collector.files.record import Unusable
+from spangate_collector.files.record import BadRecord
 from spangate_collector.files.stage import Stage
 from spangate_collector.files.telemetry import Telemetry, put
+from spangate_collector.otlp.redaction import OtlpRedactor
 from spangate_core.errors import SpangateError
-from spangate_core.redact.otlp import OtlpRedactor
 
 STANDARD_INPUT = Path("-")
 _SUFFIXES = {
@@ -28,14 +28,14 @@ _TASK = "spangate.task"
 
 
 @dataclass(frozen=True, slots=True)
-class Fault:
+class FileFault:
     #: ``None`` where the cause is the file's.
     line: int | None
     cause: str
 
 
 @dataclass(slots=True)
-class Reading:
+class FileResult:
     """What came of one file."""
 
     file: str
@@ -49,12 +49,12 @@ class Reading:
     #: Spans, log records and scores that were left out of those under ``records``.
     bad_parts: int = 0
     #: The first few.
-    faults: list[Fault] = field(default_factory=list)
+    faults: list[FileFault] = field(default_factory=list)
     unlisted: int = 0
 
     def fault(self, line: int | None, cause: str) -> None:
         if len(self.faults) < _FAULTS_KEPT or line is None:
-            self.faults.append(Fault(line, cause))
+            self.faults.append(FileFault(line, cause))
         else:
             self.unlisted += 1
 
@@ -107,7 +107,7 @@ def _exports_in(folder: Path) -> Iterator[Path]:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Reader:
+class FileReader:
     stage: Stage
     redactor: OtlpRedactor
     key: bytes
@@ -117,9 +117,11 @@ class Reader:
     #: The names in ``curation.feedback``.
     score_names: Collection[str] = ()
 
-    def read(self, path: Path, advance: Callable[[int], None]) -> Reading:
+    def read(self, path: Path, advance: Callable[[int], None]) -> FileResult:
         piped = path == STANDARD_INPUT
-        reading = Reading("standard input" if piped else os.fsencode(path).decode(errors="replace"))
+        reading = FileResult(
+            "standard input" if piped else os.fsencode(path).decode(errors="replace")
+        )
         parts = _Parts()
         try:
             with contextlib.nullcontext(sys.stdin.buffer) if piped else path.open("rb") as file:
@@ -129,10 +131,10 @@ class Reader:
                         parts = _Parts(begun=True)
                     try:
                         self._take(record.content, record.line, reading, parts)
-                    except Unusable as fault:
+                    except BadRecord as fault:
                         reading.fault(record.line, str(fault))
                         parts.bad += 1
-        except Unusable as fault:
+        except BadRecord as fault:
             reading.fault(None, str(fault))
             reading.bad_records += 1
         except OSError as error:
@@ -141,10 +143,10 @@ class Reader:
         reading.count(parts)
         if not (reading.records or reading.faults):
             only = "only metrics, or scores of no trace" if reading.ignored else "no records"
-            reading.faults.append(Fault(None, f"it holds {only}."))
+            reading.faults.append(FileFault(None, f"it holds {only}."))
         return reading
 
-    def _take(self, content: Any, line: int, reading: Reading, parts: _Parts) -> None:
+    def _take(self, content: Any, line: int, reading: FileResult, parts: _Parts) -> None:
         name, out = self._convert(content)
         if name not in reading.formats:
             reading.formats.append(name)
@@ -165,16 +167,16 @@ class Reader:
             parts.kept += batch.accepted()
 
     def _convert(self, content: Any) -> tuple[str, Telemetry]:
-        if isinstance(content, Unusable):
+        if isinstance(content, BadRecord):
             raise content
         if isinstance(content, bytes):
             if self.file_format not in (None, "otlp"):
-                raise Unusable("it is protobuf, which only the format otlp has.")
+                raise BadRecord("it is protobuf, which only the format otlp has.")
             otlp.convert_protobuf(content, out := Telemetry("import:otlp", self.key))
             return "otlp", out
         record = Fields(content)
         if (name := self.file_format or detect(record)) is None:
-            raise Unusable(
+            raise BadRecord(
                 f"its fields are those of no known format ({', '.join(FORMATS)}). "
                 "Name one with --format to see what is missing."
             )
@@ -183,7 +185,7 @@ class Reader:
             FORMATS[name].convert(record, out)
         except (ValueError, TypeError, OverflowError, RecursionError):
             # From protobuf or JSON, whose own messages quote the value.
-            raise Unusable("a value is out of range, of the wrong type or too deep.") from None
+            raise BadRecord("a value is out of range, of the wrong type or too deep.") from None
         out.batches = list(map(within_limits, out.batches))
         return name, out
 

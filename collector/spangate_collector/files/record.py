@@ -17,7 +17,7 @@ NOT_UNICODE = "the text is not UTF-8. Save the file as UTF-8."
 _PUNCTUATION = re.compile(r"[\s_\-\ufeff]")
 
 
-class Unusable(Exception):
+class BadRecord(Exception):
     """A record, or the rest of a file, cannot be read."""
 
 

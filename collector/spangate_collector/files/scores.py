@@ -4,16 +4,16 @@ import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from spangate_collector.extract import fragments_of
+from spangate_collector.assemble.extract import fragments_of
+from spangate_collector.dialects.observation import EXPECTED
 from spangate_collector.feedback.extract import Rules, feedback_of
 from spangate_collector.feedback.meaning import is_correct, provenance_of
 from spangate_collector.files.stage import Parcel
-from spangate_collector.observation import EXPECTED
 from spangate_collector.otlp.signals import TRACES
-from spangate_core.cases import Provenance
 from spangate_core.config.curation import Score
-from spangate_core.store.feedback import Feedback
-from spangate_core.store.spool import Spooled
+from spangate_core.records.cases import Provenance
+from spangate_core.store.intake.feedback import Feedback
+from spangate_core.store.intake.spool import Spooled
 
 
 @functools.lru_cache(maxsize=4096)
@@ -24,7 +24,7 @@ def names_feedback(name: str) -> bool:
 
 
 @dataclass(slots=True)
-class Scores:
+class ImportedScores:
     """``read`` is the sum of the others."""
 
     read: int = 0

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 import zstandard
 
 from spangate_collector.files import binary, csv_rows, json_values, parquet
-from spangate_collector.files.record import UNDECODED, Record, Unusable
+from spangate_collector.files.record import UNDECODED, BadRecord, Record
 
 _HEAD = 64 * 1024
 # Inflated at once, so this and the compression ratio bound memory.
@@ -38,7 +38,8 @@ codecs.register_error("spangate.mark", lambda error: (UNDECODED, getattr(error, 
 def records(
     file: BinaryIO, is_header: Callable[[list[str]], bool], advance: Callable[[int], None]
 ) -> Iterator[Record]:
-    """Yield a file's records, and report the bytes read. Raises ``Unusable`` if it cannot go on."""
+    """Yield a file's records, and report the bytes read. Raises "
+    "``BadRecord`` if it cannot go on."""
     first = file.read(_HEAD)
     if first.startswith(parquet.MAGIC) and file.seekable():
         yield from parquet.rows(file, advance)
@@ -50,7 +51,7 @@ def records(
             yield chunk
 
     chunks = read()
-    damage: list[Unusable] = []
+    damage: list[BadRecord] = []
     for magic, (name, start) in _COMPRESSIONS.items():
         if first.startswith(magic):
             chunks = _inflate(chunks, name, start, damage)
@@ -68,9 +69,9 @@ def _split(
 ) -> Iterator[Record]:
     for magic, cause in _REFUSED.items():
         if head.startswith(magic):
-            raise Unusable(cause)
+            raise BadRecord(cause)
     if head[_TAR[0]] in _TAR[1]:
-        raise Unusable("it is a tar archive. Unpack it, and import the folder.")
+        raise BadRecord("it is a tar archive. Unpack it, and import the folder.")
     if binary.is_framed(head):
         return binary.frames(stream)
     if binary.is_protobuf(head):
@@ -82,7 +83,7 @@ def _split(
         if header := csv_rows.find_header(start, is_header):
             return csv_rows.rows(text, *header)
         if not _JSON_LINE.search(start):
-            raise Unusable(
+            raise BadRecord(
                 "it is not JSON, OTLP protobuf or Parquet, nor CSV with the header of a Langfuse "
                 'export or a "messages" column.'
             )
@@ -90,7 +91,7 @@ def _split(
 
 
 def _inflate(
-    chunks: Iterator[bytes], name: str, start: Callable[[], Any], damage: list[Unusable]
+    chunks: Iterator[bytes], name: str, start: Callable[[], Any], damage: list[BadRecord]
 ) -> Iterator[bytes]:
     """Damage ends the stream quietly, so that the records before it are still read."""
     stream = start()
@@ -107,7 +108,7 @@ def _inflate(
             return
     except (zlib.error, zstandard.ZstdError):
         pass
-    damage.append(Unusable(f"the {name} data is damaged or cut off. Copy the file again."))
+    damage.append(BadRecord(f"the {name} data is damaged or cut off. Copy the file again."))
 
 
 class _Joined(io.RawIOBase):

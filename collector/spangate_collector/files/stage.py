@@ -13,7 +13,7 @@ from typing import Any
 import zstandard
 
 from spangate_collector.files.telemetry import CONTEXT
-from spangate_collector.otlp.batch import Batch
+from spangate_collector.otlp.batch import DecodedRequest
 from spangate_collector.otlp.signals import LOGS, TRACES
 from spangate_core.errors import SpangateError
 
@@ -53,7 +53,7 @@ class Stage:
     def close(self) -> None:
         self._database.close()
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: DecodedRequest) -> None:
         try:
             self._database.executemany(_ADD, _rows(batch))
         except sqlite3.OperationalError as error:
@@ -87,7 +87,7 @@ class Stage:
             yield parcel
 
 
-def _rows(batch: Batch) -> Iterator[tuple[Any, ...]]:
+def _rows(batch: DecodedRequest) -> Iterator[tuple[Any, ...]]:
     """Make each item a request of its own."""
     signal = batch.signal
     for group in getattr(batch.request, signal.groups):

@@ -9,8 +9,8 @@ from typing import Any
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
-from spangate_collector.files.record import MAX_RECORD, Unusable
-from spangate_collector.otlp.batch import Batch
+from spangate_collector.files.record import MAX_RECORD, BadRecord
+from spangate_collector.otlp.batch import DecodedRequest
 from spangate_collector.otlp.bounds import MAX_ITEMS, MAX_TEXT_BYTES
 from spangate_collector.otlp.signals import LOGS, TRACES
 
@@ -21,7 +21,7 @@ _HEX = re.compile(r"[0-9a-fA-F]*")
 _HALF_AN_EMOJI = re.compile(r"[\ud800-\udfff]")
 
 
-class _Full(Unusable):
+class _Full(BadRecord):
     """Costs the whole record, since every further part would meet it too."""
 
 
@@ -31,7 +31,7 @@ class Telemetry:
         self._key = key
         #: The names in ``curation.feedback``.
         self.score_names = score_names
-        self.batches: list[Batch] = []
+        self.batches: list[DecodedRequest] = []
         #: Why parts of the record were left out.
         self.faults: list[str] = []
         self._size = 0
@@ -43,7 +43,7 @@ class Telemetry:
             yield
         except _Full:
             raise
-        except Unusable as fault:
+        except BadRecord as fault:
             self.faults.append(f"{name}: {fault}")
 
     def span(
@@ -75,7 +75,7 @@ class Telemetry:
         put(made.attributes, attributes)
         if failed:
             made.status.code = Status.STATUS_CODE_ERROR
-        self._add(Batch(TRACES, request))
+        self._add(DecodedRequest(TRACES, request))
         return made
 
     def context(self, trace: str, attributes: Attributes) -> None:
@@ -116,11 +116,11 @@ class Telemetry:
             "spangate.author": author,
         }
         put(record.attributes, attributes)
-        self._add(Batch(LOGS, request))
+        self._add(DecodedRequest(LOGS, request))
 
-    def _add(self, batch: Batch) -> None:
+    def _add(self, batch: DecodedRequest) -> None:
         if (size := batch.request.ByteSize()) > MAX_RECORD:
-            raise Unusable(
+            raise BadRecord(
                 f"it is over {MAX_RECORD >> 20} MiB, and one call's messages may have "
                 f"{MAX_TEXT_BYTES >> 20} MiB. Shorten it, or leave it out."
             )

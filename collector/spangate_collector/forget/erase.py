@@ -8,21 +8,15 @@ from typing import Any, NamedTuple
 
 from spangate_collector.curate.identity import threads_of
 from spangate_collector.forget import queued
-from spangate_collector.forget.subject import Subject, leaves
+from spangate_collector.forget.subject import Forgettable, leaves
 from spangate_core.clock import Clock
-from spangate_core.store import (
-    Connection,
-    Database,
-    Lane,
-    abtests,
-    calibrations,
-    calls,
-    erasure,
-    fragments,
-    schema,
-)
-from spangate_core.store.erasure import AnyRow, Key
-from spangate_core.store.sql import chunks
+from spangate_core.store import Connection, Database, Lane, schema
+from spangate_core.store.cases import calls
+from spangate_core.store.engine.sql import chunks
+from spangate_core.store.explore import abtests, calibrations
+from spangate_core.store.intake import fragments
+from spangate_core.store.upkeep import erasure
+from spangate_core.store.upkeep.erasure import AnyRow, Key
 
 _OTHER = "other_records"
 COUNTS = (
@@ -42,7 +36,7 @@ class _Search(NamedTuple):
 
 
 class Erasure:
-    def __init__(self, subject: Subject, store: Database, clock: Clock) -> None:
+    def __init__(self, subject: Forgettable, store: Database, clock: Clock) -> None:
         self._subject = subject
         self._store = store
         self._clock = clock

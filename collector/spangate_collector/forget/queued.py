@@ -6,13 +6,13 @@ from typing import Any
 import zstandard
 from google.protobuf.message import DecodeError
 
-from spangate_collector.forget.subject import Subject, leaves
+from spangate_collector.forget.subject import Forgettable, leaves
 from spangate_collector.otlp.signals import SIGNALS, Signal
 
 _UNREADABLE = zstandard.ZstdError, DecodeError
 
 
-def traces_with(subject: Subject, signal: str, body: bytes) -> set[str]:
+def traces_with(subject: Forgettable, signal: str, body: bytes) -> set[str]:
     try:
         request = _parse(signal, body)
     except _UNREADABLE:
@@ -21,7 +21,9 @@ def traces_with(subject: Subject, signal: str, body: bytes) -> set[str]:
     return {trace for items, index in found if (trace := _trace_of(items[index]))}
 
 
-def without(subject: Subject, traces: Collection[str], signal: str, body: bytes) -> bytes | None:
+def without(
+    subject: Forgettable, traces: Collection[str], signal: str, body: bytes
+) -> bytes | None:
     """Return the request without the subject and these traces; ``None`` if nothing is left."""
     try:
         request = _parse(signal, body)
@@ -45,7 +47,7 @@ def _parse(signal: str, body: bytes) -> Any:
 
 
 def _items(
-    subject: Subject, signal: Signal, request: Any, traces: Collection[str]
+    subject: Forgettable, signal: Signal, request: Any, traces: Collection[str]
 ) -> Iterator[tuple[Any, int]]:
     for group in getattr(request, signal.groups):
         for scope in getattr(group, signal.scopes):

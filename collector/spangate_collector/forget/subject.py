@@ -11,10 +11,10 @@ from google.protobuf.message import Message
 from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 
 from spangate_core.redact import Redactor
-from spangate_core.redact.places import Place, Role
-from spangate_core.store.calls import Filed
-from spangate_core.store.names import tidy
-from spangate_core.store.sql import unpack
+from spangate_core.redact.places import KeyMeaning, Place
+from spangate_core.store.cases.calls import Filed
+from spangate_core.store.engine.names import tidy
+from spangate_core.store.engine.sql import unpack
 
 #: A piece of text, with the name of the attribute or field that holds it.
 Leaf = tuple[str, str]
@@ -26,7 +26,7 @@ _MAX_QUOTING = 10
 _NO_TEXT = {"trace_id", "span_id", "parent_id", "spangate.merged_spans", "judged"}
 
 
-class Subject:
+class Forgettable:
     def __init__(self, spellings: Iterable[str], *, is_conversation: bool) -> None:
         self._spellings = set(spellings)
         #: The ids, as the store spells them. A value is also looked for as an id.
@@ -77,7 +77,7 @@ class Subject:
 
 def spellings_of(given: str, redactor: Redactor) -> set[str]:
     """Return text as given, and as redaction stores it: in prose, and under each kind of key."""
-    return {given, *(redactor.text(given, Place(role)) for role in Role)}
+    return {given, *(redactor.text(given, Place(role)) for role in KeyMeaning)}
 
 
 def leaves(value: Any, key: str = "") -> Iterator[Leaf]:

@@ -9,14 +9,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import zstandard
 
 from spangate_collector.forward.outbox import BATCH_ROWS, Outbox, Queued
-from spangate_collector.forward.sender import Outcome, Result, Sender
+from spangate_collector.forward.sender import Sender, SendOutcome, SendResult
 from spangate_collector.forward.series import ForwardSeries
 from spangate_collector.otlp.ingest import KEY_HEADER, OTHER_KEY
 from spangate_collector.otlp.signals import SIGNALS
-from spangate_core.access import bearer_from, header_from
 from spangate_core.clock import wait
 from spangate_core.config.network import Destination
 from spangate_core.errors import StoreError
+from spangate_core.net.access import bearer_from, header_from
 
 log = logging.getLogger(__name__)
 
@@ -107,10 +107,10 @@ class Forwarder:
             done, failed = await self._deliver(batch)
             await self._outbox.finish(self._name, ids[:done], ids[done:])
         except StoreError as error:
-            failed = Result(Outcome.LATER, str(error))
+            failed = SendResult(SendOutcome.LATER, str(error))
         return self._back_off(failed, longest_back_off) if failed else 0
 
-    async def _deliver(self, batch: Sequence[Queued]) -> tuple[int, Result | None]:
+    async def _deliver(self, batch: Sequence[Queued]) -> tuple[int, SendResult | None]:
         """Return how many of the requests are done with, and what stopped the rest."""
         done = 0
         # After a failure they go singly, in case that it was the size.
@@ -119,7 +119,7 @@ class Forwarder:
                 # Protobuf reads requests laid end to end as one that holds all their resources.
                 result = await self._sender.send(SIGNALS[signal], b"".join(requests))
                 # Any other answer may be the fault of one, which must not cost the others.
-                if result.outcome in (Outcome.SENT, Outcome.LATER):
+                if result.outcome in (SendOutcome.SENT, SendOutcome.LATER):
                     if not self._is_final(result, signal, len(requests)):
                         return done, result
                     done += len(requests)
@@ -130,27 +130,27 @@ class Forwarder:
                 done += 1
         return done, None
 
-    async def _send(self, signal: str, request: bytes) -> Result:
+    async def _send(self, signal: str, request: bytes) -> SendResult:
         result = await self._sender.send(SIGNALS[signal], request)
-        if result.outcome is not Outcome.UNSERVED:
+        if result.outcome is not SendOutcome.UNSERVED:
             return result
         # A wrong port must not eat the backlog. Empty requests show whether any OTLP is served.
         for other in dict.fromkeys([signal, *self._destination.signals]):
-            if (await self._sender.send(SIGNALS[other], b"")).outcome is Outcome.SENT:
-                outcome = Outcome.DOUBTFUL if other == signal else Outcome.REFUSED
-                return Result(outcome, result.cause)
-        return Result(Outcome.LATER, result.cause)
+            if (await self._sender.send(SIGNALS[other], b"")).outcome is SendOutcome.SENT:
+                outcome = SendOutcome.DOUBTFUL if other == signal else SendOutcome.REFUSED
+                return SendResult(outcome, result.cause)
+        return SendResult(SendOutcome.LATER, result.cause)
 
-    def _is_final(self, result: Result, signal: str, requests: int = 1) -> bool:
-        self._doubts += result.outcome is Outcome.DOUBTFUL
-        doubtful = result.outcome is Outcome.DOUBTFUL and self._doubts < _DOUBTFUL_TRIES
-        if doubtful or result.outcome is Outcome.LATER:
+    def _is_final(self, result: SendResult, signal: str, requests: int = 1) -> bool:
+        self._doubts += result.outcome is SendOutcome.DOUBTFUL
+        doubtful = result.outcome is SendOutcome.DOUBTFUL and self._doubts < _DOUBTFUL_TRIES
+        if doubtful or result.outcome is SendOutcome.LATER:
             self._series.count(self._name, "retried")
             return False
         if self._failures:
             log.info("forwarding works again", extra={"destination": self._name})
         self._failures = self._doubts = 0
-        if result.outcome is Outcome.SENT:
+        if result.outcome is SendOutcome.SENT:
             self._series.count(self._name, "sent", requests=requests, rejected=result.rejected)
             if result.other_key:
                 self._say_once(OTHER_KEY)
@@ -160,7 +160,7 @@ class Forwarder:
             self._say_once(f"{said}: {_TOO_LARGE}" if result.too_large else said)
         return True
 
-    def _back_off(self, failed: Result, longest: float) -> float:
+    def _back_off(self, failed: SendResult, longest: float) -> float:
         if not self._failures:
             fields = {"destination": self._name, "cause": failed.cause, "hint": _hint(failed.cause)}
             log.warning("cannot forward; the spool keeps the data", extra=fields)

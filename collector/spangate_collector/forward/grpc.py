@@ -7,24 +7,24 @@ import grpc
 from google.protobuf.message import DecodeError
 from google.rpc import error_details_pb2, status_pb2
 
-from spangate_collector.forward.sender import Outcome, Result, accepted
+from spangate_collector.forward.sender import SendOutcome, SendResult, accepted
 from spangate_collector.otlp.signals import Signal
 from spangate_core.config.network import Destination
-from spangate_core.rpc import open_channel
+from spangate_core.net.rpc import open_channel
 
 _Code = grpc.StatusCode
 _OUTCOMES = {
-    _Code.CANCELLED: Outcome.LATER,
-    _Code.DEADLINE_EXCEEDED: Outcome.LATER,
-    _Code.ABORTED: Outcome.LATER,
-    _Code.OUT_OF_RANGE: Outcome.LATER,
-    _Code.UNAVAILABLE: Outcome.LATER,
-    _Code.DATA_LOSS: Outcome.LATER,
-    _Code.UNAUTHENTICATED: Outcome.LATER,
-    _Code.PERMISSION_DENIED: Outcome.LATER,
-    _Code.UNIMPLEMENTED: Outcome.UNSERVED,
-    _Code.INTERNAL: Outcome.DOUBTFUL,
-    _Code.UNKNOWN: Outcome.DOUBTFUL,
+    _Code.CANCELLED: SendOutcome.LATER,
+    _Code.DEADLINE_EXCEEDED: SendOutcome.LATER,
+    _Code.ABORTED: SendOutcome.LATER,
+    _Code.OUT_OF_RANGE: SendOutcome.LATER,
+    _Code.UNAVAILABLE: SendOutcome.LATER,
+    _Code.DATA_LOSS: SendOutcome.LATER,
+    _Code.UNAUTHENTICATED: SendOutcome.LATER,
+    _Code.PERMISSION_DENIED: SendOutcome.LATER,
+    _Code.UNIMPLEMENTED: SendOutcome.UNSERVED,
+    _Code.INTERNAL: SendOutcome.DOUBTFUL,
+    _Code.UNKNOWN: SendOutcome.DOUBTFUL,
 }
 _PORT = 4317
 # A connection stays with one replica. Making a new one now and then lets new replicas take load.
@@ -37,7 +37,7 @@ class GrpcSender:
         self._metadata = tuple(headers.items())
         self._connect()
 
-    async def send(self, signal: Signal, request: bytes) -> Result:
+    async def send(self, signal: Signal, request: bytes) -> SendResult:
         if time.monotonic() > self._renew_at:
             await self.close()
             self._connect()
@@ -55,13 +55,13 @@ class GrpcSender:
             # Without RetryInfo, RESOURCE_EXHAUSTED means that the request is too large.
             exhausted = code is _Code.RESOURCE_EXHAUSTED
             busy = exhausted and delay is not None
-            outcome = Outcome.LATER if busy else _OUTCOMES.get(code, Outcome.REFUSED)
+            outcome = SendOutcome.LATER if busy else _OUTCOMES.get(code, SendOutcome.REFUSED)
             # gRPC's own account of a failed connection names the cause, and holds no telemetry.
             own = (error.details() or "").startswith(
                 ("failed to connect", "errors resolving", "DNS")
             )
             cause = str(error.details()) if own else f"gRPC {code.name}"
-            return Result(outcome, cause, delay, too_large=exhausted and not busy)
+            return SendResult(outcome, cause, delay, too_large=exhausted and not busy)
         return accepted(signal, response)
 
     async def close(self) -> None:

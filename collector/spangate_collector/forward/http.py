@@ -9,14 +9,16 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from spangate_collector.forward.sender import Outcome, Result, accepted
+from spangate_collector.forward.sender import SendOutcome, SendResult, accepted
 from spangate_collector.otlp.signals import Signal
 from spangate_core.config.network import Destination
 from spangate_core.config.values import is_loopback
 
 # Beyond OTLP's own four: a redirect and refused credentials are faults of the config.
 _LATER = {429, 502, 503, 504, 301, 302, 303, 307, 308, 401, 403, 407, 408}
-_OUTCOMES = dict.fromkeys(_LATER, Outcome.LATER) | dict.fromkeys((404, 405, 415), Outcome.UNSERVED)
+_OUTCOMES = dict.fromkeys(_LATER, SendOutcome.LATER) | dict.fromkeys(
+    (404, 405, 415), SendOutcome.UNSERVED
+)
 
 
 class HttpSender:
@@ -33,23 +35,23 @@ class HttpSender:
             trust_env=not is_loopback(urlsplit(destination.endpoint).hostname or ""),
         )
 
-    async def send(self, signal: Signal, request: bytes) -> Result:
+    async def send(self, signal: Signal, request: bytes) -> SendResult:
         body = await asyncio.to_thread(gzip.compress, request, 1) if self._gzip else request
         try:
             async with asyncio.timeout(self._destination.timeout):
                 url = f"{self._destination.endpoint}/v1/{signal.name}"
                 response = await self._client.post(url, content=body)
         except httpx.ConnectError as error:
-            return Result(Outcome.LATER, f"cannot connect: {error}")
+            return SendResult(SendOutcome.LATER, f"cannot connect: {error}")
         except (httpx.HTTPError, TimeoutError) as error:
-            return Result(Outcome.LATER, type(error).__name__)
+            return SendResult(SendOutcome.LATER, type(error).__name__)
         if response.is_success:
             return accepted(signal, response.content)
         status = response.status_code
-        otherwise = Outcome.DOUBTFUL if response.is_server_error else Outcome.REFUSED
+        otherwise = SendOutcome.DOUBTFUL if response.is_server_error else SendOutcome.REFUSED
         delay = _seconds(response.headers.get("retry-after", ""))
         outcome = _OUTCOMES.get(status, otherwise)
-        return Result(outcome, f"HTTP {status}", delay, too_large=status == 413)
+        return SendResult(outcome, f"HTTP {status}", delay, too_large=status == 413)
 
     async def close(self) -> None:
         await self._client.aclose()

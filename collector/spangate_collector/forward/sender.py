@@ -10,7 +10,7 @@ from spangate_collector.otlp.ingest import OTHER_KEY
 from spangate_collector.otlp.signals import Signal
 
 
-class Outcome(Enum):
+class SendOutcome(Enum):
     SENT = auto()
     #: The destination is down or busy, or refuses our credentials. No request is to blame.
     LATER = auto()
@@ -22,8 +22,8 @@ class Outcome(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
-    outcome: Outcome
+class SendResult:
+    outcome: SendOutcome
     #: A status, never the destination's message, which may quote the request.
     cause: str = ""
     #: Seconds, where the destination asked for a wait.
@@ -35,15 +35,17 @@ class Result:
 
 
 class Sender(Protocol):
-    async def send(self, signal: Signal, request: bytes) -> Result: ...
+    async def send(self, signal: Signal, request: bytes) -> SendResult: ...
 
     async def close(self) -> None: ...
 
 
-def accepted(signal: Signal, response: bytes) -> Result:
+def accepted(signal: Signal, response: bytes) -> SendResult:
     try:
         partial = signal.response.FromString(response).partial_success
     except DecodeError:
-        return Result(Outcome.SENT)
+        return SendResult(SendOutcome.SENT)
     rejected = max(getattr(partial, signal.rejected), 0)
-    return Result(Outcome.SENT, rejected=rejected, other_key=OTHER_KEY in partial.error_message)
+    return SendResult(
+        SendOutcome.SENT, rejected=rejected, other_key=OTHER_KEY in partial.error_message
+    )

@@ -7,7 +7,7 @@ from prometheus_client.core import Metric
 
 from spangate_collector.forward.outbox import share_of
 from spangate_core.config import Config
-from spangate_core.monitoring import family
+from spangate_core.net.monitoring import family
 
 _OUTCOMES = "sent", "retried", "refused", "dropped"
 

@@ -6,7 +6,8 @@ from spangate_collector.forward.outbox import BATCH_BYTES, BATCH_ROWS, Admission
 from spangate_collector.otlp.signals import METRICS
 from spangate_core.clock import Clock
 from spangate_core.config import Config
-from spangate_core.store import Connection, Database, Lane, outbox, spool
+from spangate_core.store import Connection, Database, Lane
+from spangate_core.store.intake import outbox, spool
 
 
 class StoredOutbox:

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from spangate_collector.otlp.redaction import points_of
 from spangate_collector.otlp.signals import Signal
-from spangate_core.redact.otlp import points_of
 
 #: Of an item, itself included. Protobuf reads 100 levels, two of which lie above the item.
 MAX_DEPTH = 98
@@ -13,7 +13,7 @@ _TRACE_ID_BYTES, _SPAN_ID_BYTES = 16, 8
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class DecodedRequest:
     signal: Signal
     request: Any
     #: How many items were rejected, by cause.

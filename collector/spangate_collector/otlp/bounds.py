@@ -132,7 +132,7 @@ def _bytes_of(own: list[Field]) -> int:
     return sum(end - start for number, _, start, end in own if number == HEADER)
 
 
-class _Over(Exception):
+class _OverLimit(Exception):
     pass
 
 
@@ -163,7 +163,7 @@ class _Census:
             self._walk(start, end, shape, MAX_DEPTH)
         except DecodeError:
             return UNREADABLE
-        except _Over as over:
+        except _OverLimit as over:
             return str(over)
         return None
 
@@ -177,13 +177,13 @@ class _Census:
             if listed or number in seen:
                 self._left -= 1 if inner is not _PACKED else last - first
                 if self._left < self._floor:
-                    raise _Over(_ITEM_FULL if self._floor else _REQUEST_FULL)
+                    raise _OverLimit(_ITEM_FULL if self._floor else _REQUEST_FULL)
             else:
                 seen.add(number)
             if inner:
                 self._walk(first, last, inner, levels - 1)
             elif last - first > MAX_TEXT_BYTES:
-                raise _Over(_TOO_LONG)
+                raise _OverLimit(_TOO_LONG)
 
 
 #: Stands for a list of numbers in one field, where each byte can be a value.

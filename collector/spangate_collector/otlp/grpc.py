@@ -8,7 +8,7 @@ from spangate_collector.otlp.ingest import Ingest
 from spangate_collector.otlp.prepare import Arrival
 from spangate_collector.otlp.refusals import Refused, not_whole
 from spangate_collector.otlp.signals import SIGNALS, Signal
-from spangate_core.rpc import metadata_of, new_server
+from spangate_core.net.rpc import metadata_of, new_server
 
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 _ENCODINGS = {b"\x1f": "gzip", b"\x78": "deflate"}

@@ -12,7 +12,7 @@ from starlette.types import Receive, Scope, Send
 from spangate_collector.otlp.ingest import Ingest
 from spangate_collector.otlp.prepare import Arrival
 from spangate_collector.otlp.refusals import RETRY_SECONDS, Refusal, Refused, not_whole, too_large
-from spangate_collector.otlp.room import BODY_SECONDS, Place
+from spangate_collector.otlp.room import BODY_SECONDS, RoomShare
 from spangate_collector.otlp.signals import SIGNALS
 
 _JSON, _PROTOBUF = "application/json", ("application/x-protobuf", "application/protobuf")
@@ -41,7 +41,7 @@ class OtlpHttp:
                 response.headers["Allow"] = "POST"
         await response(scope, receive, send)
 
-    async def _export(self, request: Request, kind: str, place: Place) -> Any:
+    async def _export(self, request: Request, kind: str, place: RoomShare) -> Any:
         if request.method == "PRI":  # How the start of an HTTP/2 connection reads.
             raise Refused(Refusal.UNSUPPORTED, "this is gRPC. Send it to listen.otlp_grpc.")
         if (signal := _PATHS.get(request.scope["path"].rstrip("/"))) is None:
@@ -56,7 +56,7 @@ class OtlpHttp:
         arrival = Arrival(signal, await self._read(request, place), encoding, is_json=kind == _JSON)
         return await self._ingest.export(arrival, place, "http", request.headers)
 
-    async def _read(self, request: Request, place: Place) -> bytes:
+    async def _read(self, request: Request, place: RoomShare) -> bytes:
         limit, stated = self._ingest.request_size, request.headers.get("content-length", "")
         expected = int(stated) if stated.isdecimal() else limit
         if expected > limit:

@@ -11,12 +11,12 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Counter
 
 from spangate_collector.otlp.prepare import Arrival, prepare
+from spangate_collector.otlp.redaction import OtlpRedactor
 from spangate_collector.otlp.refusals import Refusal, Refused
-from spangate_collector.otlp.room import Place, Room
+from spangate_collector.otlp.room import Room, RoomShare
 from spangate_collector.otlp.signals import LOGS, METRICS, TRACES
-from spangate_core.access import INGEST_ROLES, Role, Tokens
 from spangate_core.errors import StoreError
-from spangate_core.redact.otlp import OtlpRedactor
+from spangate_core.net.access import INGEST_ROLES, Role, Tokens
 
 log = logging.getLogger(__name__)
 
@@ -77,12 +77,12 @@ class Ingest:
         self._worker.shutdown(cancel_futures=True)
 
     @contextlib.contextmanager
-    def request(self, transport: str, headers: Mapping[str, str]) -> Iterator[Place]:
+    def request(self, transport: str, headers: Mapping[str, str]) -> Iterator[RoomShare]:
         """Bracket one request, which must enter its place before it takes up memory.
 
         Whatever goes wrong inside comes out as ``Refused``.
         """
-        place = Place(self._room)
+        place = RoomShare(self._room)
         try:
             tokens = self._policy().tokens
             if (
@@ -101,7 +101,7 @@ class Ingest:
             place.leave()
 
     async def export(
-        self, arrival: Arrival, place: Place, transport: str, headers: Mapping[str, str]
+        self, arrival: Arrival, place: RoomShare, transport: str, headers: Mapping[str, str]
     ) -> Any:
         policy = self._policy()
         if arrival.signal is METRICS and not policy.keeps_metrics:
@@ -113,7 +113,7 @@ class Ingest:
     async def _keep(
         self,
         arrival: Arrival,
-        place: Place,
+        place: RoomShare,
         policy: Policy,
         transport: str,
         headers: Mapping[str, str],

@@ -10,7 +10,7 @@ import orjson
 from google.protobuf import json_format
 from pydantic.alias_generators import to_camel
 
-from spangate_collector.otlp.batch import MAX_DEPTH, Batch
+from spangate_collector.otlp.batch import MAX_DEPTH, DecodedRequest
 from spangate_collector.otlp.refusals import Refusal, Refused
 from spangate_collector.otlp.signals import SIGNALS, Signal
 
@@ -18,9 +18,9 @@ _IDS = [key for name in ("trace_id", "span_id", "parent_span_id") for key in (na
 _HALF_AN_EMOJI = re.compile(r"[\ud800-\udbff]")
 
 
-def decode_json(signal: Signal, body: bytes) -> Batch:
+def decode_json(signal: Signal, body: bytes) -> DecodedRequest:
     document = _load(body) if body.strip() else {}
-    batch = Batch(signal, signal.request())
+    batch = DecodedRequest(signal, signal.request())
     named = isinstance(document, dict) and {signal.groups, to_camel(signal.groups)} & {*document}
     for raw_group in _take(document, signal.groups):
         raw_scopes = _take(raw_group, signal.scopes)

@@ -8,15 +8,15 @@ from typing import Any
 import zstandard
 from google.protobuf.message import DecodeError
 
-from spangate_collector.otlp.batch import Batch
+from spangate_collector.otlp.batch import DecodedRequest
 from spangate_collector.otlp.bounds import HEADERS, Faults, faults_of, require_few_marks
 from spangate_collector.otlp.compression import decompress
 from spangate_collector.otlp.json import decode_json
 from spangate_collector.otlp.protobuf import decode_protobuf, not_protobuf
+from spangate_collector.otlp.redaction import OtlpRedactor
 from spangate_collector.otlp.refusals import Refusal, Refused
 from spangate_collector.otlp.signals import Signal
 from spangate_collector.otlp.wire import encode, without
-from spangate_core.redact.otlp import OtlpRedactor
 
 _BYTES_A_GROUP = 2**16
 _GROWN = "no room under limits.request_size once redacted"
@@ -77,13 +77,13 @@ def _less(body: bytes, faults: Faults, rejected: Counter[str]) -> bytes:
     return without(body, itertools.chain(*faults.values()))
 
 
-def _decode(signal: Signal, body: bytes, rejected: Counter[str]) -> Batch:
+def _decode(signal: Signal, body: bytes, rejected: Counter[str]) -> DecodedRequest:
     batch = decode_protobuf(signal, body)
     batch.rejected.update(rejected)
     return batch
 
 
-def _reject_largest(batch: Batch, excess: int) -> None:
+def _reject_largest(batch: DecodedRequest, excess: int) -> None:
     lists = list(batch.signal.item_lists(batch.request))
     sized = [
         (item.ByteSize(), n, at) for n, each in enumerate(lists) for at, item in enumerate(each)

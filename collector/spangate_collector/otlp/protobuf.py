@@ -5,16 +5,16 @@ from typing import Any
 
 from google.protobuf.message import DecodeError, Message
 
-from spangate_collector.otlp.batch import MAX_DEPTH, Batch
+from spangate_collector.otlp.batch import MAX_DEPTH, DecodedRequest
 from spangate_collector.otlp.bounds import UNREADABLE
 from spangate_collector.otlp.refusals import Refusal, Refused
 from spangate_collector.otlp.signals import Signal
 from spangate_collector.otlp.wire import CHILDREN, GROUPS, HEADER, fields
 
 
-def decode_protobuf(signal: Signal, body: bytes) -> Batch:
+def decode_protobuf(signal: Signal, body: bytes) -> DecodedRequest:
     try:
-        return Batch(signal, signal.request.FromString(body))
+        return DecodedRequest(signal, signal.request.FromString(body))
     except DecodeError:
         pass
     try:
@@ -32,14 +32,14 @@ def not_protobuf(signal: Signal, body: bytes) -> Refused:
     return Refused(Refusal.MALFORMED, message)
 
 
-def _item_by_item(signal: Signal, body: bytes) -> Batch:
+def _item_by_item(signal: Signal, body: bytes) -> DecodedRequest:
     def parts(within: tuple[int, int], number: int) -> Iterator[tuple[int, int]]:
         return ((start, end) for found, _, start, end in fields(body, *within) if found == number)
 
     def header(within: tuple[int, int]) -> bytes:
         return b"".join(body[start:end] for start, end in parts(within, HEADER))
 
-    batch = Batch(signal, signal.request())
+    batch = DecodedRequest(signal, signal.request())
     for raw_group in parts((0, len(body)), GROUPS):
         group = getattr(batch.request, signal.groups).add()
         resource_read = _merge(group.resource, header(raw_group))

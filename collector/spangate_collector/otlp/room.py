@@ -28,13 +28,13 @@ class Room:
 
     def __init__(self, request_size: int) -> None:
         self._free = _FULL_REQUESTS * max(request_size, _LEAST_ROOM)
-        self._waiting: dict[Place, tuple[int, asyncio.Future[bool]]] = {}
+        self._waiting: dict[RoomShare, tuple[int, asyncio.Future[bool]]] = {}
         #: With the time at which each began, oldest first.
-        self._readers: dict[Place, tuple[float, asyncio.Timeout]] = {}
+        self._readers: dict[RoomShare, tuple[float, asyncio.Timeout]] = {}
         self._watch: asyncio.TimerHandle | None = None
 
     @contextlib.asynccontextmanager
-    async def reading(self, place: "Place", size: int) -> AsyncIterator[None]:
+    async def reading(self, place: "RoomShare", size: int) -> AsyncIterator[None]:
         await self._enter(place, max(size, _LEAST_BYTES))
         try:
             async with asyncio.timeout(BODY_SECONDS) as deadline:
@@ -46,12 +46,12 @@ class Room:
         finally:
             self._readers.pop(place, None)
 
-    def resize(self, place: "Place", size: int, *, newest_first: bool = False) -> None:
+    def resize(self, place: "RoomShare", size: int, *, newest_first: bool = False) -> None:
         self._free += place.size - size
         place.size = size
         self._admit(newest_first=newest_first)
 
-    async def _enter(self, place: "Place", size: int) -> None:
+    async def _enter(self, place: "RoomShare", size: int) -> None:
         loop = asyncio.get_running_loop()
         if not self._waiting and size <= self._free:
             self.resize(place, size)
@@ -77,7 +77,7 @@ class Room:
             place.size = size
             self._answer(place, admitted=True)
 
-    def _answer(self, place: "Place", *, admitted: bool) -> None:
+    def _answer(self, place: "RoomShare", *, admitted: bool) -> None:
         self._waiting.pop(place)[1].set_result(admitted)
 
     def _end_slow_turns(self) -> None:
@@ -91,7 +91,7 @@ class Room:
         self._watch = loop.call_later(_TURN_SECONDS / 4, self._end_slow_turns)
 
 
-class Place:
+class RoomShare:
     """One request's share of the room."""
 
     def __init__(self, room: Room) -> None:

@@ -1,4 +1,4 @@
-"""The settings of each assertion. What they do is in ``spangate_gate.grade``."""
+"""The settings of each assertion. What they do is in ``spangate_gate.grade.assertions``."""
 
 from enum import IntEnum
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args

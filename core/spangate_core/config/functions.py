@@ -15,7 +15,7 @@ from spangate_core.errors import ConfigError
 
 
 @dataclass(frozen=True)
-class Code:
+class SourceCode:
     file: Path
     text: bytes
     #: What its relative imports start from.
@@ -46,14 +46,14 @@ class Function:
         return f"{self.place}:{self.name}"
 
     @cached_property
-    def code(self) -> Code:
+    def code(self) -> SourceCode:
         """Read on first use, which a sidecar never makes, and only once: what is hashed is run."""
         file = self.file or self._module_file()
         package = "" if self.file else self.place
         if file.name != "__init__.py":
             package = package.rpartition(".")[0]
         try:
-            return Code(file, file.read_bytes(), package)
+            return SourceCode(file, file.read_bytes(), package)
         except OSError as error:
             raise self.fault(
                 f"cannot read {file}: {error.strerror}. A path is relative to the config."

@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 from spangate_core.config.network import Destination, Listen
 from spangate_core.config.schema import Config
 from spangate_core.config.section import FOLDER, KeyFault, Section
-from spangate_core.config.source import Source, read_text, read_yaml
+from spangate_core.config.source import ConfigSource, read_text, read_yaml
 from spangate_core.config.values import Address
 from spangate_core.errors import ConfigError
 
@@ -64,7 +64,7 @@ def load_config(path: Path | None, environment: Mapping[str, str]) -> Config:
     elif path is None and (misnamed := DEFAULT_FILE.with_suffix(".yml")).exists():
         # Running on the defaults would skip its redaction rules.
         raise ConfigError(f"{misnamed} is not read. Rename it to {DEFAULT_FILE}, or use --config.")
-    data, source = read_yaml(path) if path else ({}, Source())
+    data, source = read_yaml(path) if path else ({}, ConfigSource())
     folder = path.parent if path else Path()
     try:
         config = Config.model_validate(data, context={FOLDER: folder})
@@ -120,16 +120,16 @@ def destination_from(
     try:
         return Destination.model_validate(keys)
     except ValidationError as error:
-        raise ConfigError(_describe(error.errors()[0], Source(option))) from None
+        raise ConfigError(_describe(error.errors()[0], ConfigSource(option))) from None
 
 
 def describe_flag(error: ValidationError) -> str:
     """For a section whose keys were given on the command line."""
-    _, key, message = _describe(error.errors()[0], Source()).split(": ", 2)
+    _, key, message = _describe(error.errors()[0], ConfigSource()).split(": ", 2)
     return f"--{key.replace('_', '-')}: {message}"
 
 
-def _describe(detail: ErrorDetails, source: Source) -> str:
+def _describe(detail: ErrorDetails, source: ConfigSource) -> str:
     path, cause = detail["loc"], detail.get("ctx", {}).get("error")
     if isinstance(cause, KeyFault):
         path += cause.path

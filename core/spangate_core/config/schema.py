@@ -18,7 +18,7 @@ from spangate_core.config.models import Model, Provider
 from spangate_core.config.network import Destination, Listen, Tls
 from spangate_core.config.redaction import Redaction
 from spangate_core.config.section import KeyFault, KeyPath, Section, suggest
-from spangate_core.config.source import Source
+from spangate_core.config.source import ConfigSource
 from spangate_core.config.tasks import Task
 from spangate_core.config.values import Duration, Name
 from spangate_core.config.web import Web
@@ -98,7 +98,7 @@ class Config(Section):
         default={}, description="A [live A/B test](abtest.md#in-the-daemon) that the daemon counts."
     )
 
-    _source: Source = PrivateAttr(default_factory=Source)
+    _source: ConfigSource = PrivateAttr(default_factory=ConfigSource)
 
     def task(self, name: str) -> Task:
         """Return a task's settings; a task that only telemetry names has the defaults."""

@@ -15,7 +15,7 @@ _TAG = "tag:yaml.org,2002:"
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class ConfigSource:
     name: str = "config"
     lines: dict[KeyPath, int] = field(default_factory=dict)
 
@@ -57,12 +57,12 @@ def read_text(path: Path, if_absent: str = "Check the path.") -> str:
         raise ConfigError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
 
 
-def read_yaml(path: Path) -> tuple[Any, Source]:
-    text, source = read_text(path, "`spangate init` writes a config."), Source(str(path))
+def read_yaml(path: Path) -> tuple[Any, ConfigSource]:
+    text, source = read_text(path, "`spangate init` writes a config."), ConfigSource(str(path))
     return parse_yaml(text, source), source
 
 
-def parse_yaml(text: str, source: Source) -> Any:
+def parse_yaml(text: str, source: ConfigSource) -> Any:
     """Fill in ``source`` with the line of each key."""
     try:
         loader = _Loader(text)
@@ -95,7 +95,7 @@ def _hint(problem: str, text: str) -> str:
     return ""
 
 
-def _note_lines(node: yaml.Node, path: KeyPath, source: Source, seen: set[int]) -> None:
+def _note_lines(node: yaml.Node, path: KeyPath, source: ConfigSource, seen: set[int]) -> None:
     if id(node) in seen:  # An alias: its keys have their lines where the anchor is.
         return
     seen.add(id(node))

@@ -4,7 +4,6 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
 
-from spangate_core.calls import Scalar
 from spangate_core.config.assertions import Assertion, MatchesRecordedCalls
 from spangate_core.config.choosing import Compare, Outcomes
 from spangate_core.config.curation import Shares
@@ -14,6 +13,7 @@ from spangate_core.config.values import (
     JsonMap,
     Pattern,
 )
+from spangate_core.records.calls import Scalar
 
 
 def _check_match(value: object) -> object:

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from spangate_core.calls import Scalar
 from spangate_core.config.section import KeyFault, Section
 from spangate_core.config.values import as_list, spelling
+from spangate_core.records.calls import Scalar
 
 _Values = Annotated[
     list[str], BeforeValidator(lambda given: sorted(map(_one, as_list(given)))), Field(min_length=1)

@@ -7,7 +7,7 @@ import string
 from collections.abc import Iterator
 
 from spangate_core.redact.context import Span, before
-from spangate_core.redact.places import SECRET_WORDS, Role, role_of
+from spangate_core.redact.places import SECRET_WORDS, KeyMeaning, role_of
 
 API_KEYS = "|".join(
     [
@@ -63,16 +63,16 @@ _STAND_IN = re.compile(
 _CODE = re.compile(rb"[A-Za-z_][A-Za-z_.]*[(\[].*|[a-z_]+(?:\.[A-Za-z_]+)+|[{\[(=<].*|/[\w/.-]*")
 
 
-def is_secret(role: Role, value: bytes) -> bool:
+def is_secret(role: KeyMeaning, value: bytes) -> bool:
     """Tell whether ``value`` is worth guarding under a key of this role."""
     if _STAND_IN.fullmatch(value):
         return False
-    if role is Role.PIN:
+    if role is KeyMeaning.PIN:
         return value.isdigit() and 3 <= len(value) <= 8
-    if role is Role.CREDENTIAL:
+    if role is KeyMeaning.CREDENTIAL:
         is_random = len(value) >= 8 and re.search(rb"\d", value) and re.search(rb"[A-Za-z]", value)
         return bool((is_random and b" " not in value) or re.match(rb"[\w.-]+=[^\s=]", value))
-    return role is Role.SECRET
+    return role is KeyMeaning.SECRET
 
 
 def after_scheme(value: bytes) -> int:
@@ -117,13 +117,13 @@ def find_assigned(text: bytes, start: int, end: int) -> Iterator[Span]:
     assert found
     name = found[1].lower()
     key = lead[len(lead.rstrip(_KEY_CHARACTERS)) :] + found[1]
-    role = Role.CREDENTIAL if name.endswith((b"sig", b"signature")) else role_of(key.decode())
+    role = KeyMeaning.CREDENTIAL if name.endswith((b"sig", b"signature")) else role_of(key.decode())
     if (span := _quoted(text, end)) is not None:
         # In input("Password: ") the quote closes a string.
         if not re.search(rb"[\"']", head) and text[span[0]] in b" ),;+}]":
             return
     elif (span := _bare(text, end, _LINE if name == b"cookie" else _WORD)) is None or (
-        role is Role.SECRET and not _is_literal(text, span, head, key, prose=bool(found[2]))
+        role is KeyMeaning.SECRET and not _is_literal(text, span, head, key, prose=bool(found[2]))
     ):
         return
     first = span[0] + after_scheme(text[span[0] : span[1]])

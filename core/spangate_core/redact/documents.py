@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import orjson
 
 from spangate_core.redact import media
-from spangate_core.redact.places import NAMING, Place, Places, Role
+from spangate_core.redact.places import NAMING, KeyMeaning, Place, Places
 
 _TOKEN = re.compile(rb'("[^"\\]*+(?:\\.[^"\\]*+)*+")(\s*+:)?|(-?\d[\d.eE+-]*+)|[{}\[\],]')
 _SCHEMA = re.compile(
@@ -69,8 +69,8 @@ def rewrite(
             key, inside = orjson.loads(string), stack[-1]
             schema = places.has_paths and bool(_SCHEMA.match(document, token.end()))
             place = places.below(inside.place, key, label=inside.label, schema=schema)
-            if place.role is not Role.DROPPED:
-                if inside.place.role is not Role.ALLOWED:
+            if place.role is not KeyMeaning.DROPPED:
+                if inside.place.role is not KeyMeaning.ALLOWED:
                     visit(key.encode(), NAMING, token.span(1))
                 continue
             last = _end_of_member(tokens)
@@ -84,10 +84,10 @@ def rewrite(
             raw = orjson.loads(string).encode() if BACKSLASH in string else string[1:-1]
             if key in ("name", "key", "Name", "Key"):
                 stack[-1].label = raw.decode()
-            is_media = place.role is Role.PAYLOAD and _is_media(document, raw, *token.span())
-            visit(raw, place._replace(role=Role.MEDIA) if is_media else place, token.span())
+            is_media = place.role is KeyMeaning.PAYLOAD and _is_media(document, raw, *token.span())
+            visit(raw, place._replace(role=KeyMeaning.MEDIA) if is_media else place, token.span())
         elif number:
-            if place.role is not Role.MEASURE:
+            if place.role is not KeyMeaning.MEASURE:
                 visit(number, place, token.span())
         elif token[0] == b",":
             stack[-1].comma, place = token.start(), stack[-1].place

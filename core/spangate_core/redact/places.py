@@ -12,7 +12,7 @@ from spangate_core.redact import media, phones
 from spangate_core.redact.context import CODES
 
 
-class Role(Enum):
+class KeyMeaning(Enum):
     PLAIN = auto()
     SECRET = auto()
     #: A secret if it looks like one. A "token" may be a word, an "authorization" may be "denied".
@@ -60,39 +60,57 @@ _ROLES = [
     (role, re.compile(pattern))
     for role, pattern in [
         # Flags, names of intents, and cursors.
-        (Role.PLAIN, r"(?:^|_)(?:has|is|use|show|reset|forgot|change|requires?|page)_[a-z]+$"),
-        (Role.SECRET, rf"(?:^|_)(?:{_SECRETS})(?:_?\d|_hash|_confirm(?:ation)?)?$|passwords?$"),
-        (Role.CREDENTIAL, rf"(?:^|_)(?:{_CREDENTIALS})$"),
-        (Role.PIN, rf"(?:^|_)(?:{_PINS})$"),
-        (Role.PHONE, rf"(?:^|_)(?:telephone|{phones.WORDS})(?:_?(?:number|no))?s?$"),
-        (Role.SSN, rf"(?:^|_)(?:{_SSNS})$"),
-        (Role.TERM, r"(?:^|_)(?:model|model_name|provider|role|type|enum|required|reason_code)$"),
-        (Role.MEASURE, r"^gen_ai_(?:usage|request)_|(?:^|_)(?:tokens|token_count|seed)(?:_|$)"),
-        (Role.CODE, rf"(?:^|_)(?:{CODES})(?:_(?:number|no|id|code))?$"),
-        (Role.MEDIA, r"(?:^|_)(?:b64_json|base64|(?:file|audio|image|inline_data)_data)$"),
-        (Role.PAYLOAD, r"(?:^|_)(?:data|content|bytes|blob|image|audio)$"),
+        (
+            KeyMeaning.PLAIN,
+            r"(?:^|_)(?:has|is|use|show|reset|forgot|change|requires?|page)_[a-z]+$",
+        ),
+        (
+            KeyMeaning.SECRET,
+            rf"(?:^|_)(?:{_SECRETS})(?:_?\d|_hash|_confirm(?:ation)?)?$|passwords?$",
+        ),
+        (KeyMeaning.CREDENTIAL, rf"(?:^|_)(?:{_CREDENTIALS})$"),
+        (KeyMeaning.PIN, rf"(?:^|_)(?:{_PINS})$"),
+        (KeyMeaning.PHONE, rf"(?:^|_)(?:telephone|{phones.WORDS})(?:_?(?:number|no))?s?$"),
+        (KeyMeaning.SSN, rf"(?:^|_)(?:{_SSNS})$"),
+        (
+            KeyMeaning.TERM,
+            r"(?:^|_)(?:model|model_name|provider|role|type|enum|required|reason_code)$",
+        ),
+        (
+            KeyMeaning.MEASURE,
+            r"^gen_ai_(?:usage|request)_|(?:^|_)(?:tokens|token_count|seed)(?:_|$)",
+        ),
+        (KeyMeaning.CODE, rf"(?:^|_)(?:{CODES})(?:_(?:number|no|id|code))?$"),
+        (KeyMeaning.MEDIA, r"(?:^|_)(?:b64_json|base64|(?:file|audio|image|inline_data)_data)$"),
+        (KeyMeaning.PAYLOAD, r"(?:^|_)(?:data|content|bytes|blob|image|audio)$"),
     ]
 ]
-_FROM_CONFIG = Role.ALLOWED, Role.MASKED, Role.DROPPED
-_GUARDED = Role.SECRET, Role.CREDENTIAL, Role.PIN, Role.PHONE, Role.SSN
+_FROM_CONFIG = KeyMeaning.ALLOWED, KeyMeaning.MASKED, KeyMeaning.DROPPED
+_GUARDED = (
+    KeyMeaning.SECRET,
+    KeyMeaning.CREDENTIAL,
+    KeyMeaning.PIN,
+    KeyMeaning.PHONE,
+    KeyMeaning.SSN,
+)
 # Keys that only wrap the value of the key above them.
 _WRAPPERS = {"value", "values", "stringValue", "string_value", "old", "new", "current", "number"}
 # Only this much of a key or a path is read, so that a long one cannot be paid for many times.
 _KEY_LENGTH, _PATH_LENGTH = 80, 400
 
 
-def role_of(key: str) -> Role:
+def role_of(key: str) -> KeyMeaning:
     return _role_of(key[-_KEY_LENGTH:])
 
 
 @functools.lru_cache(maxsize=4096)
-def _role_of(key: str) -> Role:
+def _role_of(key: str) -> KeyMeaning:
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "_", key).lower().strip("_")
-    return next((role for role, pattern in _ROLES if pattern.search(words)), Role.PLAIN)
+    return next((role for role, pattern in _ROLES if pattern.search(words)), KeyMeaning.PLAIN)
 
 
 class Place(NamedTuple):
-    role: Role = Role.PLAIN
+    role: KeyMeaning = KeyMeaning.PLAIN
     #: The keys that lead here, each after a dot. Empty unless the config has paths.
     path: str = ""
     #: Inside a property of a JSON schema, which describes data and holds none.
@@ -100,16 +118,16 @@ class Place(NamedTuple):
 
 
 ANYWHERE = Place()
-NAMING = Place(Role.TERM)
-_PLACES = {role: Place(role) for role in Role}
+NAMING = Place(KeyMeaning.TERM)
+_PLACES = {role: Place(role) for role in KeyMeaning}
 
 
 class Places:
     def __init__(self, config: Redaction) -> None:
         listed = {
-            Role.DROPPED: config.drop,
-            Role.MASKED: config.mask,
-            Role.ALLOWED: config.allow.paths,
+            KeyMeaning.DROPPED: config.drop,
+            KeyMeaning.MASKED: config.mask,
+            KeyMeaning.ALLOWED: config.allow.paths,
         }
         self._paths = [(role, _compile(paths)) for role, paths in listed.items() if paths]
         self.has_paths = bool(self._paths)

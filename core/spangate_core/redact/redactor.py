@@ -15,7 +15,7 @@ from spangate_core.redact import credentials, documents, embedded, media, phones
 from spangate_core.redact.documents import BACKSLASH
 from spangate_core.redact.escapes import Unescaped
 from spangate_core.redact.known import KnownClean
-from spangate_core.redact.places import ANYWHERE, TELLING_KEYS, Place, Places, Role
+from spangate_core.redact.places import ANYWHERE, TELLING_KEYS, KeyMeaning, Place, Places
 from spangate_core.redact.rules import (
     BUILT_IN,
     EMAIL,
@@ -25,7 +25,7 @@ from spangate_core.redact.rules import (
     PHONE,
     SECRET,
     SSN,
-    Rule,
+    Detector,
     configured,
     folded,
 )
@@ -37,7 +37,15 @@ _MAX_PASSES = 8
 _MAX_DEPTH = 10
 # Keys, roles and model names come again and again, so short clean texts are remembered.
 _SHORT, _REMEMBERED_BYTES = 80, 2**19
-_BY_KEY = {Role.SECRET, Role.CREDENTIAL, Role.PIN, Role.PHONE, Role.SSN, Role.MEDIA, Role.MASKED}
+_BY_KEY = {
+    KeyMeaning.SECRET,
+    KeyMeaning.CREDENTIAL,
+    KeyMeaning.PIN,
+    KeyMeaning.PHONE,
+    KeyMeaning.SSN,
+    KeyMeaning.MEDIA,
+    KeyMeaning.MASKED,
+}
 
 _Span = tuple[int, int]
 
@@ -45,7 +53,7 @@ _Span = tuple[int, int]
 class _Hit(NamedTuple):
     start: int
     end: int
-    rule: Rule
+    rule: Detector
 
 
 class Redactor:
@@ -62,7 +70,7 @@ class Redactor:
 
             self._names = load_names(config)
             labels = settings.ner.labels.items()
-            self._labels = {label: Rule(name, "", canonical=folded) for label, name in labels}
+            self._labels = {label: Detector(name, "", canonical=folded) for label, name in labels}
         self.rules = [*self._searched, *self._labels.values()]
         self.places = Places(settings)
         self._key = key
@@ -129,7 +137,7 @@ class Redactor:
             return (
                 raw if escaped and self._is_harmless(raw, place) else self._json(raw, place, depth)
             )
-        if place.role is Role.ALLOWED:
+        if place.role is KeyMeaning.ALLOWED:
             return self._embedded(raw, place, depth) if self.places.has_paths else raw
         for _ in range(_MAX_PASSES):
             before = raw
@@ -171,19 +179,19 @@ class Redactor:
             done = end
         return b"".join([*pieces, raw[done:]])
 
-    def _by_key(self, raw: bytes, role: Role) -> bytes | None:
+    def _by_key(self, raw: bytes, role: KeyMeaning) -> bytes | None:
         """Replace all of a value, if its key calls for that."""
-        start = 0 if role is Role.MASKED else credentials.after_scheme(raw)
+        start = 0 if role is KeyMeaning.MASKED else credentials.after_scheme(raw)
         value = raw[start:]
         if not value or self._placeholder.fullmatch(value):
             return None
-        if role is Role.MASKED:
+        if role is KeyMeaning.MASKED:
             rule = MASKED
-        elif role is Role.MEDIA and media.is_base64(value):
+        elif role is KeyMeaning.MEDIA and media.is_base64(value):
             rule = MEDIA
-        elif role is Role.PHONE and phones.is_number(value):
+        elif role is KeyMeaning.PHONE and phones.is_number(value):
             rule = PHONE
-        elif role is Role.SSN and re.fullmatch(rb"\d{3}\D?\d\d\D?\d{4}", value):
+        elif role is KeyMeaning.SSN and re.fullmatch(rb"\d{3}\D?\d\d\D?\d{4}", value):
             rule = SSN
         elif credentials.is_secret(role, value):
             rule = SECRET
@@ -192,17 +200,17 @@ class Redactor:
         if rule is not MASKED and self._is_allowed(rule, value):
             return None
         # What a detector knows keeps the placeholder that it has everywhere else.
-        hits = self._hits(raw, Role.TERM)
+        hits = self._hits(raw, KeyMeaning.TERM)
         if hits and hits[0][:2] == (start, len(raw)):
             rule = hits[0].rule
         return raw[:start] + self._stand_in(rule, value)
 
-    def _stand_in(self, rule: Rule, value: bytes) -> bytes:
+    def _stand_in(self, rule: Detector, value: bytes) -> bytes:
         self._on_match(rule.name)
         tag = hmac.digest(self._key, rule.kind + b"\0" + rule.canonical(value), "sha256")
         return b"<%b_%b>" % (rule.kind, tag[:6].hex().encode())
 
-    def _is_allowed(self, rule: Rule, value: bytes) -> bool:
+    def _is_allowed(self, rule: Detector, value: bytes) -> bool:
         values = self._allowed_values.get(rule.canonical)
         return bool(values and rule.canonical(value) in values) or any(
             pattern.fullmatch(value) for pattern in self._allowed
@@ -216,7 +224,12 @@ class Redactor:
         return self._any.Match(text) or list(range(len(self._searched)))
 
     def _replace(
-        self, raw: bytes, text: bytes, in_raw: Callable[[int], int], role: Role, json_done: bool
+        self,
+        raw: bytes,
+        text: bytes,
+        in_raw: Callable[[int], int],
+        role: KeyMeaning,
+        json_done: bool,
     ) -> bytes:
         """Replace in ``raw`` what the rules find in ``text``, which is a reading of it."""
         spans: list[_Span] | None = None
@@ -237,13 +250,13 @@ class Redactor:
         return b"".join([*pieces, raw[done:]]) if pieces else raw
 
     def _hits(
-        self, text: bytes, role: Role, skip: Callable[[_Hit], bool] = lambda _hit: False
+        self, text: bytes, role: KeyMeaning, skip: Callable[[_Hit], bool] = lambda _hit: False
     ) -> list[_Hit]:
         """Return matches outside placeholders, in order, with those that overlap joined."""
         suspects = sorted(index for index in self._matched(text) if index < len(self._searched))
         if not suspects and not self._names:
             return []
-        if role is Role.CODE and not text.strip(b"0123456789 .-"):
+        if role is KeyMeaning.CODE and not text.strip(b"0123456789 .-"):
             suspects = [index for index in suspects if not self._searched[index].ambiguous]
         kept = [match.span() for match in self._placeholder.finditer(text)]
         found = [
@@ -255,7 +268,7 @@ class Redactor:
         ]
         found = [hit for hit in found if not skip(hit)]
         # A model reads only what the patterns have finished with, which saves it a pass.
-        if not (hits := self._joined(text, found)) and self._names and role is not Role.TERM:
+        if not (hits := self._joined(text, found)) and self._names and role is not KeyMeaning.TERM:
             named = self._names.find(self._placeholder.sub(lambda m: b" " * len(m[0]), text))
             found = [_Hit(a, b, self._labels[label]) for a, b, label in named]
             return self._joined(text, [hit for hit in found if not skip(hit)])

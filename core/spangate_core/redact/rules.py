@@ -14,7 +14,7 @@ def _whole_match(_text: bytes, start: int, end: int) -> Iterable[tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)
-class Rule:
+class Detector:
     name: str
     pattern: str
     #: Picks the values to replace out of a match.
@@ -50,37 +50,37 @@ _EMAIL = (
     rf"(?:(?:[{_LETTER}0-9-]+|[{_CJK}]+)\.)+(?:xn--[a-z0-9]+|[{_LETTER}]{{2,}}|[{_CJK}]{{2,3}})"
 )
 
-EMAIL = Rule("email", _EMAIL, canonical=_canonical_email)
-PHONE = Rule("phone", phones.LABELLED, phones.find_labelled, phones.canonical)
-SSN = Rule("ssn", accounts.SSN, accounts.find_ssn, cards.digits_of, ambiguous=True)
-MEDIA = Rule("media", media.PATTERN, canonical=media.payload)
-IN_URL = Rule("secret", credentials.IN_URL, credentials.find_in_url)
-SECRET = Rule("secret", credentials.ASSIGNED, credentials.find_assigned)
-MASKED = Rule("masked", "", credentials.find_value)
+EMAIL = Detector("email", _EMAIL, canonical=_canonical_email)
+PHONE = Detector("phone", phones.LABELLED, phones.find_labelled, phones.canonical)
+SSN = Detector("ssn", accounts.SSN, accounts.find_ssn, cards.digits_of, ambiguous=True)
+MEDIA = Detector("media", media.PATTERN, canonical=media.payload)
+IN_URL = Detector("secret", credentials.IN_URL, credentials.find_in_url)
+SECRET = Detector("secret", credentials.ASSIGNED, credentials.find_assigned)
+MASKED = Detector("masked", "", credentials.find_value)
 
 # Of rules that find the same text, the first names the placeholder.
 BUILT_IN = (
     EMAIL,
-    Rule("card", cards.PATTERN, cards.find_cards, cards.digits_of),
-    Rule("iban", accounts.IBAN, accounts.find_iban, accounts.compact),
+    Detector("card", cards.PATTERN, cards.find_cards, cards.digits_of),
+    Detector("iban", accounts.IBAN, accounts.find_iban, accounts.compact),
     SSN,
-    Rule("ip", addresses.V4, addresses.find_v4, addresses.canonical, ambiguous=True),
-    Rule("ip", addresses.V6, addresses.find_v6, addresses.canonical),
-    Rule("phone", phones.INTERNATIONAL, phones.find_international, phones.canonical),
-    Rule("phone", phones.NATIONAL, phones.find_national, phones.canonical, ambiguous=True),
+    Detector("ip", addresses.V4, addresses.find_v4, addresses.canonical, ambiguous=True),
+    Detector("ip", addresses.V6, addresses.find_v6, addresses.canonical),
+    Detector("phone", phones.INTERNATIONAL, phones.find_international, phones.canonical),
+    Detector("phone", phones.NATIONAL, phones.find_national, phones.canonical, ambiguous=True),
     PHONE,
-    Rule("api_key", credentials.API_KEYS, credentials.find_api_key),
-    Rule("token", credentials.JWT),
-    Rule("token", credentials.BEARER, credentials.find_bearer),
-    Rule("token", credentials.BASIC, credentials.find_basic),
-    Rule("private_key", credentials.PRIVATE_KEY, canonical=_without_spaces),
+    Detector("api_key", credentials.API_KEYS, credentials.find_api_key),
+    Detector("token", credentials.JWT),
+    Detector("token", credentials.BEARER, credentials.find_bearer),
+    Detector("token", credentials.BASIC, credentials.find_basic),
+    Detector("private_key", credentials.PRIVATE_KEY, canonical=_without_spaces),
     MEDIA,
     IN_URL,
     SECRET,
 )
 
 
-def configured(config: Redaction) -> list[Rule]:
+def configured(config: Redaction) -> list[Detector]:
     rules = [_own(rule) for rule in config.rules]
     # Cut-off JSON and Python reprs have no paths to follow, so there the last key is enough.
     if last := {path.rstrip(".*").rpartition(".")[2] for path in (*config.mask, *config.drop)}:
@@ -90,9 +90,9 @@ def configured(config: Redaction) -> list[Rule]:
     return rules
 
 
-def _own(rule: RedactionRule) -> Rule:
+def _own(rule: RedactionRule) -> Detector:
     if rule.pattern:
-        return Rule(rule.name, rule.pattern)
+        return Detector(rule.name, rule.pattern)
     # The longest first, or "Acme" would leave the rest of "Acme Rockets" behind.
     words = sorted(rule.words, key=len, reverse=True)
     spelled = (r"[\s\x{A0}]+".join(map(re2.escape, word.split())) for word in words)
@@ -113,7 +113,7 @@ def _own(rule: RedactionRule) -> Rule:
             and folded(text[start:stop]) in listed
         ]
 
-    return Rule(rule.name, pattern, whole_words, folded)
+    return Detector(rule.name, pattern, whole_words, folded)
 
 
 def _is_boundary(text: bytes, position: int) -> bool:

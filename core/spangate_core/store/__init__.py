@@ -7,7 +7,7 @@ thread, so they must not touch the event loop.
 
 from sqlalchemy import Connection
 
-from spangate_core.store.database import Database, Lane
-from spangate_core.store.opening import open_store
+from spangate_core.store.engine.database import Database, Lane
+from spangate_core.store.engine.opening import open_store
 
 __all__ = ["Connection", "Database", "Lane", "open_store"]

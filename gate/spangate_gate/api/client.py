@@ -5,13 +5,13 @@ from typing import Any
 
 import grpc
 
-from spangate_core.access import bearer_from
 from spangate_core.config.load import CLIENT_TOKEN, destination_from
 from spangate_core.errors import SpangateError
-from spangate_core.rpc import open_channel
+from spangate_core.net.access import bearer_from
+from spangate_core.net.rpc import open_channel
 from spangate_gate.api import gate_pb2
 from spangate_gate.api.convert import to_record
-from spangate_gate.report import Status
+from spangate_gate.present.store_status import Status
 
 _PORT, _TIMEOUT_SECONDS = 4321, 30
 _TOKEN = f"Set {CLIENT_TOKEN} to a read token."

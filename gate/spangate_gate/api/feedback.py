@@ -3,14 +3,16 @@
 import re
 from collections.abc import Iterable
 
-from spangate_core.cases import Provenance
 from spangate_core.config.values import MAX_NAME_LENGTH
-from spangate_core.digest import digest
+from spangate_core.records.cases import Provenance
+from spangate_core.records.digest import digest
 from spangate_core.redact import Redactor
 from spangate_core.redact.places import ANYWHERE
-from spangate_core.store import Connection, calls, feedback, labels
-from spangate_core.store.feedback import Feedback
-from spangate_core.store.names import tidy
+from spangate_core.store import Connection
+from spangate_core.store.cases import calls, labels
+from spangate_core.store.engine.names import tidy
+from spangate_core.store.intake import feedback
+from spangate_core.store.intake.feedback import Feedback
 from spangate_gate.api import gate_pb2
 
 _PROVENANCE = {

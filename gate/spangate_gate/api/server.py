@@ -13,11 +13,11 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 from pydantic.alias_generators import to_snake
 
-from spangate_core.access import API_ROLES, Role, Tokens
 from spangate_core.config import Address
+from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError, StoreError
-from spangate_core.rpc import metadata_of, new_server, serve_rpc
-from spangate_core.settings import Settings
+from spangate_core.net.access import API_ROLES, Role, Tokens
+from spangate_core.net.rpc import metadata_of, new_server, serve_rpc
 from spangate_gate.api import gate_pb2
 from spangate_gate.api.service import ApiError, GateService
 

@@ -8,15 +8,16 @@ import grpc
 
 from spangate_core.clock import Clock, wait
 from spangate_core.config.section import suggest
+from spangate_core.config.settings import Settings
 from spangate_core.redact import Redactor
-from spangate_core.settings import Settings
-from spangate_core.store import Database, Lane, gates, history
+from spangate_core.store import Database, Lane
+from spangate_core.store.gates import gates, history
 from spangate_gate.api import feedback
 from spangate_gate.api import gate_pb2 as pb
 from spangate_gate.api.convert import to_message
-from spangate_gate.declaration import Declaration
-from spangate_gate.report import status_of
-from spangate_gate.status import SUPERSEDED, gate_status
+from spangate_gate.gates.declaration import Declaration
+from spangate_gate.gates.status import SUPERSEDED, gate_status
+from spangate_gate.present.store_status import status_of
 
 _PAGE, _MAX_ITEMS = 100, 1000
 _POLL_SECONDS = 0.2

@@ -5,12 +5,12 @@ from typing import Any
 
 import orjson
 
-from spangate_core.calls import JsonObject, Message, Request, Usage, token_count
 from spangate_core.config import Model, Provider
+from spangate_core.records.calls import JsonObject, Message, Request, Usage, token_count
 from spangate_gate.providers.adapt import adapt
 from spangate_gate.providers.adapt.history import Turn
 from spangate_gate.providers.api import Prepared
-from spangate_gate.providers.draft import Draft
+from spangate_gate.providers.draft import ReplyDraft
 from spangate_gate.providers.values import as_object, as_objects, overlaid
 
 _VERSION = "2023-06-01"
@@ -58,14 +58,14 @@ def headers(key: str, provider: Provider) -> dict[str, str]:
     return {"anthropic-version": _VERSION} | (proof if key else {})
 
 
-def read_body(body: JsonObject, draft: Draft) -> None:
+def read_body(body: JsonObject, draft: ReplyDraft) -> None:
     for place, block in enumerate(as_objects(body.get("content"))):
         _read_block(place, block, draft)
     draft.model = body.get("model")
     _read_ending(body, as_object(body.get("usage")), draft)
 
 
-def read_event(event: JsonObject, draft: Draft) -> None:
+def read_event(event: JsonObject, draft: ReplyDraft) -> None:
     match event.get("type"):
         case "content_block_delta":
             delta = as_object(event.get("delta"))
@@ -132,7 +132,7 @@ def _is_amid_tool_use(turns: list[Turn]) -> bool:
     return next((bool(turn.calls) for turn in reversed(turns) if turn.role == "assistant"), False)
 
 
-def _read_block(place: Any, block: JsonObject, draft: Draft) -> None:
+def _read_block(place: Any, block: JsonObject, draft: ReplyDraft) -> None:
     if block.get("type") == "text":
         draft.add_text(block.get("text"))
     elif block.get("type") == "tool_use":
@@ -141,7 +141,7 @@ def _read_block(place: Any, block: JsonObject, draft: Draft) -> None:
         draft.add_arguments(place, block.get("input") or None)
 
 
-def _read_ending(ending: JsonObject, usage: JsonObject, draft: Draft) -> None:
+def _read_ending(ending: JsonObject, usage: JsonObject, draft: ReplyDraft) -> None:
     if reason := ending.get("stop_reason"):
         draft.finished, draft.failure = True, _FAILURES.get(str(reason))
     draft.usage = _usage(usage, draft.usage)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Protocol
 
-from spangate_core.calls import JsonObject, Message, Request, Usage
 from spangate_core.config import Model, Provider
-from spangate_gate.providers.draft import Draft
+from spangate_core.records.calls import JsonObject, Message, Request, Usage
+from spangate_gate.providers.draft import ReplyDraft
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,8 +79,8 @@ class Api(Protocol):
     def headers(self, key: str, provider: Provider) -> dict[str, str]:
         """Return the headers of every request. The key is empty if there is none."""
 
-    def read_body(self, body: JsonObject, draft: Draft) -> None:
+    def read_body(self, body: JsonObject, draft: ReplyDraft) -> None:
         """Take in a reply that came whole. Its shape cannot be trusted."""
 
-    def read_event(self, event: JsonObject, draft: Draft) -> None:
+    def read_event(self, event: JsonObject, draft: ReplyDraft) -> None:
         """Take in one event of a stream. Its shape cannot be trusted."""

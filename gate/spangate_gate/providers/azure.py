@@ -2,8 +2,8 @@
 
 from urllib.parse import quote
 
-from spangate_core.calls import Request
 from spangate_core.config import Model, Provider
+from spangate_core.records.calls import Request
 from spangate_gate.providers import openai
 from spangate_gate.providers.adapt import adapt
 from spangate_gate.providers.api import Prepared

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from io import StringIO
 from typing import Any
 
-from spangate_core.calls import Message, Usage
+from spangate_core.records.calls import Message, Usage
 from spangate_gate.providers.values import as_text, parse_object
 
 
@@ -21,7 +21,7 @@ class _Call:
         return name == self.name and parse_object(self.arguments.getvalue()) is None
 
 
-class Draft:
+class ReplyDraft:
     def __init__(self) -> None:
         #: Everything that the model produced, reasoning included, to measure against the limit.
         self.output = StringIO()

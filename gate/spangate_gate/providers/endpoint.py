@@ -12,17 +12,17 @@ from urllib.request import getproxies
 import httpx
 import orjson
 
-from spangate_core.calls import Request
 from spangate_core.clock import Clock, wait
 from spangate_core.config import Model, Provider
 from spangate_core.config.values import is_loopback
-from spangate_gate.held import Held, Lack, Stopping
+from spangate_core.records.calls import Request
+from spangate_gate.holds import Held, Lack, Stopping
 from spangate_gate.providers import APIS
 from spangate_gate.providers.api import Blame, Fault, Prepared, Reply
 from spangate_gate.providers.direct import Direct
 from spangate_gate.providers.faults import fault_of
-from spangate_gate.providers.pace import Pace
-from spangate_gate.providers.reading import Reading
+from spangate_gate.providers.pace import RateLimiter
+from spangate_gate.providers.reading import ReplyReader
 
 _CONNECT_SECONDS = 10
 _MANY = 16
@@ -68,7 +68,7 @@ class Endpoint:
         self.longest_call = provider.timeout * (2 if ahead else 1)
         self._turns = asyncio.Semaphore(provider.concurrency + ahead)
         self._connections = asyncio.Semaphore(provider.concurrency)
-        self._pace = Pace(provider, clock)
+        self._pace = RateLimiter(provider, clock)
         self._clock, self._wait = clock, wait
         # A connection each: httpx's shared pool is several times slower under concurrent calls.
         self._idle: list[httpx.AsyncBaseTransport] = []
@@ -130,7 +130,7 @@ class Endpoint:
             headers=self._headers | {"traceparent": traceparent} if traceparent else self._headers,
             extensions=self._extensions,
         )
-        reading = Reading(self.api, prepared, self._clock)
+        reading = ReplyReader(self.api, prepared, self._clock)
         try:
             async with asyncio.timeout(self.provider.timeout) as deadline:
                 response = await client.handle_async_request(request)
@@ -205,7 +205,7 @@ class _Proxied(httpx.AsyncBaseTransport):
         await self._client.aclose()
 
 
-async def _read(response: httpx.Response, reading: Reading, deadline: asyncio.Timeout) -> None:
+async def _read(response: httpx.Response, reading: ReplyReader, deadline: asyncio.Timeout) -> None:
     lingering = False
     async for chunk in response.aiter_bytes():
         if not reading.feed(chunk):

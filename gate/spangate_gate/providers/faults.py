@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from spangate_core.calls import JsonObject
 from spangate_core.config.models import LIMIT_FIELDS
+from spangate_core.records.calls import JsonObject
 from spangate_gate.providers.api import Blame, Fault, Prepared
 from spangate_gate.providers.values import as_object, as_text, parse_object
 

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from spangate_core.calls import JsonObject, Message, Request, Usage, token_count
 from spangate_core.config import Model, Provider
+from spangate_core.records.calls import JsonObject, Message, Request, Usage, token_count
 from spangate_gate.providers.adapt import Adapted, adapt
 from spangate_gate.providers.adapt.history import Turn
 from spangate_gate.providers.adapt.traits import host_of
 from spangate_gate.providers.api import Prepared
-from spangate_gate.providers.draft import Draft
+from spangate_gate.providers.draft import ReplyDraft
 from spangate_gate.providers.values import as_object, as_objects, as_text, overlaid
 
 # These refuse max_tokens for reasoning models. Some other servers ignore the newer field.
@@ -30,7 +30,7 @@ def headers(key: str, provider: Provider) -> dict[str, str]:
     return {"Authorization": f"Bearer {key}"} if key else {}
 
 
-def read_body(body: JsonObject, draft: Draft) -> None:
+def read_body(body: JsonObject, draft: ReplyDraft) -> None:
     for choice in as_objects(body.get("choices"))[:1]:
         if isinstance(message := choice.get("message"), dict):
             _read_message(message, draft, whole=True)
@@ -39,7 +39,7 @@ def read_body(body: JsonObject, draft: Draft) -> None:
     _read_totals(body, draft)
 
 
-def read_event(event: JsonObject, draft: Draft) -> None:
+def read_event(event: JsonObject, draft: ReplyDraft) -> None:
     for choice in as_objects(event.get("choices"))[:1]:
         _read_message(as_object(choice.get("delta")), draft, whole=False)
         _read_ending(choice, draft)
@@ -110,7 +110,7 @@ def _message(turn: Turn, adapted: Adapted) -> Message:
     return message
 
 
-def _read_message(message: JsonObject, draft: Draft, *, whole: bool) -> None:
+def _read_message(message: JsonObject, draft: ReplyDraft, *, whole: bool) -> None:
     draft.add_reasoning(message.get("reasoning_content") or message.get("reasoning"))
     draft.add_text(_text(message.get("content")))
     if message.get("refusal"):
@@ -128,7 +128,7 @@ def _text(content: Any) -> Any:
     return content
 
 
-def _read_ending(choice: JsonObject, draft: Draft) -> None:
+def _read_ending(choice: JsonObject, draft: ReplyDraft) -> None:
     reason = choice.get("finish_reason")
     if reason == "error" or choice.get("error"):
         draft.error = choice.get("error") or reason
@@ -137,7 +137,7 @@ def _read_ending(choice: JsonObject, draft: Draft) -> None:
         draft.failure = _FAILURES.get(str(reason), draft.failure)
 
 
-def _read_totals(body: JsonObject, draft: Draft) -> None:
+def _read_totals(body: JsonObject, draft: ReplyDraft) -> None:
     draft.model = body.get("model") or draft.model
     # Counts that come before the end are running totals, and would understate the bill.
     if (usage := body.get("usage")) and draft.finished:

@@ -3,14 +3,14 @@
 from decimal import Decimal
 from typing import Any
 
-from spangate_core.calls import JsonObject, Request
 from spangate_core.config import Model, Provider
-from spangate_core.money import cost_in_nanos
 from spangate_core.prices import ceiling
+from spangate_core.records.calls import JsonObject, Request
+from spangate_core.records.money import cost_in_nanos
 from spangate_gate.providers import openai
 from spangate_gate.providers.adapt import adapt
 from spangate_gate.providers.api import Prepared
-from spangate_gate.providers.draft import Draft
+from spangate_gate.providers.draft import ReplyDraft
 from spangate_gate.providers.values import as_object, overlaid
 
 # Either can be on by default: one cuts the middle out of a long prompt, and the other has a fee.
@@ -35,17 +35,17 @@ def prepare(request: Request, model: Model, provider: Provider) -> Prepared:
     return adapted.prepared(f"{provider.base_url}/chat/completions", body, field)
 
 
-def read_body(body: JsonObject, draft: Draft) -> None:
+def read_body(body: JsonObject, draft: ReplyDraft) -> None:
     openai.read_body(body, draft)
     _read_cost(body, draft)
 
 
-def read_event(event: JsonObject, draft: Draft) -> None:
+def read_event(event: JsonObject, draft: ReplyDraft) -> None:
     openai.read_event(event, draft)
     _read_cost(event, draft)
 
 
-def _read_cost(body: JsonObject, draft: Draft) -> None:
+def _read_cost(body: JsonObject, draft: ReplyDraft) -> None:
     if not (usage := as_object(body.get("usage"))) or not draft.finished:
         return
     cost = _usd(usage.get("cost"))

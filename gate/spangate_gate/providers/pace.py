@@ -2,13 +2,13 @@
 
 import orjson
 
-from spangate_core.calls import BYTES_A_TOKEN
 from spangate_core.clock import Clock
 from spangate_core.config import Provider
+from spangate_core.records.calls import BYTES_A_TOKEN
 from spangate_gate.providers.api import Prepared
 
 
-class Pace:
+class RateLimiter:
     """Spaces calls evenly, with no burst: providers enforce a minute's limit over seconds too."""
 
     def __init__(self, provider: Provider, clock: Clock) -> None:

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import httpx
 
-from spangate_core.calls import Usage
 from spangate_core.clock import Clock
+from spangate_core.records.calls import Usage
 from spangate_gate.providers.api import Api, Blame, Fault, Prepared, Reply
-from spangate_gate.providers.draft import Draft
+from spangate_gate.providers.draft import ReplyDraft
 from spangate_gate.providers.faults import fault_within
 from spangate_gate.providers.sse import Events
 from spangate_gate.providers.values import as_text, parse_object
@@ -28,10 +28,10 @@ _TOO_LARGE = Fault(Blame.UNCLEAR, f"the reply was over {MOST_BYTES >> 20} MiB", 
 _ENDED_EARLY = Fault(Blame.UNCLEAR, "the stream ended early", billable=True)
 
 
-class Reading:
+class ReplyReader:
     def __init__(self, api: Api, prepared: Prepared, clock: Clock) -> None:
         self._api, self._prepared, self._clock = api, prepared, clock
-        self._draft = Draft()
+        self._draft = ReplyDraft()
         self._body = bytearray()
         self._events = Events()
         self._streamed: bool | None = None

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from spangate_core.calls import JsonObject, Request
 from spangate_core.config import Model, Provider
+from spangate_core.records.calls import JsonObject, Request
 from spangate_gate.providers import openai
 from spangate_gate.providers.adapt import Adapted, adapt
 from spangate_gate.providers.api import Prepared
-from spangate_gate.providers.draft import Draft
+from spangate_gate.providers.draft import ReplyDraft
 from spangate_gate.providers.values import as_object, as_objects, overlaid
 
 headers = openai.headers
@@ -35,7 +35,7 @@ def prepare(request: Request, model: Model, provider: Provider) -> Prepared:
     return adapted.prepared(f"{provider.base_url}/responses", body, "max_output_tokens")
 
 
-def read_body(body: JsonObject, draft: Draft) -> None:
+def read_body(body: JsonObject, draft: ReplyDraft) -> None:
     for place, item in enumerate(as_objects(body.get("output"))):
         if item.get("type") == "function_call":
             draft.add_call(place, item.get("call_id"), item.get("name"))
@@ -58,7 +58,7 @@ def read_body(body: JsonObject, draft: Draft) -> None:
     draft.usage = openai.usage_of(as_object(body.get("usage")), "input", "output")
 
 
-def read_event(event: JsonObject, draft: Draft) -> None:
+def read_event(event: JsonObject, draft: ReplyDraft) -> None:
     match event.get("type"):
         case "response.output_text.delta":
             draft.add_text(event.get("delta"))

@@ -4,7 +4,7 @@ from typing import Any
 
 import orjson
 
-from spangate_core.calls import JsonObject
+from spangate_core.records.calls import JsonObject
 
 # orjson reads deeper nesting than it can write, and what is read here is written inside a body.
 _ENCLOSING_LEVELS = 10

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from spangate_core.calls import JsonObject, Message, Request
 from spangate_core.config import Task
+from spangate_core.records.calls import JsonObject, Message, Request
 from spangate_gate.replay.completion import Completion
 from spangate_gate.replay.recording import Recording, tool_calls_in
 from spangate_gate.replay.replayer import Failed

@@ -7,17 +7,18 @@ import uuid
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
-from spangate_core.calls import JsonObject
 from spangate_core.clock import Clock, wait
 from spangate_core.config import Config
 from spangate_core.errors import StoreError
-from spangate_core.store import Connection, Database, Lane, completions, halts, ledger
-from spangate_core.store.halts import Halt
-from spangate_core.store.ledger import Account, Limit, Refusal, Wish
-from spangate_gate.held import Held, Lack, Stopping
-from spangate_gate.lease import is_gone, new_holder
+from spangate_core.records.calls import JsonObject
+from spangate_core.store import Connection, Database, Lane
+from spangate_core.store.spend import completions, halts, ledger
+from spangate_core.store.spend.halts import Halt
+from spangate_core.store.spend.ledger import Account, Limit, ReservationRefused, Wish
+from spangate_gate.holds import Held, Lack, Stopping
 from spangate_gate.replay.batch import Batch
 from spangate_gate.replay.completion import Completion
+from spangate_gate.replay.holders import is_gone, new_holder
 from spangate_gate.replay.limits import (
     NO_BUDGET,
     crossed,
@@ -47,7 +48,7 @@ class Bill:
 
 
 #: ``None`` grants a reservation. A completion is one that another process has paid for meanwhile.
-_Answer = Refusal | Halt | Completion | None
+_Answer = ReservationRefused | Halt | Completion | None
 
 
 class Cap:
@@ -104,7 +105,7 @@ class Cap:
         if self.spent:  # Its calls fitted when they began, so no crossing is an earlier one.
             limits = [*self._limits, *itertools.chain(*self._shares.values())]
             with contextlib.suppress(StoreError):  # The command has a fault of its own to report.
-                found += crossed(limits, await self._store.read(ledger.Standing, self._clock()))
+                found += crossed(limits, await self._store.read(ledger.Balances, self._clock()))
         return found
 
     @contextlib.asynccontextmanager
@@ -145,7 +146,7 @@ class Cap:
                 match await self._ask_the_ledger(wish, plan.target):
                     case Halt(reason=reason):
                         raise Held(Lack.HALT, reason)
-                    case Refusal(limit=Limit() as limit, busy=False):
+                    case ReservationRefused(limit=Limit() as limit, busy=False):
                         raise Held(Lack.BUDGET, explain(limit, amount))
                     case Completion() | None as found:
                         return found

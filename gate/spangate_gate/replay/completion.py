@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from spangate_core.calls import JsonObject, Message, Usage
+from spangate_core.records.calls import JsonObject, Message, Usage
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from spangate_core.errors import ConfigError
-from spangate_core.own import new_trace_id
+from spangate_core.records.own_calls import new_trace_id
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import TracerProvider

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from spangate_core.config import Budget
-from spangate_core.money import format_usd, limit_in_nanos, to_usd
-from spangate_core.store.ledger import Limit, Standing, Window
+from spangate_core.records.money import format_usd, limit_in_nanos, to_usd
+from spangate_core.store.spend.ledger import Balances, Limit, Window
 
 NO_BUDGET = (
     "no budget is set, so nothing is paid for. Add `budget: {daily_usd: ...}` to the config."
@@ -58,7 +58,7 @@ def explain_run(cap: int, spent: int, amount: int) -> str:
     )
 
 
-def crossed(limits: Iterable[Limit], standing: Standing) -> Iterator[str]:
+def crossed(limits: Iterable[Limit], standing: Balances) -> Iterator[str]:
     for limit in limits:
         booked = standing.balance(limit.window, limit.gate).booked
         if booked > limit.amount and not limit.share:

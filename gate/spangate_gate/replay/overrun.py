@@ -2,8 +2,8 @@
 
 import orjson
 
-from spangate_core.calls import text_of
-from spangate_core.money import format_usd, to_usd
+from spangate_core.records.calls import text_of
+from spangate_core.records.money import format_usd, to_usd
 from spangate_gate.providers.api import Reply
 from spangate_gate.replay.plan import Plan
 

@@ -1,7 +1,7 @@
 """Leave a provider or a model alone while it is not working, for longer each time."""
 
 from spangate_core.clock import Clock
-from spangate_gate.held import Held, Lack
+from spangate_gate.holds import Held, Lack
 
 _FIRST_SECONDS, _LONGEST_SECONDS = 1, 300
 # Each unclear fault may be booked at its worst case, so an outage must not run through a budget.

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import orjson
 
-from spangate_core.calls import Request
 from spangate_core.clock import Clock
 from spangate_core.config import Config
-from spangate_core.digest import digest
 from spangate_core.prices import Price, Prices
-from spangate_core.store.halts import Halt
+from spangate_core.records.calls import Request
+from spangate_core.records.digest import digest
+from spangate_core.store.spend.halts import Halt
 from spangate_gate.providers.api import Prepared
 from spangate_gate.providers.endpoint import Endpoint
 from spangate_gate.replay.prompts import with_prompt

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from spangate_core.calls import Message, Request, text_of
 from spangate_core.config.prompts import SystemPrompt
+from spangate_core.records.calls import Message, Request, text_of
 
 
 def system_prompt_of(request: Request) -> str:

@@ -12,9 +12,9 @@ from typing import Any
 
 import orjson
 
-from spangate_core.calls import JsonObject, Message, Request
 from spangate_core.config import Task
-from spangate_gate.tool_calls import identity
+from spangate_core.records.calls import JsonObject, Message, Request
+from spangate_gate.replay.tool_calls import identity
 
 
 def is_replayed(task: Task, tool: str) -> bool:

@@ -8,16 +8,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
-from spangate_core.calls import Request
 from spangate_core.clock import Clock, wait
 from spangate_core.config import Config
-from spangate_core.digest import digest
+from spangate_core.records.calls import Request
+from spangate_core.records.digest import digest
 from spangate_core.redact import Redactor
-from spangate_core.store import Connection, Database, Lane, completions, halts
-from spangate_core.store.halts import Halt
-from spangate_core.store.ledger import Account
-from spangate_core.store.names import tidy
-from spangate_gate.held import Held, Lack, Stopping
+from spangate_core.store import Connection, Database, Lane
+from spangate_core.store.engine.names import tidy
+from spangate_core.store.spend import completions, halts
+from spangate_core.store.spend.halts import Halt
+from spangate_core.store.spend.ledger import Account
+from spangate_gate.holds import Held, Lack, Stopping
 from spangate_gate.providers.api import Blame, Fault, Reply
 from spangate_gate.replay.batch import Batch
 from spangate_gate.replay.cap import Bill, Cap

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from spangate_core.calls import Scalar
-from spangate_core.money import to_usd
-from spangate_core.own import OWN_ATTRIBUTE, new_trace_id
-from spangate_core.store.ledger import Account
+from spangate_core.records.calls import Scalar
+from spangate_core.records.money import to_usd
+from spangate_core.records.own_calls import OWN_ATTRIBUTE, new_trace_id
+from spangate_core.store.spend.ledger import Account
 from spangate_gate.providers.api import Fault
 from spangate_gate.replay.completion import Completion
 from spangate_gate.replay.exporter import shut_down, tracer_provider

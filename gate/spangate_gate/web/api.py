@@ -3,8 +3,8 @@
 import asyncio
 import functools
 
-from spangate_core.calls import JsonObject
-from spangate_gate.web.asking import Asked
+from spangate_core.records.calls import JsonObject
+from spangate_gate.web.asking import Parameters
 from spangate_gate.web.openapi import describe
 from spangate_gate.web.routes import ADMINS, EVERY_ROLE, READERS, Route
 from spangate_gate.web.site import Site
@@ -35,7 +35,7 @@ _DESCRIBED = [
 _description = functools.cache(lambda: describe(_DESCRIBED))
 
 
-async def _openapi(_site: Site, _asked: Asked) -> JsonObject:
+async def _openapi(_site: Site, _asked: Parameters) -> JsonObject:
     return await asyncio.to_thread(_description)
 
 

@@ -8,12 +8,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from spangate_core.access import Role
 from spangate_core.errors import SpangateError, StoreError
+from spangate_core.net.access import Role
 from spangate_gate.web import api, asking, forms, guard, pages
 from spangate_gate.web.html import STATIC, redirect, render, static_file
 from spangate_gate.web.openapi import Problem
-from spangate_gate.web.refusal import Refusal
+from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.site import Site
 from spangate_gate.web.visitor import Visitor
 
@@ -48,38 +48,42 @@ async def _answer(visitor: Visitor, path: str, as_json: bool) -> Response:
     guard.require_own_origin(request)
     if not (here := {route.method: route for route in ROUTES if route.path == path}):
         hint = f" {api.PREFIX}/openapi.json lists the routes." if as_json else ""
-        raise Refusal(HTTPStatus.NOT_FOUND, f"There is nothing at this address.{hint}")
+        raise HttpError(HTTPStatus.NOT_FOUND, f"There is nothing at this address.{hint}")
     if (route := here.get("GET" if request.method == "HEAD" else request.method)) is None:
-        raise Refusal(
+        raise HttpError(
             HTTPStatus.METHOD_NOT_ALLOWED, f"This address takes only {' or '.join(here)}."
         )
     if route.roles is not None and (role := visitor.role) not in route.roles:
         if role is None:
-            raise Refusal(HTTPStatus.UNAUTHORIZED, "Send a read, label or admin token as a bearer.")
+            raise HttpError(
+                HTTPStatus.UNAUTHORIZED, "Send a read, label or admin token as a bearer."
+            )
         if role is Role.LABEL and path == "/":
             return redirect("/label")
         needed = " or ".join(route.roles)
-        raise Refusal(HTTPStatus.FORBIDDEN, f"This takes the {needed} token, and yours is {role}.")
+        raise HttpError(
+            HTTPStatus.FORBIDDEN, f"This takes the {needed} token, and yours is {role}."
+        )
     takes, kind, _ = route.types
     asked = await asking.read(request, kind, as_json=as_json)
     result = await route.handler(visitor if takes is Visitor else visitor.site, asked)
     return result if isinstance(result, Response) else _json(result)
 
 
-def _as_refusal(error: Exception) -> Refusal:
-    if isinstance(error, Refusal):
+def _as_refusal(error: Exception) -> HttpError:
+    if isinstance(error, HttpError):
         return error
     if isinstance(error, StoreError):
         log.warning("a page could not use the store", exc_info=error)
-        return Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "The store cannot be used. See the log.")
+        return HttpError(HTTPStatus.SERVICE_UNAVAILABLE, "The store cannot be used. See the log.")
     if isinstance(error, SpangateError):
-        return Refusal(HTTPStatus.CONFLICT, str(error))
+        return HttpError(HTTPStatus.CONFLICT, str(error))
     # Its own words may quote a case.
     log.error("a page failed", exc_info=error)
-    return Refusal(HTTPStatus.INTERNAL_SERVER_ERROR, "Spangate failed here. The log says where.")
+    return HttpError(HTTPStatus.INTERNAL_SERVER_ERROR, "Spangate failed here. The log says where.")
 
 
-async def _refused(visitor: Visitor, path: str, refusal: Refusal, as_json: bool) -> Response:
+async def _refused(visitor: Visitor, path: str, refusal: HttpError, as_json: bool) -> Response:
     status, request = refusal.status, visitor.request
     if as_json:
         response = _json(Problem(str(refusal)), status)

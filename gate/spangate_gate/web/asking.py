@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 from starlette.requests import ClientDisconnect, Request
 
-from spangate_gate.web.refusal import Refusal
+from spangate_gate.web.refusal import HttpError
 
 T = TypeVar("T")
 
@@ -32,21 +32,21 @@ Name = Annotated[str, Field(min_length=1, max_length=400), AfterValidator(_print
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{0,64}$")]
 
 
-class Asked(BaseModel):
+class Parameters(BaseModel):
     """Other keys are ignored, since proxies and mail programs add their own to a link."""
 
     model_config = ConfigDict(frozen=True)
 
 
-class Named(Asked):
+class Named(Parameters):
     name: Name
 
 
-class OfTask(Asked):
+class OfTask(Parameters):
     task: Name
 
 
-class Paging(Asked):
+class Paging(Parameters):
     page_size: int = Field(default=50, ge=1, le=200)
     page_token: str = Field(
         default="",
@@ -75,7 +75,7 @@ def page_of(items: Sequence[T], paging: Paging) -> Page[T]:
     return Page(list(items[paging.offset : end]), str(end) if end < len(items) else "")
 
 
-A = TypeVar("A", bound=Asked)
+A = TypeVar("A", bound=Parameters)
 
 
 async def read(request: Request, kind: type[A], *, as_json: bool) -> A:
@@ -91,7 +91,7 @@ async def read(request: Request, kind: type[A], *, as_json: bool) -> A:
         first = error.errors(include_input=False)[0]
         where = ".".join(map(str, first["loc"])) or "body"
         fault = _NOT_A_PAGE if where == "page_token" else first["msg"]
-        raise Refusal(HTTPStatus.BAD_REQUEST, f"{where}: {fault}.") from None
+        raise HttpError(HTTPStatus.BAD_REQUEST, f"{where}: {fault}.") from None
 
 
 async def _body(request: Request) -> bytes:
@@ -102,7 +102,7 @@ async def _body(request: Request) -> bytes:
                 body += chunk
                 if len(body) > LARGEST_BODY:
                     message = f"The request is over {LARGEST_BODY // 2**10} KiB. Shorten it."
-                    raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
+                    raise HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
     except (TimeoutError, ClientDisconnect):
-        raise Refusal(HTTPStatus.REQUEST_TIMEOUT, "The request did not arrive whole.") from None
+        raise HttpError(HTTPStatus.REQUEST_TIMEOUT, "The request did not arrive whole.") from None
     return bytes(body)

@@ -8,15 +8,15 @@ from starlette.responses import Response
 
 from spangate_core.errors import SpangateError
 from spangate_gate.web import pages
-from spangate_gate.web.asking import Asked, Digest, OfTask
+from spangate_gate.web.asking import Digest, OfTask, Parameters
 from spangate_gate.web.html import link, redirect, render
-from spangate_gate.web.refusal import Refusal
+from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.routes import ADMINS, LABELLERS, Route
 from spangate_gate.web.views import labelling, lost
 from spangate_gate.web.visitor import Visitor
 
 
-class SignIn(Asked):
+class SignIn(Parameters):
     token: str = Field(default="", max_length=4096, repr=False)
     then: str = Field(default="/", max_length=8192)
 
@@ -29,7 +29,7 @@ class OfItem(OfTask):
     item: Digest
 
 
-class Label(OfItem):
+class LabelForm(OfItem):
     label: Literal["pass", "fail"]
     correction: str = ""
 
@@ -44,7 +44,7 @@ async def sign_in(visitor: Visitor, asked: SignIn) -> Response:
     return await render(visitor, "sign_in", HTTPStatus.UNAUTHORIZED, then=asked.then, wrong=True)
 
 
-async def sign_out(visitor: Visitor, _asked: Asked) -> Response:
+async def sign_out(visitor: Visitor, _asked: Parameters) -> Response:
     response = redirect("/")
     visitor.sign_out(response)
     return response
@@ -56,22 +56,24 @@ async def introduce(visitor: Visitor, asked: Introduction) -> Response:
     try:
         (await visitor.site.book()).require_person(name)
     except SpangateError:
-        raise Refusal(HTTPStatus.BAD_REQUEST, "That name is taken. Go back for another.") from None
+        raise HttpError(
+            HTTPStatus.BAD_REQUEST, "That name is taken. Go back for another."
+        ) from None
     response = redirect(link("/label", task=asked.task))
     visitor.remember(name, response)
     return response
 
 
-async def label(visitor: Visitor, asked: Label) -> Response:
+async def label(visitor: Visitor, asked: LabelForm) -> Response:
     site, correction = visitor.site, asked.correction.replace("\r\n", "\n").strip()
     try:
         author = await _author(visitor)
         if correction and asked.label == "pass":
             message = "An answer that passes needs no correction. Fail it, or clear the correction."
-            raise Refusal(HTTPStatus.BAD_REQUEST, message)
+            raise HttpError(HTTPStatus.BAD_REQUEST, message)
         item = await labelling.changeable(site, asked.task, asked.item)
-    except Refusal as refusal:
-        place = labelling.Place(task=asked.task, at=asked.item)
+    except HttpError as refusal:
+        place = labelling.ItemCursor(task=asked.task, at=asked.item)
         return await pages.label_page(visitor, place, refusal, correction)
     book = await site.book()
     await book.save_one(item, author, asked.label == "pass", await site.redacted(correction))
@@ -84,7 +86,7 @@ async def undo(visitor: Visitor, asked: OfItem) -> Response:
     return redirect(link("/label", task=asked.task, at=item.id))
 
 
-async def open_lost(visitor: Visitor, asked: lost.Opening) -> Response:
+async def open_lost(visitor: Visitor, asked: lost.OpeningForm) -> Response:
     """The pairs are in this answer and at no address, so each sight of them is on record."""
     found, person = await lost.lost_pairs(visitor, asked), await visitor.name(asked.by)
     reason = await lost.reason_of(visitor.site, asked)
@@ -95,7 +97,7 @@ async def open_lost(visitor: Visitor, asked: lost.Opening) -> Response:
 
 async def _author(visitor: Visitor) -> str:
     if not (name := await visitor.name()):
-        raise Refusal(HTTPStatus.BAD_REQUEST, "Give your name first. Nothing was changed.")
+        raise HttpError(HTTPStatus.BAD_REQUEST, "Give your name first. Nothing was changed.")
     return name
 
 

@@ -7,7 +7,7 @@ from http import HTTPStatus
 from starlette.requests import Request
 
 from spangate_core.config import Config
-from spangate_gate.web.refusal import Refusal
+from spangate_gate.web.refusal import HttpError
 
 _POLICY = (
     "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
@@ -33,7 +33,7 @@ def require_own_host(request: Request, config: Config) -> None:
         try:
             ipaddress.ip_address(host)
         except ValueError:
-            raise Refusal(
+            raise HttpError(
                 HTTPStatus.FORBIDDEN,
                 "Spangate does not answer to this host name. If the name is yours, "
                 "list it in the config: `web: {hosts: [NAME]}`.",
@@ -50,4 +50,4 @@ def require_own_origin(request: Request) -> None:
         followed = request.method == "GET" and headers.get("sec-fetch-dest") == "document"
         own = site in ("same-origin", "none") or followed
     if not own:
-        raise Refusal(HTTPStatus.FORBIDDEN, "Another site made this request, so it was refused.")
+        raise HttpError(HTTPStatus.FORBIDDEN, "Another site made this request, so it was refused.")

@@ -11,9 +11,9 @@ from urllib.parse import urlencode
 import jinja2
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from spangate_gate import wording
-from spangate_gate.judge.exhibits import answer_text, context_of
-from spangate_gate.judge.trust import first_step
+from spangate_gate.explore.calibrate.exhibits import answer_text, context_of
+from spangate_gate.grade.judge.trust import first_step
+from spangate_gate.present import wording
 from spangate_gate.web import plots, spelling
 from spangate_gate.web.visitor import Visitor
 

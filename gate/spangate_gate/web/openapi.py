@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic.json_schema import JsonSchemaMode
 
-from spangate_core.calls import JsonObject
+from spangate_core.records.calls import JsonObject
 from spangate_gate.web.routes import Route
 
 

@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 
 from starlette.responses import Response
 
-from spangate_core.access import Role
-from spangate_gate.web.asking import Asked, Digest, Name, Named, OfTask, Paging
+from spangate_core.net.access import Role
+from spangate_gate.web.asking import Digest, Name, Named, OfTask, Paging, Parameters
 from spangate_gate.web.html import link, redirect, render
 from spangate_gate.web.memo import NotReady
-from spangate_gate.web.refusal import Refusal
+from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.routes import EVERY_ROLE, READERS, Route
 from spangate_gate.web.views import cases, gates, labelling, tasks, whole
 from spangate_gate.web.visitor import Visitor
@@ -95,12 +95,12 @@ async def models(visitor: Visitor, asked: OfTask) -> Response:
     await visitor.site.quick.read(tasks.require_task, visitor.site.config, asked.task)
     try:
         found, why = await _unless_slow(tasks.compared(visitor.site, asked, wait=False)), None
-    except Refusal as nothing:
+    except HttpError as nothing:
         found, why = None, str(nothing)
     return await render(visitor, "models", task=asked.task, found=found, why=why)
 
 
-async def case_list(visitor: Visitor, asked: cases.Search) -> Response:
+async def case_list(visitor: Visitor, asked: cases.CaseSearch) -> Response:
     found = await cases.search(visitor.site, asked)
     named = cases.models_of(visitor.site.config, asked.task)
     replayed = [model for model in named if any(model in each.scores for each in found.items)]
@@ -117,12 +117,15 @@ async def label(visitor: Visitor, asked: Labelling) -> Response:
         if len(found.items) == 1 and found.items[0].size and not asked.page_token:
             return redirect(link("/label", task=found.items[0].task))
         return await render(visitor, "labelling", asked=asked, tasks=found)
-    place = labelling.Place(task=asked.task, at=asked.at, after=asked.after)
+    place = labelling.ItemCursor(task=asked.task, at=asked.at, after=asked.after)
     return await label_page(visitor, place)
 
 
 async def label_page(
-    visitor: Visitor, place: labelling.Place, refusal: Refusal | None = None, correction: str = ""
+    visitor: Visitor,
+    place: labelling.ItemCursor,
+    refusal: HttpError | None = None,
+    correction: str = "",
 ) -> Response:
     person = await visitor.name()
     turn = await labelling.turn(visitor.site, place, person)
@@ -145,7 +148,7 @@ async def spend(visitor: Visitor, asked: whole.Period) -> Response:
     return await render(visitor, "spend", asked=asked, spend=found, by_day=by_day)
 
 
-async def doctor(visitor: Visitor, asked: Asked) -> Response:
+async def doctor(visitor: Visitor, asked: Parameters) -> Response:
     found = await _unless_slow(whole.doctor(visitor.site, asked, wait=False))
     return await render(visitor, "doctor", diagnosis=found)
 

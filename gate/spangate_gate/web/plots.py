@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from spangate_core.money import format_usd
-from spangate_gate.compare.standing import Standing
-from spangate_gate.status import Difference
+from spangate_core.records.money import format_usd
+from spangate_gate.explore.compare.figures import ModelFigures
+from spangate_gate.gates.status import Difference
 from spangate_gate.web.spelling import signed
 from spangate_gate.web.views.gates import Point
 
@@ -127,7 +127,7 @@ def bars(by_day: Mapping[str, float], *, money: bool = False) -> Bars:
     )
 
 
-def scatter(models: Mapping[str, Standing]) -> Scatter | None:
+def scatter(models: Mapping[str, ModelFigures]) -> Scatter | None:
     """Quality over the cost of 1,000 calls. A model whose cost is unknown has no place."""
     known = {name: each.cost_per_call_usd for name, each in models.items()}
     costs = {name: 1000 * cost for name, cost in known.items() if cost is not None}

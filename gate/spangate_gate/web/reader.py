@@ -13,7 +13,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class Reader:
+class StoreReader:
     """Starts at its first use, so a daemon that nobody looks at has no further connection."""
 
     def __init__(self, config: Config, at_once: int) -> None:

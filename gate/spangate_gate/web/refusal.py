@@ -5,7 +5,7 @@ from http import HTTPStatus
 from spangate_core.errors import SpangateError
 
 
-class Refusal(SpangateError):
+class HttpError(SpangateError):
     def __init__(self, status: HTTPStatus, message: str) -> None:
         super().__init__(message)
         self.status = status

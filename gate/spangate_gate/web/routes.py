@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, get_type_hints
 
-from spangate_core.access import Role
+from spangate_core.net.access import Role
 
 READERS = Role.READ, Role.ADMIN
 LABELLERS = Role.LABEL, Role.ADMIN

@@ -6,13 +6,13 @@ from typing import Any
 
 from spangate_core.clock import Clock
 from spangate_core.config import Config
+from spangate_core.config.settings import Settings
 from spangate_core.redact import Redactor
-from spangate_core.settings import Settings
 from spangate_core.store import Database
-from spangate_gate.diagnosis import Diagnosis
-from spangate_gate.judge.book import Book
+from spangate_gate.explore.calibrate.labels import Book
+from spangate_gate.present.doctor.diagnosis import Diagnosis
 from spangate_gate.web.memo import Memo
-from spangate_gate.web.reader import Reader
+from spangate_gate.web.reader import StoreReader
 
 Diagnose = Callable[[Settings], Coroutine[Any, Any, Diagnosis]]
 
@@ -35,8 +35,8 @@ class Site:
         self.diagnose = diagnose
         self.memo = memo or Memo()
         # Two, so that no page waits behind a comparison.
-        self.quick = Reader(self.config, at_once=4)
-        self.slow = Reader(self.config, at_once=2)
+        self.quick = StoreReader(self.config, at_once=4)
+        self.slow = StoreReader(self.config, at_once=2)
         self._redactor_of = functools.lru_cache(1)(lambda current: Redactor(key, current.config))
 
     @property

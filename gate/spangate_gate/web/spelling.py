@@ -5,13 +5,13 @@ from typing import Any, Protocol
 
 import orjson
 
-from spangate_core.calls import JsonObject, Message, Reason, Request
 from spangate_core.clock import iso
-from spangate_core.diagnose.findings import as_yaml, counted
-from spangate_core.money import format_usd
-from spangate_gate.judge.exhibits import answer_text, context_of
-from spangate_gate.judge.prompt import Exhibit
-from spangate_gate.wording import digits_apart, seconds
+from spangate_core.records.calls import JsonObject, Message, Reason, Request
+from spangate_core.records.money import format_usd
+from spangate_gate.explore.calibrate.exhibits import answer_text, context_of
+from spangate_gate.grade.judge.prompt import Exhibit
+from spangate_gate.notices import as_yaml, counted
+from spangate_gate.present.wording import digits_apart, seconds
 
 _NONE = "\N{EN DASH}"
 

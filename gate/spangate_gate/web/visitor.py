@@ -9,12 +9,12 @@ from urllib.parse import quote, unquote
 from starlette.requests import Request
 from starlette.responses import Response
 
-from spangate_core.access import API_ROLES, Role, Tokens
 from spangate_core.clock import DAY
+from spangate_core.config.settings import Settings
 from spangate_core.config.values import MAX_NAME_LENGTH, is_loopback
-from spangate_core.settings import Settings
+from spangate_core.net.access import API_ROLES, Role, Tokens
 from spangate_core.text import one_line
-from spangate_gate.web.refusal import Refusal
+from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.site import Site
 
 _LIFETIME = 30 * DAY
@@ -38,7 +38,7 @@ class Visitor:
     def require_served(self) -> None:
         config = self.site.config
         if not (self.needs_token or config.insecure or is_loopback(config.listen.web.host)):
-            raise Refusal(
+            raise HttpError(
                 HTTPStatus.FORBIDDEN,
                 "`listen.web` is not a loopback address, so the pages need a token. Set "
                 f"`{Role.ADMIN.variable}`, `{Role.READ.variable}` or `{Role.LABEL.variable}`, "

@@ -2,8 +2,9 @@
 
 import pytest
 
-from spangate_core.cases import Provenance
-from spangate_core.store import calls, cases, tallies
+from spangate_core.records.cases import Provenance
+from spangate_core.store.cases import calls, cases
+from spangate_core.store.engine import tallies
 from tests.support.clock import START
 from tests.support.telemetry import chat, said, span, traces
 

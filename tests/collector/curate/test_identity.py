@@ -3,8 +3,8 @@ from collections import Counter
 import pytest
 
 from spangate_collector.curate.identity import case_id, partition_of, threads_of
-from spangate_core.calls import Call, Request
 from spangate_core.config import Config, Shares
+from spangate_core.records.calls import Call, Request
 
 DEFAULT = Config().curation.partitions
 NAMES = [f"c-{n}" for n in range(10_000)]

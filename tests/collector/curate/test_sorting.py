@@ -7,9 +7,11 @@ import pytest
 from sqlalchemy import update
 
 from spangate_collector.pipeline import Pipeline
-from spangate_core.cases import Permissions
-from spangate_core.store import Lane, calls, schema, tallies
-from spangate_gate.report import status_of
+from spangate_core.records.cases import Permissions
+from spangate_core.store import Lane, schema
+from spangate_core.store.cases import calls
+from spangate_core.store.engine import tallies
+from spangate_gate.present.store_status import status_of
 from tests.support.clock import START
 from tests.support.feedback import result, score
 from tests.support.telemetry import chat, logs, said, span, traces

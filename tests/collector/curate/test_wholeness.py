@@ -7,8 +7,8 @@ import orjson
 import pytest
 
 from spangate_collector.curate.wholeness import make_whole
-from spangate_core.calls import Call, Reason, Request
 from spangate_core.config import Task
+from spangate_core.records.calls import Call, Reason, Request
 from tests.support.clock import START
 from tests.support.telemetry import chat, said, span
 

@@ -5,9 +5,9 @@ import orjson
 import pytest
 import zstandard
 
-from spangate_collector.assemble import assemble
+from spangate_collector.assemble.extract import fragments_of
+from spangate_collector.assemble.traces import assemble
 from spangate_collector.curate.wholeness import make_whole
-from spangate_collector.extract import fragments_of
 from spangate_core.config import Curation, Task
 from tests.support.telemetry import signal_of
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spangate_collector.otlp.signals import SIGNALS
-from spangate_core.calls import text_of
+from spangate_core.records.calls import text_of
 from tests.support.telemetry import any_value
 
 CAPTURES = Path(__file__).parents[1] / "captures"

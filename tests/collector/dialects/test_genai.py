@@ -5,10 +5,10 @@ import pytest
 
 from spangate_collector.curate.wholeness import make_whole
 from spangate_collector.dialects import read_call
-from spangate_collector.observation import Observation
+from spangate_collector.dialects.observation import Observation
 from spangate_collector.otlp.signals import SIGNALS
-from spangate_core.calls import Reason, Usage
 from spangate_core.config import Task
+from spangate_core.records.calls import Reason, Usage
 from tests.support.telemetry import chat, said
 
 CAPTURES = Path(__file__).parents[1] / "captures"

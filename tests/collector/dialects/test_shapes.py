@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from spangate_collector.dialects.shapes.transcript import Transcript
-from spangate_core.calls import Reason, Usage
+from spangate_core.records.calls import Reason, Usage
 from tests.support.clock import START
 from tests.support.telemetry import chat, details, key_values, logs, span, traces
 

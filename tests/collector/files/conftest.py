@@ -5,12 +5,12 @@ import contextlib
 import pytest
 
 from spangate_collector.files.delivery import Delivery
-from spangate_collector.files.reading import Reader
+from spangate_collector.files.reading import FileReader
 from spangate_collector.files.stage import Stage
+from spangate_collector.otlp.redaction import OtlpRedactor
 from spangate_collector.otlp.signals import LOGS, TRACES
 from spangate_core.config import Config
 from spangate_core.redact import Redactor
-from spangate_core.redact.otlp import OtlpRedactor
 
 KEY = b"a key for these tests only"
 
@@ -23,7 +23,7 @@ class Importer:
     def read(self, *contents, **options):
         """Stage files, and keep what came of each in `readings`."""
         with contextlib.closing(Stage()) as stage:
-            reader = Reader(stage=stage, redactor=self._redactor, key=KEY, **options)
+            reader = FileReader(stage=stage, redactor=self._redactor, key=KEY, **options)
             self.readings = []
             for content in contents:
                 path = self._folder / "export"

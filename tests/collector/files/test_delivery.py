@@ -6,7 +6,8 @@ from sqlalchemy import select
 
 from spangate_collector.files.delivery import Delivery
 from spangate_collector.files.telemetry import Telemetry
-from spangate_core.store import outbox, schema
+from spangate_core.store import schema
+from spangate_core.store.intake import outbox
 
 
 def call(text, **more):

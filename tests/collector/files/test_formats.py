@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from spangate_collector.files.scores import Scores
-from spangate_core.calls import Usage
-from spangate_core.store import cases
+from spangate_collector.files.scores import ImportedScores
+from spangate_core.records.calls import Usage
+from spangate_core.store.cases import cases
 from tests.support.exports import (
     ASKED,
     GENERATION,
@@ -136,10 +136,13 @@ def test_a_single_value_is_a_score_by_its_columns_name(importer, column, cell, r
 async def test_a_waiting_score_is_attached_once_its_call_is_imported(load, importer):
     score = lines(SCORE | {"name": "correctness", "value": 1})
     await load(score)
-    assert importer.delivered.scores == Scores(read=1, waiting=1)
+    assert importer.delivered.scores == ImportedScores(read=1, waiting=1)
     await load(lines(GENERATION))
     await load(score)
-    assert (importer.delivered.scores, importer.delivered.known) == (Scores(read=1, attached=1), 0)
+    assert (importer.delivered.scores, importer.delivered.known) == (
+        ImportedScores(read=1, attached=1),
+        0,
+    )
 
 
 async def test_compound(load, importer):

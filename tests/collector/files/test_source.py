@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spangate_collector.files import csv_rows, json_values, source, spellings
-from spangate_collector.files.record import Unusable
+from spangate_collector.files.record import BadRecord
 from spangate_collector.otlp.signals import TRACES
 from tests.support.telemetry import span, traces
 
@@ -47,7 +47,7 @@ def read(content):
 
 def outline(content):
     return [
-        (r.line, "bad" if isinstance(r.content, Unusable) else r.content) for r in read(content)
+        (r.line, "bad" if isinstance(r.content, BadRecord) else r.content) for r in read(content)
     ]
 
 
@@ -123,7 +123,7 @@ def test_a_bad_record_has_its_line_and_the_rest_is_read(content, expected):
 def test_a_cut_archive_gives_what_it_has_and_then_says_so(compress):
     records = read(compress(b'{"a":1}\n') + compress(LINES.encode())[:12])
     assert next(records).content == A
-    with pytest.raises(Unusable, match="cut off"):
+    with pytest.raises(BadRecord, match="cut off"):
         list(records)
 
 
@@ -207,7 +207,7 @@ def test_a_long_line_that_was_cut_does_not_swallow_the_next(after):
 def test_a_line_of_csv_is_bounded(monkeypatch, request):
     monkeypatch.setattr(csv_rows, "MAX_RECORD", 1000)
     request.addfinalizer(functools.partial(csv.field_size_limit, csv.field_size_limit()))
-    with pytest.raises(Unusable, match="never ends"):
+    with pytest.raises(BadRecord, match="never ends"):
         outline("messages,n\n" + "," * 2000)
 
 

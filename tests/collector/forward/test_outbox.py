@@ -8,7 +8,7 @@ from spangate_collector.forward.local import open_local
 from spangate_collector.forward.outbox import Admission
 from spangate_collector.forward.stored import StoredOutbox
 from spangate_core.config import Config
-from spangate_core.store import spool
+from spangate_core.store.intake import spool
 
 REQUEST = b"x" * 1000
 

@@ -8,11 +8,11 @@ import zstandard
 
 from spangate_collector.otlp import bounds
 from spangate_collector.otlp.prepare import Arrival, prepare
+from spangate_collector.otlp.redaction import OtlpRedactor
 from spangate_collector.otlp.refusals import Refusal, Refused
 from spangate_collector.otlp.signals import LOGS, METRICS, TRACES
 from spangate_core.config import Config
 from spangate_core.redact import Redactor
-from spangate_core.redact.otlp import OtlpRedactor
 from tests.support.overload import chats, field, good, request_of
 from tests.support.telemetry import span, traces
 

@@ -4,7 +4,7 @@ import pytest
 
 from spangate_collector.otlp import room as module
 from spangate_collector.otlp.refusals import Refused
-from spangate_collector.otlp.room import Place, Room
+from spangate_collector.otlp.room import Room, RoomShare
 
 SIZE = 2**20
 
@@ -15,7 +15,7 @@ async def send():
     room, tasks = Room(SIZE), []
 
     async def send(work=None):
-        admitted, arrive, place = asyncio.Event(), asyncio.Event(), Place(room)
+        admitted, arrive, place = asyncio.Event(), asyncio.Event(), RoomShare(room)
 
         async def request():
             try:

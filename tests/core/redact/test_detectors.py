@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from pydantic import ValidationError
 
+from spangate_collector.otlp.redaction import OtlpRedactor
 from spangate_core.config import Config
 from spangate_core.redact import Redactor
-from spangate_core.redact.otlp import OtlpRedactor
 
 BODY = "aB3d" * 10
 BEGIN, END = (f"-----{word} RSA PRIVATE " + "KEY-----" for word in ("BEGIN", "END"))

@@ -5,12 +5,12 @@ import random
 
 import pytest
 
+from spangate_collector.otlp.redaction import OtlpRedactor
 from spangate_core.config import Config
 from spangate_core.redact import Redactor
 from spangate_core.redact.known import KnownClean, Sightings
-from spangate_core.redact.otlp import OtlpRedactor
-from spangate_core.redact.places import Place, Role
-from tests.core.redact.test_otlp import CARD, EMAIL, only_span, traces
+from spangate_core.redact.places import KeyMeaning, Place
+from tests.collector.otlp.test_redaction import CARD, EMAIL, only_span, traces
 
 KEYS = ["a", "role", "content", "value", "pass word", "password 2", "secret hash", "api key"]
 KEYS += ["auth", "pin code", "téléphone", "phone numbers", "social security number", "b64 json"]
@@ -58,7 +58,10 @@ def test_one_scan_of_escaped_json_agrees_with_the_walk(redaction):
     slow._is_harmless = lambda *_: False
     rng = random.Random(1)
     for _ in range(1000):
-        document, place = a_document(rng), Place(rng.choice([Role.PLAIN] * 20 + list(Role)))
+        document, place = (
+            a_document(rng),
+            Place(rng.choice([KeyMeaning.PLAIN] * 20 + list(KeyMeaning))),
+        )
         assert quick.text(document, place) == slow.text(document, place)
     assert quick_count == slow_count
 

@@ -12,13 +12,14 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from sqlalchemy import select
 
 from spangate_core.clock import DAY
-from spangate_core.settings import Settings
-from spangate_core.store import calls, cases, schema
+from spangate_core.config.settings import Settings
+from spangate_core.store import schema
+from spangate_core.store.cases import calls, cases
 from spangate_gate.api import gate_pb2 as pb
 from spangate_gate.api.client import fetch_status
 from spangate_gate.api.server import SERVICE, serve_api
 from spangate_gate.api.service import GateService
-from spangate_gate.report import status_of
+from spangate_gate.present.store_status import status_of
 
 TOKENS = {role: f"{role}-token-for-tests" for role in ("ingest", "read", "label", "admin")}
 HUMAN = {"source": pb.LABEL_SOURCE_HUMAN, "author": "a reviewer"}

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from spangate_core.calls import Request
 from spangate_core.config import Model, Provider
+from spangate_core.records.calls import Request
 from spangate_gate.providers.endpoint import Endpoint
 from tests.support.request_rules import check
 from tests.support.targets import ASKED

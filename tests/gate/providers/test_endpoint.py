@@ -5,9 +5,9 @@ import asyncio
 import orjson
 import pytest
 
-from spangate_core.calls import Request
 from spangate_core.config import Model
-from spangate_gate.held import Stopping
+from spangate_core.records.calls import Request
+from spangate_gate.holds import Stopping
 from tests.support.clock import START
 from tests.support.targets import ASKED
 

@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from spangate_core.calls import Request
+from spangate_core.records.calls import Request
 from spangate_gate.providers import APIS
 from spangate_gate.providers.api import Blame, Fault
 from tests.support.provider import Raw, error

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from spangate_core.calls import Request
+from spangate_core.records.calls import Request
 from spangate_gate.providers.api import Blame
 from tests.support.programs import llama_server
 from tests.support.targets import says

@@ -2,7 +2,7 @@
 
 import pytest
 
-from spangate_core.calls import Request, Usage
+from spangate_core.records.calls import Request, Usage
 from spangate_gate.providers import APIS
 from tests.support.provider import Raw, completion
 from tests.support.targets import ASKED, call, calls, says, tool

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from spangate_core.calls import Usage
+from spangate_core.records.calls import Usage
 from spangate_gate.providers import APIS, reading
 from spangate_gate.providers import endpoint as endpoints
 from spangate_gate.providers.api import Blame, Fault, Prepared, Reply
@@ -141,7 +141,7 @@ async def test_a_server_that_falls_silent(ask, provider, monkeypatch, api, finis
 
 
 def test_the_first_token_is_the_first_with_content(clock):
-    read = reading.Reading(APIS["openai"], PREPARED, clock)
+    read = reading.ReplyReader(APIS["openai"], PREPARED, clock)
     for event in events("openai"):
         clock.advance(1)
         read.feed(framed(event))
@@ -150,7 +150,7 @@ def test_the_first_token_is_the_first_with_content(clock):
 
 @pytest.mark.parametrize(("gap", "reasoning", "seconds"), [(1, 0, 3), (1, 2, 1), (0, 0, None)])
 def test_only_the_tokens_that_are_counted_are_timed(clock, gap, reasoning, seconds):
-    read = reading.Reading(APIS["openai"], PREPARED, clock)
+    read = reading.ReplyReader(APIS["openai"], PREPARED, clock)
     for event in [delta(reasoning="hm")] * 2 + [delta(content="a")] * 2:
         clock.advance(gap)
         read.feed(framed(event))
@@ -191,7 +191,7 @@ def test_no_shape_of_reply_raises(clock, api, junk):
     for stream in spoiled(events(api, "a", tool_calls=[call("1")]), junk):
         bodies.append("".join(f"data: {json.dumps(each)}\n\n" for each in stream).encode())
     for body in bodies:
-        read = reading.Reading(APIS[api], PREPARED, clock)
+        read = reading.ReplyReader(APIS[api], PREPARED, clock)
         read.feed(body)
         assert isinstance(read.outcome({}), Reply | Fault)
 

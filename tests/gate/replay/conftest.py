@@ -3,14 +3,14 @@ import contextlib
 
 import pytest
 
-from spangate_core.calls import Request
-from spangate_core.cases import Partition
+from spangate_core.records.calls import Request
+from spangate_core.records.cases import Partition
 from spangate_core.redact import Redactor
-from spangate_core.store import ledger
-from spangate_core.store.ledger import Account, Balance, Window
-from spangate_gate.experiment import ACCOUNT, Experiment
+from spangate_core.store.spend import ledger
+from spangate_core.store.spend.ledger import Account, Balance, Window
+from spangate_gate.explore.experiment import ACCOUNT, Experiment
+from spangate_gate.explore.trials import Trials
 from spangate_gate.replay.replayer import Replayer
-from spangate_gate.trials import Trials
 from tests.support.databases import database  # noqa: F401
 
 

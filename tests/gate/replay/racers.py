@@ -13,12 +13,12 @@ import sys
 import time
 from pathlib import Path
 
-from spangate_core.calls import Request
 from spangate_core.config import load_config
+from spangate_core.records.calls import Request
 from spangate_core.redact import Redactor
 from spangate_core.store import open_store
-from spangate_core.store.ledger import Account
-from spangate_gate.held import Held, Lack
+from spangate_core.store.spend.ledger import Account
+from spangate_gate.holds import Held, Lack
 from spangate_gate.replay.replayer import Replayer
 
 PROCESSES = 8

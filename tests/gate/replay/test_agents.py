@@ -6,7 +6,7 @@ from collections import defaultdict
 import pytest
 
 from spangate_collector.forget.erase import Erasure
-from spangate_collector.forget.subject import Subject
+from spangate_collector.forget.subject import Forgettable
 from spangate_collector.pipeline import Pipeline
 from tests.collector.dialects.test_captures import CAPTURES, requests_of
 from tests.support.provider import completion
@@ -190,7 +190,7 @@ async def test_forgetting_a_run_reaches_the_answer_of_every_turn(
     # Its second request is none that was recorded.
     scripts["small-1"] = [[POLL], [FIND, POLL], "yes"]
     await tried()
-    erased = await Erasure(Subject(["run-a"], is_conversation=True), store, clock).run()
+    erased = await Erasure(Forgettable(["run-a"], is_conversation=True), store, clock).run()
     assert erased["cached_answers"] == 3
     assert ((await tried()).compared, len(provider.requests)) == (1, 6)
 

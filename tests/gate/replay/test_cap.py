@@ -16,8 +16,9 @@ from sqlalchemy import func, select
 
 from spangate_core.clock import DAY
 from spangate_core.errors import StoreError
-from spangate_core.store import ledger, open_store, schema
-from spangate_gate.held import Held
+from spangate_core.store import open_store, schema
+from spangate_core.store.spend import ledger
+from spangate_gate.holds import Held
 from tests.gate.replay.asking import FREE, USUAL, WORST, until
 from tests.support.databases import ON_BOTH
 from tests.support.provider import Raw, completion, error, question

@@ -7,9 +7,9 @@ import pytest
 from sqlalchemy import update
 
 from spangate_collector.forget.erase import Erasure
-from spangate_collector.forget.subject import Subject
+from spangate_collector.forget.subject import Forgettable
 from spangate_core.store import Lane, schema
-from spangate_gate.held import Held
+from spangate_gate.holds import Held
 from tests.gate.replay.asking import WORST, until
 from tests.support.provider import Raw, completion, error, question
 from tests.support.spangate import PATIENCE
@@ -105,7 +105,7 @@ async def test_an_answer_on_its_way_during_an_erasure_is_not_kept(
     provider.answer = lambda _: go.wait(PATIENCE) and "her address"
     running = asyncio.create_task((await experiment("small")).run())
     await until(lambda: provider.requests)
-    await Erasure(Subject(["Zoë Adler"], is_conversation=False), store, clock).run()
+    await Erasure(Forgettable(["Zoë Adler"], is_conversation=False), store, clock).run()
     go.set()
     await running
     assert "her address" not in await stored_text()

@@ -11,7 +11,7 @@ from spangate.commands import spend
 from spangate_core.clock import DAY
 from spangate_core.errors import SpangateError
 from spangate_core.store import schema
-from spangate_gate.held import Held
+from spangate_gate.holds import Held
 from tests.gate.replay.asking import FREE, USUAL, WORST
 from tests.support.databases import ON_BOTH
 from tests.support.provider import Stream, completion, question

@@ -2,8 +2,8 @@
 
 import pytest
 
-from spangate_core.calls import Request
 from spangate_core.errors import ConfigError
+from spangate_core.records.calls import Request
 
 ASKED = [{"role": "user", "content": "q"}]
 RECORDED = [{"role": "system", "content": "Be kind."}, {"role": "system", "content": "Be slow."}]

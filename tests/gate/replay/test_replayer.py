@@ -7,9 +7,9 @@ import time
 
 import pytest
 
-from spangate_core.calls import Request
+from spangate_core.records.calls import Request
 from spangate_core.store import open_store
-from spangate_gate.held import Held
+from spangate_gate.holds import Held
 from spangate_gate.replay.replayer import Failed
 from tests.gate.replay.asking import USUAL, WORST, until
 from tests.support.databases import ON_BOTH

@@ -3,11 +3,13 @@
 import pytest
 
 from spangate_core.clock import DAY, HOUR
-from spangate_core.store import Lane, gates, ledger
-from spangate_core.store.gates import GateRecord
-from spangate_core.store.ledger import Account, Wish
+from spangate_core.store import Lane
+from spangate_core.store.gates import gates
+from spangate_core.store.gates.gates import GateRecord
+from spangate_core.store.spend import ledger
+from spangate_core.store.spend.ledger import Account, Wish
+from spangate_gate.gates.budget_shares import share_of
 from spangate_gate.replay.limits import NEVER_FITS
-from spangate_gate.shares import share_of
 
 RULE = {"task": "support", "candidate": "small", "reference": "big"}
 DOLLAR = 10**9

@@ -6,11 +6,12 @@ import shutil
 import pytest
 from starlette.responses import HTMLResponse
 
-from spangate_core.cases import Provenance
 from spangate_core.config import Address
-from spangate_core.serving import serve_http
-from spangate_core.store import audit, cases
-from spangate_gate.judge.sheet import sheet_of
+from spangate_core.net.serving import serve_http
+from spangate_core.records.cases import Provenance
+from spangate_core.store.cases import cases
+from spangate_core.store.engine import audit
+from spangate_gate.explore.calibrate.sheet import sheet_of
 from tests.support.pages import GETS, MARKUP, SEALED, TOKENS, WITH_TOKENS
 
 pytestmark = pytest.mark.real

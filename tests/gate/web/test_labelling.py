@@ -5,10 +5,12 @@ import re
 
 import pytest
 
-from spangate_core.calibrations import Measurement
-from spangate_core.cases import Provenance
-from spangate_core.store import Lane, calibrations, cases, labels
-from spangate_gate.judge.sheet import sheet_of
+from spangate_core.records.calibrations import Measurement
+from spangate_core.records.cases import Provenance
+from spangate_core.store import Lane
+from spangate_core.store.cases import cases, labels
+from spangate_core.store.explore import calibrations
+from spangate_gate.explore.calibrate.sheet import sheet_of
 from tests.support.databases import ON_BOTH
 from tests.support.pages import WITH_TOKENS, bearer, field, words
 

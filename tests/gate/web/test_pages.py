@@ -7,9 +7,10 @@ import orjson
 import pytest
 
 from spangate_core.errors import StoreError
-from spangate_core.store import Lane, cases, schema
-from spangate_gate.abtest import reading
-from spangate_gate.status import Difference
+from spangate_core.store import Lane, schema
+from spangate_core.store.cases import cases
+from spangate_gate.explore.abtest import reading
+from spangate_gate.gates.status import Difference
 from spangate_gate.web.memo import Memo, NotReady
 from spangate_gate.web.spelling import FILTERS
 from spangate_gate.web.views import cases as case_views

@@ -6,7 +6,10 @@ import pytest
 from sqlalchemy import select
 
 from spangate_core.errors import StoreError
-from spangate_core.store import Lane, audit, calls, cases, erasure, schema
+from spangate_core.store import Lane, schema
+from spangate_core.store.cases import calls, cases
+from spangate_core.store.engine import audit
+from spangate_core.store.upkeep import erasure
 from tests.support.databases import ON_BOTH
 from tests.support.pages import AT_ONCE, field, words
 from tests.support.provider import error, question

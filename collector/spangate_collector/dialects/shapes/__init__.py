@@ -16,8 +16,8 @@ from spangate_collector.dialects.shapes import (
     responses,
     semconv,
 )
-from spangate_collector.dialects.shapes.pieces import Answer, Gap, Part, Turn
-from spangate_core.calls import JsonObject
+from spangate_collector.dialects.shapes.pieces import Gap, Part, RecordedAnswer, RecordedTurn
+from spangate_core.records.calls import JsonObject
 
 _T = TypeVar("_T")
 
@@ -35,11 +35,11 @@ _PARTS = (
 _TEXT_TYPES = "text", "input_text", "output_text"
 
 
-def turn_of(message: Any) -> Turn | None:
+def turn_of(message: Any) -> RecordedTurn | None:
     return _first(_TURNS, message)
 
 
-def answer_of(body: Any) -> Answer | None:
+def answer_of(body: Any) -> RecordedAnswer | None:
     return _first(_ANSWERS, body)
 
 

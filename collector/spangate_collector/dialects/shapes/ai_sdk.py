@@ -1,8 +1,8 @@
 """The message parts of Vercel's AI SDK. Up to version 4 they had ``args`` and ``result``."""
 
-from spangate_collector.dialects.shapes.pieces import Gap, Part, ToolCall, ToolResult
+from spangate_collector.dialects.shapes.pieces import Gap, Part, RecordedToolCall, ToolResult
 from spangate_collector.dialects.shapes.values import first
-from spangate_core.calls import JsonObject
+from spangate_core.records.calls import JsonObject
 
 
 def part(block: JsonObject) -> Part | None:
@@ -11,7 +11,9 @@ def part(block: JsonObject) -> Part | None:
     if block.get("providerExecuted"):
         return Gap.MEDIA
     if block.get("type") != "tool-result":
-        return ToolCall(block["toolCallId"], block.get("toolName"), first(block, "input", "args"))
+        return RecordedToolCall(
+            block["toolCallId"], block.get("toolName"), first(block, "input", "args")
+        )
     match block:
         case {"output": {"type": str(), "value": value}}:
             return ToolResult(block["toolCallId"], value)

@@ -2,16 +2,23 @@
 
 from typing import Any
 
-from spangate_collector.dialects.shapes.pieces import Answer, Gap, Part, ToolCall, ToolResult, Turn
+from spangate_collector.dialects.shapes.pieces import (
+    Gap,
+    Part,
+    RecordedAnswer,
+    RecordedToolCall,
+    RecordedTurn,
+    ToolResult,
+)
 from spangate_collector.dialects.shapes.values import as_object, first
-from spangate_core.calls import JsonObject
+from spangate_core.records.calls import JsonObject
 
 _BRANCHES = "items", "anyOf", "any_of"
 
 
-def turn(content: JsonObject) -> Turn | None:
+def turn(content: JsonObject) -> RecordedTurn | None:
     if "parts" in content and content.get("role") is None:
-        return Turn("user", content["parts"])
+        return RecordedTurn("user", content["parts"])
     return None
 
 
@@ -19,7 +26,7 @@ def part(block: JsonObject) -> Part | None:
     if "type" in block:
         return None
     if call := as_object(first(block, "function_call", "functionCall")):
-        return ToolCall(call.get("id"), call.get("name"), call.get("args") or {})
+        return RecordedToolCall(call.get("id"), call.get("name"), call.get("args") or {})
     if result := as_object(first(block, "function_response", "functionResponse")):
         return ToolResult(result.get("id"), result.get("response"), result.get("name"))
     if isinstance(text := block.get("text"), str):
@@ -29,7 +36,7 @@ def part(block: JsonObject) -> Part | None:
     return None
 
 
-def answer(body: JsonObject) -> Answer | None:
+def answer(body: JsonObject) -> RecordedAnswer | None:
     match body:
         case {"candidates": [{"content": dict()} as candidate, *_]}:
             pass
@@ -37,7 +44,7 @@ def answer(body: JsonObject) -> Answer | None:
             candidate = body
         case _:
             return None
-    return Answer(
+    return RecordedAnswer(
         [candidate["content"] | {"role": "assistant"}],
         first(candidate, "finish_reason", "finishReason"),
         first(body, "response_id", "responseId"),

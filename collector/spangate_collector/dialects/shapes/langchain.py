@@ -3,16 +3,16 @@
 from typing import Any
 
 from spangate_collector.dialects.shapes import openai_chat
-from spangate_collector.dialects.shapes.pieces import Answer, Gap, Turn
+from spangate_collector.dialects.shapes.pieces import Gap, RecordedAnswer, RecordedTurn
 from spangate_collector.dialects.shapes.values import as_list, as_object, first
-from spangate_core.calls import JsonObject
+from spangate_core.records.calls import JsonObject
 
 _KINDS = {"system", "human", "ai", "tool", "function", "chat"}
 # These blocks repeat what a message also has in ``tool_calls``.
 _CALL_BLOCKS = "tool_use", "tool_call", "function_call"
 
 
-def turn(message: JsonObject) -> Turn | None:
+def turn(message: JsonObject) -> RecordedTurn | None:
     kind, fields = _unwrap(message)
     if kind not in _KINDS or "role" in message:
         return None
@@ -22,10 +22,10 @@ def turn(message: JsonObject) -> Turn | None:
     if fields.get("invalid_tool_calls"):
         calls.append(Gap.LOST)
     role = str(fields.get("role")) if kind == "chat" else kind
-    return Turn(role, content, calls, fields.get("name"), fields.get("tool_call_id"))
+    return RecordedTurn(role, content, calls, fields.get("name"), fields.get("tool_call_id"))
 
 
-def answer(body: JsonObject) -> Answer | None:
+def answer(body: JsonObject) -> RecordedAnswer | None:
     match body:
         case {"generations": [[dict(generation), *_], *_]}:
             message = as_object(generation.get("message"))
@@ -34,7 +34,7 @@ def answer(body: JsonObject) -> Answer | None:
     fields = _unwrap(message)[1]
     about = as_object(body.get("llm_output")) | as_object(generation.get("generation_info"))
     about |= as_object(fields.get("response_metadata"))
-    return Answer(
+    return RecordedAnswer(
         [message or {"role": "assistant", "content": generation.get("text")}],
         first(about, "finish_reason", "stop_reason"),
         about.get("id"),

@@ -2,17 +2,25 @@
 
 from typing import Any
 
-from spangate_collector.dialects.shapes.pieces import Answer, Gap, Part, ToolCall, Turn
+from spangate_collector.dialects.shapes.pieces import (
+    Gap,
+    Part,
+    RecordedAnswer,
+    RecordedToolCall,
+    RecordedTurn,
+)
 from spangate_collector.dialects.shapes.values import as_list, as_object, first
-from spangate_core.calls import JsonObject
+from spangate_core.records.calls import JsonObject
 
 
-def turn(message: JsonObject) -> Turn | None:
+def turn(message: JsonObject) -> RecordedTurn | None:
     """Also reads ``parts`` in place of ``content``, since some libraries mix the two shapes."""
     if not isinstance(role := message.get("role"), str):
         return None
     content = first(message, "parts", "content")
-    return Turn(role, content, calls_of(message), message.get("name"), message.get("tool_call_id"))
+    return RecordedTurn(
+        role, content, calls_of(message), message.get("name"), message.get("tool_call_id")
+    )
 
 
 def calls_of(message: JsonObject) -> list[Part]:
@@ -31,7 +39,7 @@ def _call(recorded: Any) -> Part:
     if call.get("type") == "custom":
         return Gap.MEDIA
     function = as_object(call.get("function")) or call
-    return ToolCall(
+    return RecordedToolCall(
         first(call, "id", "toolCallId"),
         first(function, "name", "toolName"),
         first(function, "arguments", "args", "input"),
@@ -47,11 +55,11 @@ def part(block: JsonObject) -> Part | None:
     return None
 
 
-def answer(body: JsonObject) -> Answer | None:
+def answer(body: JsonObject) -> RecordedAnswer | None:
     match body:
         case {"choices": [dict(choice), *_]}:
             message = as_object(choice.get("message")) or {"content": choice.get("text")}
-            return Answer(
+            return RecordedAnswer(
                 [message | {"role": "assistant"}],
                 choice.get("finish_reason"),
                 body.get("id"),
@@ -59,5 +67,5 @@ def answer(body: JsonObject) -> Answer | None:
                 body.get("usage"),
             )
         case {"message": {"role": "assistant"} as message}:
-            return Answer([message], body.get("finish_reason"), usage=body.get("usage"))
+            return RecordedAnswer([message], body.get("finish_reason"), usage=body.get("usage"))
     return None

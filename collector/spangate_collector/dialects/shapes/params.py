@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 from spangate_collector.dialects.shapes.values import Spellings, as_list, as_object, first, parsed
-from spangate_core.calls import JsonObject, token_count
+from spangate_core.records.calls import JsonObject, token_count
 
 _NUMBERS = {
     "temperature": ("temperature",),

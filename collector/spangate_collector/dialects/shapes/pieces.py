@@ -6,7 +6,7 @@ from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
-class ToolCall:
+class RecordedToolCall:
     id: Any
     name: Any
     #: ``None`` if they were not recorded.
@@ -29,11 +29,11 @@ class Gap(Enum):
     LOST = auto()
 
 
-Part = str | ToolCall | ToolResult | Gap
+Part = str | RecordedToolCall | ToolResult | Gap
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class RecordedTurn:
     role: str
     #: Text, or blocks in any shape.
     content: Any = None
@@ -44,7 +44,7 @@ class Turn:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class RecordedAnswer:
     """A provider's response, unwrapped."""
 
     #: The messages or items, in any shape, that together make the first choice.

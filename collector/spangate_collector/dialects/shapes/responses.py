@@ -1,25 +1,33 @@
 """OpenAI's Responses API, in which tool calls, their results and reasoning are items."""
 
-from spangate_collector.dialects.shapes.pieces import Answer, Gap, Part, ToolCall, Turn
+from spangate_collector.dialects.shapes.pieces import (
+    Gap,
+    Part,
+    RecordedAnswer,
+    RecordedToolCall,
+    RecordedTurn,
+)
 from spangate_collector.dialects.shapes.values import as_object, first
-from spangate_core.calls import JsonObject
+from spangate_core.records.calls import JsonObject
 
 
-def turn(item: JsonObject) -> Turn | None:
+def turn(item: JsonObject) -> RecordedTurn | None:
     if "role" in item:
         return None
     match item.get("type"):
         case "function_call":
-            call = ToolCall(first(item, "call_id", "id"), item.get("name"), item.get("arguments"))
-            return Turn("assistant", calls=[call])
+            call = RecordedToolCall(
+                first(item, "call_id", "id"), item.get("name"), item.get("arguments")
+            )
+            return RecordedTurn("assistant", calls=[call])
         case "function_call_output":
-            return Turn("tool", item.get("output"), answers=item.get("call_id"))
+            return RecordedTurn("tool", item.get("output"), answers=item.get("call_id"))
         case "reasoning":
-            return Turn("assistant", calls=[Gap.NEEDLESS])
+            return RecordedTurn("assistant", calls=[Gap.NEEDLESS])
         case "item_reference" | "compaction":
-            return Turn("assistant", calls=[Gap.LOST])
+            return RecordedTurn("assistant", calls=[Gap.LOST])
         case str(kind) if kind.endswith(("_call", "_call_output")) and kind != "tool_call":
-            return Turn("assistant", calls=[Gap.MEDIA])  # A tool that the provider ran.
+            return RecordedTurn("assistant", calls=[Gap.MEDIA])  # A tool that the provider ran.
     return None
 
 
@@ -30,11 +38,13 @@ def part(block: JsonObject) -> Part | None:
     return None
 
 
-def answer(body: JsonObject) -> Answer | None:
+def answer(body: JsonObject) -> RecordedAnswer | None:
     if not is_response(body):
         return None
     finish = as_object(body.get("incomplete_details")).get("reason") or body.get("status")
-    return Answer(body["output"], finish, body.get("id"), body.get("model"), body.get("usage"))
+    return RecordedAnswer(
+        body["output"], finish, body.get("id"), body.get("model"), body.get("usage")
+    )
 
 
 def is_response(body: JsonObject) -> bool:

@@ -1,8 +1,8 @@
 """The message parts of OpenTelemetry's GenAI conventions."""
 
-from spangate_collector.dialects.shapes.pieces import Gap, Part, ToolCall, ToolResult
+from spangate_collector.dialects.shapes.pieces import Gap, Part, RecordedToolCall, ToolResult
 from spangate_collector.dialects.shapes.values import first
-from spangate_core.calls import JsonObject
+from spangate_core.records.calls import JsonObject
 
 
 def part(block: JsonObject) -> Part | None:
@@ -15,7 +15,7 @@ def part(block: JsonObject) -> Part | None:
             return "".join(map(str, texts)) if whole else Gap.LOST
         case {"type": "tool_call"}:
             arguments = first(block, "arguments", "args") or {}
-            return ToolCall(block.get("id"), block.get("name"), arguments)
+            return RecordedToolCall(block.get("id"), block.get("name"), arguments)
         case {"type": "tool_call_response"}:
             result = first(block, "response", "result")
             return ToolResult(block.get("id"), result, block.get("name"))

@@ -5,7 +5,7 @@ from typing import Any
 from spangate_collector.dialects.shapes import gemini
 from spangate_collector.dialects.shapes.pieces import Gap
 from spangate_collector.dialects.shapes.values import as_list, as_object, first, parsed
-from spangate_core.calls import JsonObject
+from spangate_core.records.calls import JsonObject
 
 _SCHEMAS = "parameters", "input_schema", "inputSchema", "parameters_json_schema"
 _DECLARATIONS = "function_declarations", "functionDeclarations"

@@ -4,9 +4,15 @@ from collections import Counter, defaultdict, deque
 from typing import Any
 
 from spangate_collector.dialects.shapes import part_of, turn_of
-from spangate_collector.dialects.shapes.pieces import Gap, Part, ToolCall, ToolResult, Turn
+from spangate_collector.dialects.shapes.pieces import (
+    Gap,
+    Part,
+    RecordedToolCall,
+    RecordedTurn,
+    ToolResult,
+)
 from spangate_collector.dialects.shapes.values import as_name, as_text
-from spangate_core.calls import JsonObject, Message
+from spangate_core.records.calls import JsonObject, Message
 
 _ROLES = {role: role for role in ("system", "developer", "user", "assistant", "tool")} | {
     "human": "user",
@@ -41,7 +47,7 @@ class Transcript:
                 self.lost = True
                 if not isinstance(message, dict) or message.get("content") is None:
                     continue
-                turn = Turn("user", message["content"])
+                turn = RecordedTurn("user", message["content"])
             self._add(turn)
 
     def _add_plain(self, message: Any) -> bool:
@@ -57,7 +63,7 @@ class Transcript:
         self.messages.append({"role": role, "content": text})
         return True
 
-    def _add(self, turn: Turn) -> None:
+    def _add(self, turn: RecordedTurn) -> None:
         """Add one message, after a message of its own for each tool result in it."""
         role = _ROLES.get(turn.role.lower())
         parts = _parts(turn.content) + turn.calls
@@ -66,7 +72,7 @@ class Transcript:
         self.lost |= role is None or not parts
         texts, calls = self._texts(parts), []
         for part in parts:
-            if isinstance(part, ToolCall):
+            if isinstance(part, RecordedToolCall):
                 calls.append(self._call(part))
             elif isinstance(part, ToolResult):
                 self._result(part)
@@ -92,7 +98,7 @@ class Transcript:
             self.messages[-1]["name"] = name
         self._unanswered.add(calls)
 
-    def _call(self, call: ToolCall) -> JsonObject:
+    def _call(self, call: RecordedToolCall) -> JsonObject:
         self._calls += 1
         self.lost |= not isinstance(call.name, str) or call.arguments is None
         [arguments] = self._texts([as_text(call.arguments or {})])

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from spangate_collector.dialects.shapes.values import Spellings, as_object
-from spangate_core.calls import JsonObject, Usage, token_count
+from spangate_core.records.calls import JsonObject, Usage, token_count
 
 _INPUT = "input_tokens", "prompt_tokens", "inputTokens", "promptTokens", "prompt", "input", "tokens"
 _OUTPUT = (

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from spangate_core.calls import JsonObject
+from spangate_core.records.calls import JsonObject
 
 #: Stands for JSON that does not parse, as when a length limit cut it.
 BROKEN = object()

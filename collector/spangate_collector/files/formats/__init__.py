@@ -7,7 +7,7 @@ from spangate_collector.files.formats import calls, compound, jaeger, langfuse, 
 from spangate_collector.files.telemetry import Telemetry
 
 
-class Format(Protocol):
+class FileFormat(Protocol):
     def recognises(self, record: Fields) -> bool:
         """By the names of its fields alone, so that it also knows a CSV header."""
 
@@ -16,7 +16,7 @@ class Format(Protocol):
 
 
 #: Asked in this order.
-FORMATS: dict[str, Format] = {
+FORMATS: dict[str, FileFormat] = {
     "otlp": otlp,
     "jaeger": jaeger,
     "calls": calls,

@@ -3,7 +3,7 @@
 from spangate_collector.files.fields import Fields
 from spangate_collector.files.formats import plain
 from spangate_collector.files.telemetry import Telemetry
-from spangate_core.cases import Partition
+from spangate_core.records.cases import Partition
 
 
 def recognises(record: Fields) -> bool:

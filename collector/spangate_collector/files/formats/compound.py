@@ -5,7 +5,7 @@ from typing import Any
 
 from spangate_collector.files.fields import Fields
 from spangate_collector.files.formats import plain
-from spangate_collector.files.record import Unusable
+from spangate_collector.files.record import BadRecord
 from spangate_collector.files.telemetry import Telemetry
 
 _SOURCES = {"human": "human", "judge": "model"}
@@ -21,7 +21,7 @@ def recognises(record: Fields) -> bool:
 
 def convert(record: Fields, out: Telemetry) -> None:
     if record.count("schema_version") not in (None, 1):
-        raise Unusable('"schema_version" is not 1, the only one that this release reads.')
+        raise BadRecord('"schema_version" is not 1, the only one that this release reads.')
     trace, outcome = record.required_id("trace_id"), record.child("outcome")
     # On every step, so that none can lose its permissions with a bad parent.
     shared = {
@@ -40,7 +40,7 @@ def convert(record: Fields, out: Telemetry) -> None:
         if step.text("type") == "model_call"
     ]
     if not steps:
-        raise Unusable('no step has the type "model_call".')
+        raise BadRecord('no step has the type "model_call".')
     names = {number: step.id("step_id") or f"#{number}" for number, step in steps}
     if (focal := record.id("focal_step_id")) not in names.values():
         focal = names[steps[-1][0]]
@@ -92,7 +92,7 @@ def _feedback(item: Fields) -> dict[str, Any]:
     match kind:
         case "thumbs":
             if (correct := _THUMBS.get((item.text("value") or "").lower())) is None:
-                raise Unusable("the thumb is neither up nor down.")
+                raise BadRecord("the thumb is neither up nor down.")
             return common | {"correct": correct, "value": float(correct)}
         case "rating":
             return common | {"value": item.number("value")}
@@ -100,11 +100,11 @@ def _feedback(item: Fields) -> dict[str, Any]:
             return common | {"expected": plain.expected_of(item.content("value"))}
         case "comment":
             return common | {"explanation": item.text("value")}
-    raise Unusable('"kind" is not thumbs, rating, correction or comment.')
+    raise BadRecord('"kind" is not thumbs, rating, correction or comment.')
 
 
 def _score(item: Fields) -> dict[str, Any]:
     common = {"name": item.required_id("name"), "source": _SOURCES.get(item.text("source") or "")}
-    with contextlib.suppress(Unusable):
+    with contextlib.suppress(BadRecord):
         return common | {"value": item.number("value")}
     return common | {"label": item.text("value")}

@@ -3,7 +3,7 @@
 from typing import Any
 
 from spangate_collector.files.fields import Fields
-from spangate_collector.files.record import Unusable
+from spangate_collector.files.record import BadRecord
 from spangate_collector.files.telemetry import Telemetry, put, whole
 
 _MICROSECOND = 1000
@@ -15,7 +15,7 @@ def recognises(record: Fields) -> bool:
 
 def convert(record: Fields, out: Telemetry) -> None:
     if not record.has("spans"):
-        raise Unusable('"spans" is missing.')
+        raise BadRecord('"spans" is missing.')
     processes = record.object("processes")
     for number, raw in enumerate(record.array("spans"), start=1):
         with out.part(f"span {number}"):

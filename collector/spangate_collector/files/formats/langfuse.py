@@ -9,7 +9,7 @@ from typing import Any
 
 from spangate_collector.files import spellings
 from spangate_collector.files.fields import Fields, decoded
-from spangate_collector.files.record import Unusable, fold
+from spangate_collector.files.record import BadRecord, fold
 from spangate_collector.files.scores import names_feedback
 from spangate_collector.files.telemetry import Telemetry
 
@@ -97,7 +97,7 @@ def _observation(row: Fields, out: Telemetry) -> None:
     kind, level = (row.text("type") or "").lower(), (row.text("level") or "").upper()
     # A type that is new to us does no harm on a row that names no model.
     if kind not in (*_CALLS, *_STEPS) and (not kind or row.get("model", "providedModelName")):
-        raise Unusable('"type" is missing or unknown. That of a model call is GENERATION.')
+        raise BadRecord('"type" is missing or unknown. That of a model call is GENERATION.')
     start = row.time("startTime")
     own: dict[str, Any] = {
         "type": kind,
@@ -218,7 +218,7 @@ def _score(row: Fields, out: Telemetry) -> None:
     if trace is None:
         if about or row.get("sessionId", "datasetRunId"):
             return  # Of a session or a data set, and so of no one call.
-        raise Unusable('the score has no "traceId". From the API, ask for fields=subject.')
+        raise BadRecord('the score has no "traceId". From the API, ask for fields=subject.')
     kind = (row.text("dataType") or "").upper()
     result: dict[str, Any]
     if kind == "CORRECTION":
@@ -244,7 +244,7 @@ def _score(row: Fields, out: Telemetry) -> None:
 
 
 def _truth(row: Fields) -> bool | None:
-    with contextlib.suppress(Unusable):
+    with contextlib.suppress(BadRecord):
         return row.flag("value")
     return bool(row.number("value"))
 

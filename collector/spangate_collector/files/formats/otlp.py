@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 
 from spangate_collector.files.bounds import decode_without, faults_in
 from spangate_collector.files.fields import Fields
-from spangate_collector.files.record import Unusable
+from spangate_collector.files.record import BadRecord
 from spangate_collector.files.telemetry import Telemetry
 from spangate_collector.otlp.bounds import UNREADABLE
 from spangate_collector.otlp.json import decode_json
@@ -30,7 +30,7 @@ def _is_wrapped(record: Fields) -> bool:
 
 def convert(record: Fields, out: Telemetry) -> None:
     if not recognises(record):
-        raise Unusable('it has neither "resourceSpans" nor "resourceLogs".')
+        raise BadRecord('it has neither "resourceSpans" nor "resourceLogs".')
     if _is_wrapped(record):
         record = record.child("result", "trace")
     for signal, names in _GROUPS.items():
@@ -39,7 +39,7 @@ def convert(record: Fields, out: Telemetry) -> None:
             try:
                 out.batches.append(decode_json(signal, json.dumps(request).encode()))
             except Refused as refused:
-                raise Unusable(str(refused)) from None
+                raise BadRecord(str(refused)) from None
 
 
 def _current(signal: Signal, raw: Any) -> dict[str, Any]:
@@ -70,7 +70,7 @@ def convert_protobuf(body: bytes, out: Telemetry) -> None:
                 if signal is not METRICS:
                     out.batches.append(batch)
                 return
-    raise Unusable(over[0] if over else "the message is not an OTLP request.")
+    raise BadRecord(over[0] if over else "the message is not an OTLP request.")
 
 
 _TELLS = {

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from spangate_collector.files.fields import Fields, decoded
-from spangate_collector.files.record import Unusable
+from spangate_collector.files.record import BadRecord
 from spangate_collector.files.telemetry import Telemetry, as_json
 
 #: What a logged request has beside its messages.
@@ -23,7 +23,7 @@ def recognises(record: Fields) -> bool:
 def convert(record: Fields, out: Telemetry) -> None:
     call = call_of(record)
     if not (messages := call["messages"]):
-        raise Unusable('"messages" is missing or empty.')
+        raise BadRecord('"messages" is missing or empty.')
     if not record.has("output") and messages[-1]["role"] == "assistant":
         # As in a fine-tuning file.
         call |= {"messages": messages[:-1], "output": messages[-1]}
@@ -77,7 +77,7 @@ def end_of(record: Fields, start: int) -> int:
 def messages_of(record: Fields, name: str) -> list[Any]:
     messages = record.array(name)
     if not all(isinstance(each, dict) and isinstance(each.get("role"), str) for each in messages):
-        raise Unusable(f'an item of "{name}" is not an object with a "role".')
+        raise BadRecord(f'an item of "{name}" is not an object with a "role".')
     return [each | {"role": each["role"].strip().lower()} for each in messages]
 
 

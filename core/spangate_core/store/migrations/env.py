@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from spangate_core.store.opening import VERSION_TABLE
+from spangate_core.store.engine.opening import VERSION_TABLE
 
 context.configure(connection=context.config.attributes["connection"], version_table=VERSION_TABLE)
 context.run_migrations()

@@ -5,10 +5,10 @@ A change is noted as a fixed phrase, since the notes are shown even for sealed c
 
 from dataclasses import dataclass
 
-from spangate_core.calls import JsonObject, Request
 from spangate_core.config import Model, Provider
 from spangate_core.config.models import LIMIT_FIELDS
-from spangate_gate.providers.adapt.formats import ASK_FOR_JSON, Format, fit_format
+from spangate_core.records.calls import JsonObject, Request
+from spangate_gate.providers.adapt.formats import ASK_FOR_JSON, FittedFormat, fit_format
 from spangate_gate.providers.adapt.history import Turn, fit_history, instruct
 from spangate_gate.providers.adapt.params import fit_params, output_limit
 from spangate_gate.providers.adapt.tools import Tools, fit_choice, fit_tools
@@ -72,9 +72,9 @@ def adapt(request: Request, model: Model, provider: Provider) -> Adapted:
     return Adapted(traits, turns, tools, wanted.enforced, params, limit, changes)
 
 
-def _format(request: Request, stated: JsonObject, traits: Traits) -> Format:
+def _format(request: Request, stated: JsonObject, traits: Traits) -> FittedFormat:
     if "response_format" not in stated:
         return fit_format(request.response_format, traits)
     own = as_object(stated["response_format"])
     # It is stated in chat's terms, which Claude does not take as they are.
-    return Format(own or None) if traits.json_mode else fit_format(own, traits)
+    return FittedFormat(own or None) if traits.json_mode else fit_format(own, traits)

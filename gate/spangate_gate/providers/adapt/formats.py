@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import orjson
 
-from spangate_core.calls import JsonObject
+from spangate_core.records.calls import JsonObject
 from spangate_gate.providers.adapt import schemas
 from spangate_gate.providers.adapt.names import safe_name
 from spangate_gate.providers.adapt.traits import Schemas, Traits
@@ -15,7 +15,7 @@ ASK_FOR_JSON = "Answer with one JSON object and nothing else: no prose, and no c
 _ASK_FOR_SCHEMA = "Answer with JSON that meets this schema and nothing else, with no code fence:\n"
 
 
-class Format(NamedTuple):
+class FittedFormat(NamedTuple):
     """Shared by all requests that have the same format, so never to be changed."""
 
     enforced: JsonObject | None = None
@@ -24,23 +24,23 @@ class Format(NamedTuple):
     changes: tuple[str, ...] = ()
 
 
-def fit_format(recorded: JsonObject | None, traits: Traits) -> Format:
-    return _fitted(orjson.dumps(recorded), traits) if recorded else Format()
+def fit_format(recorded: JsonObject | None, traits: Traits) -> FittedFormat:
+    return _fitted(orjson.dumps(recorded), traits) if recorded else FittedFormat()
 
 
 @functools.lru_cache(maxsize=64)
-def _fitted(text: bytes, traits: Traits) -> Format:
+def _fitted(text: bytes, traits: Traits) -> FittedFormat:
     recorded = orjson.loads(text)
     if recorded.get("type") not in ("json_object", "json_schema"):
-        return Format()
+        return FittedFormat()
     about = as_object(recorded.get("json_schema"))
     if not (original := as_object(about.get("schema"))):
         if traits.json_mode:
-            return Format({"type": "json_object"})
-        return Format(None, ASK_FOR_JSON, ("JSON asked for in the system prompt",))
+            return FittedFormat({"type": "json_object"})
+        return FittedFormat(None, ASK_FOR_JSON, ("JSON asked for in the system prompt",))
     if (schema := _enforceable(original, traits)) is None:
         told = _ASK_FOR_SCHEMA + as_text(original)
-        return Format(None, told, ("response schema asked for in the system prompt",))
+        return FittedFormat(None, told, ("response schema asked for in the system prompt",))
 
     name = as_text(about.get("name")) or "response"
     fitted: JsonObject = {"name": safe_name(name), "schema": schema}
@@ -55,7 +55,7 @@ def _fitted(text: bytes, traits: Traits) -> Format:
         else:
             # Making every property required would change which answers are right.
             changes.append("strict dropped from the response format")
-    return Format({"type": "json_schema", "json_schema": fitted}, None, tuple(changes))
+    return FittedFormat({"type": "json_schema", "json_schema": fitted}, None, tuple(changes))
 
 
 def _enforceable(schema: JsonObject, traits: Traits) -> JsonObject | None:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from spangate_core.calls import JsonObject, Message
+from spangate_core.records.calls import JsonObject, Message
 from spangate_gate.providers.adapt.names import safe_name
 from spangate_gate.providers.adapt.traits import Traits
 from spangate_gate.providers.values import as_object, as_objects, as_text, parse_object

@@ -3,7 +3,7 @@
 import functools
 import re
 
-from spangate_core.digest import digest
+from spangate_core.records.digest import digest
 
 _SAFE = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")

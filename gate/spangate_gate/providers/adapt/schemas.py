@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from spangate_core.calls import JsonObject
+from spangate_core.records.calls import JsonObject
 from spangate_gate.providers.values import as_object, as_objects, as_text
 
 _DEFINITIONS = "$defs", "definitions"

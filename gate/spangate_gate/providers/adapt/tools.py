@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import orjson
 
-from spangate_core.calls import JsonObject
+from spangate_core.records.calls import JsonObject
 from spangate_gate.providers.adapt import schemas
 from spangate_gate.providers.adapt.names import safe_name
 from spangate_gate.providers.adapt.traits import Schemas, Traits

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from urllib.parse import urlsplit
 
-from spangate_core.calls import JsonObject
 from spangate_core.config import Model, Provider
+from spangate_core.records.calls import JsonObject
 from spangate_gate.providers.values import as_object
 
 SAMPLING = frozenset({"temperature", "top_p", "top_k"})

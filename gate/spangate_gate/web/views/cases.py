@@ -7,17 +7,21 @@ from http import HTTPStatus
 
 from pydantic import Field
 
-from spangate_core.calls import Message, Request, text_of
-from spangate_core.cases import Partition, Provenance
 from spangate_core.config import RECORDED, Config
-from spangate_core.money import to_usd
-from spangate_core.store import Connection, browsing, cases, replays, seal
-from spangate_core.store.sql import chunks
+from spangate_core.records.calls import Message, Request, text_of
+from spangate_core.records.cases import Partition, Provenance
+from spangate_core.records.money import to_usd
+from spangate_core.store import Connection
+from spangate_core.store.cases import cases
+from spangate_core.store.engine.sql import chunks
+from spangate_core.store.explore import replays
+from spangate_core.store.gates import seal
+from spangate_core.store.reports import browsing
 from spangate_core.text import one_line
-from spangate_gate.compare.keeping import graders_key, model_key
-from spangate_gate.compare.roles import allowed_models
-from spangate_gate.web.asking import Asked, Digest, Name, OfTask, Page
-from spangate_gate.web.refusal import Refusal
+from spangate_gate.explore.compare.keeping import graders_key, model_key
+from spangate_gate.explore.compare.roles import allowed_models
+from spangate_gate.web.asking import Digest, Name, OfTask, Page, Parameters
+from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.site import Site
 from spangate_gate.web.views.tasks import require_task
 
@@ -76,18 +80,18 @@ class Cases(Page[CaseView]):
     total: int
 
 
-class Search(OfTask):
+class CaseSearch(OfTask):
     q: str = Field(default="", max_length=200, description="Text to find, in any letter case.")
     failed: Name | None = Field(default=None, description="Only where this model lost points.")
     page_size: int = Field(default=25, ge=1, le=200)
     page_token: Digest = ""
 
 
-class OfCase(Asked):
+class OfCase(Parameters):
     id: Digest
 
 
-async def search(site: Site, asked: Search) -> Cases:
+async def search(site: Site, asked: CaseSearch) -> Cases:
     """A task's train and validation cases. One request searches at most 300."""
     found = await site.quick.read(_search, site.config, asked)
     await seal.note_shown(site.store, [each.id for each in found.items])
@@ -100,7 +104,7 @@ async def case(site: Site, asked: OfCase) -> CaseDetail:
     def query(connection: Connection, config: Config) -> CaseDetail:
         entry = cases.entries(connection, [asked.id]).get(asked.id)
         if entry is None or entry.partition not in browsing.OPEN:
-            raise Refusal(HTTPStatus.NOT_FOUND, "There is no such train or validation case.")
+            raise HttpError(HTTPStatus.NOT_FOUND, "There is no such train or validation case.")
         return next(_details(connection, config, entry.task, [entry]))
 
     found = await site.quick.read(query, site.config)
@@ -112,7 +116,7 @@ def models_of(config: Config, task: str) -> list[str]:
     return [*allowed_models(config, task), RECORDED]
 
 
-def _search(connection: Connection, config: Config, asked: Search) -> Cases:
+def _search(connection: Connection, config: Config, asked: CaseSearch) -> Cases:
     counted = require_task(connection, config, asked.task).cases
     wanted = asked.q.strip().casefold()
     reach = SEARCHED_CASES if wanted or asked.failed else asked.page_size

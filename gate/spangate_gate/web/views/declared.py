@@ -2,15 +2,17 @@
 
 from http import HTTPStatus
 
-from spangate_core.calls import JsonObject, model_family
 from spangate_core.config import RECORDED, Config, Gate, Task
 from spangate_core.config.tasks import Judge
 from spangate_core.config.where import Condition
 from spangate_core.errors import ConfigError
-from spangate_core.store import Connection, browsing, epochs, gates
-from spangate_gate.declaration import Declaration
-from spangate_gate.rule import ONE_LOOK, Rule
-from spangate_gate.web.refusal import Refusal
+from spangate_core.records.calls import JsonObject, model_family
+from spangate_core.store import Connection
+from spangate_core.store.gates import epochs, gates
+from spangate_core.store.reports import browsing
+from spangate_gate.decide.rule import ONE_LOOK, Rule
+from spangate_gate.gates.declaration import Declaration
+from spangate_gate.web.refusal import HttpError
 
 _FROM_THE_CONFIG = "candidate", "reference", "assertions", "judge"
 
@@ -27,7 +29,7 @@ def declaration_of(connection: Connection, config: Config, name: str) -> Declara
     if name in config.gates:
         return Declaration.of(config, name)
     if (declared := _looks(connection, config).get(name)) is None:
-        raise Refusal(HTTPStatus.NOT_FOUND, "There is no gate of that name.")
+        raise HttpError(HTTPStatus.NOT_FOUND, "There is no gate of that name.")
     # From the store alone: the look may have been taken in CI, under another config.
     terms, names = declared.terms, declared.names
     rule = Rule.of(terms, names["candidate"], names["reference"])

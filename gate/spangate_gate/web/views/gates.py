@@ -6,21 +6,23 @@ from http import HTTPStatus
 import numpy as np
 from pydantic import Field
 
-from spangate_core.calls import JsonObject
 from spangate_core.config import Config
-from spangate_core.money import to_usd
-from spangate_core.store import Connection, browsing, epochs, history, pairs
-from spangate_core.store.audit import Opening
-from spangate_core.verdicts import Cause, Epoch, Finding, Phase
-from spangate_gate import lifecycle
-from spangate_gate.declaration import Declaration
-from spangate_gate.evidence import Evidence
-from spangate_gate.rule import Rule
-from spangate_gate.stats import sequential
-from spangate_gate.status import GateStatus, gate_status
-from spangate_gate.verify import verify
+from spangate_core.records.calls import JsonObject
+from spangate_core.records.money import to_usd
+from spangate_core.records.verdicts import Cause, Epoch, Finding, Phase
+from spangate_core.store import Connection
+from spangate_core.store.engine.audit import Opening
+from spangate_core.store.gates import epochs, history, pairs
+from spangate_core.store.reports import browsing
+from spangate_gate.decide.evidence import Evidence
+from spangate_gate.decide.rule import Rule
+from spangate_gate.decide.stats import sequential
+from spangate_gate.gates import lifecycle
+from spangate_gate.gates.declaration import Declaration
+from spangate_gate.gates.status import GateStatus, gate_status
+from spangate_gate.gates.verify import verify
 from spangate_gate.web.asking import Name, Named, Page, Paging, page_of
-from spangate_gate.web.refusal import Refusal
+from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.site import Site
 from spangate_gate.web.views.declared import as_configured, declaration_of, gate_names
 
@@ -188,7 +190,7 @@ def epoch_of(connection: Connection, declaration: Declaration, number: int | Non
             e for e in epochs.latest(connection, declaration.digest, None) if e.number == number
         ]
     if not found:
-        raise Refusal(HTTPStatus.NOT_FOUND, "The gate has no such epoch.")
+        raise HttpError(HTTPStatus.NOT_FOUND, "The gate has no such epoch.")
     return found[-1]
 
 

@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 from http import HTTPStatus
 
-from spangate_core.calibrations import Item
-from spangate_core.calls import JsonObject
 from spangate_core.config import Config
 from spangate_core.config.rubrics import rubric_text
-from spangate_core.digest import digest
-from spangate_core.store import Connection, calibrations
-from spangate_gate.judge.sheet import Sheet, sheet_of
-from spangate_gate.judge.trust import first_step
+from spangate_core.records.calibrations import CalibrationItem
+from spangate_core.records.calls import JsonObject
+from spangate_core.records.digest import digest
+from spangate_core.store import Connection
+from spangate_core.store.explore import calibrations
+from spangate_gate.explore.calibrate.sheet import Sheet, sheet_of
+from spangate_gate.grade.judge.trust import first_step
 from spangate_gate.web.asking import Digest, OfTask, Page, Paging, page_of
-from spangate_gate.web.refusal import Refusal
+from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.site import Site
 
 
@@ -33,7 +34,7 @@ class Undoable:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Turn:
+class NextItem:
     progress: Progress
     #: Both are ``None`` when nothing is left for this person.
     item: str | None
@@ -43,7 +44,7 @@ class Turn:
     last: Undoable | None
 
 
-class Place(OfTask):
+class ItemCursor(OfTask):
     #: The item to start from, or to start after.
     at: Digest = ""
     after: Digest = ""
@@ -65,8 +66,8 @@ async def progress(site: Site, asked: Paging) -> Page[Progress]:
     return await site.quick.read(query, site.config)
 
 
-async def turn(site: Site, asked: Place, name: str) -> Turn:
-    def query(connection: Connection, config: Config) -> Turn:
+async def turn(site: Site, asked: ItemCursor, name: str) -> NextItem:
+    def query(connection: Connection, config: Config) -> NextItem:
         sheet = _sheet(connection, config, asked.task)
         # Each person starts somewhere else, so that two at once do not label the same answers.
         start = asked.at or (f"{asked.after}~" if asked.after else digest(name))
@@ -75,7 +76,7 @@ async def turn(site: Site, asked: Place, name: str) -> Turn:
         own = [e for labels in given.values() for e in labels if e.human and e.author == name]
         counted = {row.item.id for row in sheet.rows if row.frozen is not None}
         last = max((e for e in own if e.item not in counted), key=lambda e: e.at, default=None)
-        return Turn(
+        return NextItem(
             progress=_progress(config, asked.task, sheet),
             item=queue[0].item.id if queue else None,
             exhibit=queue[0].item.exhibit if queue else None,
@@ -86,21 +87,23 @@ async def turn(site: Site, asked: Place, name: str) -> Turn:
     return await site.quick.read(query, site.config)
 
 
-async def changeable(site: Site, task: str, item: str) -> Item:
+async def changeable(site: Site, task: str, item: str) -> CalibrationItem:
     sheet = await site.quick.read(_sheet, site.config, task)
     if (row := next((row for row in sheet.rows if row.item.id == item), None)) is None:
-        raise Refusal(HTTPStatus.NOT_FOUND, "That answer is no longer among those to be labelled.")
+        raise HttpError(
+            HTTPStatus.NOT_FOUND, "That answer is no longer among those to be labelled."
+        )
     if row.frozen is not None:
         message = "The judge has been measured on that answer's label, so it stands."
-        raise Refusal(HTTPStatus.CONFLICT, message)
+        raise HttpError(HTTPStatus.CONFLICT, message)
     return row.item
 
 
 def _sheet(connection: Connection, config: Config, task: str) -> Sheet:
     if config.task(task).judge is None:
-        raise Refusal(HTTPStatus.NOT_FOUND, "There is no task of that name with a judge.")
+        raise HttpError(HTTPStatus.NOT_FOUND, "There is no task of that name with a judge.")
     if calibrations.latest(connection, task) is None:
-        raise Refusal(HTTPStatus.NOT_FOUND, f"Nothing is prepared yet. {first_step(task)}")
+        raise HttpError(HTTPStatus.NOT_FOUND, f"Nothing is prepared yet. {first_step(task)}")
     return sheet_of(connection, task)
 
 

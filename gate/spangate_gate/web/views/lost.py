@@ -5,15 +5,18 @@ from http import HTTPStatus
 
 from pydantic import Field
 
-from spangate_core.calls import Message, Request
 from spangate_core.config import RECORDED, Config
-from spangate_core.store import Connection, Lane, audit, completions, epochs, seal
+from spangate_core.records.calls import Message, Request
+from spangate_core.records.verdicts import Epoch, Phase, Scores, Side
+from spangate_core.store import Connection, Lane
+from spangate_core.store.engine import audit
+from spangate_core.store.gates import epochs, seal
+from spangate_core.store.spend import completions
 from spangate_core.text import one_line
-from spangate_core.verdicts import Epoch, Phase, Scores, Side
-from spangate_gate.declaration import Declaration
-from spangate_gate.draw import described
+from spangate_gate.gates.declaration import Declaration
+from spangate_gate.gates.draw import described
 from spangate_gate.web.asking import NEWEST, Named, Page, Paging, page_of
-from spangate_gate.web.refusal import Refusal
+from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.site import Site
 from spangate_gate.web.views.declared import declaration_of
 from spangate_gate.web.views.gates import epoch_of
@@ -50,20 +53,20 @@ class Lost(Page[LostPair]):
     total: int
 
 
-class Opening(Named, Paging):
+class OpeningForm(Named, Paging):
     reason: str = Field(default="", max_length=seal.LONGEST_REASON, description="Is required.")
     by: str = Field(default="", max_length=400, description="Your name, unless a proxy gives it.")
     epoch: int | None = Field(default=None, ge=1, le=NEWEST)
     page_size: int = Field(default=10, ge=1, le=50)
 
 
-async def lost_pairs(visitor: Visitor, asked: Opening) -> Lost:
+async def lost_pairs(visitor: Visitor, asked: OpeningForm) -> Lost:
     """Open the pairs that the candidate lost. It is logged, and later attempts leave them out."""
     site = visitor.site
     if not (reason := await reason_of(site, asked)):
-        raise Refusal(HTTPStatus.BAD_REQUEST, "Say why the seal is opened. Nothing was opened.")
+        raise HttpError(HTTPStatus.BAD_REQUEST, "Say why the seal is opened. Nothing was opened.")
     if not (actor := await visitor.name(asked.by)):
-        raise Refusal(HTTPStatus.BAD_REQUEST, "Give your name for the log. Nothing was opened.")
+        raise HttpError(HTTPStatus.BAD_REQUEST, "Give your name for the log. Nothing was opened.")
     declaration, lost, drawn = await site.quick.read(_read, site.config, asked)
     if drawn:
         now = site.clock()
@@ -81,18 +84,18 @@ async def lost_pairs(visitor: Visitor, asked: Opening) -> Lost:
     return lost
 
 
-async def reason_of(site: Site, asked: Opening) -> str:
+async def reason_of(site: Site, asked: OpeningForm) -> str:
     return one_line(await site.redacted(asked.reason), seal.LONGEST_REASON)
 
 
 def _read(
-    connection: Connection, config: Config, asked: Opening
+    connection: Connection, config: Config, asked: OpeningForm
 ) -> tuple[Declaration, Lost, list[seal.Drawn]]:
     declaration = declaration_of(connection, config, asked.name)
     epoch, gate = epoch_of(connection, declaration, asked.epoch), declaration.gate
     [current] = epochs.latest(connection, declaration.digest)
     if declaration.one_look and None in (epoch.closed_at, current.closed_at):
-        raise Refusal(
+        raise HttpError(
             HTTPStatus.CONFLICT,
             "This look is unfinished, and whether to finish it must not depend on how it is going. "
             "Nothing was opened.",

@@ -7,18 +7,21 @@ from http import HTTPStatus
 
 import orjson
 
-from spangate_core.cases import Partition
 from spangate_core.clock import DAY, day_of
 from spangate_core.config import Config
-from spangate_core.money import to_usd
-from spangate_core.store import Connection, browsing, calls, tallies
-from spangate_core.store.tallies import Labels, Tally
-from spangate_gate.abtest import reading
-from spangate_gate.abtest.result import Result
-from spangate_gate.compare import comparison
-from spangate_gate.compare.comparison import Comparison, NothingToCompare
+from spangate_core.records.cases import Partition
+from spangate_core.records.money import to_usd
+from spangate_core.store import Connection
+from spangate_core.store.cases import calls
+from spangate_core.store.engine import tallies
+from spangate_core.store.engine.tallies import Labels, Tally
+from spangate_core.store.reports import browsing
+from spangate_gate.explore.abtest import reading
+from spangate_gate.explore.abtest.result import AbResult
+from spangate_gate.explore.compare import comparison
+from spangate_gate.explore.compare.comparison import Comparison, NothingToCompare
 from spangate_gate.web.asking import Named, OfTask, Page, Paging, page_of
-from spangate_gate.web.refusal import Refusal
+from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.site import Site
 
 _DAYS = 30
@@ -69,7 +72,7 @@ class AbTestView:
     outcomes: dict[str, int]
     min_outcomes: int
     #: Is ``None`` until it is final, since anything more would be an early read.
-    result: Result | None
+    result: AbResult | None
 
 
 class AbTests(OfTask, Paging):
@@ -109,12 +112,12 @@ async def compared(site: Site, asked: OfTask, *, wait: bool = True) -> Compariso
 
     def query(connection: Connection) -> Comparison:
         try:
-            wanted = comparison.Asked(task=asked.task)
+            wanted = comparison.ComparisonRequest(task=asked.task)
             return replace(
                 comparison.compare(connection, settings.config, wanted, now), evidence={}
             )
         except NothingToCompare as error:
-            raise Refusal(HTTPStatus.NOT_FOUND, str(error)) from None
+            raise HttpError(HTTPStatus.NOT_FOUND, str(error)) from None
 
     await site.quick.read(require_task, settings.config, asked.task)
     return await site.memo.get((settings, asked.task), lambda: site.slow.read(query), wait=wait)
@@ -145,7 +148,7 @@ async def abtests(site: Site, asked: AbTests) -> Page[AbTestView]:
 
 def require_task(connection: Connection, config: Config, name: str) -> TaskView:
     if (found := _tasks(connection, config).get(name)) is None:
-        raise Refusal(HTTPStatus.NOT_FOUND, "There is no task of that name.")
+        raise HttpError(HTTPStatus.NOT_FOUND, "There is no task of that name.")
     return found
 
 

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from spangate_gate.diagnosis import Diagnosis
-from spangate_gate.report import Status, status_of
-from spangate_gate.spending import Item, Spending, spending
-from spangate_gate.web.asking import Asked, Page, Paging, page_of
+from spangate_gate.present.doctor.diagnosis import Diagnosis
+from spangate_gate.present.store_status import Status, status_of
+from spangate_gate.replay.spending import Spending, SpendItem, spending
+from spangate_gate.web.asking import Page, Paging, Parameters, page_of
 from spangate_gate.web.site import Site
 from spangate_gate.web.views.tasks import days_until, tasks
 
 
-class Period(Asked):
+class Period(Parameters):
     days: int = Field(default=30, ge=1, le=366, description="Of the breakdowns, today included.")
 
 
@@ -20,12 +20,12 @@ class Ledger(Period, Paging):
     pass
 
 
-async def status(site: Site, _asked: Asked) -> Status:
+async def status(site: Site, _asked: Parameters) -> Status:
     """As `status --json`."""
     return await site.quick.read(status_of, site.config, site.clock())
 
 
-async def doctor(site: Site, _asked: Asked, *, wait: bool = True) -> Diagnosis:
+async def doctor(site: Site, _asked: Parameters, *, wait: bool = True) -> Diagnosis:
     """As `doctor --json`."""
     settings = site.settings()
     # Or "nothing has arrived" would stand in for a while beside the first calls.
@@ -40,7 +40,7 @@ async def spend(site: Site, asked: Period) -> Spending:
     return replace(await _spending(site, asked), items=[])
 
 
-async def ledger(site: Site, asked: Ledger) -> Page[Item]:
+async def ledger(site: Site, asked: Ledger) -> Page[SpendItem]:
     """What Spangate spent by day, gate, model and purpose, oldest first."""
     return page_of((await _spending(site, asked)).items, asked)
 

@@ -1,0 +1,175 @@
+"""Labels in files: a blind sheet to fill in, and the reading of one. CSV or JSON Lines."""
+
+import csv
+import io
+import json
+from collections.abc import Container, Iterable, Iterator, Mapping
+from pathlib import Path
+
+from spangate_core.config.source import read_text
+from spangate_core.errors import SpangateError
+from spangate_gate.explore.calibrate.exhibits import answer_text, context_of
+from spangate_gate.explore.calibrate.labels import Given
+from spangate_gate.explore.calibrate.sheet import Row
+
+SOURCES = {"human": True, "model": False}
+_LABELS = dict.fromkeys(("pass", "yes", "y", "true", "1", "1.0"), True)
+_LABELS |= dict.fromkeys(("fail", "no", "n", "false", "0", "0.0"), False)
+_READ = "item", "label", "author", "source"
+_COLUMNS = *_READ, "conversation", "expected", "answer"
+# A spreadsheet takes this for a number, and rounds it, unless it starts with a letter.
+ITEM_PREFIX = "item-"
+_MOST_FAULTS, _HEADER_WITHIN = 10, 20
+# Excel breaks the row at a cell of over 32,767 UTF-16 units, and a character can take two.
+_LONGEST_CELL = 16_000
+
+
+def write_sheet(path: Path, rows: list[Row]) -> None:
+    records = [_record(row) for row in rows]
+    try:
+        if _is_json(path):
+            with path.open("x", encoding="utf-8") as file:
+                file.writelines(json.dumps(each, ensure_ascii=False) + "\n" for each in records)
+        else:
+            # Excel reads UTF-8 only after a byte order mark.
+            with path.open("x", encoding="utf-8-sig", newline="") as file:
+                writer = csv.DictWriter(file, _COLUMNS)
+                writer.writeheader()
+                writer.writerows({k: _inert(v) for k, v in each.items()} for each in records)
+    except FileExistsError:
+        raise SpangateError(f"{path} exists, and may hold labels. Name a new file.") from None
+    except OSError as error:
+        raise SpangateError(f"cannot write {path}: {error.strerror}.") from None
+
+
+def read_labels(
+    path: Path, items: Container[str], *, author: str | None, source: str | None
+) -> list[Given]:
+    """Read every label or none. A row with an empty label is not labelled yet."""
+    given: dict[tuple[str, str], Given] = {}
+    faults = []
+    for line, record in _records(path):
+        try:
+            label = _given(record, items, author, source)
+            if label and given.setdefault((label.item, label.author), label) != label:
+                raise ValueError("the same author gave this item another label further up")
+        except ValueError as error:
+            faults.append(f"{path}:{line}: {error}.")
+    if faults:
+        more = [f"And {len(faults) - _MOST_FAULTS:,} more."] * (len(faults) > _MOST_FAULTS)
+        raise SpangateError("\n".join([*faults[:_MOST_FAULTS], *more, "No label was stored."]))
+    if not given:
+        raise SpangateError(f"{path} holds no label. Fill in its label column with pass or fail.")
+    return list(given.values())
+
+
+def _record(row: Row) -> dict[str, str]:
+    exhibit = row.item.exhibit
+    return dict.fromkeys(_COLUMNS, "") | {
+        "item": ITEM_PREFIX + row.item.id,
+        "conversation": "\n\n".join(f"[{who}]\n{text}" for who, text in context_of(exhibit)),
+        "expected": answer_text(exhibit.get("expected_answer", {"text": ""})),
+        "answer": answer_text(exhibit["answer"]),
+    }
+
+
+def _inert(cell: str) -> str:
+    """A spreadsheet would run a cell that looks like a formula."""
+    if (over := len(cell) - _LONGEST_CELL) > 0:
+        half = _LONGEST_CELL // 2
+        cell = (
+            f"{cell[:half]}\n… {over:,} characters more; a .jsonl sheet has them …\n{cell[-half:]}"
+        )
+    text = "".join(c if c.isprintable() or c == "\n" else " " for c in cell)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _is_json(path: Path) -> bool:
+    return path.suffix.lower() in (".jsonl", ".ndjson", ".json")
+
+
+def _records(path: Path) -> Iterator[tuple[int, object]]:
+    """Yield each record with its line, or with its place in a JSON array."""
+    text = _text(path)
+    if not text.lstrip().startswith(("{", "[")):
+        yield from _table(path, text)
+    elif isinstance(whole := _json(text), list):
+        yield from enumerate(whole, start=1)
+    else:
+        lines = enumerate(text.split("\n"), start=1)
+        yield from ((line, _json(content)) for line, content in lines if content.strip())
+
+
+def _text(path: Path) -> str:
+    try:
+        return read_text(path)
+    except SpangateError as error:
+        if not isinstance(error.__context__, UnicodeError):
+            raise
+    # Excel's plain CSV is in the system's code page. Only an author's name can come out wrong.
+    return path.read_text(encoding="cp1252", errors="replace")
+
+
+def _json(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _table(path: Path, text: str) -> Iterator[tuple[int, object]]:
+    csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    lines = text.split("\n")
+    above, delimiter, names = _header(path, lines)
+    body = io.StringIO("\n".join(lines[above:]))
+    reader, line = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True), above
+    try:
+        for cells in reader:
+            if _names(cells) != names:  # Sheets that were joined repeat it.
+                yield line + 1, dict(zip(names, cells, strict=False))
+            line = above + reader.line_num
+    except csv.Error as error:
+        raise SpangateError(f"{path}:{line + 1}: not CSV ({error}).") from None
+
+
+def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+    """Return its line, the delimiter and the names. A title may stand above it."""
+    for number, line in enumerate(lines[:_HEADER_WITHIN], start=1):
+        # Where the decimal mark is a comma, spreadsheets save with semicolons.
+        for delimiter in ",;\t|":
+            names = _names(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
+            if {"item", "label"} <= set(names):
+                if twice := [name for name in _READ if names.count(name) > 1]:
+                    raise SpangateError(f"{path}:{number}: two columns are named {twice[0]}.")
+                return number, delimiter, names
+    raise SpangateError(f"{path}: no header row names the columns item and label.")
+
+
+def _names(cells: Iterable[str]) -> list[str]:
+    return [cell.strip("\ufeff").strip().lower() for cell in cells]
+
+
+def _given(
+    record: object, items: Container[str], author: str | None, source: str | None
+) -> Given | None:
+    if not isinstance(record, Mapping):
+        raise ValueError("expected one JSON object a line")
+    fields = dict(zip(_names(record), record.values(), strict=True))
+
+    def field(name: str) -> str:
+        return "" if fields.get(name) is None else str(fields[name]).strip()
+
+    if not (label := field("label").lower()):
+        return None
+    if label not in _LABELS:
+        raise ValueError("the label is pass or fail")
+    if (item := field("item").lower().removeprefix(ITEM_PREFIX)) not in items:
+        raise ValueError("the item is not in the task's newest calibration. Export it again")
+    # Neither has a default: a model's labels must not pass for a person's by an oversight.
+    if (kind := field("source").lower() or source) not in SOURCES:
+        raise ValueError("say who labelled it, human or model, as its source or with --source")
+    if source == "model" and kind != source:
+        raise ValueError("its source is human, and --source is model")
+    if not (name := field("author") or author):
+        raise ValueError("name who labelled it, as its author or with --by")
+    return Given(item, _LABELS[label], name, SOURCES[str(kind)])

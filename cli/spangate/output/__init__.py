@@ -1,0 +1,1 @@
+"""How results are shown: in a terminal, as Markdown and for CI."""

@@ -1,0 +1,1 @@
+"""From spooled requests to whole calls."""

@@ -1,0 +1,1 @@
+"""What every listener and channel needs: addresses, tokens and TLS."""

@@ -1,0 +1,1 @@
+"""Calls, and the conversations and cases that they make."""

@@ -1,0 +1,78 @@
+"""How a call is stored. Its system prompt and tools, which most calls repeat, are stored once."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import fields
+from operator import attrgetter
+from typing import Any
+
+import orjson
+from sqlalchemy import Connection, Row, delete, func, select
+
+from spangate_core.records.calls import Call, JsonObject
+from spangate_core.records.digest import digest
+from spangate_core.store.engine.sql import Insert, among, chunks, pack, unpack
+from spangate_core.store.schema import calls, preambles
+
+#: Select this beside ``calls.body``, and give the row to ``call_of``.
+PREAMBLE = (
+    select(preambles.c.body)
+    .where(preambles.c.id == calls.c.preamble)
+    .scalar_subquery()
+    .label("shared")
+)
+
+_WORTH_SHARING = 256
+_FIELDS = [field.name for field in fields(Call)]
+_values = attrgetter(*_FIELDS)
+_ADD = Insert(preambles, keep=True)
+
+
+def call_of(row: Row[*tuple[Any, ...]]) -> Call:
+    data = unpack(row.body)
+    if row.shared:
+        request, (messages, tools) = data["request"], unpack(row.shared)
+        request |= {"messages": messages + request["messages"], "tools": tools}
+    return Call.from_json(data)
+
+
+def columns_of(connection: Connection, given: Sequence[Call]) -> list[JsonObject]:
+    """Store the preambles that are new, and return each call's ``body`` and ``preamble``."""
+    parts = [_split(call) for call in given]
+    shared = {text: digest(orjson.Fragment(text)) for text in {t for t, _ in parts if t}}
+    ids = _ids(connection, shared.values())
+    if new := [(key, text) for text, key in shared.items() if key not in ids]:
+        _ADD(connection, [{"digest": key, "body": pack(orjson.Fragment(t))} for key, t in new])
+        ids = _ids(connection, shared.values())
+    return [{"body": body, "preamble": ids[shared[text]] if text else None} for text, body in parts]
+
+
+def drop_unused(connection: Connection, ids: Collection[int | None]) -> None:
+    # For EXISTS, PostgreSQL would scan the calls, since it expects most of them to match.
+    following = select(func.min(calls.c.preamble)).where(calls.c.preamble >= preambles.c.id)
+    unused = following.scalar_subquery().is_distinct_from(preambles.c.id)
+    for chunk in chunks(filter(None, set(ids))):
+        connection.execute(delete(preambles).where(preambles.c.id.in_(chunk), unused))
+
+
+def _split(call: Call) -> tuple[bytes | None, bytes]:
+    request, leading = call.request, 0
+    for message in request.messages:
+        if message["role"] not in ("system", "developer"):
+            break
+        leading += 1
+    preamble = orjson.dumps([request.messages[:leading], request.tools])
+    data = dict(zip(_FIELDS, _values(call), strict=True))
+    if len(preamble) < _WORTH_SHARING:
+        return None, pack(data)
+    data["request"] = {
+        "messages": request.messages[leading:],
+        "response_format": request.response_format,
+        "params": request.params,
+    }
+    return preamble, pack(data)
+
+
+def _ids(connection: Connection, digests: Collection[str]) -> dict[str, int]:
+    query = select(preambles.c.digest, preambles.c.id)
+    found = connection.execute(query.where(among(connection, preambles.c.digest, digests)))
+    return {row.digest: row.id for row in found}

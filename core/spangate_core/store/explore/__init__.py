@@ -1,0 +1,1 @@
+"""What is tried on open cases and on live traffic."""

@@ -1,0 +1,79 @@
+"""Graded answers to train and validation cases. Write to them only in ``Lane.GATES``."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from sqlalchemy import ColumnElement, Connection, and_, delete, select
+
+from spangate_core.records.cases import Partition
+from spangate_core.records.replays import Figures, Replay, Said
+from spangate_core.store.cases.cases import existing
+from spangate_core.store.engine.sql import chunks, pack, unpack, upsert
+from spangate_core.store.schema import cases, replays
+
+# Sorting again can seal a case that was replayed, and a later call can forbid its use.
+_OPEN = and_(
+    cases.c.id == replays.c.case_id,
+    cases.c.partition.in_([Partition.TRAIN, Partition.VALIDATION]),
+    cases.c.judging,
+)
+
+
+def save(connection: Connection, task: str, given: Sequence[Replay]) -> None:
+    """Leave out a case that has been erased meanwhile."""
+    still_there = existing(connection, {each.case for each in given})
+    rows = {
+        (each.model, each.case): {
+            "task": task,
+            "model": each.model,
+            "case_id": each.case,
+            "graders": each.graders,
+            "figures": each.figures,
+            "body": pack(each.said),
+        }
+        for each in given
+        if each.case in still_there
+    }
+    changing = "graders", "figures", "body"
+    upsert(connection, replays, [*rows.values()], lambda new: {key: new[key] for key in changing})
+
+
+def figures(
+    connection: Connection, task: str, models: Collection[str], graders: str
+) -> dict[str, dict[str, Figures]]:
+    """Return them by model and case, as these graders gave them."""
+    query = select(*replays.c["model", "case_id", "figures"]).join(cases, _OPEN)
+    found: dict[str, dict[str, Figures]] = {model: {} for model in models}
+    chosen = query.where(_of(task, models), replays.c.graders == graders)
+    for row in connection.execute(chosen.order_by(replays.c.case_id)):
+        found[row.model][row.case_id] = Figures(**row.figures)
+    return found
+
+
+def replayed_cases(connection: Connection, task: str, models: Collection[str]) -> set[str]:
+    return set(connection.scalars(select(replays.c.case_id).where(_of(task, models))))
+
+
+def of_cases(
+    connection: Connection, task: str, models: Collection[str], ids: Iterable[str]
+) -> list[Replay]:
+    query = select(replays).join(cases, _OPEN).where(_of(task, models))
+    return [
+        Replay(
+            case=row.case_id,
+            model=row.model,
+            graders=row.graders,
+            figures=Figures(**row.figures),
+            said=Said(**unpack(row.body)),
+        )
+        for chunk in chunks(ids)
+        for row in connection.execute(query.where(replays.c.case_id.in_(chunk)))
+    ]
+
+
+def erase(connection: Connection, ids: Iterable[str]) -> None:
+    for chunk in chunks(ids):
+        connection.execute(delete(replays).where(replays.c.case_id.in_(chunk)))
+
+
+def _of(task: str, models: Collection[str]) -> ColumnElement[bool]:
+    return and_(replays.c.task == task, replays.c.model.in_(list(models)))

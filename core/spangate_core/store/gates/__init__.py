@@ -1,0 +1,1 @@
+"""Gates, their tests, and the sealed pairs behind each verdict."""

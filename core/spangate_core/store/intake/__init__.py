@@ -1,0 +1,1 @@
+"""What has arrived and is not yet a call."""

@@ -1,0 +1,155 @@
+"""Spans and log records that wait for the rest of their trace.
+
+A trace is *settled* while no call of it is still to be made. Most are from their first look to
+their end, so their fragments are written once, read once, and deleted unread.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import orjson
+from sqlalchemy import Connection, and_, bindparam, case, delete, func, select, update
+
+from spangate_core.store.engine.sql import Insert, among, compress, unpack, within
+from spangate_core.store.schema import fragments, waiting_traces
+
+_waiting = waiting_traces.c
+
+
+class Fragment(NamedTuple):
+    trace_id: str
+    span_id: str
+    kind: str
+    arrived_at: float
+    #: Whether a call has been made from it.
+    used: bool
+    content: dict[str, Any]
+
+
+_THIS_FRAGMENT = and_(*(key == bindparam(f"_{key.name}") for key in fragments.primary_key))
+_ADD = Insert(fragments, keep=True)
+_WAIT = Insert(
+    waiting_traces,
+    lambda new: {
+        "due_at": case((new.due_at < _waiting.due_at, new.due_at), else_=_waiting.due_at),
+        "size": _waiting.size + new.size,
+        "settled": new.settled,
+    },
+)
+
+
+def add(connection: Connection, arrived: Sequence[Fragment], wait: float) -> None:
+    """Store fragments, and have each one's trace looked at within ``wait`` of its arrival."""
+    rows, traces = [], dict[str, dict[str, Any]]()
+    for trace, span, kind, arrived_at, used, content in arrived:
+        plain = orjson.dumps(content)
+        rows.append(
+            {
+                "trace_id": trace,
+                "span_id": span,
+                "kind": kind,
+                "arrived_at": arrived_at,
+                "used": used,
+                "body": compress(plain, briefly=True),
+            }
+        )
+        if trace not in traces:
+            traces[trace] = {
+                "trace_id": trace,
+                "due_at": arrived_at + wait,
+                "started_at": content["started_at"],
+                "size": 0,
+                "settled": False,
+            }
+        traces[trace]["size"] += len(plain)
+    if not rows:
+        return
+    ours = among(connection, _waiting.trace_id, traces)
+    if woken := connection.scalars(select(_waiting.trace_id).where(ours, _waiting.settled)).all():
+        theirs = among(connection, fragments.c.trace_id, woken)
+        connection.execute(update(fragments).where(theirs, ~fragments.c.used).values(used=True))
+    _ADD(connection, rows)
+    _WAIT(connection, list(traces.values()))
+
+
+def due(connection: Connection, now: float, *, count: int, size: int) -> list[str]:
+    """Return at least one trace if there is one, and more up to ``count`` and ``size`` bytes."""
+    unread = case((_waiting.settled, 0), else_=_waiting.size)
+    query = select(_waiting.trace_id, unread).where(_waiting.due_at <= now)
+    earliest = connection.execute(query.order_by(_waiting.due_at, _waiting.started_at).limit(count))
+    return [trace for trace, _ in within(earliest.all(), itemgetter(1), size)]
+
+
+def expire(connection: Connection, traces: Collection[str], now: float) -> list[str]:
+    """Forget those that are settled and due, and return those that are not settled."""
+    query = select(_waiting.trace_id, _waiting.settled, _waiting.due_at)
+    found = connection.execute(query.where(among(connection, _waiting.trace_id, traces))).all()
+    forget(connection, [trace for trace, settled, due_at in found if settled and due_at <= now])
+    return [trace for trace, settled, _ in found if not settled]
+
+
+def count_traces(connection: Connection) -> int:
+    return connection.execute(select(func.count()).select_from(waiting_traces)).scalar_one()
+
+
+def unsettled(connection: Connection) -> dict[str, int]:
+    """Return the size of each trace that may hold a waiting call, in the order of arrival."""
+    query = (
+        select(_waiting.trace_id, _waiting.size)
+        .join(fragments, fragments.c.trace_id == _waiting.trace_id)
+        .where(~_waiting.settled)
+        .order_by(fragments.c.arrived_at, _waiting.started_at)
+    )
+    return {row.trace_id: row.size for row in connection.execute(query)}
+
+
+def of_traces(connection: Connection, traces: Collection[str]) -> dict[str, list[Fragment]]:
+    query = (
+        select(*fragments.c["trace_id", "span_id", "kind", "arrived_at"])
+        .add_columns(fragments.c.used | _waiting.settled, fragments.c.body)
+        .join(waiting_traces, fragments.c.trace_id == _waiting.trace_id)
+        .where(among(connection, fragments.c.trace_id, traces))
+    )
+    found: defaultdict[str, list[Fragment]] = defaultdict(list)
+    for trace, span, kind, arrived_at, used, body in connection.execute(query).all():
+        found[trace].append(Fragment(trace, span, kind, arrived_at, used, unpack(body)))
+    return found
+
+
+def packed(connection: Connection, trace: str) -> bytes:
+    """Return a trace's bodies end to end, without reading them: one may be unreadable."""
+    query = select(fragments.c.body).where(fragments.c.trace_id == trace)
+    return b"".join(connection.scalars(query))
+
+
+def mark_used(connection: Connection, used: Sequence[Fragment]) -> None:
+    if used:
+        connection.execute(update(fragments).where(_THIS_FRAGMENT).values(used=True), _keys(used))
+
+
+def remove(connection: Connection, finished: Sequence[Fragment]) -> None:
+    if finished:
+        connection.execute(delete(fragments).where(_THIS_FRAGMENT), _keys(finished))
+
+
+def look_again(connection: Connection, next_looks: Mapping[str, tuple[float, bool]]) -> None:
+    """Set when each trace is next due, and whether it is settled."""
+    alike: defaultdict[tuple[float, bool], list[str]] = defaultdict(list)
+    for trace, look in next_looks.items():
+        alike[look].append(trace)
+    for (moment, settled), traces in alike.items():
+        ours = among(connection, _waiting.trace_id, traces)
+        connection.execute(
+            update(waiting_traces).where(ours).values(due_at=moment, settled=settled)
+        )
+
+
+def forget(connection: Connection, traces: Collection[str]) -> None:
+    for table in (waiting_traces, fragments) if traces else ():
+        connection.execute(delete(table).where(among(connection, table.c.trace_id, traces)))
+
+
+def _keys(which: Sequence[Fragment]) -> list[dict[str, str]]:
+    return [{"_trace_id": f.trace_id, "_span_id": f.span_id, "_kind": f.kind} for f in which]

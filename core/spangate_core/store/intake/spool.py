@@ -1,0 +1,82 @@
+"""The durable, bounded queue of redacted OTLP requests."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import zstandard
+from sqlalchemy import Connection, delete, func, insert, select
+
+from spangate_core.store.engine import tallies
+from spangate_core.store.engine.sql import within
+from spangate_core.store.engine.tallies import Tally
+from spangate_core.store.schema import set_aside, spool
+
+_MAX_BATCH = 500
+# About what compression gives, so that little is fetched in vain.
+_RATIO = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Spooled:
+    id: int
+    signal: str
+    received_at: float
+    #: Protobuf, compressed.
+    request: bytes
+
+
+def push(connection: Connection, signal: str, request: bytes, limit: int, now: float) -> bool:
+    """Add a request unless the spool is full. An empty spool takes any one request."""
+    if (held := size(connection)) and held + len(request) > limit:
+        return False
+    row = {"signal": signal, "received_at": now, "size": len(request), "request": request}
+    connection.execute(insert(spool), row)
+    tallies.add(connection, {(Tally.SPOOL_BYTES, "", ""): len(request)})
+    return True
+
+
+def size(connection: Connection) -> int:
+    return tallies.total(connection, Tally.SPOOL_BYTES)
+
+
+def newest(connection: Connection) -> int:
+    return connection.scalar(select(func.max(spool.c.id))) or 0
+
+
+def drained_until(connection: Connection, now: float) -> float:
+    """Return the time before which everything that was received has left the spool."""
+    waiting = connection.scalar(select(spool.c.received_at).order_by(spool.c.id).limit(1))
+    return now if waiting is None else min(now, float(waiting))
+
+
+def oldest(connection: Connection, max_bytes: int, last_id: int) -> list[Spooled]:
+    """Return at least one request if there is one, and more up to ``max_bytes`` unpacked."""
+    sizes = select(spool.c.id, spool.c.size).where(spool.c.id <= last_id).order_by(spool.c.id)
+    packed = connection.execute(sizes.limit(_MAX_BATCH)).all()
+    ids = [row.id for row in within(packed, lambda row: _RATIO * row.size, max_bytes)]
+    query = select(*spool.c["id", "signal", "received_at", "request"]).where(spool.c.id.in_(ids))
+    found = [Spooled(*row) for row in connection.execute(query.order_by(spool.c.id))]
+    return within(found, _unpacked_size, max_bytes)
+
+
+def _unpacked_size(spooled: Spooled) -> int:
+    with contextlib.suppress(zstandard.ZstdError):  # It is set aside when it is read.
+        return zstandard.frame_content_size(spooled.request)
+    return 0
+
+
+def claim(connection: Connection, ids: Sequence[int]) -> set[int]:
+    """Remove requests, and return those that no other process had taken."""
+    taken = connection.execute(
+        delete(spool).where(spool.c.id.in_(ids)).returning(spool.c.id, spool.c.size)
+    ).all()
+    tallies.add(connection, {(Tally.SPOOL_BYTES, "", ""): -sum(row.size for row in taken)})
+    return {row.id for row in taken}
+
+
+def put_aside(connection: Connection, stage: str, cause: str, content: bytes, now: float) -> None:
+    """Keep what could not be processed, so that it neither blocks the queue nor is lost."""
+    row = {"at": now, "stage": stage, "cause": cause, "content": content}
+    connection.execute(insert(set_aside), row)
+    tallies.add(connection, {(Tally.SET_ASIDE, stage, ""): 1})

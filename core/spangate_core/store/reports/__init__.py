@@ -1,0 +1,1 @@
+"""Bounded reads across the store, for people who look at it."""

@@ -1,0 +1,1 @@
+"""Work on the whole store: retention, erasure and copying."""

@@ -1,1 +1,0 @@
-"""Advice on a task's assertions from its unsealed cases: which to use, and if they are any good."""

@@ -1,0 +1,190 @@
+"""Turn where a test stopped into a verdict, with its reason and what would settle it. Pure."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from enum import Enum, auto
+
+from spangate_core.records.verdicts import JUDGE_ABSTAINED, Finding, QualityMetric, Scores, Verdict
+from spangate_gate.decide.rule import ONE_LOOK, Rule
+
+_TRY_OTHERS = "Try another prompt or model on open cases, with `spangate experiment`."
+_NO_COST = (
+    "max_cost_ratio cannot be checked: too many costs are unknown. "
+    "It needs a reference with a price above 0, and replies that report their usage."
+)
+_NO_LATENCY = (
+    "max_p95_latency cannot be checked: over 5% of its calls got no answer. "
+    "If they timed out, raise the provider's timeout."
+)
+_CAVEATS = {
+    QualityMetric.AGREEMENT: " Scores measure agreement with recorded answers, not correctness.",
+    QualityMetric.CONFORMANCE: " Scores measure shape only: any well-formed answer passes.",
+}
+
+
+class Stop(Enum):
+    """Why a test ended."""
+
+    ABOVE = auto()
+    WORSE = auto()
+    #: Shown to gain less than superiority asks for.
+    SHORT = auto()
+    UNKNOWN = auto()
+    FLOOR = auto()
+    LIMIT = auto()
+
+
+def conclude(finding: Finding, stop: Stop | None, scores: Sequence[Scores], rule: Rule) -> Finding:
+    needed = finding.pairs_needed
+    verdict, reason = Verdict.INSUFFICIENT_DATA, ""
+    match stop:
+        case None:
+            reason = _so_far(finding, scores, rule)
+            # While a guard blocks the pass, at least one more pair is needed to lift it.
+            needed = None if needed is None else max(needed, 1)
+        case Stop.ABOVE:
+            verdict, reason = _passed(finding, rule)
+            needed = 0
+        case Stop.WORSE:
+            verdict, reason, needed = Verdict.FAILS, _worse(finding, scores, rule), 0
+        case Stop.SHORT:
+            verdict, needed = Verdict.NO_RELIABLE_IMPROVEMENT, 0
+            reason = (
+                f"{rule.candidate} is not {_better(rule)}: the pairs rule that much out. "
+                f"More of them would not change this. {_TRY_OTHERS}"
+            )
+        case Stop.UNKNOWN:
+            (verdict, reason), needed = _unknown(scores), None
+        case Stop.FLOOR:
+            reason, needed = _low_reference(finding, scores, rule), None
+        case Stop.LIMIT:
+            verdict = Verdict.NO_RELIABLE_IMPROVEMENT if rule.superiority else verdict
+            reason = _at_the_limit(finding, rule)
+            # A closed scheduled gate has no pairs to go. A look's count sizes the next attempt.
+            needed = needed if rule.test == ONE_LOOK else None
+    return replace(
+        finding, verdict=verdict, reason=reason, final=stop is not None, pairs_needed=needed
+    )
+
+
+def _better(rule: Rule) -> str:
+    return f"better than {rule.reference}" + f" by more than {rule.margin:g}" * bool(rule.margin)
+
+
+def _worse_by(rule: Rule) -> str:
+    by = "" if rule.superiority else f" by more than {rule.margin:g}"
+    return f"worse than {rule.reference}{by}"
+
+
+def _caveat(finding: Finding, rule: Rule) -> str:
+    if rule.judge_factor < 1 and not rule.superiority:
+        return f" For the judge's error, the margin was tightened to {-rule.threshold:.3g}."
+    return _CAVEATS.get(finding.quality_metric, "")
+
+
+def _passed(finding: Finding, rule: Rule) -> tuple[Verdict, str]:
+    quality = f"{rule.candidate} is " + (
+        _better(rule) if rule.superiority else f"not {_worse_by(rule)}"
+    )
+    unmet = _unmet(finding, rule)
+    if not unmet:
+        return Verdict.MEETS_GATE, f"{quality}.{_caveat(finding, rule)}"
+    # All at once: finding them one by one would cost an attempt each.
+    reasons = " Also, ".join(reason for _, reason in unmet)
+    return unmet[0][0], f"{quality}, but {reasons}"
+
+
+def _unmet(finding: Finding, rule: Rule) -> list[tuple[Verdict, str]]:
+    cost, latency, unmet = finding.cost_ratio, finding.p95_latency, []
+    if rule.max_cost_ratio is not None:
+        if cost is None:
+            unmet.append((Verdict.INSUFFICIENT_DATA, _NO_COST))
+        elif cost > rule.max_cost_ratio:
+            over = f"{cost:.3g} times as much, over max_cost_ratio ({rule.max_cost_ratio:g})"
+            unmet.append((Verdict.FAILS, f"it costs {over}. It takes a cheaper model or prompt."))
+    if rule.max_p95_latency is not None:
+        if latency is None:
+            unmet.append((Verdict.INSUFFICIENT_DATA, _NO_LATENCY))
+        elif latency > rule.max_p95_latency:
+            over = f"is {latency:.3g} s, over max_p95_latency ({rule.max_p95_latency:g} s)"
+            cure = "It takes a faster model or host."
+            unmet.append((Verdict.FAILS, f"its p95 latency {over}. {cure}"))
+    return unmet
+
+
+def _worse(finding: Finding, scores: Sequence[Scores], rule: Rule) -> str:
+    lost = [pair.candidate for pair in scores if pair.candidate.score is not None]
+    failures = _counted(side.failure for side in lost)
+    unanswered = f" It gave no usable answer to some pairs: {failures}." if failures else ""
+    usual = _usual_fault(note for side in lost for note in side.notes)
+    caveat = _caveat(finding, rule)
+    return f"{rule.candidate} is {_worse_by(rule)}.{unanswered}{usual}{caveat} {_TRY_OTHERS}"
+
+
+def _unknown(scores: Sequence[Scores]) -> tuple[Verdict, str]:
+    causes = [
+        next(filter(None, (side.failure for side in sides if side.score is None)), None)
+        for sides in ((pair.reference, pair.candidate) for pair in scores)
+    ]
+    seen = f"Over 5% of pairs have an unknown score: {_counted(causes)}."
+    if 2 * causes.count(JUDGE_ABSTAINED) > sum(map(bool, causes)):
+        return Verdict.JUDGE_ABSTAINED, (
+            f"{seen} Give the judge's model a higher max_tokens, or choose another, and calibrate."
+        )
+    cure = " Truncated answers need a higher max_tokens." * ("truncated" in causes)
+    return Verdict.INSUFFICIENT_DATA, f"{seen} Mend that and test again.{cure}"
+
+
+def _low_reference(finding: Finding, scores: Sequence[Scores], rule: Rule) -> str:
+    sides = [pair.reference for pair in scores]
+    usual = _usual_fault(note for side in sides for note in (*side.notes, side.failure))
+    return (
+        f"The reference scores {finding.reference_score or 0:.2f}, under min_reference_score "
+        f"({_floor(scores, rule):.3g}), so a tie would show nothing.{usual} "
+        "Check the assertions and expected answers; if the task is that hard, set a lower floor."
+    )
+
+
+def _at_the_limit(finding: Finding, rule: Rule) -> str:
+    pairs, more = finding.pairs, finding.pairs_needed
+    claim = _better(rule) if rule.superiority else f"within {rule.margin:g} of {rule.reference}"
+    where = f"{pairs:,} pairs" if rule.test == ONE_LOOK else f"max_pairs ({pairs:,})"
+    seen = f"At {where}, {rule.candidate} is neither shown to be {claim}, nor shown not to be."
+    if finding.guarded_lower is not None and finding.lower > rule.threshold:
+        seen += (
+            f" Allowing for losses not yet seen, the lower bound is {finding.guarded_lower:+.3f}."
+        )
+    if more is None:
+        return f"{seen} On these figures more pairs would not pass it. {_TRY_OTHERS}"
+    if rule.test == ONE_LOOK:
+        cure = "A look cannot be repeated, but a scheduled gate can go on"
+    else:
+        cure = "Raise max_pairs to go on"
+    total = pairs + max(more, 1)
+    return f"{seen} It might take roughly {total:,} pairs in all. {cure}, as a stricter attempt."
+
+
+def _so_far(finding: Finding, scores: Sequence[Scores], rule: Rule) -> str:
+    if rule.test == ONE_LOOK and rule.max_pairs:
+        return (
+            f"{finding.pairs:,} of {rule.max_pairs:,} pairs are in. Nothing is shown until all are."
+        )
+    if not finding.pairs:
+        return "No pair has been graded yet."
+    if finding.reference_score is not None and finding.reference_score < _floor(scores, rule):
+        return _low_reference(finding, scores, rule)
+    return f"Undecided after {finding.pairs} pair{'s' * (finding.pairs != 1)}; more will settle it."
+
+
+def _floor(scores: Sequence[Scores], rule: Rule) -> float:
+    return rule.floor(any(pair.agreement for pair in scores))
+
+
+def _usual_fault(notes: Iterable[str | None]) -> str:
+    usual = Counter(filter(None, notes)).most_common(1)
+    return f" Its usual fault is {usual[0][0]}." if usual else ""
+
+
+def _counted(causes: Iterable[str | None]) -> str:
+    return ", ".join(f"{n} {cause}" for cause, n in Counter(filter(None, causes)).most_common())

@@ -1,0 +1,1 @@
+"""Work on open cases, which finds the candidate for a gate."""

@@ -1,0 +1,249 @@
+"""A task's models side by side, from the graded answers in the store. It calls nothing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from spangate_core.clock import DAYS_A_MONTH
+from spangate_core.config import RECORDED, Config
+from spangate_core.errors import SpangateError
+from spangate_core.prices import Prices
+from spangate_core.records.calls import Usage
+from spangate_core.records.replays import Figures
+from spangate_core.records.verdicts import QualityMetric
+from spangate_core.store import Connection
+from spangate_core.store.engine import tallies
+from spangate_core.store.engine.tallies import VOLUME_DAYS
+from spangate_core.store.explore import replays
+from spangate_gate.explore.compare import ranking
+from spangate_gate.explore.compare.cascade import Cascade, cascade
+from spangate_gate.explore.compare.figures import ModelFigures, Regret
+from spangate_gate.explore.compare.keeping import graders_key, model_key
+from spangate_gate.explore.compare.proposal import LEAST_CASES, Proposal, propose
+from spangate_gate.explore.compare.roles import (
+    ChosenModel,
+    allowed_models,
+    ceiling_of,
+    incumbent_of,
+)
+from spangate_gate.explore.compare.slices import Slice, Sliced
+from spangate_gate.grade import assertions
+from spangate_gate.grade.judge.prompt import judge_digest
+from spangate_gate.grade.judge.trust import as_preview, trust_in
+
+#: By model, and then by case.
+Answers = dict[str, dict[str, Figures]]
+
+
+class NothingToCompare(SpangateError):
+    """No model has been replayed, or those that have share no case."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ComparisonRequest:
+    task: str
+    #: By default, every model that has been replayed.
+    models: Sequence[str] = ()
+    priority: Mapping[str, float] = field(default_factory=dict)
+    by: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ceiling:
+    model: str
+    rule: str
+    #: Of the shared cases, those that it has answered.
+    cases: int
+    partial: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Comparison:
+    """Its fields are the keys of ``compare --json``."""
+
+    task: str
+    cases: int
+    quality_metric: QualityMetric
+    #: Whether the scores are those of a judge that no verdict may use.
+    preview: bool
+    calls_a_month: float | None
+    incumbent: ChosenModel | None
+    ceiling: Ceiling | None
+    priority: dict[str, float]
+    #: Best first: by the priority if there is one, and else by quality.
+    models: dict[str, ModelFigures]
+    proposal: Proposal
+    cascades: list[Cascade]
+    by: str | None
+    slices: list[Slice]
+    #: A model for a part of the task, where that saves more than the proposal for all of it.
+    slice_proposal: Proposal | None = None
+    warnings: list[str]
+    evidence: Answers
+
+
+def candidates(config: Config, asked: ComparisonRequest, now: float) -> list[str]:
+    """Return every model whose answers the comparison may read."""
+    ceiling = ceiling_of(config, asked.task, now)
+    named = asked.models or [*allowed_models(config, asked.task), RECORDED]
+    return list(dict.fromkeys([*named, *([ceiling.model] if ceiling else [])]))
+
+
+def compare(
+    connection: Connection, config: Config, asked: ComparisonRequest, now: float
+) -> Comparison:
+    name, task = asked.task, config.task(asked.task)
+    keys = {model: model_key(config, name, model) for model in candidates(config, asked, now)}
+    stored = replays.figures(connection, name, set(keys.values()), graders_key(config, name))
+    prices = Prices(config)
+    answered = {
+        model: _at_stated_price(stored[key], config, prices, model, now)
+        for model, key in keys.items()
+    }
+    incumbent, ceiling = incumbent_of(connection, config, name, now), ceiling_of(config, name, now)
+    held, top = (role.model if role else None for role in (incumbent, ceiling))
+    answers, warnings = _shared(answered, asked, held, top)
+    cases = list(next(iter(answers.values())))
+    daily = tallies.calls_a_day(connection, name, now)
+    monthly = daily * DAYS_A_MONTH or None
+
+    best = {case: answered[top][case] for case in cases if case in answered[top]} if top else {}
+    models = {}
+    for model, own in answers.items():
+        priced = model == RECORDED or prices.of_model(model, now) is not None
+        regret = Regret.of([*best.values()], [own[case] for case in best]) if best else None
+        models[model] = replace(
+            ModelFigures.of([*own.values()], monthly, priced=priced),
+            regret=Regret(len(best), 0, 0, 0) if best and model == top else regret,
+        )
+    models = _ranked(models, asked.priority)
+
+    metric = assertions.best_metric(task)
+    if metric is QualityMetric.VALUE and any(
+        e.agreement for own in answers.values() for e in own.values()
+    ):
+        metric = QualityMetric.AGREEMENT
+    trust = task.judge and trust_in(connection, name, task.judge, judge_digest(config, task.judge))
+    if isinstance(trust, str):
+        warnings.append(as_preview(trust))
+    if not monthly:
+        warnings.append(f"The task had no traffic in {VOLUME_DAYS} days, so no bill is shown.")
+    cascades = [
+        cascade(
+            (model, held),
+            ([*answers[model].values()], [*answers[held].values()]),
+            (models[model], models[held]),
+            monthly,
+        )
+        for model in models
+        if held is not None and held in models and model != RECORDED
+    ]
+    proposal = propose(name, task.compare, models, held, len(cases))
+    if held and held not in models and (asked.models or answered.get(held)):
+        reason = f"The incumbent is not among these models. Name {held} too, or another incumbent."
+        proposal = replace(proposal, reason=reason)
+    slices, for_a_slice = [], None
+    if asked.by:
+        sliced = Sliced.of(connection, name, asked.by, answers, models)
+        slices = sliced.slices(held)
+        for_a_slice = sliced.proposal(task.compare, held, top, best, monthly, proposal)
+    return Comparison(
+        task=name,
+        cases=len(cases),
+        quality_metric=metric,
+        preview=isinstance(trust, str),
+        calls_a_month=monthly,
+        incumbent=incumbent,
+        ceiling=Ceiling(
+            model=ceiling.model, rule=ceiling.rule, cases=len(best), partial=len(best) < len(cases)
+        )
+        if ceiling
+        else None,
+        priority=dict(asked.priority),
+        models=models,
+        proposal=proposal,
+        cascades=list(filter(None, cascades)),
+        by=asked.by,
+        slices=slices,
+        slice_proposal=for_a_slice,
+        warnings=warnings,
+        evidence=answers,
+    )
+
+
+def _at_stated_price(
+    answers: dict[str, Figures], config: Config, prices: Prices, name: str, now: float
+) -> dict[str, Figures]:
+    """A price that was wrong when the answers were paid for must not decide a proposal.
+
+    OpenRouter is apart: it reports what it billed, and a price there is only the most allowed.
+    """
+    model = config.models.get(name)
+    if not (model and model.price) or config.providers[model.provider].api == "openrouter":
+        return answers
+    price = prices.of_model(name, now)
+
+    def priced(answer: Figures) -> Figures:
+        costs = [price and price.cost(Usage(**each)) for each in answer.usage]
+        if answer.cost is None or not costs or None in costs:
+            return answer
+        return replace(answer, cost=sum(cost or 0 for cost in costs))
+
+    return {case: priced(answer) for case, answer in answers.items()}
+
+
+def _shared(
+    answered: Answers, asked: ComparisonRequest, incumbent: str | None, ceiling: str | None
+) -> tuple[Answers, list[str]]:
+    """Return the models to compare on the cases that they share, and say what that leaves out."""
+    task, warnings = asked.task, []
+    if missing := [model for model in asked.models if not answered[model]]:
+        raise NothingToCompare(
+            f"{missing[0]} has no graded replay under its present settings. "
+            f"Run `spangate experiment {task} {' '.join(missing)} --paid`."
+        )
+    chosen = list(asked.models)
+    if not chosen:
+        most = max(map(len, answered.values()))
+        # A short try of one model, or a ceiling cut short, must not shrink everyone's sample.
+        few = [m for m, own in answered.items() if 0 < len(own) < min(LEAST_CASES, most)]
+        chosen = [m for m, own in answered.items() if own and m not in few]
+        chosen = [m for m in chosen if m != ceiling or m == incumbent] or chosen
+        warnings += [
+            f"{m} is left out: it has under {LEAST_CASES} cases." for m in few if m != ceiling
+        ]
+    if not chosen:
+        raise NothingToCompare(
+            f'task "{task}" has no graded replay under the present models and graders. '
+            f"Run `spangate experiment {task} MODEL... --paid`."
+        )
+    cases = sorted(set.intersection(*(set(answered[model]) for model in chosen)))
+    if not cases:
+        raise NothingToCompare(
+            f"the models share no case. Run `spangate experiment {task} {' '.join(chosen)} --paid`."
+        )
+    if (most := max(len(answered[model]) for model in chosen)) > len(cases):
+        fewest = min(chosen, key=lambda model: len(answered[model]))
+        warnings.append(
+            f"The models share {len(cases):,} of up to {most:,} cases; {fewest} has the fewest. "
+            "Replay it on the rest, or name the models to compare."
+        )
+    if ceiling and ceiling not in chosen and answered[ceiling].keys() >= set(cases):
+        chosen.append(ceiling)
+    return {model: {case: answered[model][case] for case in cases} for model in chosen}, warnings
+
+
+def _ranked(
+    models: dict[str, ModelFigures], priority: Mapping[str, float]
+) -> dict[str, ModelFigures]:
+    best, scores = ranking.frontier(models), ranking.priority_scores(models, priority)
+    order = sorted(
+        models, key=lambda m: (-scores[m], -(models[m].quality.mean or 0), m not in best)
+    )
+    return {
+        model: replace(
+            models[model],
+            frontier=model in best,
+            priority_score=scores[model] if priority else None,
+        )
+        for model in order
+    }

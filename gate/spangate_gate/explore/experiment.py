@@ -1,0 +1,215 @@
+"""Replay train and validation cases on some models, to see how they do before any gate."""
+
+from collections.abc import Collection, Container, Iterator
+from dataclasses import dataclass
+
+from spangate_core.config import RECORDED
+from spangate_core.errors import SpangateError
+from spangate_core.records.calls import Message, text_of
+from spangate_core.records.cases import Partition, is_trusted
+from spangate_core.records.verdicts import QualityMetric
+from spangate_core.store.gates.pairs import Drawable
+from spangate_gate.explore.compare.keeping import Keeper
+from spangate_gate.explore.scorecard import Scorecard
+from spangate_gate.explore.trials import OPEN_PARTITIONS, Trial, Trials, question_of
+from spangate_gate.gates.draw import mostly_prose
+from spangate_gate.grade import assertions
+from spangate_gate.grade.judge.prompt import judge_digest
+from spangate_gate.grade.judge.trust import as_preview, trust_in
+from spangate_gate.replay.answer import LEFT_THE_RECORDING, OUT_OF_TURNS
+from spangate_gate.replay.workers import see_through
+
+ACCOUNT = "(experiment)"
+
+#: Losses that may be the config's and not the model's, with what to try.
+_CURES = {
+    "truncated": "ran into the output limit, which includes reasoning. "
+    "Raise max_tokens in its params.",
+    LEFT_THE_RECORDING: "made tool calls that were not recorded. "
+    "If they are sound, give those tools a match or a result under the task's tool_rules.",
+    OUT_OF_TURNS: "ran out of turns. If it was getting somewhere, raise the task's max_turns.",
+}
+#: Fewer cases than this share are the model's own slips.
+_WORTH_A_WARNING = 0.1
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Shown:
+    score: float | None
+    answer: Message
+    steps: list[Message]
+    reasons: list[str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Disagreement:
+    case: str
+    #: The request's last message from the user.
+    asked: Message | None
+    expected: Message | None
+    models: dict[str, Shown]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Results:
+    #: The cases that every model has answered, which all the figures are over.
+    compared: int
+    quality_metric: QualityMetric
+    #: Whether the scores are those of a judge that no verdict may use.
+    preview: bool
+    all_failed_ratio: float
+    warnings: list[str]
+    models: dict[str, Scorecard]
+    #: Where the scores differ; for one model, where it lost.
+    differences: list[Disagreement]
+
+
+class Experiment:
+    def __init__(self, trials: Trials, models: list[str]) -> None:
+        self._trials = trials
+        self._models = models
+        self.cases: list[Drawable] = []
+        #: By case and model.
+        self.done: dict[str, dict[str, Trial]] = {}
+        self._complete = 0
+        self._keeper = Keeper(trials, models)
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        return self._complete, len(self.cases)
+
+    async def survey(self, partitions: Collection[Partition], limit: int | None) -> None:
+        """Take what the cache holds, and have the rest quoted."""
+        self.cases = (await self._trials.cases(partitions))[:limit]
+        if not self.cases:
+            raise SpangateError(
+                f'task "{self._trials.name}" has no {" or ".join(partitions)} case to replay. '
+                "`spangate status` counts its cases, and `spangate doctor` says what is missing."
+            )
+        await self._take_from_cache()
+
+    async def survey_these(self, cases: Container[str]) -> None:
+        self.cases = [e for e in await self._trials.cases(OPEN_PARTITIONS) if e.case in cases]
+        await self._take_from_cache()
+
+    async def run(self) -> None:
+        """Pay for the rest, a case at a time, so that what is cut short can still be compared."""
+        judge = self._trials.task.judge
+        left = [each for each in self.cases if not self.is_complete(each)]
+        called = self._models + ([judge.model] if judge else [])
+        try:
+            if left:
+                await self._trials.paying(left, called, self._try)
+        finally:
+            await self._keeper.flush()
+
+    def is_complete(self, listed: Drawable) -> bool:
+        return len(self.done.get(listed.case, ())) == len(self._models)
+
+    async def results(self) -> Results:
+        task, compared = self._trials.task, list(filter(self.is_complete, self.cases))
+        rows = [self.done[each.case] for each in compared]
+        scores = [{trial.mark.side.score for trial in row.values()} for row in rows]
+        differing = [
+            each
+            for each, seen in zip(compared, scores, strict=True)
+            if (len(seen) > 1 if len(self._models) > 1 else seen != {1})
+        ]
+        distrust = await self._distrust()
+        observed = assertions.compares(task) and not all(
+            is_trusted(e.provenance) for e in self.cases
+        )
+        metric = assertions.best_metric(task)
+        return Results(
+            compared=len(compared),
+            quality_metric=QualityMetric.AGREEMENT
+            if observed and metric is QualityMetric.VALUE
+            else metric,
+            preview=distrust is not None,
+            all_failed_ratio=scores.count({0}) / (len(compared) or 1),
+            warnings=self._warnings(distrust, observed)
+            + [each for m in self._models for each in _advice(m, [row[m] for row in rows])],
+            models={m: Scorecard.of([row[m] for row in rows]) for m in self._models},
+            differences=list(filter(None, await see_through(map(self._difference, differing)))),
+        )
+
+    async def _take_from_cache(self) -> None:
+        """This also keeps for `compare` what a run that was killed had paid for."""
+        await self._trials.from_cache(self.cases, self._try)
+        await self._keeper.flush()
+
+    async def _try(self, listed: Drawable) -> bool:
+        if (case := await self._trials.load(listed.case)) is None:
+            self.done.pop(listed.case, None)
+            return True
+        row, question = self.done.setdefault(listed.case, {}), question_of(listed, case)
+
+        async def one(model: str) -> None:
+            if trial := await self._trials.trial(model, case, question):
+                row[model] = trial
+                self._keeper.note(model, listed, case, trial)
+
+        await see_through([one(model) for model in self._models if model not in row])
+        self._complete += self.is_complete(listed)
+        return self.is_complete(listed)
+
+    async def _difference(self, listed: Drawable) -> Disagreement | None:
+        if (case := await self._trials.load(listed.case)) is None:
+            return None
+        users = (each for each in reversed(case.call.request.messages) if each["role"] == "user")
+        row = self.done[listed.case]
+        return Disagreement(
+            case=case.id,
+            asked=next(users, None),
+            expected=question_of(listed, case).expected,
+            models={
+                model: Shown(
+                    score=row[model].mark.side.score,
+                    answer=row[model].answer.message,
+                    steps=row[model].answer.steps,
+                    reasons=row[model].mark.reasons,
+                )
+                for model in self._models
+            },
+        )
+
+    async def _distrust(self) -> str | None:
+        trials = self._trials
+        if (judge := trials.task.judge) is None:
+            return None
+        digest = judge_digest(trials.config, judge)
+        trust = await trials.store.read(trust_in, trials.name, judge, digest)
+        return trust if isinstance(trust, str) else None
+
+    def _warnings(self, distrust: str | None, observed: bool) -> list[str]:
+        untrusted = [each for each in self.cases if not is_trusted(each.provenance)]
+        warnings = [as_preview(distrust)] if distrust else []
+        if assertions.needs_exact_answer(self._trials.task) and mostly_prose(untrusted):
+            warnings.append(
+                "The recorded answers are prose, which no model repeats word for word, so the "
+                "scores will say little. Give the task a judge or other assertions."
+            )
+        if RECORDED in self._models and (observed or assertions.imitates(self._trials.task)):
+            warnings.append("`recorded` is graded against its own answers, and so always agrees.")
+        return warnings
+
+
+def _advice(model: str, trials: list[Trial]) -> Iterator[str]:
+    def often(count: int) -> bool:
+        return count > 0 and count >= _WORTH_A_WARNING * len(trials)
+
+    answers = [trial.answer for trial in trials if trial.answer.completions]
+    for failure, cure in _CURES.items():
+        if often(count := sum(answer.failure == failure for answer in answers)):
+            yield f"In {count:,} of {len(trials):,} cases {model} {cure}"
+    # Not cut out, since the application would get the same text from that server.
+    if often(sum(text_of(answer.message).lstrip().startswith("<think>") for answer in answers)):
+        yield (
+            f"The answers of {model} open with <think>, which is graded as part of them. "
+            "Have its server parse the reasoning, or switch thinking off."
+        )
+    if often(sum(answer.cost is None and not answer.failure for answer in answers)):
+        yield (
+            f"The server of {model} left out the usage, so those calls are booked at their worst "
+            "case. If it does so only in a stream, set the provider's stream to false."
+        )

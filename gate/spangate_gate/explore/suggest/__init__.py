@@ -1,0 +1,1 @@
+"""Propose assertions from the answers that a task has recorded."""

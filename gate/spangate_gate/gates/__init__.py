@@ -1,0 +1,1 @@
+"""Declared tests on sealed cases: draw, run, watch and schedule them."""

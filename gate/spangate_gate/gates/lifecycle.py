@@ -1,0 +1,208 @@
+"""How a gate moves from epoch to epoch, and which finding it shows. Runs in ``Lane.GATES``."""
+
+from dataclasses import replace
+
+from spangate_core.records.calibrations import Trust
+from spangate_core.records.verdicts import (
+    Cause,
+    Epoch,
+    Finding,
+    Phase,
+    QualityMetric,
+    Verdict,
+    Watch,
+)
+from spangate_core.store import Connection
+from spangate_core.store.cases import revisions
+from spangate_core.store.gates import epochs, gates, history, pairs
+from spangate_core.store.reports import survey
+from spangate_gate.decide.evidence import highest_difference, versions_of
+from spangate_gate.decide.stats import detector
+from spangate_gate.decide.verdict import decide
+from spangate_gate.gates.declaration import Declaration
+from spangate_gate.grade.judge.trust import trust_in
+from spangate_gate.holds import Held
+
+_WHY_AGAIN = {
+    Cause.ALARM: "A regression alarm withdrew the pass.",
+    Cause.ALARM_ELSEWHERE: "A regression alarm on the same candidate voided the earlier pairs.",
+    Cause.REVISION: "Another revision has taken over the task's traffic, and is being tested.",
+}
+
+
+def passed(epoch: Epoch) -> bool:
+    return epoch.finding is not None and epoch.finding.verdict is Verdict.MEETS_GATE
+
+
+def outdated(
+    connection: Connection, declaration: Declaration, epoch: Epoch, now: float
+) -> Cause | None:
+    """Return why an epoch no longer speaks for the gate. A scheduled gate's pass never expires."""
+    undecided = epoch.closed_at is None
+    # An unfinished look ages too, or one last pair would give the old ones a new date.
+    ages = declaration.one_look or not (undecided or passed(epoch))
+    age = now - (epoch.closed_at or epoch.opened_at)
+    # A look that is dated far ahead is of unknown age, and CI must not go on trusting it.
+    if ages and (abs(age) if declaration.one_look else age) >= declaration.gate.window:
+        return Cause.EXPIRY
+    # A gate in force has a watch of its own. Any other goes by what was seen of the same candidate.
+    if (undecided or passed(epoch)) and epochs.alarmed_since(connection, epoch):
+        in_force = gates.get(connection, declaration.name).declaration == declaration.digest
+        if declaration.one_look or not in_force:
+            return Cause.ALARM_ELSEWHERE
+    if undecided and epoch.size:  # A look is finished on the pairs that it has claimed.
+        return None
+    leading = _leading(connection, declaration, epoch, now)
+    return Cause.REVISION if leading not in (None, epoch.revision) else None
+
+
+def _leading(
+    connection: Connection, declaration: Declaration, epoch: Epoch, now: float
+) -> str | None:
+    """A clock set back would hide the newest calls, and bring an old revision back to the lead."""
+    latest = max(now, epoch.opened_at, epoch.last_pair_at or 0)
+    return revisions.leading(connection, declaration.gate.task, latest)
+
+
+def trust_of(connection: Connection, declaration: Declaration) -> Trust | str | None:
+    """Return the calibration of the task's judge, or why it abstains, or that it has none."""
+    if (judge := declaration.task.judge) is None:
+        return None
+    return trust_in(connection, declaration.gate.task, judge, declaration.terms["judge"]["digest"])
+
+
+def adopt(connection: Connection, declaration: Declaration, now: float) -> Epoch:
+    """Put a declaration in force under its gate's name."""
+    epoch = begin(connection, declaration, now)  # While it still counts as out of force.
+    stored = gates.get(connection, declaration.name)
+    if stored.declaration != declaration.digest:
+        fresh = replace(stored, last_run_at=None, hold=None, hold_cause=None)
+        gates.save(connection, replace(fresh, declaration=declaration.digest))
+    return epoch
+
+
+def upcoming(connection: Connection, declaration: Declaration, now: float) -> Epoch:
+    """Return the epoch that ``begin`` would, and store nothing. A new one has the id 0."""
+    cause = Cause.DECLARED
+    for epoch in epochs.latest(connection, declaration.digest):
+        if (why := outdated(connection, declaration, epoch, now)) is None:
+            return epoch
+        cause = why
+    return Epoch(
+        id=0,
+        declaration=declaration.digest,
+        lineage=declaration.lineage,
+        number=0,
+        cause=cause,
+        opened_at=now,
+        revision=revisions.leading(connection, declaration.gate.task, now),
+    )
+
+
+def attempt_of(connection: Connection, declaration: Declaration, epoch: Epoch) -> int:
+    """Return the attempt that an epoch is, or would be if it began now."""
+    return epoch.attempt or survey.attempts(connection, declaration.lineage) + 1
+
+
+def begin(connection: Connection, declaration: Declaration, now: float) -> Epoch:
+    """Return the epoch to work on."""
+    gate = declaration.gate
+    names = {"gate": declaration.name, "candidate": gate.candidate, "reference": gate.reference}
+    epoch = epochs.declare(connection, declaration.terms, names, declaration.lineage, now)
+    if cause := outdated(connection, declaration, epoch, now):
+        revision = _leading(connection, declaration, epoch, now)
+        if pairs.count(connection, epoch.id, Phase.TEST):
+            epoch = epochs.open_next(connection, epoch, cause, revision, now)
+        else:
+            epoch = epochs.narrow(connection, epoch.id, revision=revision)
+    publish(connection, declaration, now)
+    return epoch
+
+
+def record(
+    connection: Connection, declaration: Declaration, epoch: int, finding: Finding, now: float
+) -> None:
+    epochs.save_finding(connection, epoch, finding, now)
+    _lift_hold(connection, declaration)
+    publish(connection, declaration, now)
+
+
+def watch(connection: Connection, declaration: Declaration, epoch_id: int, now: float) -> bool:
+    """Feed new pairs to the change detector. On an alarm, withdraw the pass and return true."""
+    epoch = epochs.latest(connection, declaration.digest)[0]
+    if epoch.id != epoch_id or epoch.finding is None:
+        return True
+    state, alarmed, threshold = epoch.watch, False, declaration.rule.of_epoch(epoch).threshold
+    for scores in pairs.completed(connection, epoch.id, Phase.WATCH, start=state.pairs):
+        unknown = None in (scores.candidate.score, scores.reference.score)
+        sums = detector.advance(state.detector, highest_difference(scores), threshold)
+        versions = versions_of([scores], state.versions or epoch.finding.versions)
+        state = Watch(state.pairs + 1, state.unknown + unknown, sums, versions)
+        if alarmed := detector.alarmed(sums):
+            break
+    if state != epoch.watch:
+        epochs.save_watch(connection, epoch.id, state)
+        _lift_hold(connection, declaration)
+    if alarmed:
+        epochs.open_next(connection, epoch, Cause.ALARM, epoch.revision, now)
+        publish(connection, declaration, now)
+    return alarmed
+
+
+def shown(connection: Connection, declaration: Declaration) -> tuple[list[Epoch], Finding]:
+    """Return the finding to report, with the current epoch first and the finding's own last."""
+    latest = epochs.latest(connection, declaration.digest, limit=2)
+    if isinstance(distrust := trust_of(connection, declaration), str):
+        reason = f"{distrust} Until then no pair is drawn and nothing is spent."
+        return [], Finding(
+            verdict=Verdict.JUDGE_ABSTAINED, reason=reason, quality_metric=QualityMetric.JUDGE
+        )
+    if not latest:
+        return [], decide([], declaration.rule)
+    current = latest[0]
+    finding = current.finding or decide([], declaration.rule.of_epoch(current))
+    if not finding.final:
+        if current.cause is Cause.EXPIRY and not declaration.one_look and latest[1].finding:
+            reason = f"{latest[1].finding.reason} This has expired, and is being tested again."
+            return latest, replace(latest[1].finding, reason=reason)
+        if why := _WHY_AGAIN.get(current.cause):
+            finding = replace(finding, reason=f"{why} {finding.reason}")
+    elif current.cause is Cause.ALARM and not passed(current):
+        # The application may be running on the candidate, which a bare "fails" would not suggest.
+        finding = replace(finding, reason=f"{_WHY_AGAIN[Cause.ALARM]} {finding.reason}")
+    return latest[:1], finding
+
+
+def publish(connection: Connection, declaration: Declaration, now: float) -> None:
+    """Count a change of verdict, in the transaction that caused it."""
+    finding, stored = shown(connection, declaration)[1], gates.get(connection, declaration.name)
+    if finding.verdict != stored.verdict:
+        change = history.Change(
+            gate=stored.name,
+            number=stored.changes + 1,
+            at=now,
+            previous=Verdict(stored.verdict),
+            declaration=declaration.digest,
+            finding=finding,
+        )
+        history.add(connection, change)
+        changed = replace(stored, verdict=finding.verdict, changes=change.number, changed_at=now)
+        gates.save(connection, changed)
+
+
+def finish(
+    connection: Connection, declaration: Declaration, held: Held | None, served: int, now: float
+) -> None:
+    """``served`` counts the requests for a run that were made before this one began."""
+    publish(connection, declaration, now)
+    hold, cause = (str(held), held.cause) if held else (None, None)
+    stored = gates.get(connection, declaration.name)
+    gates.save(
+        connection, replace(stored, last_run_at=now, hold=hold, hold_cause=cause, served=served)
+    )
+
+
+def _lift_hold(connection: Connection, declaration: Declaration) -> None:
+    """At the first progress, not at the start of a run: an alert on a lasting hold would flap."""
+    if (stored := gates.get(connection, declaration.name)).hold:
+        gates.save(connection, replace(stored, hold=None, hold_cause=None))

@@ -1,0 +1,26 @@
+"""When a gate is next due."""
+
+import math
+
+from spangate_core.store.gates.gates import GateRecord
+from spangate_gate.gates.declaration import Declaration
+
+# Replicas' clocks may differ by this much.
+_SKEW_SECONDS = 60
+
+
+def next_run(declaration: Declaration, record: GateRecord, started_at: float) -> float:
+    """Count from the last run that finished, so that a restart neither adds nor skips one."""
+    schedule, last = declaration.gate.schedule, record.last_run_at
+    if record.requested > record.served:
+        return -math.inf
+    if last is None:
+        return started_at if schedule.cron is None else schedule.after(started_at)
+    if record.hold and last < started_at and schedule.cron is None:
+        return started_at  # The restart or reload may have brought the missing key or budget.
+    return schedule.after(last)
+
+
+def is_dated_ahead(record: GateRecord, now: float) -> bool:
+    """Whether the clock has gone back since the last run, which is then nothing to count from."""
+    return record.last_run_at is not None and record.last_run_at > now + _SKEW_SECONDS

@@ -1,0 +1,234 @@
+"""A gate's state as the command line and the metrics report it."""
+
+from dataclasses import dataclass
+
+import orjson
+
+from spangate_core.clock import DAYS_A_MONTH
+from spangate_core.records.digest import digest
+from spangate_core.records.money import to_usd
+from spangate_core.records.verdicts import Cause, Epoch, Finding, QualityMetric, Verdict
+from spangate_core.store import Connection
+from spangate_core.store.cases import slices
+from spangate_core.store.engine import tallies
+from spangate_core.store.gates import epochs, gates
+from spangate_core.store.spend import ledger
+from spangate_core.store.spend.ledger import Window
+from spangate_gate.gates import lifecycle
+from spangate_gate.gates.declaration import Declaration
+
+SUPERSEDED = "The gate was last run under another declaration than this config gives."
+_LAPSED = {
+    Cause.EXPIRY: "This has expired.",
+    Cause.ALARM_ELSEWHERE: "The same candidate has raised a regression alarm since.",
+    Cause.REVISION: "Another revision has taken over the task's traffic since.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """Candidate minus reference."""
+
+    mean: float | None
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class GateStatus:
+    """Its fields are the keys of ``status --json``; ``docs/commands.md`` explains them."""
+
+    task: str
+    candidate: str
+    reference: str
+    verdict: Verdict
+    reason: str
+    final: bool
+    expired: bool
+    superseded: bool
+    hold: str | None
+    hold_cause: str | None
+    quality_metric: QualityMetric
+    pairs: int
+    pairs_needed: int | None
+    difference: Difference
+    mode: str
+    margin: float
+    threshold: float
+    alpha: float
+    attempt: int | None
+    declaration: str
+    revision: str | None
+    candidate_score: float | None
+    reference_score: float | None
+    candidate_failures: int
+    both_failed_ratio: float
+    unknown_ratio: float
+    field_losses: dict[str, int]
+    cost_ratio: float | None
+    p95_latency_seconds: float | None
+    candidate_versions: list[str]
+    reference_versions: list[str]
+    watch_pairs: int
+    regression_alarm: bool
+    spend_usd: float
+    projected_monthly_savings_usd: float | None
+    realised_savings_usd: float | None
+    switched_ratio: float
+    verdict_changes: int
+    verdict_changed_at: float | None
+    last_run_at: float | None
+    next_run_at: float | None
+    last_pair_at: float | None
+
+    @property
+    def holds(self) -> bool:
+        return not (self.expired or self.superseded)
+
+    @property
+    def version_changes(self) -> int:
+        return len(self.candidate_versions[1:] + self.reference_versions[1:])
+
+
+def gate_status(connection: Connection, declaration: Declaration, now: float) -> GateStatus:
+    return status_from(connection, declaration, *lifecycle.shown(connection, declaration), now)
+
+
+def status_from(
+    connection: Connection,
+    declaration: Declaration,
+    shown: list[Epoch],
+    finding: Finding,
+    now: float,
+) -> GateStatus:
+    """``shown`` has the current epoch first and the finding's own last."""
+    gate, record = declaration.gate, gates.get(connection, declaration.name)
+    own = shown[-1] if shown else None
+    rule = declaration.rule.of_epoch(own) if own else declaration.rule
+    history = epochs.latest(connection, declaration.digest, limit=None)
+    watch_pairs = sum(epoch.watch.pairs for epoch in shown)
+    unknown = finding.unknown + sum(epoch.watch.unknown for epoch in shown)
+    versions = _versions(history)
+    in_force = record.declaration == declaration.digest
+    hold = record.hold if in_force and not (declaration.one_look and finding.final) else None
+    superseded = not (in_force or declaration.one_look or record.declaration is None)
+    outdated = (
+        lifecycle.outdated(connection, declaration, own, now) if own and finding.final else None
+    )
+
+    # After an alarm, a new version is the likely cause. A verdict speaks only of its own.
+    told = _versions(shown[-1:]) if finding.final else versions
+    reason = " ".join([finding.reason, *_remarks(declaration, own, finding, told)])
+    if outdated and own is shown[0]:  # Once the next test has begun, the finding says so itself.
+        reason += f" {_LAPSED[outdated]}"
+    if superseded:
+        reason = f"{SUPERSEDED} By this config: {reason}"
+    waits = "The watch waits" if finding.verdict is Verdict.MEETS_GATE else "Waiting"
+
+    daily = tallies.calls_a_day(connection, gate.task, now)
+    daily *= slices.share_of_traffic(connection, gate.task, gate.where)
+    # By the hour, so that a switch or a rollback shows soon; by the day for a quiet task.
+    spans = (tallies.daily_traffic(connection, gate.task, now, days) for days in (1 / 24, 1))
+    recent = next(filter(None, spans), {})
+    switched = sum(n for model, n in recent.items() if declaration.is_candidate(model))
+    saving, last_run = finding.saving_per_call, record.last_run_at
+    return GateStatus(
+        task=gate.task,
+        candidate=gate.candidate,
+        reference=gate.reference,
+        verdict=finding.verdict,
+        reason=f"{reason} {waits}: {hold}" if hold else reason,
+        final=finding.final,
+        expired=outdated is not None,
+        superseded=superseded,
+        hold=hold,
+        hold_cause=record.hold_cause if hold else None,
+        quality_metric=finding.quality_metric,
+        pairs=finding.pairs,
+        pairs_needed=finding.pairs_needed,
+        difference=Difference(finding.mean, finding.lower, finding.upper),
+        mode=gate.mode,
+        margin=gate.margin,
+        threshold=rule.threshold,
+        alpha=rule.alpha,
+        attempt=own.attempt if own else None,
+        declaration=declaration.digest,
+        revision=(own and own.revision) or None,
+        candidate_score=finding.candidate_score,
+        reference_score=finding.reference_score,
+        candidate_failures=finding.candidate_failures,
+        both_failed_ratio=finding.both_failed / (finding.pairs or 1),
+        unknown_ratio=unknown / (finding.pairs + watch_pairs or 1),
+        field_losses=finding.field_losses,
+        cost_ratio=finding.cost_ratio,
+        p95_latency_seconds=finding.p95_latency,
+        candidate_versions=versions.get("candidate", []),
+        reference_versions=versions.get("reference", []),
+        watch_pairs=watch_pairs,
+        regression_alarm=_alarmed(history),
+        spend_usd=to_usd(ledger.balances(connection, now, record.name)[Window.TOTAL].booked),
+        projected_monthly_savings_usd=(
+            None if saving is None else to_usd(saving * daily * DAYS_A_MONTH)
+        ),
+        realised_savings_usd=_realised(connection, declaration, history),
+        switched_ratio=switched / (sum(recent.values()) or 1),
+        verdict_changes=record.changes,
+        verdict_changed_at=record.changed_at,
+        last_run_at=last_run,
+        next_run_at=None if declaration.one_look else last_run and gate.schedule.after(last_run),
+        last_pair_at=max((e.last_pair_at for e in shown if e.last_pair_at), default=None),
+    )
+
+
+def _versions(history: list[Epoch]) -> dict[str, list[str]]:
+    """By role, the models that the providers have named, in the order of first sight."""
+    seen: dict[str, list[str]] = {}
+    for epoch in reversed(history):
+        own = epoch.watch.versions or (epoch.finding.versions if epoch.finding else {})
+        for role, names in own.items():
+            seen[role] = list(dict.fromkeys([*seen.get(role, []), *names]))
+    return seen
+
+
+def _remarks(
+    declaration: Declaration, epoch: Epoch | None, finding: Finding, versions: dict[str, list[str]]
+) -> list[str]:
+    """What a reader should know beside the verdict, though it does not change it."""
+    remarks = [
+        f"The provider has changed the {role}'s version from {names[-2]} to {names[-1]}."
+        for role, names in versions.items()
+        if len(names) > 1
+    ]
+    # Shape is expected to be right every time, and its verdict has a caveat of its own.
+    flawless = finding.candidate_score == finding.reference_score == 1
+    shape_only = finding.quality_metric is QualityMetric.CONFORMANCE
+    if flawless and finding.verdict is Verdict.MEETS_GATE and not shape_only:
+        remarks.append(
+            "No answer of either model lost a point: check that the graders can fail one."
+        )
+    if where := declaration.terms.get("where"):
+        remarks.append(f"This is only about the calls where {orjson.dumps(where).decode()}.")
+    trust = epoch and epoch.trust
+    if finding.final and trust and digest(declaration.terms["candidate"]) not in trust.models:
+        remarks.append("The judge was calibrated on other models' answers than the candidate's.")
+    return remarks
+
+
+def _alarmed(history: list[Epoch]) -> bool:
+    """From an alarm until a new pass."""
+    alarms = Cause.ALARM, Cause.ALARM_ELSEWHERE
+    telling = (each for each in history if lifecycle.passed(each) or each.cause in alarms)
+    newest = next(telling, None)
+    return newest is not None and not lifecycle.passed(newest)
+
+
+def _realised(
+    connection: Connection, declaration: Declaration, history: list[Epoch]
+) -> float | None:
+    """The candidate's calls since the first pass, each at the saving that the last measured."""
+    passes = [each for each in history if lifecycle.passed(each)]
+    if not passes or not (finding := passes[0].finding) or finding.saving_per_call is None:
+        return None
+    served = tallies.traffic_after(connection, declaration.gate.task, passes[-1].closed_at or 0)
+    calls = sum(count for model, count in served.items() if declaration.is_candidate(model))
+    return to_usd(calls * finding.saving_per_call)

@@ -1,0 +1,1 @@
+"""The words and figures that pages, the terminal and reports share."""

@@ -1,0 +1,82 @@
+"""What stands between a store's traffic and a verdict."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from spangate_core.config.settings import Settings
+from spangate_core.errors import NoStoreError, StoreError
+from spangate_core.store import Connection, open_store
+from spangate_core.store.intake.fragments import Fragment
+from spangate_core.store.reports.survey import Survey, survey, waiting
+from spangate_gate.gates.declaration import Declaration
+from spangate_gate.grade.weak_checks import check_grading, check_loading, graded_tasks, read_open
+from spangate_gate.notices import Code, Notice, Severity
+from spangate_gate.present.doctor.arrival import check_arrival, check_key
+from spangate_gate.present.doctor.gate_progress import GateProgress
+from spangate_gate.present.doctor.gate_state import GateState, state_of
+from spangate_gate.present.doctor.libraries import Source, sources
+from spangate_gate.present.doctor.listeners import Listeners
+from spangate_gate.present.doctor.tasks import check_tasks
+from spangate_gate.present.doctor.where import check_where
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Diagnosis:
+    """Its fields are the keys of ``doctor --json``."""
+
+    calls: int
+    listeners: Listeners
+    sources: list[Source]
+    findings: list[Notice]
+
+
+async def diagnosis_of(
+    settings: Settings,
+    listeners: Listeners,
+    now: float,
+    has_waiting_calls: Callable[[list[Fragment]], bool],
+) -> Diagnosis:
+    """Only the collector can tell whether the fragments of a trace hold a call."""
+    config = settings.config
+    of_graders = list(check_loading(config))
+    # A gate cannot even be declared without the source of its task's functions.
+    usable = [task for task in graded_tasks(config) if all(f.task != task for f in of_graders)]
+    declared = [
+        Declaration.of(config, n) for n, gate in config.gates.items() if gate.task in usable
+    ]
+
+    def read(connection: Connection) -> tuple[Survey, bool, list[GateState]]:
+        found = survey(connection)
+        calls_wait = not found.calls and any(map(has_waiting_calls, waiting(connection)))
+        return found, calls_wait, [state_of(connection, each, now) for each in declared]
+
+    of_slices: dict[str, list[Notice]] = {}
+    try:
+        async with open_store(config, create=False) as store:
+            found, calls_wait, standings = await store.read(read)
+            for task in usable:
+                of_graders += check_grading(config, task, await store.read(read_open, config, task))
+            for each in declared:
+                of_slices[each.name] = await store.read(check_where, each.name, each.gate)
+    except NoStoreError:
+        found, calls_wait, standings = Survey(), False, [GateState() for _ in declared]
+    except StoreError as error:
+        fix = "Check `store` or `data_dir` in the config, and that the database is up."
+        finding = Notice(Code.STORE_UNREADABLE, Severity.BLOCKER, str(error), fix)
+        return Diagnosis(calls=0, listeners=listeners, sources=[], findings=[finding])
+
+    findings = [
+        *check_key(settings, found, listeners),
+        *check_arrival(settings, found, listeners, calls_wait=calls_wait, now=now),
+        *_by_task([*check_tasks(config, found), *of_graders]),
+    ]
+    for declaration, standing in zip(declared, standings, strict=True):
+        findings += of_slices.get(declaration.name, [])
+        findings += GateProgress(settings, declaration, found, standing, now).findings()
+    calls = sum(found.calls.values())
+    return Diagnosis(calls=calls, listeners=listeners, sources=sources(found), findings=findings)
+
+
+def _by_task(findings: list[Notice]) -> list[Notice]:
+    tasks = list(dict.fromkeys(finding.task for finding in findings))
+    return sorted(findings, key=lambda finding: tasks.index(finding.task))

@@ -1,0 +1,81 @@
+"""What the store knows of a gate, read without changing it."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from spangate_core.records.verdicts import Epoch, Phase, Scores
+from spangate_core.store import Connection
+from spangate_core.store.cases import slices
+from spangate_core.store.engine import tallies
+from spangate_core.store.gates import gates, pairs
+from spangate_core.store.gates.pairs import Drawable
+from spangate_core.store.reports import survey
+from spangate_core.store.spend import halts, ledger
+from spangate_core.store.spend.ledger import Limit, Window
+from spangate_gate.decide.rule import Rule
+from spangate_gate.gates import lifecycle
+from spangate_gate.gates.declaration import Declaration
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class GateState:
+    """What the store knows of a gate. The defaults describe one that has never run."""
+
+    record: gates.GateRecord | None = None
+    running: bool = False
+    epoch: Epoch | None = None
+    #: As it applies to the epoch.
+    rule: Rule | None = None
+    #: Why the task's judge abstains.
+    distrust: str | None = None
+    scores: list[Scores] = field(default_factory=list)
+    pending: int = 0
+    drawable: list[Drawable] = field(default_factory=list)
+    calls_a_day: float = 0
+    #: The share of the task's recent calls that its ``where`` takes in.
+    in_slice: float = 1
+    #: Booked or reserved: by everything, and by this gate.
+    spent: dict[Window, int] = field(default_factory=dict)
+    own_spent: dict[Window, int] = field(default_factory=dict)
+    #: On any model, whether or not this gate calls it.
+    halted: list[halts.Halt] = field(default_factory=list)
+
+    def left(self, limit: Limit) -> int:
+        spent = self.spent if limit.gate is None else self.own_spent
+        return limit.amount - spent.get(limit.window, 0)
+
+
+def state_of(connection: Connection, declaration: Declaration, now: float) -> GateState:
+    gate, record = declaration.gate, gates.get(connection, declaration.name)
+    epoch = lifecycle.upcoming(connection, declaration, now)
+    trust = lifecycle.trust_of(connection, declaration)
+    attempt = lifecycle.attempt_of(connection, declaration, epoch)
+    known = epoch.trust or (None if isinstance(trust, str) else trust)
+    adopted = record.declaration == declaration.digest
+    since = max(now - gate.window, epoch.closed_at or 0)
+    drawn = pairs.count(connection, epoch.id, Phase.TEST)
+    scores = pairs.completed(connection, epoch.id, Phase.TEST, start=0)
+    in_slice = slices.share_of_traffic(connection, gate.task, gate.where)
+    return GateState(
+        record=record if adopted else None,
+        running=adopted and survey.is_leased(connection, declaration.name, now),
+        epoch=epoch,
+        rule=declaration.rule.of_epoch(replace(epoch, attempt=attempt, trust=known)),
+        distrust=trust if isinstance(trust, str) else None,
+        scores=scores,
+        pending=drawn - len(scores),
+        # Conversations that are still going on will have ended by the time that they matter.
+        drawable=pairs.drawable(
+            connection, epoch, gate.task, gate.where, seen_since=since, now=np.inf
+        ),
+        calls_a_day=tallies.calls_a_day(connection, gate.task, now) * in_slice,
+        in_slice=in_slice,
+        spent=_spent(connection, now, None),
+        own_spent=_spent(connection, now, declaration.name),
+        halted=halts.in_force(connection),
+    )
+
+
+def _spent(connection: Connection, now: float, gate: str | None) -> dict[Window, int]:
+    return {w: b.booked + b.reserved for w, b in ledger.balances(connection, now, gate).items()}

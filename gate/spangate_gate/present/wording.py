@@ -1,0 +1,64 @@
+"""A gate's status in words, the same in a terminal, in CI and on a page."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from spangate_core.clock import iso
+from spangate_core.records.money import format_usd
+from spangate_core.records.verdicts import Verdict
+from spangate_gate.gates.status import GateStatus
+
+
+def headline(gate: GateStatus) -> str:
+    verdict = gate.verdict.replace("_", " ")
+    return verdict if gate.holds else f"no verdict that holds (it was: {verdict})"
+
+
+def facts(gate: GateStatus) -> Iterable[tuple[str, str]]:
+    yield "why", gate.reason
+    if (mean := gate.difference.mean) is not None:
+        bounds = gate.difference.lower, gate.difference.upper
+        digits = max(digits_apart(bound, gate.threshold) for bound in bounds)
+        interval = f"[{gate.difference.lower:+.{digits}f}, {gate.difference.upper:+.{digits}f}]"
+        level = f"{100 * (1 - 2 * gate.alpha):.4g}% interval"
+        yield "difference", f"{mean:+.3f}, {level} {interval}; must be above {gate.threshold:.3g}"
+        sides = (gate.candidate, gate.candidate_score), (gate.reference, gate.reference_score)
+        scores = ", ".join(f"{n} {'unknown' if s is None else f'{s:.3f}'}" for n, s in sides)
+        yield "scores", f"{scores} (quality metric: {gate.quality_metric})"
+        needed = 0 if gate.final else gate.pairs_needed
+        more = f", roughly {needed:,} more to pass" if needed else ""
+        watched = f", and {gate.watch_pairs:,} watched since" if gate.watch_pairs else ""
+        yield "pairs", f"{gate.pairs:,}{more}{watched}"
+        if gate.both_failed_ratio:
+            yield "both failed", f"{gate.both_failed_ratio:.1%} of pairs"
+        if gate.field_losses:
+            worst = Counter(gate.field_losses).most_common(5)  # The API's maps keep no order.
+            yield "wrong fields", ", ".join(f"{name or 'all'} ({n:,})" for name, n in worst)
+        if gate.cost_ratio is not None:
+            yield "cost", f"{gate.cost_ratio:.3g} times that of {gate.reference}"
+        if gate.p95_latency_seconds is not None:
+            yield "p95 latency", seconds(gate.p95_latency_seconds)
+    if gate.revision:
+        yield "revision", gate.revision
+    if (gate.attempt or 1) > 1:
+        yield "attempt", f"{gate.attempt}, so alpha is {gate.alpha:.3g}"
+    if gate.next_run_at and not gate.final:
+        yield "next run", iso(round(gate.next_run_at))
+    yield "spend", format_usd(gate.spend_usd)
+    if (saving := gate.projected_monthly_savings_usd) is not None:
+        safe = gate.verdict is Verdict.MEETS_GATE and gate.holds
+        caveat = "" if safe else ", but not shown to be safe"
+        yield "projected saving", f"{format_usd(saving)} a month{caveat}"
+    if gate.realised_savings_usd:
+        yield "saved so far", format_usd(gate.realised_savings_usd)
+
+
+def seconds(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.2f} s" if value >= 1 else f"{1000 * value:.0f} ms"
+
+
+def digits_apart(bound: float, threshold: float) -> int:
+    """A test stops as soon as its bound clears the threshold, where three decimals show a tie."""
+    return next((n for n in range(3, 7) if round(bound, n) != round(threshold, n)), 3)
