@@ -6,7 +6,7 @@ standard OPENAI_* and OTEL_* variables:
     pip install openai opentelemetry-instrumentation-genai-openai opentelemetry-exporter-otlp
     export OTEL_SERVICE_NAME=support OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:4317
     export OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only
-    python support_bot.py gpt-4o billing shipping account < tickets.tsv
+    python support_bot.py gpt-6.1-terra billing shipping account < tickets.tsv
 """
 
 import json
@@ -59,8 +59,9 @@ def main(model: str, queues: list[str]) -> None:
                     {"role": "user", "content": ticket},
                 ],
                 response_format=response_format(queues),
+                reasoning_effort="none",
                 temperature=0,
-                max_tokens=32,
+                max_completion_tokens=32,
             )
             print(reply.choices[0].message.content)
             if solved_by:

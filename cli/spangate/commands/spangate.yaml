@@ -28,7 +28,7 @@ curation:
 #   local: {api: openai, base_url: "http://127.0.0.1:8080/v1", concurrency: 4}
 
 # models:
-#   big: {provider: openai, model: gpt-4o}
+#   big: {provider: openai, model: gpt-6.1-terra, params: {reasoning_effort: none}}
 #   small:
 #     provider: local
 #     model: qwen3-8b

@@ -10,8 +10,8 @@ listen:
 # providers:
 #   openai: {api_key_env: OPENAI_API_KEY}
 # models:
-#   big: {provider: openai, model: gpt-4o}
-#   small: {provider: openai, model: gpt-4o-mini}
+#   big: {provider: openai, model: gpt-6.1-terra, params: {reasoning_effort: none}}
+#   small: {provider: openai, model: gpt-6-luna, params: {reasoning_effort: none}}
 # budget: {daily_usd: 5}
 # gates:
 #   support-small: {task: support, candidate: small, reference: big}
