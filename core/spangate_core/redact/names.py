@@ -15,7 +15,6 @@ from spangate_core.config import Config
 _FILES = "config.json", "tokenizer_config.json", "vocab.txt", "model.safetensors"
 # In tokens. Windows overlap, so that a name at the edge of one is inside the next.
 _WINDOW, _MARGIN = 256, 24
-_LONGEST_WORD = 100
 # As BERT splits: each mark of punctuation and each Chinese character stands alone.
 _WORD = re.compile(r"(?:[^\W_\u3400-\u9fff]|[\u0300-\u036f])+|\S")
 _STREET = re.compile(
@@ -51,10 +50,12 @@ class _Unsuitable(Exception):
 # A redactor is built for each reload and each call of the API, and a model is large.
 @functools.lru_cache(maxsize=1)
 def _load(model: str, revision: str | None, labels: tuple[str, ...], threshold: float) -> "Names":
+    # The hub's client reads these once, when it or transformers is first imported.
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     folder = Path(model).expanduser()
     if not folder.is_dir() and not model.startswith((".", "/", "~")):
-        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
         from huggingface_hub import hf_hub_download
 
         for name in _FILES:
@@ -64,12 +65,8 @@ def _load(model: str, revision: str | None, labels: tuple[str, ...], threshold: 
 
 class Names:
     def __init__(self, folder: Path, labels: tuple[str, ...], threshold: float) -> None:
-        from safetensors.numpy import load_file
-
-        from spangate_core.redact.bert import Bert
-
-        config, spelling = (orjson.loads((folder / name).read_bytes()) for name in _FILES[:2])
-        if config.get("model_type") != "bert" or config.get("hidden_act") != "gelu":
+        config = orjson.loads((folder / "config.json").read_bytes())
+        if config.get("model_type") != "bert":
             raise _Unsuitable("only BERT models run, such as dslim/bert-base-NER.")
         known = {int(n): re.sub("^[BIELSU]-", "", tag) for n, tag in config["id2label"].items()}
         if missing := sorted(set(labels) - set(known.values())):
@@ -77,11 +74,18 @@ class Names:
             raise _Unsuitable(f"the model has no label {missing[0]}. Choose from: {choice}.")
         self._columns = {label: [n for n in known if known[n] == label] for label in labels}
         self._threshold = threshold
-        words = (folder / "vocab.txt").read_text("utf-8").removesuffix("\n").split("\n")
-        self._vocabulary = {word: index for index, word in enumerate(words)}
-        self._ends = self._vocabulary["[CLS]"], self._vocabulary["[SEP]"]
-        self._lowercase = spelling.get("do_lower_case", True)
-        self._model = Bert(config, load_file(folder / "model.safetensors"))
+        from transformers import BertForTokenClassification, BertTokenizer
+
+        # Without its vocabulary a tokenizer still loads, and knows no word.
+        (folder / "vocab.txt").stat()
+        self._tokenizer = BertTokenizer.from_pretrained(folder, local_files_only=True)
+        self._model, loaded = BertForTokenClassification.from_pretrained(
+            folder, dtype="float32", use_safetensors=True, output_loading_info=True
+        )
+        # Those would be filled in at random.
+        if loaded["missing_keys"]:
+            raise _Unsuitable("model.safetensors lacks weights of a token classifier.")
+        self._pieces = functools.lru_cache(maxsize=2**15)(self._word_pieces)
         # A system prompt comes with every call.
         self._classify = functools.lru_cache(maxsize=2048)(self._labels)
         self.find(b"Fail now if the weights do not fit.")
@@ -115,25 +119,19 @@ class Names:
         # A model is trained on the first piece of each word.
         return ((*span, labels[first]) for first, span in words if labels[first])
 
-    def _pieces(self, word: str) -> list[int]:
-        """WordPiece, written out because the tokenizers package does not report offsets."""
+    def _word_pieces(self, word: str) -> list[int]:
         word = unicodedata.normalize("NFC", word)
-        if self._lowercase:
-            word = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", word.lower()))
-        unknown = [self._vocabulary["[UNK]"]]
-        pieces: list[int] = []
-        while 0 < len(word) <= _LONGEST_WORD:
-            mark = "##" if pieces else ""
-            ends = (end for end in range(len(word), 0, -1) if mark + word[:end] in self._vocabulary)
-            if not (end := next(ends, 0)):
-                return unknown
-            pieces.append(self._vocabulary[mark + word[:end]])
-            word = word[end:]
-        return pieces or unknown
+        pieces: list[int] = self._tokenizer.encode(word, add_special_tokens=False)
+        return pieces or [self._tokenizer.unk_token_id]
 
     def _labels(self, ids: tuple[int, ...]) -> list[str]:
+        import torch
+
+        window = torch.tensor([[self._tokenizer.cls_token_id, *ids, self._tokenizer.sep_token_id]])
+        with torch.inference_mode():
+            rows = self._model(window).logits[0, 1:-1].softmax(-1).numpy()
         labels = []
-        for row in self._model.classify([self._ends[0], *ids, self._ends[1]])[1:-1]:
+        for row in rows:
             score, label = max((row[each].sum(), label) for label, each in self._columns.items())
             labels.append(label if score >= self._threshold else "")
         return labels

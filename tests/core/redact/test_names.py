@@ -1,5 +1,9 @@
 import json
+import os
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -33,3 +37,31 @@ def test_a_real_model_finds_names_and_streets(monkeypatch):
     assert redact(once) == once
     with pytest.raises(ConfigError, match="no label CITY"):
         redactor(model="dslim/bert-base-NER", labels={"CITY": "city"})
+
+
+LOAD_AND_WATCH = """
+import sys
+from spangate_core.config import Config
+from spangate_core.redact import Redactor
+
+used = []
+network = "socket.connect", "socket.getaddrinfo"
+sys.addaudithook(lambda event, _: event in network and used.append(event))
+config = Config.model_validate({"redaction": {"ner": {"model": sys.argv[1]}}})
+clean = Redactor(b"k" * 32, config).text("Ask Sarah Miller.")
+print(clean[:9], len(used), sys.modules["huggingface_hub.constants"].HF_HUB_DISABLE_TELEMETRY)
+"""
+
+
+@pytest.mark.real
+def test_a_model_in_a_folder_runs_without_telemetry_or_any_connection(monkeypatch):
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download
+
+    for name in ("config.json", "tokenizer_config.json", "vocab.txt", "model.safetensors"):
+        folder = Path(hf_hub_download("dslim/bert-base-NER", name)).parent
+    switches = "HF_HUB_DISABLE_TELEMETRY", "DISABLE_TELEMETRY", "DO_NOT_TRACK"
+    plain = {name: value for name, value in os.environ.items() if name not in switches}
+    command = [sys.executable, "-c", LOAD_AND_WATCH, folder]
+    done = subprocess.run(command, env=plain, capture_output=True, text=True, check=True)
+    assert (done.stdout, done.stderr) == ("Ask <NAME 0 True\n", "")
