@@ -1,7 +1,6 @@
-"""Measure an experiment's calls a second, and its CPU a call, with the ledger and the cache on.
+"""Measure an experiment's CPU a call, with the ledger and the cache on.
 
-The endpoint is another process. It answers in 100 ms and is called 64 at a time, which allows
-640 calls a second.
+The endpoint is another process. It answers in 100 ms and is called 64 at a time.
 
 Usage: .venv/bin/python -m benchmarks.replay [--cases N] [--store POSTGRESQL_URL]
 """
@@ -96,14 +95,14 @@ async def _measure(settings: Settings, cases: int) -> str:
         before = sum(line.calls for line in await paying.store.read(ledger.lines))
         experiment = Experiment(paying.trials(task, ACCOUNT), ["small"])
         await experiment.survey(OPEN_PARTITIONS, None)
-        started, used = time.monotonic(), time.process_time()
+        used = time.process_time()
         await paying.pay(experiment.run(), lambda: experiment.progress)
-        seconds, cpu = time.monotonic() - started, time.process_time() - used
+        cpu = time.process_time() - used
         calls = sum(line.calls for line in await paying.store.read(ledger.lines)) - before
         score = (await experiment.results()).models["small"].score.mean
     if (calls, score, paying.stopped) != (cases, 1, None):
         raise RuntimeError(f"{calls} calls were booked, and scored {score}: {paying.stopped}")
-    return f"{calls / seconds:.0f} calls a second, {1000 * cpu / calls:.2f} ms of CPU a call"
+    return f"{1000 * cpu / calls:.2f} ms of CPU a call"
 
 
 def main() -> None:

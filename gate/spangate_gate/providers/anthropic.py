@@ -13,7 +13,7 @@ from spangate_gate.providers.api import Prepared
 from spangate_gate.providers.draft import ReplyDraft
 from spangate_gate.providers.values import as_object, as_objects, overlaid
 
-_VERSION = "2023-06-01"
+_HEADERS = {"anthropic-version": "2023-06-01"}
 _CHOICES = {"auto": "auto", "none": "none", "required": "any"}
 _FAILURES = {
     "max_tokens": "truncated",
@@ -21,6 +21,8 @@ _FAILURES = {
     "pause_turn": "truncated",
     "refusal": "refused",
 }
+
+key_header = "x-api-key"
 
 
 def prepare(request: Request, model: Model, provider: Provider) -> Prepared:
@@ -50,12 +52,7 @@ def prepare(request: Request, model: Model, provider: Provider) -> Prepared:
     if provider.stream:
         body["stream"] = True
     url = f"{provider.base_url.removesuffix('/v1')}/v1/messages"
-    return adapted.prepared(url, overlaid(body, params), "max_tokens")
-
-
-def headers(key: str, provider: Provider) -> dict[str, str]:
-    proof = {"Authorization": f"Bearer {key}"} if provider.bearer else {"x-api-key": key}
-    return {"anthropic-version": _VERSION} | (proof if key else {})
+    return replace(adapted.prepared(url, overlaid(body, params), "max_tokens"), headers=_HEADERS)
 
 
 def read_body(body: JsonObject, draft: ReplyDraft) -> None:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Protocol
 
+import httpx
+
 from spangate_core.config import Model, Provider
 from spangate_core.records.calls import JsonObject, Message, Request, Usage
 from spangate_gate.providers.draft import ReplyDraft
@@ -23,6 +25,7 @@ class Prepared:
     hidden_input_tokens: int = 0
     #: The recorded names of the tools that are sent under another.
     tool_names: Mapping[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def asked(self) -> JsonObject:
@@ -73,11 +76,20 @@ class Fault:
     retry_after: float | None = None
 
 
-class Api(Protocol):
-    def prepare(self, request: Request, model: Model, provider: Provider) -> Prepared: ...
+class Credential(Protocol):
+    def require(self) -> None:
+        """Raise ``Held`` if it is known, without asking anyone, that nothing can be signed."""
 
-    def headers(self, key: str, provider: Provider) -> dict[str, str]:
-        """Return the headers of every request. The key is empty if there is none."""
+    async def sign(self, request: httpx.Request) -> None:
+        """Add the proof to a request that is otherwise whole."""
+
+
+class Api(Protocol):
+    @property
+    def key_header(self) -> str | None:
+        """The header that takes a key, if it is not sent as a bearer token."""
+
+    def prepare(self, request: Request, model: Model, provider: Provider) -> Prepared: ...
 
     def read_body(self, body: JsonObject, draft: ReplyDraft) -> None:
         """Take in a reply that came whole. Its shape cannot be trusted."""

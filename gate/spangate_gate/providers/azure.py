@@ -11,6 +11,7 @@ from spangate_gate.providers.api import Prepared
 # Earlier versions know neither max_completion_tokens nor usage in a stream.
 _FIRST_MODERN_VERSION = "2024-09"
 
+key_header = "api-key"
 read_body, read_event = openai.read_body, openai.read_event
 
 
@@ -26,7 +27,3 @@ def prepare(request: Request, model: Model, provider: Provider) -> Prepared:
     body = openai.chat_body(adapted, model, {}, stream=provider.stream and modern)
     field = provider.max_tokens_field or ("max_completion_tokens" if modern else "max_tokens")
     return adapted.prepared(url, body, field)
-
-
-def headers(key: str, provider: Provider) -> dict[str, str]:
-    return {"api-key": key} if key and not provider.bearer else openai.headers(key, provider)

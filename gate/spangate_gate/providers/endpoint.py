@@ -7,7 +7,6 @@ import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from urllib.parse import urlsplit
-from urllib.request import getproxies
 
 import httpx
 import orjson
@@ -16,10 +15,10 @@ from spangate_core.clock import Clock, wait
 from spangate_core.config import Model, Provider
 from spangate_core.config.values import is_loopback
 from spangate_core.records.calls import Request
-from spangate_gate.holds import Held, Lack, Stopping
+from spangate_gate.holds import Stopping
 from spangate_gate.providers import APIS
-from spangate_gate.providers.api import Blame, Fault, Prepared, Reply
-from spangate_gate.providers.direct import Direct
+from spangate_gate.providers.api import Blame, Credential, Fault, Prepared, Reply
+from spangate_gate.providers.credentials.key import ApiKey
 from spangate_gate.providers.faults import fault_of
 from spangate_gate.providers.pace import RateLimiter
 from spangate_gate.providers.reading import ReplyReader
@@ -55,11 +54,7 @@ class Endpoint:
         self.name = name
         self.provider = provider
         self.api = APIS[provider.api]
-        self._key = environment.get(provider.api_key_env or "", "").strip()
-        self._headers = _HEADERS | self.api.headers(self._key, provider)
-        # Sooner than the whole call's limit, so that a host that is down is not booked as paid.
-        connect = min(_CONNECT_SECONDS, provider.timeout / 2)
-        self._extensions = {"timeout": httpx.Timeout(None, connect=connect).as_dict()}
+        self.credential: Credential = ApiKey(name, provider, environment, self.api.key_header)
         # Where many are in flight, some reserve ahead, so that no connection waits for the ledger.
         # Not under a rate limit, where calls that had waited would go in a burst.
         paced = provider.requests_per_minute or provider.tokens_per_minute
@@ -71,21 +66,7 @@ class Endpoint:
         self._pace = RateLimiter(provider, clock)
         self._clock, self._wait = clock, wait
         # A connection each: httpx's shared pool is several times slower under concurrent calls.
-        self._idle: list[httpx.AsyncBaseTransport] = []
-
-    def require_key(self) -> None:
-        variable = self.provider.api_key_env
-        if variable and not self._key:
-            raise Held(
-                Lack.PROVIDER,
-                f'provider "{self.name}" needs {variable}. '
-                "Set it in the environment or in .env, which a running daemon rereads on SIGHUP.",
-            )
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise Held(
-                Lack.PROVIDER,
-                f"{variable} holds characters that no key has. Copy it again, and restart.",
-            )
+        self._idle: list[httpx.AsyncClient] = []
 
     def prepare(self, request: Request, model: Model) -> Prepared:
         return self.api.prepare(request, model, self.provider)
@@ -110,7 +91,7 @@ class Endpoint:
         return self._connections.locked()
 
     @contextlib.asynccontextmanager
-    async def connection(self) -> AsyncIterator[httpx.AsyncBaseTransport]:
+    async def connection(self) -> AsyncIterator[httpx.AsyncClient]:
         """Within a turn. It waits at most for one call in flight."""
         async with self._connections:
             client = self._idle.pop() if self._idle else self._connect()
@@ -120,27 +101,27 @@ class Endpoint:
                 self._idle.append(client)
 
     async def send(
-        self, client: httpx.AsyncBaseTransport, prepared: Prepared, traceparent: str
+        self, client: httpx.AsyncClient, prepared: Prepared, traceparent: str
     ) -> Reply | Fault:
         """Make exactly one attempt, since each needs a reservation of its own."""
-        request = httpx.Request(
-            "POST",
-            _url(prepared.url),
-            content=orjson.dumps(prepared.body),
-            headers=self._headers | {"traceparent": traceparent} if traceparent else self._headers,
-            extensions=self._extensions,
+        request = client.build_request(
+            "POST", prepared.url, content=orjson.dumps(prepared.body), headers=prepared.headers
         )
+        if traceparent:
+            request.headers["traceparent"] = traceparent
+        await self.credential.sign(request)
         reading = ReplyReader(self.api, prepared, self._clock)
         try:
             async with asyncio.timeout(self.provider.timeout) as deadline:
-                response = await client.handle_async_request(request)
+                response = await client.send(request, stream=True)
                 async with contextlib.aclosing(response):
                     if not response.is_success:
                         return await self._refusal(response, prepared)
                     await _read(response, reading, deadline)
         except _NEVER_SENT as error:
-            tls = "; TLS failed, so check https:// and the certificate" * ("SSL" in str(error))
-            cause = f"cannot connect to {self.provider.base_url}{tls}"
+            cause = f"cannot connect to {self.provider.base_url}"
+            if "SSL" in str(error):
+                cause += "; TLS failed, so check https:// and the certificate"
             return Fault(Blame.PROVIDER, cause, billable=False)
         except (TimeoutError, httpx.HTTPError, ssl.SSLError) as error:
             if not reading.whole:
@@ -179,30 +160,21 @@ class Endpoint:
                 body += chunk
                 if len(body) > _MOST_ERROR_BYTES:
                     break
-        if response.status_code == httpx.codes.UNAUTHORIZED and not self._key:
+        if response.status_code == httpx.codes.UNAUTHORIZED and not self.provider.api_key_env:
             return Fault(Blame.PROVIDER, "HTTP 401: no key was sent; set api_key_env", False)
         return fault_of(response.status_code, response.headers, bytes(body), prepared)
 
-    def _connect(self) -> httpx.AsyncBaseTransport:
-        # Prompts for a local model must not leave through the machine's proxy.
-        local = is_loopback(urlsplit(self.provider.base_url).hostname or "")
-        if local or not getproxies().keys() & {"http", "https", "all"}:
-            return Direct(_certificates(), _KEEPALIVE_SECONDS)
-        return _Proxied()
-
-
-class _Proxied(httpx.AsyncBaseTransport):
-    """Only a whole client reads the proxy variables, NO_PROXY among them."""
-
-    def __init__(self) -> None:
-        limits = httpx.Limits(max_connections=1, keepalive_expiry=_KEEPALIVE_SECONDS)
-        self._client = httpx.AsyncClient(limits=limits, verify=_certificates())
-
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        return await self._client.send(request, stream=True)
-
-    async def aclose(self) -> None:
-        await self._client.aclose()
+    def _connect(self) -> httpx.AsyncClient:
+        # Sooner than the whole call's limit, so that a host that is down is not booked as paid.
+        connect = min(_CONNECT_SECONDS, self.provider.timeout / 2)
+        return httpx.AsyncClient(
+            headers=_HEADERS,
+            timeout=httpx.Timeout(None, connect=connect),
+            limits=httpx.Limits(max_connections=1, keepalive_expiry=_KEEPALIVE_SECONDS),
+            verify=_certificates(),
+            # Prompts for a local model must not leave through the machine's proxy.
+            trust_env=not is_loopback(urlsplit(self.provider.base_url).hostname or ""),
+        )
 
 
 async def _read(response: httpx.Response, reading: ReplyReader, deadline: asyncio.Timeout) -> None:
@@ -213,11 +185,6 @@ async def _read(response: httpx.Response, reading: ReplyReader, deadline: asynci
         if reading.whole and not (lingering or deadline.expired()):
             lingering = True
             deadline.reschedule(asyncio.get_running_loop().time() + _LINGER_SECONDS)
-
-
-@functools.lru_cache(maxsize=256)
-def _url(text: str) -> httpx.URL:
-    return httpx.URL(text)
 
 
 @functools.cache

@@ -17,6 +17,8 @@ _FAILURES = {"length": "truncated", "model_length": "truncated", "content_filter
 # Google's stand-in for calls that another model made.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
+key_header = None
+
 
 def prepare(request: Request, model: Model, provider: Provider) -> Prepared:
     adapted = adapt(request, model, provider)
@@ -24,10 +26,6 @@ def prepare(request: Request, model: Model, provider: Provider) -> Prepared:
     newer = host_of(provider.base_url).endswith(_NEWER_FIELD_HOSTS)
     field = provider.max_tokens_field or ("max_completion_tokens" if newer else "max_tokens")
     return adapted.prepared(f"{provider.base_url}/chat/completions", body, field)
-
-
-def headers(key: str, provider: Provider) -> dict[str, str]:
-    return {"Authorization": f"Bearer {key}"} if key else {}
 
 
 def read_body(body: JsonObject, draft: ReplyDraft) -> None:

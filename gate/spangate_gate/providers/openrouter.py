@@ -17,7 +17,7 @@ from spangate_gate.providers.values import as_object, overlaid
 _PLUGINS = [{"id": "context-compression", "enabled": False}, {"id": "web", "enabled": False}]
 _MOST_USD = 10**6
 
-headers = openai.headers
+key_header = None
 
 
 def prepare(request: Request, model: Model, provider: Provider) -> Prepared:

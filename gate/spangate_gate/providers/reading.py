@@ -1,6 +1,8 @@
 """Turn the bytes of a 200 into a reply or a fault, in bounded memory."""
 
+import codecs
 from dataclasses import replace
+from io import StringIO
 
 import httpx
 
@@ -32,7 +34,9 @@ class ReplyReader:
     def __init__(self, api: Api, prepared: Prepared, clock: Clock) -> None:
         self._api, self._prepared, self._clock = api, prepared, clock
         self._draft = ReplyDraft()
-        self._body = bytearray()
+        # Bytes that are no UTF-8 become text that is no JSON.
+        self._decoder = codecs.getincrementaldecoder("utf-8-sig")("surrogateescape")
+        self._body = StringIO()
         self._events = Events()
         self._streamed: bool | None = None
         self._sent = clock()
@@ -51,16 +55,17 @@ class ReplyReader:
 
     def feed(self, chunk: bytes) -> bool:
         """Take in more of the body, and return whether to go on."""
+        text = self._decoder.decode(chunk)
         if self._streamed is None:
             # Not by Content-Type: servers that ignore `stream` also mislabel what they send.
-            if not (chunk := chunk.removeprefix(b"\xef\xbb\xbf").lstrip()):
+            if not (text := text.lstrip()):
                 return True
-            self._streamed = not chunk.startswith((b"{", b"[", b"<"))
+            self._streamed = not text.startswith(("{", "[", "<"))
         if self._streamed:
-            self._take(self._events.feed(chunk))
+            self._take(self._events.feed(text))
         else:
-            self._body += chunk
-        if max(len(self._body), self._events.held, self._draft.output.tell()) > MOST_BYTES:
+            self._body.write(text)
+        if max(self._body.tell(), self._events.held, self._draft.output.tell()) > MOST_BYTES:
             self._fault = _TOO_LARGE
         return not (self._fault or self._overran or self._draft.error)
 
@@ -93,19 +98,19 @@ class ReplyReader:
         if self._streamed:
             self._take(self._events.end())
             self._fault = self._fault and _ENDED_EARLY  # Half an event.
-        elif body := parse_object(self._body):
+        elif body := parse_object(self._body.getvalue()):
             self._api.read_body(body, self._draft)
             self._draft.error = body.get("error") or self._draft.error
-        elif self._body.startswith(b"<"):
+        elif self._body.getvalue().startswith("<"):
             self._fault = _WEB_PAGE
 
-    def _take(self, events: list[bytes]) -> None:
+    def _take(self, events: list[str]) -> None:
         draft = self._draft
         before = draft.output.tell()
         for data in events:
             if draft.closed or draft.error:
                 break
-            if data == b"[DONE]":
+            if data == "[DONE]":
                 draft.closed = True
             elif (event := parse_object(data)) is None:
                 self._fault = _UNREADABLE  # Skipping it would leave a hole in the answer.

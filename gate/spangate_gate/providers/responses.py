@@ -11,7 +11,7 @@ from spangate_gate.providers.api import Prepared
 from spangate_gate.providers.draft import ReplyDraft
 from spangate_gate.providers.values import as_object, as_objects, overlaid
 
-headers = openai.headers
+key_header = None
 
 
 def prepare(request: Request, model: Model, provider: Provider) -> Prepared:

@@ -25,7 +25,7 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else orjson.dumps(value).decode()
 
 
-def parse_object(text: str | bytes | bytearray) -> JsonObject | None:
+def parse_object(text: str | bytes) -> JsonObject | None:
     """Return the JSON object in ``text``, if it holds one that can be written again."""
     try:
         value = enclosed = orjson.loads(text)

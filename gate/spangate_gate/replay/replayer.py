@@ -86,7 +86,7 @@ class Replayer:
     def require_ready(self, *models: str) -> None:
         """Raise ``Held`` if no call to one of them could be made, whatever the request."""
         for model in models:
-            self.planner.endpoint(model).require_key()
+            self.planner.endpoint(model).credential.require()
             if self.planner.price(model).worst_case(1, 1):
                 self.cap.require_budget()
 

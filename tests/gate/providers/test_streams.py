@@ -207,3 +207,13 @@ async def test_a_reply_nested_too_deep_to_store_is_a_fault(ask, provider, stream
 async def test_a_200_that_is_no_completion(ask, provider, text):
     provider.answer = lambda _: Raw(200, text)
     assert await ask() == Fault(Blame.UNCLEAR, "the reply was not a chat completion", True)
+
+
+@pytest.mark.parametrize("shape", [b"%b", b"data: %b\n\n"])
+async def test_a_reply_is_utf8_with_or_without_a_mark(ask, provider, shape):
+    choice = '{"choices":[{"message":M,"delta":M,"finish_reason":"stop"}]}'
+    text = choice.replace("M", '{"content":"Ça"}')
+    provider.answer = lambda _: Stream([b"\xef", b"\xbb\xbf" + shape % text.encode()])
+    assert (await ask()).message["content"] == "Ça"
+    provider.answer = lambda _: Stream([shape % text.encode("latin-1")])
+    assert (await ask()).blame is Blame.UNCLEAR

@@ -24,7 +24,7 @@ def check_keys(cost: PairCost) -> Iterator[Notice]:
             fix = "Add `api_key_env: OPENAI_API_KEY` to it, and set that variable."
             yield Notice(Code.PROVIDER_KEY, Severity.BLOCKER, seen, fix, facts=facts)
         try:
-            endpoint.require_key()
+            endpoint.credential.require()
         except Held as held:
             cause, _, fix = told(held).rpartition(". ")
             yield Notice(Code.PROVIDER_KEY, Severity.BLOCKER, f"{cause}.", fix, facts=facts)

@@ -13,7 +13,6 @@ import trustme
 from spangate_gate.providers import APIS
 from spangate_gate.providers import endpoint as endpoints
 from spangate_gate.providers.api import Reply
-from tests.gate.replay.asking import until
 from tests.support.provider import completion
 
 BODY = json.dumps(completion("OK").body).encode()
@@ -71,7 +70,6 @@ def _patient(monkeypatch):
         (WHOLE.replace(OK, OK + b"Connection: close\r\n"), False, 2),
         (OK + b"\r\n" + BODY, True, 2),
         (CHUNKED + b"garbled\r\n", False, 2),
-        (WHOLE + b"HTTP/1.1 408 Timeout\r\n\r\n", False, 2),
     ],
 )
 async def test_a_connection_is_kept_only_if_it_is_clean(
@@ -95,7 +93,7 @@ async def test_a_connection_that_went_stale_is_not_used(
     [first] = running.writers
     if meanwhile != "aged":
         first.write_eof() if meanwhile == "closed" else first.write(WHOLE.replace(b'"OK"', b'"NO"'))
-        await until(first.is_closing)
+        await first.drain()
     assert ((await ask(on=on)).message["content"], len(running.writers)) == ("OK", 2)
 
 

@@ -1,0 +1,1 @@
+"""What proves to a provider who is calling: one file a kind."""
