@@ -32,7 +32,7 @@ from spangate_core.store.engine import audit, identity
 from spangate_core.store.engine.sql import pack
 from spangate_core.store.explore import calibrations, replays
 from spangate_gate.decide.verdict import decide
-from spangate_gate.explore.compare.keeping import graders_key, model_key
+from spangate_gate.explore.compare.kept_answers import graders_key, model_key
 from spangate_gate.gates import lifecycle
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.grade.judge.prompt import Exhibit

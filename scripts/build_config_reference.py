@@ -113,7 +113,7 @@ def _spelled(value: object, kind: str) -> str:
     for unit, size in _UNITS.get(kind, {}).items():
         if value and not value % size:
             return f"{value / size:g}{unit}"
-    return f"{value:.15g}" + "s" * bool(value and kind == "duration")
+    return f"{value:.15g}" + ("s" if value and kind == "duration" else "")
 
 
 def _row(key: str, field: FieldInfo) -> Row:

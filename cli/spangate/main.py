@@ -54,7 +54,7 @@ def _exit_code() -> int:
         sys.stdout.flush()
         return code if isinstance(code, int) else 0
     except typer.TyperException as error:
-        early = " Give it after the command." * (sys.argv[1:2] == ["--config"])
+        early = " Give it after the command." if sys.argv[1:2] == ["--config"] else ""
         message = f"{error.format_message().rstrip('.')}.{early} Try --help.".replace("?.", "?")
     except SpangateError as error:
         message = str(error)

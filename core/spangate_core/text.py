@@ -1,4 +1,4 @@
-"""Other people's text, made fit for one line of a terminal, a page or the audit log."""
+"""Text made fit for one line of a terminal, a page or the audit log."""
 
 
 def one_line(text: str, length: int) -> str:
@@ -9,3 +9,7 @@ def one_line(text: str, length: int) -> str:
 
 def printable(text: str) -> str:
     return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
+
+
+def counted(number: float, noun: str) -> str:
+    return f"{number:,.0f} {noun}{'' if round(number) == 1 else 's'}"

@@ -72,10 +72,6 @@ class Notice:
     facts: JsonObject = field(default_factory=dict)
 
 
-def counted(number: float, noun: str) -> str:
-    return f"{number:,.0f} {noun}{'' if round(number) == 1 else 's'}"
-
-
 def as_yaml(sections: JsonObject) -> str:
     """Names come from telemetry, so a library does the quoting."""
     text = yaml.safe_dump(sections, sort_keys=False, default_flow_style=False, allow_unicode=True)

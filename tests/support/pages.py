@@ -23,7 +23,7 @@ from spangate_gate.present.doctor.diagnosis import diagnosis_of
 from spangate_gate.present.doctor.listeners import Listeners
 from spangate_gate.replay.replayer import Replayer
 from spangate_gate.web.app import ROUTES, WebApp
-from spangate_gate.web.memo import Memo
+from spangate_gate.web.figure_cache import Memo
 from spangate_gate.web.site import Site
 from tests.support.spangate import PATIENCE
 from tests.support.telemetry import acknowledge, traces

@@ -46,7 +46,7 @@ def run(path: Path | None, terms: Mapping[str, object], *, as_json: bool) -> Non
 def _print(result: AbResult) -> None:
     out, difference = console(), result.difference
     names = {Winner.A: f"A ({result.a.name}) wins", Winner.B: f"B ({result.b.name}) wins"}
-    headline = names.get(result.result, "not separable") + " so far" * (not result.final)
+    headline = names.get(result.result, "not separable") + ("" if result.final else " so far")
     colour = "green" if result.final and result.result in names else "yellow"
     out.print(Text.assemble((result.task, "bold"), ": ", (headline, f"bold {colour}")))
     out.print(result.reason, result.trade)

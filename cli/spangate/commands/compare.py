@@ -23,7 +23,7 @@ from spangate_gate.explore.compare.comparison import (
     candidates,
     compare,
 )
-from spangate_gate.explore.compare.keeping import Keeper
+from spangate_gate.explore.compare.kept_answers import Keeper
 from spangate_gate.explore.compare.ranking import parse_priority
 from spangate_gate.explore.experiment import Experiment
 from spangate_gate.explore.trials import Trials

@@ -15,6 +15,7 @@ from spangate_core.store import Lane
 from spangate_core.store.engine import tallies
 from spangate_core.store.engine.tallies import Tally
 from spangate_core.store.gates import gates
+from spangate_core.text import counted
 from spangate_gate.holds import Lack
 
 
@@ -25,7 +26,7 @@ def run(path: Path | None, *, now: bool, as_json: bool) -> None:
     if as_json:
         print_json({"new_calls": new, "removed_calls": removed, "calls": total})
     else:
-        print(f"Curated {new:,} new call{'s' * (new != 1)}. The store holds {total:,}.")
+        print(f"Curated {counted(new, 'new call')}. The store holds {total:,}.")
         if removed:
             print(f"Retention removed {removed:,}, by age or beyond max_cases_per_task.")
         if now:

@@ -14,8 +14,8 @@ from spangate.access.store import is_sidecar_folder
 from spangate.output.render import console, print_json, table
 from spangate_collector.assemble.traces import has_waiting_calls
 from spangate_core.config.settings import Settings
-from spangate_core.text import one_line
-from spangate_gate.notices import Notice, Severity, counted
+from spangate_core.text import counted, one_line
+from spangate_gate.notices import Notice, Severity
 from spangate_gate.present.doctor.arrival import check_sidecar_folder
 from spangate_gate.present.doctor.diagnosis import Diagnosis, diagnosis_of
 from spangate_gate.present.doctor.libraries import Source

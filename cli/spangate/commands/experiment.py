@@ -15,8 +15,8 @@ from spangate_core.errors import SpangateError
 from spangate_core.records.calls import text_of
 from spangate_core.records.cases import Partition
 from spangate_core.records.money import format_usd
-from spangate_core.text import one_line
-from spangate_gate.explore.experiment import ACCOUNT, Disagreement, Experiment, Results
+from spangate_core.text import counted, one_line
+from spangate_gate.explore.experiment import ACCOUNT, DifferingCase, Experiment, Results
 from spangate_gate.explore.scorecard import Scorecard
 from spangate_gate.explore.trials import OPEN_PARTITIONS
 from spangate_gate.present.wording import seconds
@@ -57,10 +57,10 @@ def run(
             print_json(asked | {"estimate": estimate_of(trials.quotes)} | paying.spending() | found)
             return paying.finish()
         out = console()
-        out.print(f"{task}: {_count(cases, 'case')} from {' and '.join(partitions)}.")
+        out.print(f"{task}: {counted(cases, 'case')} from {' and '.join(partitions)}.")
         if paid:
             hits, spent = estimate_of(trials.quotes)["cache_hits"], paying.spending()["spent_usd"]
-            out.print(f"Spent {format_usd(spent)}; {_count(hits, 'answer')} came from the cache.")
+            out.print(f"Spent {format_usd(spent)}; {counted(hits, 'answer')} came from the cache.")
         else:
             print_quotes(out, trials.quotes)
             quoted = estimate_of(trials.quotes)
@@ -80,7 +80,7 @@ def run(
 def _print_results(out: Console, results: Results, show: int) -> None:
     several, metric = len(results.models) > 1, results.quality_metric
     who = "every model has" if several else "it has"
-    compared = _count(results.compared, "case")
+    compared = counted(results.compared, "case")
     out.print(f"\nOn the {compared} that {who} answered (quality metric: {metric}):")
     headers = (
         *("Model", ">Preview score" if results.preview else ">Score", "95% interval"),
@@ -91,7 +91,7 @@ def _print_results(out: Console, results: Results, show: int) -> None:
         out.print(f"Every model scored 0 on {results.all_failed_ratio:.1%} of them.")
     for name, card in results.models.items():
         if card.unknown:
-            out.print(f"{name}: its score leaves out {_count(card.unknown, 'ungraded case')}.")
+            out.print(f"{name}: its score leaves out {counted(card.unknown, 'ungraded case')}.")
         kinds = {
             "failures": card.failures,
             "failed checks": card.faults,
@@ -106,14 +106,10 @@ def _print_results(out: Console, results: Results, show: int) -> None:
                 out.print(f"{name}, {label}: {said}")
     if differences := results.differences:
         what = "The scores differ on" if several else "It lost"
-        rest = " --show N or --json gives more." * (len(differences) > show)
+        rest = " --show N or --json gives more." if len(differences) > show else ""
         out.print(f"\n{what} {len(differences):,} of them.{rest}")
         for difference in differences[:show]:
             _print_difference(out, difference)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _cells(card: Scorecard) -> list[str]:
@@ -129,7 +125,7 @@ def _cells(card: Scorecard) -> list[str]:
     ]
 
 
-def _print_difference(out: Console, difference: Disagreement) -> None:
+def _print_difference(out: Console, difference: DifferingCase) -> None:
     lines = [("asked", one_line(text_of(difference.asked or {}), _LINE))]
     if difference.expected:
         lines.append(("expected", answer_line(difference.expected, _LINE)))

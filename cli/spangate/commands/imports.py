@@ -27,7 +27,7 @@ from spangate_core.errors import SpangateError
 from spangate_core.redact import Redactor
 from spangate_core.store.engine import tallies
 from spangate_core.store.engine.tallies import Tally
-from spangate_core.text import one_line
+from spangate_core.text import counted, one_line
 
 _NAMES_SHOWN = 8
 
@@ -147,18 +147,16 @@ def _record(result: _Result) -> dict[str, object]:
 def _print_summary(result: _Result) -> None:
     readings, delivered = result.readings, result.delivered
     formats = ", ".join(sorted({name for reading in readings for name in reading.formats}))
-    records = _counted(sum(reading.records for reading in readings), "record")
-    print(f"Read {records} from {_counted(len(readings), 'file')} ({formats}).")
+    records = counted(sum(reading.records for reading in readings), "record")
+    print(f"Read {records} from {counted(len(readings), 'file')} ({formats}).")
     if parts := sum(reading.bad_parts for reading in readings):
-        print(
-            f"Left out {_counted(parts, 'bad part')} of what was read, such as a span or a score."
-        )
+        print(f"Left out {counted(parts, 'bad part')} of what was read, such as a span or a score.")
     if bad := sum(reading.bad_records for reading in readings):
-        print(f"Left out {_counted(bad, 'bad record')}.")
+        print(f"Left out {counted(bad, 'bad record')}.")
     if ignored := sum(reading.ignored for reading in readings):
-        print(f"Passed over {_counted(ignored, 'record')} of metrics, or of scores of no trace.")
+        print(f"Passed over {counted(ignored, 'record')} of metrics, or of scores of no trace.")
     known = f"; {delivered.known:,} already stored" if delivered.known else ""
-    print(f"Added {_counted(delivered.new, 'call')}{known}. The store holds {result.total:,}.")
+    print(f"Added {counted(delivered.new, 'call')}{known}. The store holds {result.total:,}.")
     if delivered.tasks:
         print(f"Tasks: {_listed(delivered.tasks)}.")
     if delivered.not_replayable:
@@ -169,15 +167,11 @@ def _print_summary(result: _Result) -> None:
 
 def _print_scores(scores: ImportedScores) -> None:
     print(
-        f"Read {_counted(scores.read, 'score')}: {scores.attached:,} attached, "
+        f"Read {counted(scores.read, 'score')}: {scores.attached:,} attached, "
         f"{scores.unclear:,} unclear, {scores.waiting:,} waiting for a call."
     )
     if scores.unclear:
         print("Unclear scores are not kept. Define them in `curation.feedback` and import again.")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _listed(counts: Counter[str]) -> str:

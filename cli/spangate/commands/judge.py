@@ -122,7 +122,7 @@ def _print_report(out: Console, report: Report, show: int) -> None:
     if report.agreement:
         _print_agreement(out, report, report.agreement)
     if report.disagreements:
-        rest = " --show N or --json gives more." * (len(report.disagreements) > show)
+        rest = " --show N or --json gives more." if len(report.disagreements) > show else ""
         out.print(f"\nThey disagree on {len(report.disagreements):,}.{rest}")
     for each in report.disagreements[:show]:
         said = f"people: {_SAID[each.people_pass]}, judge: {_SAID[each.judge_passes]}"

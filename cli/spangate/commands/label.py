@@ -18,7 +18,7 @@ from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError
 from spangate_core.redact import Redactor
 from spangate_core.store import open_store
-from spangate_core.text import one_line, printable
+from spangate_core.text import counted, one_line, printable
 from spangate_gate.explore.calibrate.exhibits import answer_text, context_of, require_judge
 from spangate_gate.explore.calibrate.labels import Book, Given
 from spangate_gate.explore.calibrate.sheet import Row, Sheet, sheet_of
@@ -80,7 +80,7 @@ def run(
         counts = {"stored": stored, "size": size, "labels": labels, "labels_owed": size - labels}
         print_json({"task": task} | counts)
         return
-    new = "" if export else f"Stored {stored:,} label{'s' * (stored != 1)}. "
+    new = "" if export else f"Stored {counted(stored, 'label')}. "
     print(f"{new}People have labelled {labels:,} of {size:,} answers.")
     if by_models := sum(not label.human for row in sheet.rows for label in row.labels):
         print(f"Given by models, and not counted: {by_models:,}.")

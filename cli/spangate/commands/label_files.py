@@ -56,7 +56,7 @@ def read_labels(
         except ValueError as error:
             faults.append(f"{path}:{line}: {error}.")
     if faults:
-        more = [f"And {len(faults) - _MOST_FAULTS:,} more."] * (len(faults) > _MOST_FAULTS)
+        more = [f"And {len(faults) - _MOST_FAULTS:,} more."] if len(faults) > _MOST_FAULTS else []
         raise SpangateError("\n".join([*faults[:_MOST_FAULTS], *more, "No label was stored."]))
     if not given:
         raise SpangateError(f"{path} holds no label. Fill in its label column with pass or fail.")

@@ -125,7 +125,7 @@ def _print_terms(out: Console, search: Search, resumed: bool) -> None:
     cast, pinned = search.cast, search.pinned
     what = "the system prompt" if pinned.whole else "an instruction after each case's own prompt"
     out.print(f"{printable(cast.task)} on {cast.model}: {cast.reflector} rewrites {what}.")
-    drawn = f", as drawn at {iso(int(pinned.at))} (--fresh draws anew)" * resumed
+    drawn = f", as drawn at {iso(int(pinned.at))} (--fresh draws anew)" if resumed else ""
     out.print(
         f"{len(pinned.train):,} train and {len(pinned.validation):,} validation cases{drawn}."
     )
@@ -134,14 +134,14 @@ def _print_terms(out: Console, search: Search, resumed: bool) -> None:
 def _progress(search: Search) -> str:
     done = f"Rounds done: {search.rounds_done:,} of {search.rounds:,}"
     early = search.finished and search.rounds_done < search.rounds
-    return f"{done}{', and no validation case is left to win' * early}."
+    return f"{done}, and no validation case is left to win." if early else f"{done}."
 
 
 def _print_estimate(
     out: Console, search: Search, estimated: SearchEstimate, found: Findings
 ) -> None:
     if search.finished or search.dead_end:
-        free = " With --paid it writes the files, at no cost." * bool(found.prompt)
+        free = " With --paid it writes the files, at no cost." if found.prompt else ""
         out.print(f"{_progress(search)} Nothing was called.{free}")
         return
     out.print(_progress(search) if search.rounds_done else f"Up to {search.rounds:,} rounds.")
@@ -172,7 +172,7 @@ def _row(tried: Tried, found: Findings) -> list[str]:
     name = f"round {tried.round}" if tried.round else "before"
     cost = tried.cost_per_case_usd
     return [
-        name + " (best)" * (tried is found.after and found.prompt is not None),
+        f"{name} (best)" if tried is found.after and found.prompt is not None else name,
         f"{tried.score:.3f}",
         f"{tried.unknown:,}",
         f"{tried.characters:,}",

@@ -15,8 +15,8 @@ from spangate_core.config import Config
 from spangate_core.config.settings import Settings
 from spangate_core.records.verdicts import QualityMetric
 from spangate_core.store.gates.seal import note_shown
+from spangate_core.text import counted
 from spangate_gate.explore.suggest.proposals import LEAST_CASES, Suggestions, read_train, suggest
-from spangate_gate.notices import counted
 
 _PLAIN = re.compile(r"[A-Za-z_/][A-Za-z0-9_/-]*")
 _RESERVED = {"true", "false", "null", "yes", "no", "on", "off", "y", "n"}

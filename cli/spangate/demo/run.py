@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from spangate.commands.status import print_tasks
 from spangate.demo.application import Application, application
-from spangate.demo.more import fill_the_pages
+from spangate.demo.extras import fill_the_pages
 from spangate.demo.progress import ProgressBars
 from spangate.demo.server import serve
 from spangate.demo.standins import TRAINING, standin_app

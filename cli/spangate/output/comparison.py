@@ -14,7 +14,7 @@ from spangate_gate.present.wording import seconds
 
 
 def blocks_of(found: Comparison) -> list[Block]:
-    metric = found.quality_metric + ", a preview" * found.preview
+    metric = found.quality_metric + (", a preview" if found.preview else "")
     warnings: list[Block] = [Heading("Warnings"), *found.warnings]
     return [
         Heading(f"{found.task}: {found.cases:,} shared cases (quality metric: {metric})"),
@@ -34,12 +34,16 @@ def blocks_of(found: Comparison) -> list[Block]:
 def _quality(found: Comparison) -> Grid:
     regret = bool(found.ceiling and found.ceiling.cases)
     headers = ["Model", "Quality", "Conformance", ">Cost a call"]
-    headers += ["Regret"] * regret + [">Priority"] * bool(found.priority)
+    headers += (["Regret"] if regret else []) + ([">Priority"] if found.priority else [])
 
     def row(name: str, each: ModelFigures) -> list[str]:
-        cells = [name + " *" * each.frontier, _share(each.quality), _share(each.conformance)]
-        cells += [_usd(each.cost_per_call_usd), *[_signed(each.regret)] * regret]
-        return cells + [f"{each.priority_score or 0:.2f}"] * bool(found.priority)
+        cells = [
+            f"{name} *" if each.frontier else name,
+            _share(each.quality),
+            _share(each.conformance),
+        ]
+        cells += [_usd(each.cost_per_call_usd), *([_signed(each.regret)] if regret else [])]
+        return cells + ([f"{each.priority_score or 0:.2f}"] if found.priority else [])
 
     return Grid(headers, [row(*each) for each in found.models.items()])
 
@@ -50,7 +54,9 @@ def _roles(found: Comparison) -> list[Block]:
         said.append(f"The incumbent is {incumbent.model} ({incumbent.rule}).")
     if ceiling := found.ceiling:
         partial = (
-            f" It is partial: it has answered {ceiling.cases:,} of the cases." * ceiling.partial
+            f" It is partial: it has answered {ceiling.cases:,} of the cases."
+            if ceiling.partial
+            else ""
         )
         said.append(f"The ceiling is {ceiling.model} ({ceiling.rule}).{partial}")
     return said

@@ -41,7 +41,7 @@ def print_blocks(out: Console, blocks: Sequence[Block]) -> None:
     for index, block in enumerate(blocks):
         match block:
             case Heading(text):
-                out.print(Text("\n" * bool(index) + printable(text), "bold"))
+                out.print(Text(("\n" if index else "") + printable(text), "bold"))
             case Grid():
                 print_grid(out, block)
             case CodeBlock(text):

@@ -14,7 +14,6 @@ from starlette.types import ASGIApp
 from spangate.memory import collect_rarely, reuse_buffers
 from spangate.service.jobs import Job, Supervisor
 from spangate.service.live import Live
-from spangate.service.timekeeping import SteadyClock, uptime
 from spangate_core import logs
 from spangate_core.clock import wait
 from spangate_core.config import DEFAULT_FILE, Address
@@ -23,6 +22,7 @@ from spangate_core.errors import SpangateError
 from spangate_core.net.monitoring import Source, monitoring_app
 from spangate_core.net.serving import serve_http
 from spangate_core.redact import Redactor
+from spangate_core.timekeeping import SteadyClock, uptime
 
 log = logging.getLogger(__name__)
 

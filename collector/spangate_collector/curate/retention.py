@@ -5,7 +5,7 @@ import logging
 import time
 from collections import Counter
 
-from spangate_core.clock import HOUR, Clock, wait
+from spangate_core.clock import Clock, wait
 from spangate_core.config import Config
 from spangate_core.errors import StoreError
 from spangate_core.store import Connection, Database, Lane
@@ -13,6 +13,7 @@ from spangate_core.store.cases import conversations
 from spangate_core.store.engine import sqlite, tallies
 from spangate_core.store.intake import sampled
 from spangate_core.store.upkeep import retiring
+from spangate_core.timekeeping import PacedTime
 
 log = logging.getLogger(__name__)
 
@@ -20,9 +21,6 @@ AGE, SAMPLING = "age", "sampling"
 # More than curation files in a step, so that it keeps up when they take turns.
 _CALLS_A_STEP = 1000
 _PAUSE_SECONDS = 2
-# A clock that leaps a year ahead must not empty the store. So retention keeps its own time, which
-# follows a leap, or a time in which nothing ran, by this much at once and then at this pace.
-_FIRST_LEAP, _PACE = HOUR, 24
 _NOTE_EVERY = 60
 
 
@@ -34,8 +32,7 @@ class Retention:
         self._store = store
         self._clock = clock
         self._steady = steady
-        #: Its own time, and when that was by the steady clock.
-        self._last: tuple[float, float] | None = None
+        self._time: PacedTime | None = None
         self._noted = 0.0
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -59,14 +56,11 @@ class Retention:
         return removed
 
     async def _now(self, trust_clock: bool) -> float:
-        now, steady = self._clock(), self._steady()
-        if self._last is None:
+        now = self._clock()
+        if self._time is None:
             stored = await self._store.read(retiring.time_reached)
-            self._last = (now if stored is None else stored) + _FIRST_LEAP, steady
-        reached, since = self._last
-        if not trust_clock:
-            now = min(now, reached + _PACE * (steady - since))
-        self._last = now, steady
+            self._time = PacedTime(now if stored is None else stored, self._steady)
+        now = self._time.follow(now, at_once=trust_clock)
         if abs(now - self._noted) >= _NOTE_EVERY:
             await self._store.commit(Lane.CURATION, retiring.note_time, now)
             self._noted = now

@@ -109,7 +109,8 @@ def leaves(value: Any, key: str = "") -> Iterator[Leaf]:
 def _whole(spelling: str) -> str:
     """``user-1`` is not in ``user-12``. Scripts that leave no spaces have no such ends."""
     start, end = (c.isascii() and c.isalnum() for c in (spelling[0], spelling[-1]))
-    return "(?<![a-z0-9])" * start + re.escape(spelling) + "(?![a-z0-9])" * end
+    before, after = "(?<![a-z0-9])" if start else "", "(?![a-z0-9])" if end else ""
+    return before + re.escape(spelling) + after
 
 
 def _readings(text: str) -> Iterator[str]:

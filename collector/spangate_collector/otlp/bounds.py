@@ -80,7 +80,7 @@ def require_few_marks(body: bytes) -> None:
     marks, inside, escape = 0, 0, b""
     for at in range(0, len(body), _JSON_STEP):
         text = (escape + body[at : at + _JSON_STEP]).replace(b"\\\\", b"").replace(b'\\"', b"")
-        escape, pieces = b"\\" * text.endswith(b"\\"), text.split(b'"')
+        escape, pieces = b"\\" if text.endswith(b"\\") else b"", text.split(b'"')
         marks += _marks(b"".join(pieces[inside::2]))
         inside ^= (len(pieces) - 1) % 2
         if marks > MAX_JSON_MARKS:

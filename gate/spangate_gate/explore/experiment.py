@@ -9,7 +9,7 @@ from spangate_core.records.calls import Message, text_of
 from spangate_core.records.cases import Partition, is_trusted
 from spangate_core.records.verdicts import QualityMetric
 from spangate_core.store.gates.pairs import Drawable
-from spangate_gate.explore.compare.keeping import Keeper
+from spangate_gate.explore.compare.kept_answers import Keeper
 from spangate_gate.explore.scorecard import Scorecard
 from spangate_gate.explore.trials import OPEN_PARTITIONS, Trial, Trials, question_of
 from spangate_gate.gates.draw import mostly_prose
@@ -42,7 +42,7 @@ class Shown:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Disagreement:
+class DifferingCase:
     case: str
     #: The request's last message from the user.
     asked: Message | None
@@ -61,7 +61,7 @@ class Results:
     warnings: list[str]
     models: dict[str, Scorecard]
     #: Where the scores differ; for one model, where it lost.
-    differences: list[Disagreement]
+    differences: list[DifferingCase]
 
 
 class Experiment:
@@ -153,12 +153,12 @@ class Experiment:
         self._complete += self.is_complete(listed)
         return self.is_complete(listed)
 
-    async def _difference(self, listed: Drawable) -> Disagreement | None:
+    async def _difference(self, listed: Drawable) -> DifferingCase | None:
         if (case := await self._trials.load(listed.case)) is None:
             return None
         users = (each for each in reversed(case.call.request.messages) if each["role"] == "user")
         row = self.done[listed.case]
-        return Disagreement(
+        return DifferingCase(
             case=case.id,
             asked=next(users, None),
             expected=question_of(listed, case).expected,

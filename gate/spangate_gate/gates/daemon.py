@@ -14,11 +14,12 @@ from spangate_core.redact import Redactor
 from spangate_core.store import Connection, Database, Lane
 from spangate_core.store.gates import gates, leases
 from spangate_core.store.spend import halts, ledger
+from spangate_core.timekeeping import Renewals, is_ahead
 from spangate_gate.gates import lifecycle
 from spangate_gate.gates.declaration import Declaration
-from spangate_gate.gates.lease import LEASE_SECONDS, RENEW_SECONDS, Lease, Renewals
+from spangate_gate.gates.lease import LEASE_SECONDS, RENEW_SECONDS, Lease
 from spangate_gate.gates.run import Run
-from spangate_gate.gates.schedule import is_dated_ahead, next_run
+from spangate_gate.gates.schedule import next_run
 from spangate_gate.gates.status import gate_status
 from spangate_gate.grade.assertions import Grader
 from spangate_gate.holds import Held, Lack, Stopping
@@ -67,7 +68,7 @@ class Daemon:
         self._cut_off = False
         self._holder = new_holder()
         self._leases: dict[str, Lease] = {}
-        self._renewals = Renewals()
+        self._renewals = Renewals(LEASE_SECONDS)
         self._logged: dict[str, tuple[str, str | None]] = {}
 
     async def run(self) -> None:
@@ -151,9 +152,9 @@ class Daemon:
             return _POLL_SECONDS
         record = await self._store.read(gates.get, name)
         now = self._clock()
-        if (
-            left := next_run(declaration, record, self._started_at) - now
-        ) > 0 and not is_dated_ahead(record, now):
+        if (left := next_run(declaration, record, self._started_at) - now) > 0 and not is_ahead(
+            record.last_run_at, now
+        ):
             return left
         try:
             held = await self._run(declaration, lease)

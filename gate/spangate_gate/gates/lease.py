@@ -1,11 +1,9 @@
 """A daemon's hold on its gates. Whoever holds a gate runs it under their own config."""
 
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Concatenate, ParamSpec, TypeVar
 
-from spangate_core.clock import Clock
 from spangate_core.store import Connection, Database, Lane
 from spangate_core.store.gates import leases
 
@@ -33,20 +31,3 @@ class Lease:
             return work(connection, *args, **kwargs)
 
         return await self.store.commit(Lane.GATES, fenced)
-
-
-class Renewals:
-    """Tells a dead holder by its silence. Its expiry is no guide if its clock was far ahead."""
-
-    def __init__(self, elapsed: Clock = time.monotonic) -> None:
-        self._elapsed = elapsed
-        #: Each gate's expiry, and when that was first seen.
-        self._seen: dict[str, tuple[float, float]] = {}
-
-    def lapsed(self, expiries: Mapping[str, float]) -> set[str]:
-        """Return the gates whose lease has stood unrenewed for as long as one lasts."""
-        now = self._elapsed()
-        for gate, expiry in expiries.items():
-            if gate not in self._seen or self._seen[gate][0] != expiry:
-                self._seen[gate] = expiry, now
-        return {gate for gate, (_, since) in self._seen.items() if now - since >= LEASE_SECONDS}

@@ -5,9 +5,6 @@ import math
 from spangate_core.store.gates.gates import GateRecord
 from spangate_gate.gates.declaration import Declaration
 
-# Replicas' clocks may differ by this much.
-_SKEW_SECONDS = 60
-
 
 def next_run(declaration: Declaration, record: GateRecord, started_at: float) -> float:
     """Count from the last run that finished, so that a restart neither adds nor skips one."""
@@ -19,8 +16,3 @@ def next_run(declaration: Declaration, record: GateRecord, started_at: float) ->
     if record.hold and last < started_at and schedule.cron is None:
         return started_at  # The restart or reload may have brought the missing key or budget.
     return schedule.after(last)
-
-
-def is_dated_ahead(record: GateRecord, now: float) -> bool:
-    """Whether the clock has gone back since the last run, which is then nothing to count from."""
-    return record.last_run_at is not None and record.last_run_at > now + _SKEW_SECONDS

@@ -14,10 +14,11 @@ from spangate_core.errors import ConfigError
 from spangate_core.records.calls import text_of
 from spangate_core.records.cases import Partition
 from spangate_core.store import Connection
+from spangate_core.text import counted
 from spangate_gate.grade.assertions import Grader, Subject, compares
 from spangate_gate.grade.assertions.reading import calls_of, plain, record_in
 from spangate_gate.grade.recorded import recorded_answers
-from spangate_gate.notices import Code, Notice, Severity, counted
+from spangate_gate.notices import Code, Notice, Severity
 from spangate_gate.replay.tool_calls import frozen, identity
 
 _SAMPLE, _LEAST_CASES, _SWAPS = 100, 20, 2
@@ -66,7 +67,7 @@ def check_grading(config: Config, name: str, recorded: Sequence[Subject]) -> Ite
     sample = f"On {counted(len(cases), 'train or validation case')}"
     if right < _LEAST_RIGHT:
         unknown = sum(own is None for _, own in graded)
-        broke = f" A check broke on {unknown:,} of them." * bool(unknown)
+        broke = f" A check broke on {unknown:,} of them." if unknown else ""
         yield Notice(
             Code.GRADER_REJECTS_RIGHT,
             Severity.WARNING,

@@ -121,7 +121,7 @@ class Cap:
             self._run_reserved -= plan.worst_case
             if bill.sent:
                 self.spent += plan.worst_case if bill.cost is None else bill.cost
-                self.assumed += plan.worst_case * (bill.cost is None)
+                self.assumed += plan.worst_case if bill.cost is None else 0
             try:
                 await self._settling.submit(bill)
             finally:

@@ -51,7 +51,7 @@ def explain(limit: Limit, amount: int) -> str:
 def explain_run(cap: int, spent: int, amount: int) -> str:
     if amount > cap:
         return f"{NEVER_FITS} {_usd(amount)}, more than --cap {_usd(cap)}. Raise it, {_LOWER}"
-    rest = f" but for {_usd(cap - spent)}" * (spent < cap)
+    rest = f" but for {_usd(cap - spent)}" if spent < cap else ""
     return (
         f"the --cap of {_usd(cap)} is spent{rest}, and the next call may cost {_usd(amount)}. "
         "Run it again to go on."

@@ -4,23 +4,23 @@ import asyncio
 import functools
 
 from spangate_core.records.calls import JsonObject
-from spangate_gate.web.asking import Parameters
 from spangate_gate.web.openapi import describe
+from spangate_gate.web.parameters import Parameters
 from spangate_gate.web.routes import ADMINS, EVERY_ROLE, READERS, Route
 from spangate_gate.web.site import Site
-from spangate_gate.web.views import cases, gates, labelling, lost, tasks, whole
+from spangate_gate.web.views import cases, gates, labelling, lost_pairs, summaries, tasks
 
 PREFIX = "/api/v1"
 
 _DESCRIBED = [
-    Route("GET", f"{PREFIX}/status", READERS, whole.status),
-    Route("GET", f"{PREFIX}/doctor", READERS, whole.doctor),
+    Route("GET", f"{PREFIX}/status", READERS, summaries.status),
+    Route("GET", f"{PREFIX}/doctor", READERS, summaries.doctor),
     Route("GET", f"{PREFIX}/gates", READERS, gates.gates),
     Route("GET", f"{PREFIX}/gate", READERS, gates.gate),
     Route("GET", f"{PREFIX}/gate/narrowing", READERS, gates.narrowing),
     Route("GET", f"{PREFIX}/gate/epochs", READERS, gates.tests),
     Route("GET", f"{PREFIX}/gate/verdicts", READERS, gates.verdicts),
-    Route("POST", f"{PREFIX}/gate/lost-pairs", ADMINS, lost.lost_pairs),
+    Route("POST", f"{PREFIX}/gate/lost-pairs", ADMINS, lost_pairs.lost_pairs),
     Route("GET", f"{PREFIX}/audit", READERS, gates.audit),
     Route("GET", f"{PREFIX}/tasks", READERS, tasks.tasks),
     Route("GET", f"{PREFIX}/task", READERS, tasks.task),
@@ -29,8 +29,8 @@ _DESCRIBED = [
     Route("GET", f"{PREFIX}/cases", READERS, cases.search),
     Route("GET", f"{PREFIX}/case", READERS, cases.case),
     Route("GET", f"{PREFIX}/labelling", EVERY_ROLE, labelling.progress),
-    Route("GET", f"{PREFIX}/spend", READERS, whole.spend),
-    Route("GET", f"{PREFIX}/ledger", READERS, whole.ledger),
+    Route("GET", f"{PREFIX}/spend", READERS, summaries.spend),
+    Route("GET", f"{PREFIX}/ledger", READERS, summaries.ledger),
 ]
 _description = functools.cache(lambda: describe(_DESCRIBED))
 

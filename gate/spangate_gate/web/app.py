@@ -10,7 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from spangate_core.errors import SpangateError, StoreError
 from spangate_core.net.access import Role
-from spangate_gate.web import api, asking, forms, guard, pages
+from spangate_gate.web import api, forms, guard, pages, parameters
 from spangate_gate.web.html import STATIC, redirect, render, static_file
 from spangate_gate.web.openapi import Problem
 from spangate_gate.web.refusal import HttpError
@@ -65,7 +65,7 @@ async def _answer(visitor: Visitor, path: str, as_json: bool) -> Response:
             HTTPStatus.FORBIDDEN, f"This takes the {needed} token, and yours is {role}."
         )
     takes, kind, _ = route.types
-    asked = await asking.read(request, kind, as_json=as_json)
+    asked = await parameters.read(request, kind, as_json=as_json)
     result = await route.handler(visitor if takes is Visitor else visitor.site, asked)
     return result if isinstance(result, Response) else _json(result)
 

@@ -8,11 +8,11 @@ from starlette.responses import Response
 
 from spangate_core.errors import SpangateError
 from spangate_gate.web import pages
-from spangate_gate.web.asking import Digest, OfTask, Parameters
 from spangate_gate.web.html import link, redirect, render
+from spangate_gate.web.parameters import Digest, OfTask, Parameters
 from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.routes import ADMINS, LABELLERS, Route
-from spangate_gate.web.views import labelling, lost
+from spangate_gate.web.views import labelling, lost_pairs
 from spangate_gate.web.visitor import Visitor
 
 
@@ -86,10 +86,10 @@ async def undo(visitor: Visitor, asked: OfItem) -> Response:
     return redirect(link("/label", task=asked.task, at=item.id))
 
 
-async def open_lost(visitor: Visitor, asked: lost.OpeningForm) -> Response:
+async def open_lost(visitor: Visitor, asked: lost_pairs.OpeningForm) -> Response:
     """The pairs are in this answer and at no address, so each sight of them is on record."""
-    found, person = await lost.lost_pairs(visitor, asked), await visitor.name(asked.by)
-    reason = await lost.reason_of(visitor.site, asked)
+    found, person = await lost_pairs.lost_pairs(visitor, asked), await visitor.name(asked.by)
+    reason = await lost_pairs.reason_of(visitor.site, asked)
     response = await render(visitor, "lost", asked=asked, lost=found, person=person, reason=reason)
     visitor.remember(person, response)
     return response

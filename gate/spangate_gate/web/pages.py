@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 from starlette.responses import Response
 
 from spangate_core.net.access import Role
-from spangate_gate.web.asking import Digest, Name, Named, OfTask, Paging, Parameters
+from spangate_gate.web.figure_cache import NotReady
 from spangate_gate.web.html import link, redirect, render
-from spangate_gate.web.memo import NotReady
+from spangate_gate.web.parameters import Digest, Name, Named, OfTask, Paging, Parameters
 from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.routes import EVERY_ROLE, READERS, Route
-from spangate_gate.web.views import cases, gates, labelling, tasks, whole
+from spangate_gate.web.views import cases, gates, labelling, summaries, tasks
 from spangate_gate.web.visitor import Visitor
 
 T = TypeVar("T")
@@ -32,14 +32,14 @@ async def overview(visitor: Visitor, asked: gates.Listing) -> Response:
     silent = not any(task.calls for task in busiest.items)
     stuck = silent or not (found.items or asked.task or asked.page_token)
     # Without traffic there is little to read, and the findings are all that there is to show.
-    diagnosis = await _unless_slow(whole.doctor(site, asked, wait=silent)) if stuck else None
+    diagnosis = await _unless_slow(summaries.doctor(site, asked, wait=silent)) if stuck else None
     return await render(
         visitor,
         "overview",
         asked=asked,
         gates=found,
         tasks=busiest,
-        spend=await whole.spend(site, whole.Period(days=1)),
+        spend=await summaries.spend(site, summaries.Period(days=1)),
         silent=silent,
         stuck=stuck,
         diagnosis=diagnosis,
@@ -141,15 +141,15 @@ async def label_page(
     )
 
 
-async def spend(visitor: Visitor, asked: whole.Period) -> Response:
-    found = await whole.spend(visitor.site, asked)
+async def spend(visitor: Visitor, asked: summaries.Period) -> Response:
+    found = await summaries.spend(visitor.site, asked)
     days = tasks.days_until(visitor.site.clock(), asked.days)
     by_day = {day: found.by_day.get(day, 0) for day in days}
     return await render(visitor, "spend", asked=asked, spend=found, by_day=by_day)
 
 
 async def doctor(visitor: Visitor, asked: Parameters) -> Response:
-    found = await _unless_slow(whole.doctor(visitor.site, asked, wait=False))
+    found = await _unless_slow(summaries.doctor(visitor.site, asked, wait=False))
     return await render(visitor, "doctor", diagnosis=found)
 
 

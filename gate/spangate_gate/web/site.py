@@ -11,7 +11,7 @@ from spangate_core.redact import Redactor
 from spangate_core.store import Database
 from spangate_gate.explore.calibrate.labels import Book
 from spangate_gate.present.doctor.diagnosis import Diagnosis
-from spangate_gate.web.memo import Memo
+from spangate_gate.web.figure_cache import Memo
 from spangate_gate.web.reader import StoreReader
 
 Diagnose = Callable[[Settings], Coroutine[Any, Any, Diagnosis]]

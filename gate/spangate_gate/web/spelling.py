@@ -8,9 +8,10 @@ import orjson
 from spangate_core.clock import iso
 from spangate_core.records.calls import JsonObject, Message, Reason, Request
 from spangate_core.records.money import format_usd
+from spangate_core.text import counted
 from spangate_gate.explore.calibrate.exhibits import answer_text, context_of
 from spangate_gate.grade.judge.prompt import Exhibit
-from spangate_gate.notices import as_yaml, counted
+from spangate_gate.notices import as_yaml
 from spangate_gate.present.wording import digits_apart, seconds
 
 _NONE = "\N{EN DASH}"

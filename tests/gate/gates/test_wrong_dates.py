@@ -10,8 +10,9 @@ from spangate_core.clock import DAY, HOUR
 from spangate_core.store import Lane
 from spangate_core.store.spend import ledger
 from spangate_core.store.spend.ledger import Account, Wish
+from spangate_core.timekeeping import Renewals
 from spangate_gate.gates.daemon import Daemon
-from spangate_gate.gates.lease import LEASE_SECONDS, Renewals
+from spangate_gate.gates.lease import LEASE_SECONDS
 from tests.support.databases import ON_BOTH, database  # noqa: F401
 
 YEAR = 365 * DAY
@@ -71,7 +72,7 @@ async def test_a_lease_that_is_dated_ahead_lasts_only_while_it_is_renewed(
     world, settings, store, clock, monkeypatch
 ):
     await world.traffic(20)
-    monkeypatch.setattr("spangate_gate.gates.daemon.Renewals", lambda: Renewals(clock))
+    monkeypatch.setattr("spangate_gate.gates.daemon.Renewals", lambda s: Renewals(s, clock))
     holder = Daemon(
         settings(),
         {},

@@ -11,7 +11,7 @@ from spangate_core.store import Lane, schema
 from spangate_core.store.cases import cases
 from spangate_gate.explore.abtest import reading
 from spangate_gate.gates.status import Difference
-from spangate_gate.web.memo import Memo, NotReady
+from spangate_gate.web.figure_cache import Memo, NotReady
 from spangate_gate.web.spelling import FILTERS
 from spangate_gate.web.views import cases as case_views
 from spangate_gate.web.views import tasks as task_views

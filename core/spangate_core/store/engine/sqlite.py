@@ -109,7 +109,7 @@ class Sqlite:
             cause = getattr(error, "orig", None) or error
             if type(cause) not in (sqlite3.OperationalError, sqlite3.DatabaseError):
                 raise
-            advice = ". Check the free space on its disk" * ("disk I/O" in str(cause))
+            advice = ". Check the free space on its disk" if "disk I/O" in str(cause) else ""
             raise Unavailable(self.name, f"{cause}{advice}") from None
         self._require_files()
         return result

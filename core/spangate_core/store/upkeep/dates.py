@@ -4,12 +4,12 @@ from sqlalchemy import Connection, select, update
 
 from spangate_core.clock import HOUR
 from spangate_core.store.schema import feedback, fragments, outbox, spool, waiting_traces
+from spangate_core.timekeeping import SKEW_SECONDS
 
 
 def bring_back(connection: Connection, now: float, longest_wait: float) -> None:
     """Have it wait as if it had just come. Only in ``Lane.CURATION``."""
-    # Replicas' clocks differ a little, and that must not cut a wait short.
-    ahead = now + 60
+    ahead = now + SKEW_SECONDS
     connection.execute(update(spool).where(spool.c.received_at > ahead).values(received_at=now))
     late = waiting_traces.c.due_at > ahead + longest_wait
     if connection.scalar(select(waiting_traces.c.trace_id).where(late).limit(1)):

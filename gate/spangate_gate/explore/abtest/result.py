@@ -216,7 +216,10 @@ def _on_the_arms(test: AbTest, declared: DeclaredAbTest, a: Counts, b: Counts) -
         warnings.append(
             f"Outcomes that the task does not declare are left out: {', '.join(values)}. "
             f"List them under tasks.{test.task}.outcomes."
-            + " This result stays as stored, so then give a larger minimum."
-            * bool(declared.decided)
+            + (
+                " This result stays as stored, so then give a larger minimum."
+                if declared.decided
+                else ""
+            )
         )
     return warnings

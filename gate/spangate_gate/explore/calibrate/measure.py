@@ -24,7 +24,7 @@ _CELLS = (True, True), (True, False), (False, True), (False, False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Disagreement:
+class JudgeMistake:
     item: str
     people_pass: bool
     #: ``None`` where it abstained.
@@ -54,7 +54,7 @@ class Report:
     alpha: float
     min_kappa: float
     agreement: Agreement | None
-    disagreements: list[Disagreement]
+    disagreements: list[JudgeMistake]
 
 
 class Calibrating:
@@ -120,7 +120,7 @@ class Calibrating:
             min_kappa=self._judge.min_kappa,
             agreement=measured.result or self._agreement(measured),
             disagreements=[
-                Disagreement(
+                JudgeMistake(
                     item=item.id,
                     people_pass=said[0],
                     judge_passes=said[1],

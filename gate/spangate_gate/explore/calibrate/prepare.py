@@ -78,7 +78,7 @@ class Preparation:
             one_each.setdefault(each.conversation, each)
         self._cases = list(one_each.values())
         if (most := len(self._cases) * len(self._models)) < self._size:
-            besides = f" besides {len(spent):,} with changed labels" * bool(spent)
+            besides = f" besides {len(spent):,} with changed labels" if spent else ""
             raise SpangateError(
                 f'task "{trials.name}" has {len(self._cases):,} calibration conversations'
                 f"{besides}, which give {most:,} answers, not {self._size:,}. Send more traffic, "

@@ -17,7 +17,7 @@ from spangate_core.store.explore import replays
 from spangate_gate.explore.compare import ranking
 from spangate_gate.explore.compare.cascade import Cascade, cascade
 from spangate_gate.explore.compare.figures import ModelFigures, Regret
-from spangate_gate.explore.compare.keeping import graders_key, model_key
+from spangate_gate.explore.compare.kept_answers import graders_key, model_key
 from spangate_gate.explore.compare.proposal import LEAST_CASES, Proposal, propose
 from spangate_gate.explore.compare.roles import (
     ChosenModel,

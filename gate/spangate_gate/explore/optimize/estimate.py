@@ -12,8 +12,8 @@ from spangate_core.records.calls import BYTES_A_TOKEN, Usage
 from spangate_core.records.cases import Partition
 from spangate_core.records.money import to_usd
 from spangate_gate.explore.optimize import reflection
-from spangate_gate.explore.optimize.material import BATCH, Example
 from spangate_gate.explore.optimize.search import Search
+from spangate_gate.explore.optimize.search_cases import BATCH, Example
 from spangate_gate.explore.trials import Quote
 from spangate_gate.grade.judge import prompt
 from spangate_gate.replay.answer import Answer

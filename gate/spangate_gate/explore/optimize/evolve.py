@@ -12,7 +12,7 @@ from gepa.core.state import GEPAState
 
 from spangate_core.records.cases import Partition
 from spangate_gate.explore.optimize.bridge import Bridge
-from spangate_gate.explore.optimize.material import BATCH
+from spangate_gate.explore.optimize.search_cases import BATCH
 
 _PROMPT = "prompt"
 _Item = tuple[Partition, str]

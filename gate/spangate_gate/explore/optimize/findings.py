@@ -10,10 +10,11 @@ from spangate_core.records.calls import Message, model_family, text_of
 from spangate_core.records.cases import Partition, is_trusted
 from spangate_core.records.money import to_usd
 from spangate_core.records.verdicts import QualityMetric
+from spangate_core.text import counted
 from spangate_gate.decide.evidence import mean
-from spangate_gate.explore.optimize.material import Example
 from spangate_gate.explore.optimize.scoring import score_of
 from spangate_gate.explore.optimize.search import Candidate, Search
+from spangate_gate.explore.optimize.search_cases import Example
 from spangate_gate.grade import assertions
 from spangate_gate.grade.judge.prompt import judge_digest
 from spangate_gate.grade.judge.trust import as_preview, trust_in
@@ -149,7 +150,7 @@ def _on_chance(better: int, worse: int, tried: int) -> Iterator[str]:
     if tail * tried > _CHANCE:
         yield (
             f"A gain of this size can come by chance: {better:,} better against {worse:,} worse, "
-            f"with {tried:,} new prompt{'s' * (tried != 1)} to choose from."
+            f"with {counted(tried, 'new prompt')} to choose from."
         )
 
 
@@ -166,7 +167,7 @@ def _on_the_text(text: str, seed: str, shown: Sequence[Example]) -> Iterator[str
     )
     if copied:
         yield (
-            f"The prompt repeats passages of {copied:,} train case{'s' * (copied != 1)}. "
+            f"The prompt repeats passages of {counted(copied, 'train case')}. "
             "Check that it shows no user's words to other users."
         )
 

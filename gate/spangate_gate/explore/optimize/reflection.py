@@ -8,8 +8,8 @@ import orjson
 from spangate_core.config import Task
 from spangate_core.config.rubrics import rubric_text
 from spangate_core.records.calls import JsonObject, Message, Request, text_of
-from spangate_gate.explore.optimize.material import Example
 from spangate_gate.explore.optimize.models import REFLECTION_TOKENS
+from spangate_gate.explore.optimize.search_cases import Example
 from spangate_gate.explore.optimize.target import Target
 from spangate_gate.grade import assertions
 from spangate_gate.replay.answer import Answer

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from spangate_core.config.prompts import SystemPrompt
 from spangate_core.records.calls import Request
 from spangate_gate.explore.optimize.caller import CacheExhausted, Caller
-from spangate_gate.explore.optimize.material import Example
 from spangate_gate.explore.optimize.models import Cast
+from spangate_gate.explore.optimize.search_cases import Example
 from spangate_gate.explore.optimize.target import Target
 from spangate_gate.explore.trials import Trial
 from spangate_gate.grade.answers import AnswerGrader

@@ -13,12 +13,12 @@ from spangate_core.records.cases import Partition
 from spangate_core.store import Database
 from spangate_core.store.explore.optimizations import Pinned
 from spangate_core.store.gates import seal
-from spangate_gate.explore.optimize import material, reflection
+from spangate_gate.explore.optimize import reflection, search_cases
 from spangate_gate.explore.optimize.caller import CacheExhausted, Caller
 from spangate_gate.explore.optimize.evolve import evolve
-from spangate_gate.explore.optimize.material import Example
 from spangate_gate.explore.optimize.models import Cast
 from spangate_gate.explore.optimize.scoring import Scorer, score_of
+from spangate_gate.explore.optimize.search_cases import Example
 from spangate_gate.explore.optimize.target import Target
 from spangate_gate.explore.trials import Trial
 from spangate_gate.holds import Held, Lack
@@ -89,8 +89,8 @@ class Search:
                 f'model "{cast.model}" replaces the system prompt, and so cannot also add to it. '
                 "Leave out --append."
             )
-        pinned = await store.read(material.choose, cast, cases, append, fresh, now)
-        train = await store.read(material.load, pinned.train, Partition.TRAIN)
+        pinned = await store.read(search_cases.choose, cast, cases, append, fresh, now)
+        train = await store.read(search_cases.load, pinned.train, Partition.TRAIN)
         target = Target.of(model, next(iter(train.values())).question.request, whole=pinned.whole)
         search = cls(cast, store, replayer, pinned, target, rounds)
         try:
@@ -120,7 +120,7 @@ class Search:
         await self.caller.save()
 
     async def examples(self, partition: Partition, ids: list[str]) -> list[Example]:
-        return list((await self.store.read(material.load, ids, partition)).values())
+        return list((await self.store.read(search_cases.load, ids, partition)).values())
 
     async def score(self, text: str, partition: Partition, ids: list[str]) -> list[float]:
         trials = await self.scorer.trials(text, await self.examples(partition, ids))

@@ -44,7 +44,7 @@ Check = Callable[[Subject], Miss | None]
 
 def excerpt(text: str, length: int) -> str:
     """Return the start of ``text``, without the characters that a terminal would act on."""
-    return printable(text[:length]) + "…" * (len(text) > length)
+    return printable(text[:length]) + ("…" if len(text) > length else "")
 
 
 def shown(value: object) -> str:

@@ -9,7 +9,8 @@ from spangate_core.net.access import Role
 from spangate_core.redact.key import FILE_NAME, VARIABLE, find_key, key_fingerprint
 from spangate_core.store.engine.tallies import Tally
 from spangate_core.store.reports.survey import Survey
-from spangate_gate.notices import Code, Notice, Severity, counted
+from spangate_core.text import counted
+from spangate_gate.notices import Code, Notice, Severity
 from spangate_gate.present.doctor.libraries import CAPTURE
 from spangate_gate.present.doctor.listeners import Listeners, local
 

@@ -10,7 +10,8 @@ from spangate_core.clock import DAY, DAYS_A_MONTH, HOUR
 from spangate_core.config import Gate, Schedule
 from spangate_core.records.money import format_usd
 from spangate_core.store.spend.ledger import Window
-from spangate_gate.notices import Code, Notice, Severity, counted
+from spangate_core.text import counted
+from spangate_gate.notices import Code, Notice, Severity
 
 _FIRINGS = 1000
 

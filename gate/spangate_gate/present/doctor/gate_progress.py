@@ -14,6 +14,7 @@ from spangate_core.store.engine.tallies import VOLUME_DAYS, Tally
 from spangate_core.store.gates import gates
 from spangate_core.store.reports.survey import Survey
 from spangate_core.store.spend.ledger import Window
+from spangate_core.text import counted
 from spangate_gate.decide.evidence import highest_difference
 from spangate_gate.decide.stats import sequential
 from spangate_gate.gates import lifecycle
@@ -22,7 +23,7 @@ from spangate_gate.gates.draw import usable_of
 from spangate_gate.gates.pair_costs import PairCost
 from spangate_gate.gates.schedule import next_run
 from spangate_gate.holds import Lack
-from spangate_gate.notices import Code, Notice, Severity, counted
+from spangate_gate.notices import Code, Notice, Severity
 from spangate_gate.present.doctor import forecast
 from spangate_gate.present.doctor.gate_state import GateState
 from spangate_gate.present.doctor.libraries import is_imported

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from spangate_core.store.reports.survey import Glimpse, Survey
-from spangate_gate.notices import Code, Notice, Severity, as_yaml, counted
+from spangate_core.text import counted
+from spangate_gate.notices import Code, Notice, Severity, as_yaml
 
 # Anything rarer is more likely one prompt with a name or a document filled in.
 _LEAST_SHARE, _LEAST_CONVERSATIONS = 0.05, 3

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from spangate_core.records.calls import JsonObject, Reason
 from spangate_core.store.engine.tallies import Tally
 from spangate_core.store.reports.survey import Glimpse, Survey
-from spangate_gate.notices import Code, Notice, Severity, as_yaml, counted
+from spangate_core.text import counted
+from spangate_gate.notices import Code, Notice, Severity, as_yaml
 from spangate_gate.present.doctor.libraries import Advice, Library, is_imported, library_of
 
 _MOST_TOOLS = 8

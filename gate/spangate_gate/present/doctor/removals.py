@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 from spangate_core.store.engine.tallies import Labels
-from spangate_gate.notices import Code, Notice, Severity, counted
+from spangate_core.text import counted
+from spangate_gate.notices import Code, Notice, Severity
 
 _CAUSES = {
     "age": ("older than", "curation.retention"),

@@ -1,7 +1,7 @@
 """What each task with traffic lacks: whole calls, one prompt, prices and a gate."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from spangate_core.config import Config
@@ -10,7 +10,8 @@ from spangate_core.records.calls import Call, JsonObject, Usage, model_family
 from spangate_core.store.engine.names import OTHER
 from spangate_core.store.engine.tallies import Tally
 from spangate_core.store.reports.survey import Survey
-from spangate_gate.notices import Code, Notice, Severity, as_yaml, counted
+from spangate_core.text import counted
+from spangate_gate.notices import Code, Notice, Severity, as_yaml
 from spangate_gate.present.doctor.libraries import is_imported
 from spangate_gate.present.doctor.makers import BLANK, maker_of
 from spangate_gate.present.doctor.prompts import check_prompts
@@ -83,7 +84,7 @@ def _no_gate(config: Config, survey: Survey, task: str, rest: list[str]) -> Noti
     sections: JsonObject = {}
     reference = _model(config, sections, task, current)
     others = [name for name in _allowed(config, task) if name != reference]
-    candidate = others[0] if others else "cheaper-model" + "-2" * ("cheaper-model" in config.models)
+    candidate = others[0] if others else _unused("cheaper-model", config.models)
     if not others:
         models = sections.setdefault("models", {})
         provider = models[reference]["provider"] if models else config.models[reference].provider
@@ -126,12 +127,16 @@ def _model(config: Config, sections: JsonObject, task: str, model: str) -> str:
     own = [n for n, each in config.providers.items() if each.base_url.rstrip("/") == maker.base_url]
     provider = next((n for n in (*own, *(allowed or ())) if not allowed or n in allowed), None)
     if provider is None:
-        provider = maker.name + "-2" * (maker.name in config.providers)
+        provider = _unused(maker.name, config.providers)
         stated = {"base_url": maker.base_url, "api_key_env": maker.api_key_env}
         sections["providers"] = {provider: stated}
     if maker is not BLANK and (provider in own or not allowed):
         model = model.rpartition("/")[2]  # The maker does not know a router's prefix.
     name = family[:60] or "current"
-    name += "-2" * (name in config.models)
+    name = _unused(name, config.models)
     sections.setdefault("models", {})[name] = {"provider": provider, "model": model}
     return name
+
+
+def _unused(name: str, taken: Container[str]) -> str:
+    return f"{name}-2" if name in taken else name

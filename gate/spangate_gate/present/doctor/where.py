@@ -7,7 +7,8 @@ from spangate_core.config.section import suggest
 from spangate_core.config.slices import PROMPT_LENGTH, TURNS
 from spangate_core.store import Connection
 from spangate_core.store.cases import calls
-from spangate_gate.notices import Code, Notice, Severity, counted
+from spangate_core.text import counted
+from spangate_gate.notices import Code, Notice, Severity
 
 _RECENT_CALLS = 500
 _MOST_SUGGESTED = 50

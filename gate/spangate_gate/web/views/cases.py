@@ -18,9 +18,9 @@ from spangate_core.store.explore import replays
 from spangate_core.store.gates import seal
 from spangate_core.store.reports import browsing
 from spangate_core.text import one_line
-from spangate_gate.explore.compare.keeping import graders_key, model_key
+from spangate_gate.explore.compare.kept_answers import graders_key, model_key
 from spangate_gate.explore.compare.roles import allowed_models
-from spangate_gate.web.asking import Digest, Name, OfTask, Page, Parameters
+from spangate_gate.web.parameters import Digest, Name, OfTask, Page, Parameters
 from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.site import Site
 from spangate_gate.web.views.tasks import require_task

@@ -21,7 +21,7 @@ from spangate_gate.gates import lifecycle
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.gates.status import GateStatus, gate_status
 from spangate_gate.gates.verify import verify
-from spangate_gate.web.asking import Name, Named, Page, Paging, page_of
+from spangate_gate.web.parameters import Name, Named, Page, Paging, page_of
 from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.site import Site
 from spangate_gate.web.views.declared import as_configured, declaration_of, gate_names

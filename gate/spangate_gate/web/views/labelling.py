@@ -12,7 +12,7 @@ from spangate_core.store import Connection
 from spangate_core.store.explore import calibrations
 from spangate_gate.explore.calibrate.sheet import Sheet, sheet_of
 from spangate_gate.grade.judge.trust import first_step
-from spangate_gate.web.asking import Digest, OfTask, Page, Paging, page_of
+from spangate_gate.web.parameters import Digest, OfTask, Page, Paging, page_of
 from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.site import Site
 

@@ -20,7 +20,7 @@ from spangate_gate.explore.abtest import reading
 from spangate_gate.explore.abtest.result import AbResult
 from spangate_gate.explore.compare import comparison
 from spangate_gate.explore.compare.comparison import Comparison, NothingToCompare
-from spangate_gate.web.asking import Named, OfTask, Page, Paging, page_of
+from spangate_gate.web.parameters import Named, OfTask, Page, Paging, page_of
 from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.site import Site
 

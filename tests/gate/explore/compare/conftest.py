@@ -9,7 +9,7 @@ import pytest
 from spangate_collector.pipeline import Pipeline
 from spangate_core.redact import Redactor
 from spangate_gate.explore.compare.comparison import ComparisonRequest, candidates, compare
-from spangate_gate.explore.compare.keeping import Keeper
+from spangate_gate.explore.compare.kept_answers import Keeper
 from spangate_gate.explore.experiment import Experiment
 from spangate_gate.explore.trials import OPEN_PARTITIONS, Trials
 from spangate_gate.replay.replayer import Replayer

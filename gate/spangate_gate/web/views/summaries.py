@@ -7,7 +7,7 @@ from pydantic import Field
 from spangate_gate.present.doctor.diagnosis import Diagnosis
 from spangate_gate.present.store_status import Status, status_of
 from spangate_gate.replay.spending import Spending, SpendItem, spending
-from spangate_gate.web.asking import Page, Paging, Parameters, page_of
+from spangate_gate.web.parameters import Page, Paging, Parameters, page_of
 from spangate_gate.web.site import Site
 from spangate_gate.web.views.tasks import days_until, tasks
 

@@ -1,5 +1,5 @@
-from spangate.service.timekeeping import SteadyClock
 from spangate_core.clock import DAY, HOUR
+from spangate_core.timekeeping import SteadyClock
 from tests.support.clock import ManualClock
 
 
