@@ -4,10 +4,10 @@ Each step takes its input and writes its output in one transaction, so any proce
 """
 
 import asyncio
-import functools
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from spangate_collector.assemble.extract import fragments_of, span_by_span
 from spangate_collector.assemble.traces import Assembly, assemble
@@ -30,6 +30,8 @@ from spangate_core.store.intake.fragments import Fragment
 from spangate_core.store.intake.spool import Spooled
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 # A transaction holds SQLite's one write lock, and acknowledgements wait for it.
 _TRACES_A_STEP, _BYTES_A_STEP = 512, 3 * 2**20
@@ -117,19 +119,16 @@ class Pipeline:
             self._claimed_at = now
         if (after := await self._store.read(sorting.unsorted_after, self._rules)) is None:
             return False
-        for size in (_CALLS_A_STEP, 1):
-            try:
-                moved = await self._store.commit(Lane.CURATION, sort_page, self._config, size)
-            except StoreError:
-                raise
-            except Exception:
-                if size == 1:
-                    log.exception("a call could not be sorted again, and stays as it is")
-                    await self._store.commit(Lane.CURATION, sorting.skip, self._rules, after)
-            else:
-                if moved:
-                    log.info("stored calls were sorted again", extra={"calls": moved})
-                break
+        rules = self._rules
+        moved = await self._or_singly(
+            lambda size: self._store.commit(Lane.CURATION, sort_page, self._config, size),
+            _CALLS_A_STEP,
+            [1],
+            lambda connection, _size, _error: sorting.skip(connection, rules, after),
+            "a call could not be sorted again, and stays as it is",
+        )
+        if moved:
+            log.info("stored calls were sorted again", extra={"calls": moved})
         return True
 
     async def _attach(self, *, force: bool) -> bool:
@@ -146,19 +145,38 @@ class Pipeline:
 
         if not (first := (await self._store.read(due, 1))[0]):
             return False
-        for limit in (_FEEDBACK_A_STEP, 1):
+        await self._or_singly(
+            lambda limit: self._store.commit(Lane.CURATION, work, limit),
+            _FEEDBACK_A_STEP,
+            [1],
+            lambda connection, _, error: self._set_feedback_aside(connection, first[0], error),
+            "feedback could not be attached, and was set aside",
+        )
+        return True
+
+    async def _or_singly(
+        self,
+        step: Callable[[T], Awaitable[int | None]],
+        whole: T,
+        singles: Iterable[T],
+        set_aside: Callable[[Connection, T, Exception], None],
+        complaint: str,
+    ) -> int:
+        """Do a step and return its count. One record that breaks it must not hold up the rest."""
+
+        async def attempt(part: T, alone: bool) -> int:
             try:
-                await self._store.commit(Lane.CURATION, work, limit)
-                break
+                return await step(part) or 0
             except StoreError:
                 raise
             except Exception as error:
-                if limit == 1:
-                    log.exception("feedback could not be attached, and was set aside")
-                    await self._store.commit(
-                        Lane.CURATION, self._set_feedback_aside, first[0], error
-                    )
-        return True
+                if alone:
+                    log.exception(complaint)
+                    await self._store.commit(Lane.CURATION, set_aside, part, error)
+                    return 0
+            return sum([await attempt(single, alone=True) for single in singles])
+
+        return await attempt(whole, alone=False)
 
     def _due(self, connection: Connection) -> list[str]:
         # A trace's time is not up while requests from before then, perhaps its own, are unread.
@@ -166,18 +184,12 @@ class Pipeline:
         return fragments.due(connection, until, count=_TRACES_A_STEP, size=_BYTES_A_STEP)
 
     async def _take(self, batch: Sequence[Spooled]) -> None:
-        try:
-            found = await asyncio.to_thread(lambda: {s.id: self._read(s) for s in batch})
+        async def step(part: Sequence[Spooled]) -> None:
+            found = await asyncio.to_thread(lambda: {s.id: self._read(s) for s in part})
             await self._store.commit(Lane.CURATION, self._store_fragments, found)
-        except StoreError:
-            raise
-        except Exception as error:
-            if len(batch) > 1:
-                for spooled in batch:
-                    await self._take([spooled])
-                return
-            log.exception("a request could not be read, and was set aside")
-            await self._store.commit(Lane.CURATION, self._set_request_aside, batch[0], error)
+
+        complaint = "a request could not be read, and was set aside"
+        await self._or_singly(step, batch, zip(batch), self._set_request_aside, complaint)
 
     def _read(self, spooled: Spooled) -> _Taken:
         taken = _Taken(spooled.received_at)
@@ -212,17 +224,13 @@ class Pipeline:
         fragments.add(connection, ours, settle)
 
     async def _assemble(self, traces: Sequence[str], *, force: bool) -> int:
-        try:
-            work = functools.partial(self._file_calls, traces=traces, force=force)
-            return await self._store.commit(Lane.CURATION, work)
-        except StoreError:
-            raise
-        except Exception as error:
-            if len(traces) > 1:
-                return sum([await self._assemble([trace], force=force) for trace in traces])
-            log.exception("a trace could not be curated, and was set aside")
-            await self._store.commit(Lane.CURATION, self._set_trace_aside, traces[0], error)
-            return 0
+        return await self._or_singly(
+            lambda part: self._store.commit(Lane.CURATION, self._file_calls, part, force),
+            traces,
+            zip(traces),
+            self._set_trace_aside,
+            "a trace could not be curated, and was set aside",
+        )
 
     def _file_calls(self, connection: Connection, traces: Sequence[str], force: bool) -> int:
         self._curator = self._curator or Curator(self._config, identity.salt(connection))
@@ -243,14 +251,19 @@ class Pipeline:
         spool.put_aside(connection, "feedback", describe(error), pack(bad.feedback), self._clock())
         feedback.remove(connection, [bad.id])
 
-    def _set_request_aside(self, connection: Connection, bad: Spooled, error: Exception) -> None:
+    def _set_request_aside(
+        self, connection: Connection, one: Sequence[Spooled], error: Exception
+    ) -> None:
+        [bad] = one
         if spool.claim(connection, [bad.id]):
             spool.put_aside(connection, bad.signal, describe(error), bad.request, self._clock())
 
-    def _set_trace_aside(self, connection: Connection, trace: str, error: Exception) -> None:
-        content = fragments.packed(connection, trace)
+    def _set_trace_aside(
+        self, connection: Connection, one: Sequence[str], error: Exception
+    ) -> None:
+        content = fragments.packed(connection, one[0])
         spool.put_aside(connection, "assembly", describe(error), content, self._clock())
-        fragments.forget(connection, [trace])
+        fragments.forget(connection, one)
 
 
 def _note_progress(connection: Connection, done: Mapping[str, Assembly]) -> None:
