@@ -11,7 +11,7 @@ from pathlib import Path
 import prometheus_client
 from starlette.types import ASGIApp
 
-from spangate.memory import collect_rarely, reuse_buffers
+from spangate.memory import collect_rarely
 from spangate.service.jobs import Job, Supervisor
 from spangate.service.live import Live
 from spangate_core import logs
@@ -81,7 +81,6 @@ class Process:
         web = serve_http(app, config.listen.web, "listen.web", config.tls)
         self.addresses["web"] = await self.stack.enter_async_context(web)
         collect_rarely()
-        reuse_buffers()
         log.info("listening", extra={"role": role} | {k: str(a) for k, a in self.addresses.items()})
         async with asyncio.TaskGroup() as group:
             jobs = [group.create_task(supervisor.keep_alive(job)) for job in self.jobs]

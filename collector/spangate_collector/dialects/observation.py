@@ -1,10 +1,9 @@
 """What one span or log record says, as plain values."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any
 
 from spangate_core.records.calls import Scalar
-from spangate_core.records.unchanging import unchanging
 
 Attributes = dict[str, Any]
 #: The name and the body of an event that holds one message.
@@ -17,7 +16,7 @@ _MAX_LABEL_LENGTH = 512
 _SCRUBBED = "[Scrubbed due to "
 
 
-@unchanging(kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Observation:
     trace_id: str
     span_id: str

@@ -1,11 +1,9 @@
 """A recorded model request with its answer, in OpenAI chat shape whatever its source was."""
 
 import re
-from dataclasses import field
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Self
-
-from spangate_core.records.unchanging import unchanging
 
 JsonObject = dict[str, Any]
 Message = JsonObject
@@ -58,7 +56,7 @@ _ADVICE = {
 }
 
 
-@unchanging()
+@dataclass(frozen=True, slots=True)
 class Usage:
     """Token counts. Input includes both kinds of cached tokens; output includes reasoning."""
 
@@ -69,7 +67,7 @@ class Usage:
     reasoning_tokens: int | None = None
 
 
-@unchanging()
+@dataclass(frozen=True, slots=True)
 class Request:
     """All that a model was asked, without the model."""
 
@@ -79,7 +77,7 @@ class Request:
     params: JsonObject = field(default_factory=dict)
 
 
-@unchanging(kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Call:
     trace_id: str
     span_id: str

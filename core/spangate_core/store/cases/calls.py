@@ -21,7 +21,6 @@ from spangate_core.config.values import spelling
 from spangate_core.records.calls import Call, JsonObject, model_family
 from spangate_core.records.cases import Partition
 from spangate_core.records.digest import digest
-from spangate_core.records.unchanging import unchanging
 from spangate_core.store.cases import bodies
 from spangate_core.store.engine.names import tidy
 from spangate_core.store.engine.sql import Insert, among, chunks
@@ -29,7 +28,7 @@ from spangate_core.store.engine.tallies import Tally
 from spangate_core.store.schema import calls, cases
 
 
-@unchanging()
+@dataclass(frozen=True, slots=True)
 class Filed:
     """A call with its place in the store."""
 

@@ -11,7 +11,6 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, func, select, upd
 from spangate_core.records.answers import answer_id, is_prose
 from spangate_core.records.calls import Message, model_family
 from spangate_core.records.cases import Case, Partition, Permissions, Provenance
-from spangate_core.records.unchanging import unchanging
 from spangate_core.store.cases import bodies, labels
 from spangate_core.store.cases.calls import ROWS, Filed, from_row
 from spangate_core.store.engine import tallies
@@ -24,7 +23,7 @@ from spangate_core.store.schema import calls, cases, conversations, places
 EXPOSED = 0.0
 
 
-@unchanging(kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Entry:
     """All that is known of a case without reading its content."""
 
