@@ -1,1 +1,1 @@
-"""What the pages and the JSON show. Only ``lost`` ever returns sealed content."""
+"""What the pages and the JSON show. Only ``lost_pairs`` ever returns sealed content."""
