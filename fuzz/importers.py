@@ -22,7 +22,7 @@ from google.protobuf.json_format import MessageToJson
 from fuzz import dialects
 from fuzz.support import captures
 from fuzz.support.mutation import Mutator
-from spangate_collector.files import binary, json_values
+from spangate_collector.files import binary, json_records
 from spangate_collector.files.reading import FileReader
 from spangate_collector.files.stage import Stage
 from spangate_collector.otlp.redaction import OtlpRedactor
@@ -82,7 +82,7 @@ def check(data: bytes) -> None:
         content = _LAYOUTS[layout](content)
     _import(content)
     # No input is long enough to be read in pieces otherwise.
-    with mock.patch.object(json_values, "_WINDOW", 64), mock.patch.object(binary, "_LONG", 64):
+    with mock.patch.object(json_records, "_PIECE", 64), mock.patch.object(binary, "_LONG", 64):
         _import(content)
 
 

@@ -6,7 +6,8 @@ import json
 from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
 
-from spangate_core.config.source import read_text
+import charset_normalizer
+
 from spangate_core.errors import SpangateError
 from spangate_gate.explore.calibrate.exhibits import answer_text, context_of
 from spangate_gate.explore.calibrate.labels import Given
@@ -19,6 +20,8 @@ _READ = "item", "label", "author", "source"
 _COLUMNS = *_READ, "conversation", "expected", "answer"
 # A spreadsheet takes this for a number, and rounds it, unless it starts with a letter.
 ITEM_PREFIX = "item-"
+# Excel's plain CSV is in the system's code page. Only an author's name can come out wrong.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 _MOST_FAULTS, _HEADER_WITHIN = 10, 20
 # Excel breaks the row at a cell of over 32,767 UTF-16 units, and a character can take two.
 _LONGEST_CELL = 16_000
@@ -102,12 +105,10 @@ def _records(path: Path) -> Iterator[tuple[int, object]]:
 
 def _text(path: Path) -> str:
     try:
-        return read_text(path)
-    except SpangateError as error:
-        if not isinstance(error.__context__, UnicodeError):
-            raise
-    # Excel's plain CSV is in the system's code page. Only an author's name can come out wrong.
-    return path.read_text(encoding="cp1252", errors="replace")
+        text = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=10).best()
+    except OSError as error:
+        raise SpangateError(f"{path}: {error.strerror}. Check the path.") from None
+    return io.StringIO(str(text), newline=None).read()
 
 
 def _json(text: str) -> object:

@@ -1,6 +1,7 @@
 """``spangate redact``."""
 
-import codecs
+import contextlib
+import json
 import secrets
 import sys
 from collections import Counter
@@ -57,9 +58,9 @@ def _read(text: str | None, file: Path | None) -> bytes:
         raw = file.read_bytes() if file else sys.stdin.buffer.read()
     except OSError as error:
         raise SpangateError(f"{name}: {error.strerror}. Name a text file.") from None
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raw = raw.decode("utf-16", errors="replace").encode()
-    # Compressed or wide text would come out unchanged, and look as if it held nothing.
-    if b"\0" in raw or raw.startswith(b"\x28\xb5\x2f\xfd"):
-        raise SpangateError(f"{name} is not text. Unpack it, or save it as UTF-8.")
-    return raw.removeprefix(codecs.BOM_UTF8)
+    with contextlib.suppress(UnicodeError):
+        content = raw.decode(json.detect_encoding(raw), "surrogateescape")
+        # Compressed data would come out unchanged, and look as if it held nothing.
+        if "\0" not in content and not raw.startswith(b"\x28\xb5\x2f\xfd"):
+            return content.encode(errors="surrogateescape")
+    raise SpangateError(f"{name} is not text. Unpack it, or save it as UTF-8.")

@@ -11,7 +11,7 @@ import zstandard
 from google.protobuf.message import DecodeError
 from google.protobuf.wrappers_pb2 import BytesValue
 
-from spangate_collector.files import json_values
+from spangate_collector.files import json_records
 from spangate_collector.files.record import MAX_RECORD, TOO_LARGE, BadRecord, Record
 
 ZSTD = b"\x28\xb5\x2f\xfd"
@@ -48,8 +48,8 @@ def frames(stream: BinaryIO) -> Iterator[Record]:
         if len(body) > MAX_RECORD:
             yield Record(number, BadRecord(TOO_LARGE))
         elif body.startswith(b"{"):
-            text = io.StringIO(body.decode(errors="spangate.mark"))
-            yield from (replace(each, line=number) for each in json_values.values(text))
+            text = io.StringIO(body.decode(errors="surrogateescape"))
+            yield from (replace(each, line=number) for each in json_records.records(text))
         else:
             yield Record(number, body)
 

@@ -53,7 +53,7 @@ def rows(file: TextIO, above: int, delimiter: str) -> Iterator[Record]:
         if len(cells) < width or "".join(cells[len(header) :]).strip():
             cause = f"the row has {len(cells)} cells, and the header {len(header)}."
             yield Record(line, BadRecord(f"{cause} Check its quotes."))
-        elif any(UNDECODED in cell for cell in cells):
+        elif any(map(UNDECODED.search, cells)):
             yield Record(line, BadRecord(NOT_UNICODE))
         else:
             yield Record(line, dict(zip(header, cells, strict=False)))

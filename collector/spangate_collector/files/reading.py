@@ -12,7 +12,7 @@ from spangate_collector.files import source
 from spangate_collector.files.bounds import within_limits
 from spangate_collector.files.fields import Fields
 from spangate_collector.files.formats import FORMATS, detect, otlp
-from spangate_collector.files.record import BadRecord
+from spangate_collector.files.record import NOT_UNICODE, BadRecord
 from spangate_collector.files.stage import Stage
 from spangate_collector.files.telemetry import Telemetry, put
 from spangate_collector.otlp.redaction import OtlpRedactor
@@ -136,6 +136,9 @@ class FileReader:
                         parts.bad += 1
         except BadRecord as fault:
             reading.fault(None, str(fault))
+            reading.bad_records += 1
+        except UnicodeError:
+            reading.fault(None, NOT_UNICODE)
             reading.bad_records += 1
         except OSError as error:
             reading.fault(None, f"{error.strerror}.")

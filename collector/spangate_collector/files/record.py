@@ -10,8 +10,8 @@ TOO_LARGE = "the record is over 64 MiB, or never ends. Export smaller batches."
 #: Each can become an object of 100 bytes. Those in strings count, since JSON there is decoded too.
 MARKS, MAX_MARKS = ",[{", 3_000_000
 TOO_DENSE = f"the record has over {MAX_MARKS:,} commas and brackets. Export smaller batches."
-#: Stands in decoded text for bytes that could not be decoded.
-UNDECODED = "\udcff"
+#: What ``surrogateescape`` makes of bytes that are not UTF-8.
+UNDECODED = re.compile("[\udc80-\udcff]")
 NOT_UNICODE = "the text is not UTF-8. Save the file as UTF-8."
 
 _PUNCTUATION = re.compile(r"[\s_\-\ufeff]")
@@ -31,8 +31,8 @@ class Record:
     continues: bool = False
 
 
-def marks(text: str, start: int = 0, end: int | None = None) -> int:
-    return sum(text.count(mark, start, end) for mark in MARKS)
+def marks(text: str) -> int:
+    return sum(map(text.count, MARKS))
 
 
 def fold(name: str) -> str:

@@ -1,6 +1,5 @@
 """The one place that knows compression, encodings and containers. It goes by content, not name."""
 
-import codecs
 import functools
 import io
 import itertools
@@ -12,8 +11,8 @@ from typing import Any, BinaryIO
 
 import zstandard
 
-from spangate_collector.files import binary, csv_rows, json_values, parquet
-from spangate_collector.files.record import UNDECODED, BadRecord, Record
+from spangate_collector.files import binary, csv_rows, json_records, parquet
+from spangate_collector.files.record import BadRecord, Record
 
 _HEAD = 64 * 1024
 # Inflated at once, so this and the compression ratio bound memory.
@@ -32,14 +31,11 @@ _REFUSED = {
 _TAR = slice(257, 263), (b"ustar\0", b"ustar ")
 _JSON_LINE = re.compile(r"^[^\S\n]*[{\[]", re.MULTILINE)
 
-codecs.register_error("spangate.mark", lambda error: (UNDECODED, getattr(error, "end", 0)))
-
 
 def records(
     file: BinaryIO, is_header: Callable[[list[str]], bool], advance: Callable[[int], None]
 ) -> Iterator[Record]:
-    """Yield a file's records, and report the bytes read. Raises "
-    "``BadRecord`` if it cannot go on."""
+    """Yield a file's records, and report the bytes read. ``BadRecord`` ends them early."""
     first = file.read(_HEAD)
     if first.startswith(parquet.MAGIC) and file.seekable():
         yield from parquet.rows(file, advance)
@@ -76,9 +72,8 @@ def _split(
         return binary.frames(stream)
     if binary.is_protobuf(head):
         return binary.groups(stream)
-    encoding = json.detect_encoding(head)
-    text = io.TextIOWrapper(stream, encoding, "spangate.mark")
-    start = head.decode(encoding, "replace").lstrip("\ufeff")
+    text = io.TextIOWrapper(stream, json.detect_encoding(head), "surrogateescape")
+    start = head.decode(text.encoding, "replace").lstrip("\ufeff")
     if start.strip() and not _JSON_LINE.match(start.lstrip()):
         if header := csv_rows.find_header(start, is_header):
             return csv_rows.rows(text, *header)
@@ -87,7 +82,7 @@ def _split(
                 "it is not JSON, OTLP protobuf or Parquet, nor CSV with the header of a Langfuse "
                 'export or a "messages" column.'
             )
-    return json_values.values(text)
+    return json_records.records(text)
 
 
 def _inflate(

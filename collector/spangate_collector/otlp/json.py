@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
 from google.protobuf import json_format
 from pydantic.alias_generators import to_camel
 
@@ -15,7 +14,7 @@ from spangate_collector.otlp.refusals import Refusal, Refused
 from spangate_collector.otlp.signals import SIGNALS, Signal
 
 _IDS = [key for name in ("trace_id", "span_id", "parent_span_id") for key in (name, to_camel(name))]
-_HALF_AN_EMOJI = re.compile(r"[\ud800-\udbff]")
+_HALF_AN_EMOJI = re.compile(r"\\(?<!\\\\)((?:\\\\)*+)u[dD][89abAB]\w\w(?!\\u[dD][c-fC-F])")
 
 
 def decode_json(signal: Signal, body: bytes) -> DecodedRequest:
@@ -44,16 +43,11 @@ def decode_json(signal: Signal, body: bytes) -> DecodedRequest:
 
 
 def _load(body: bytes) -> Any:
+    # Senders write a bare NaN, a byte order mark, or half an emoji where they cut a string.
+    # Bytes that are not UTF-8 stay as surrogates, for which only their own item is rejected.
+    text = _HALF_AN_EMOJI.sub(r"\\\1ufffd", body.decode("utf-8-sig", "surrogateescape"))
     try:
-        return orjson.loads(body)
-    except orjson.JSONDecodeError:
-        pass
-    try:
-        # Senders write a bare NaN, a byte order mark, or half an emoji where they cut a string.
-        # Bytes that are not UTF-8 stay as surrogates, for which only their own item is rejected.
-        lenient = json.loads(body.decode("utf-8-sig", "surrogateescape"), parse_constant=str)
-        mended = _HALF_AN_EMOJI.sub("\ufffd", json.dumps(lenient, ensure_ascii=False))
-        return json.loads(mended, parse_constant=str)
+        return json.loads(text, parse_constant=str)
     except json.JSONDecodeError as error:
         cause = f"line {error.lineno}, column {error.colno}"
     except (ValueError, RecursionError):

@@ -1,6 +1,6 @@
 """A YAML file that remembers the line of each key."""
 
-import codecs
+import json
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -47,8 +47,7 @@ def read_text(path: Path, if_absent: str = "Check the path.") -> str:
     """Read UTF-8, or the UTF-16 that PowerShell writes, with any line endings."""
     try:
         raw = path.read_bytes()
-        wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return re.sub(r"\r\n?", "\n", raw.decode("utf-16" if wide else "utf-8-sig"))
+        return re.sub(r"\r\n?", "\n", raw.decode(json.detect_encoding(raw)))
     except FileNotFoundError:
         raise ConfigError(f"{path}: no such file. {if_absent}") from None
     except OSError as error:

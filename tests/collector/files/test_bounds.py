@@ -6,7 +6,7 @@ import tracemalloc
 import pyarrow
 import pytest
 
-from spangate_collector.files import csv_rows, json_values, parquet, telemetry
+from spangate_collector.files import csv_rows, json_records, parquet, record, telemetry
 from spangate_collector.files.record import TOO_DENSE, TOO_LARGE
 from spangate_collector.otlp.bounds import MAX_ITEM_VALUES, MAX_ITEMS, MAX_TEXT_BYTES
 from tests.collector.files.test_source import as_parquet, framed
@@ -20,8 +20,8 @@ MARKS = 1000
 
 @pytest.fixture
 def small(monkeypatch):
-    monkeypatch.setattr(json_values, "_WINDOW", 256)
-    for module in json_values, csv_rows, parquet:
+    monkeypatch.setattr(json_records, "_PIECE", 256)
+    for module in record, csv_rows, parquet:
         monkeypatch.setattr(module, "MAX_MARKS", MARKS)
     for module in parquet, telemetry:
         monkeypatch.setattr(module, "MAX_RECORD", 100_000)

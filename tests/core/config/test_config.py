@@ -290,7 +290,7 @@ BAD = [
     ("budget:\n---\nbudget:", "2: not valid YAML", "expected a single document"),
     ("insecure: !!bool maybe", " a value does not fit its !!tag.", "Remove the tag."),
     ("data_dir: é".encode("cp1252"), " not UTF-8 text.", "Save it as UTF-8."),
-    ("data_dir: d".encode("utf-16-le"), " holds control characters.", "Save it as UTF-8."),
+    (b"data_dir: d\x01", " holds control characters.", "Save it as UTF-8."),
 ]
 
 
