@@ -17,7 +17,9 @@ from scipy.stats import binom
 from spangate_core.config.tasks import Judge
 from spangate_core.records.calibrations import Agreement, Measurement
 from spangate_core.records.verdicts import QualityMetric, Scores, Side, Verdict
-from spangate_gate.decide.rule import ONE_LOOK, SEQUENTIAL, Rule
+from spangate_gate.decide.betting import BettingTest
+from spangate_gate.decide.one_look import OneLook
+from spangate_gate.decide.rule import Rule
 from spangate_gate.decide.stats import agreement, bootstrap, detector
 from spangate_gate.decide.verdict import decide
 from spangate_gate.explore.calibrate.measure import agreement_of
@@ -28,7 +30,7 @@ LOOK_EVERY, MAX_PAIRS = 25, 5000
 RULE = Rule(
     candidate="candidate",
     reference="reference",
-    test=SEQUENTIAL,
+    test=BettingTest.name,
     metric=QualityMetric.VALUE,
     seed=SEED,
     margin=0.05,
@@ -81,7 +83,7 @@ def _look_passes(rule: Rule, losses: int, wins: int, guarded: bool) -> bool:
 
 def one_look(rule: Rule, size: int, mean: float, differ: float, *, guarded: bool = True) -> float:
     """Return the chance of a pass, summed over the counts of wins and losses: not simulated."""
-    rule, win, loss = replace(rule, test=ONE_LOOK, max_pairs=size), differ + mean, differ - mean
+    rule, win, loss = replace(rule, test=OneLook.name, max_pairs=size), differ + mean, differ - mean
     likely = binom.ppf([1e-3 * rule.alpha, 1 - 1e-3 * rule.alpha], size, win / 2).astype(int)
 
     def fails(losses: int) -> bool:

@@ -20,6 +20,7 @@ from spangate_gate.gates.status import gate_status
 from spangate_gate.metrics.series import gate_metrics
 from spangate_gate.replay.replayer import Replayer
 from spangate_gate.replay.spending import spending
+from tests.support.daemon import tick
 from tests.support.provider import question
 from tests.support.telemetry import acknowledge, chat, span, traces
 
@@ -124,7 +125,7 @@ class World:
 
     async def tick(self, after=0):
         self._clock.advance(after)
-        await self.daemon.tick()
+        await tick(self.daemon)
         return await self.status()
 
     async def next_run(self):

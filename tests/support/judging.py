@@ -24,6 +24,7 @@ from spangate_core.store.schema import metadata
 from spangate_gate.gates.daemon import Daemon
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.gates.status import gate_status
+from tests.support.daemon import tick
 from tests.support.provider import question
 from tests.support.spangate import SHARED_KEY
 from tests.support.telemetry import acknowledge, chat, logs, span, traces
@@ -190,7 +191,7 @@ class Desk:
             daemon = Daemon(self.config, {}, b"k" * 32, store, **given)
             try:
                 await daemon.renew()
-                await daemon.tick()
+                await tick(daemon)
             finally:
                 await daemon.close()
             return await store.read(gate_status, Declaration.of(self.config, "g"), self.clock())

@@ -28,6 +28,7 @@ from spangate_core.store import open_store
 from spangate_core.store.engine import tallies
 from spangate_gate.gates.daemon import Daemon
 from tests.support import wire_chat
+from tests.support.daemon import tick
 from tests.support.provider import WIRES, FakeProvider
 from tests.support.spangate import PATIENCE
 from tests.support.telemetry import signal_of
@@ -165,7 +166,7 @@ class Product:
             given = {"clock": self.clock, "rng": random.Random(1), "stop": asyncio.Event()}
             daemon = Daemon(config, {}, KEY.encode(), store, **given)
             try:
-                await daemon.tick()
+                await tick(daemon)
             finally:
                 await daemon.close()
 

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from enum import Enum, auto
 
 from spangate_core.records.verdicts import JUDGE_ABSTAINED, Finding, QualityMetric, Scores, Verdict
-from spangate_gate.decide.rule import ONE_LOOK, Rule
+from spangate_core.text import counted
+from spangate_gate.decide.interface import Stop
+from spangate_gate.decide.rule import Rule
 
+NO_PAIRS = "No pair has been graded yet."
 _TRY_OTHERS = "Try another prompt or model on open cases, with `spangate experiment`."
 _NO_COST = (
     "max_cost_ratio cannot be checked: too many costs are unknown. "
@@ -23,24 +25,11 @@ _CAVEATS = {
 }
 
 
-class Stop(Enum):
-    """Why a test ended."""
-
-    ABOVE = auto()
-    WORSE = auto()
-    #: Shown to gain less than superiority asks for.
-    SHORT = auto()
-    UNKNOWN = auto()
-    FLOOR = auto()
-    LIMIT = auto()
-
-
 def conclude(finding: Finding, stop: Stop | None, scores: Sequence[Scores], rule: Rule) -> Finding:
     needed = finding.pairs_needed
-    verdict, reason = Verdict.INSUFFICIENT_DATA, ""
+    verdict, reason = Verdict.INSUFFICIENT_DATA, finding.reason
     match stop:
         case None:
-            reason = _so_far(finding, scores, rule)
             # While a guard blocks the pass, at least one more pair is needed to lift it.
             needed = None if needed is None else max(needed, 1)
         case Stop.ABOVE:
@@ -60,16 +49,14 @@ def conclude(finding: Finding, stop: Stop | None, scores: Sequence[Scores], rule
             reason, needed = _low_reference(finding, scores, rule), None
         case Stop.LIMIT:
             verdict = Verdict.NO_RELIABLE_IMPROVEMENT if rule.superiority else verdict
-            reason = _at_the_limit(finding, rule)
-            # A closed scheduled gate has no pairs to go. A look's count sizes the next attempt.
-            needed = needed if rule.test == ONE_LOOK else None
     return replace(
         finding, verdict=verdict, reason=reason, final=stop is not None, pairs_needed=needed
     )
 
 
 def _better(rule: Rule) -> str:
-    return f"better than {rule.reference}" + f" by more than {rule.margin:g}" * bool(rule.margin)
+    by = f" by more than {rule.margin:g}" if rule.margin else ""
+    return f"better than {rule.reference}{by}"
 
 
 def _worse_by(rule: Rule) -> str:
@@ -132,7 +119,7 @@ def _unknown(scores: Sequence[Scores]) -> tuple[Verdict, str]:
         return Verdict.JUDGE_ABSTAINED, (
             f"{seen} Give the judge's model a higher max_tokens, or choose another, and calibrate."
         )
-    cure = " Truncated answers need a higher max_tokens." * ("truncated" in causes)
+    cure = " Truncated answers need a higher max_tokens." if "truncated" in causes else ""
     return Verdict.INSUFFICIENT_DATA, f"{seen} Mend that and test again.{cure}"
 
 
@@ -146,10 +133,9 @@ def _low_reference(finding: Finding, scores: Sequence[Scores], rule: Rule) -> st
     )
 
 
-def _at_the_limit(finding: Finding, rule: Rule) -> str:
+def at_the_limit(finding: Finding, rule: Rule, where: str, cure: str) -> str:
     pairs, more = finding.pairs, finding.pairs_needed
     claim = _better(rule) if rule.superiority else f"within {rule.margin:g} of {rule.reference}"
-    where = f"{pairs:,} pairs" if rule.test == ONE_LOOK else f"max_pairs ({pairs:,})"
     seen = f"At {where}, {rule.candidate} is neither shown to be {claim}, nor shown not to be."
     if finding.guarded_lower is not None and finding.lower > rule.threshold:
         seen += (
@@ -157,24 +143,16 @@ def _at_the_limit(finding: Finding, rule: Rule) -> str:
         )
     if more is None:
         return f"{seen} On these figures more pairs would not pass it. {_TRY_OTHERS}"
-    if rule.test == ONE_LOOK:
-        cure = "A look cannot be repeated, but a scheduled gate can go on"
-    else:
-        cure = "Raise max_pairs to go on"
     total = pairs + max(more, 1)
     return f"{seen} It might take roughly {total:,} pairs in all. {cure}, as a stricter attempt."
 
 
-def _so_far(finding: Finding, scores: Sequence[Scores], rule: Rule) -> str:
-    if rule.test == ONE_LOOK and rule.max_pairs:
-        return (
-            f"{finding.pairs:,} of {rule.max_pairs:,} pairs are in. Nothing is shown until all are."
-        )
+def so_far(finding: Finding, scores: Sequence[Scores], rule: Rule) -> str:
     if not finding.pairs:
-        return "No pair has been graded yet."
+        return NO_PAIRS
     if finding.reference_score is not None and finding.reference_score < _floor(scores, rule):
         return _low_reference(finding, scores, rule)
-    return f"Undecided after {finding.pairs} pair{'s' * (finding.pairs != 1)}; more will settle it."
+    return f"Undecided after {counted(finding.pairs, 'pair')}; more will settle it."
 
 
 def _floor(scores: Sequence[Scores], rule: Rule) -> float:

@@ -7,7 +7,6 @@ from spangate_core.records.calls import JsonObject
 from spangate_core.records.digest import digest
 from spangate_core.records.verdicts import Epoch, QualityMetric
 
-SEQUENTIAL, ONE_LOOK = "sequential", "one_look"
 _FLOOR, _AGREEMENT_FLOOR = 0.5, 0.8
 
 

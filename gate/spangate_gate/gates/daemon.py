@@ -64,7 +64,7 @@ class Daemon:
         self._replayer = Replayer(config, environment, store, Redactor(key, config), clock, stop)
         self._config = config
         self._rng = rng
-        self._declarations = [Declaration.of(config, name) for name in config.gates]
+        self._declarations = {name: Declaration.of(config, name) for name in config.gates}
         self._cut_off = False
         self._holder = new_holder()
         self._leases: dict[str, Lease] = {}
@@ -93,11 +93,6 @@ class Daemon:
             log.info(message, extra={"gate": name})
         self._leases = taken
 
-    async def tick(self) -> None:
-        """Run the gates that are due, and return when they have finished."""
-        await self.renew()
-        await asyncio.gather(*map(self._run_if_due, self._declarations))
-
     async def close(self) -> None:
         await self._replayer.close()
         # Left unreleased, a lease only has to expire.
@@ -107,8 +102,8 @@ class Daemon:
     def _take_leases(self, connection: Connection) -> dict[str, Lease]:
         now, taken = self._clock(), {}
         lapsed = self._renewals.lapsed(leases.expiries(connection))
-        for declaration in self._declarations:
-            name, until = declaration.name, now + LEASE_SECONDS
+        for name, declaration in self._declarations.items():
+            until = now + LEASE_SECONDS
             gone = (lambda _holder: True) if name in lapsed else is_gone
             fence = leases.acquire(
                 connection, name, self._holder, now=now, until=until, is_gone=gone
@@ -132,22 +127,22 @@ class Daemon:
                 log.info("the store is back")
             self._cut_off = False
 
-    async def _keep_running(self, declaration: Declaration) -> None:
+    async def _keep_running(self, name: str) -> None:
         while not self._stop.is_set():
             try:
-                pause = min(await self._run_if_due(declaration), _POLL_SECONDS)
+                pause = min(await self.run_if_due(name), _POLL_SECONDS)
             except Stopping:
                 return
             except StoreError:
                 pause = RENEW_SECONDS  # Renewing logs it.
             except Exception:  # Left to rise, it would cut off the other gates' paid calls.
-                log.exception("a run failed", extra={"gate": declaration.name})
+                log.exception("a run failed", extra={"gate": name})
                 pause = _AFTER_FAULT_SECONDS
             await wait(self._stop, pause)
 
-    async def _run_if_due(self, declaration: Declaration) -> float:
+    async def run_if_due(self, name: str) -> float:
         """Return the seconds until it is worth asking again."""
-        name = declaration.name
+        declaration = self._declarations[name]
         if (lease := self._leases.get(name)) is None:
             return _POLL_SECONDS
         record = await self._store.read(gates.get, name)

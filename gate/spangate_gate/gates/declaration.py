@@ -8,7 +8,11 @@ from spangate_core.config.slices import as_stated
 from spangate_core.records.calls import JsonObject, model_family
 from spangate_core.records.digest import digest
 from spangate_core.records.verdicts import QualityMetric
-from spangate_gate.decide.rule import ONE_LOOK, SEQUENTIAL, Rule
+from spangate_gate.decide.betting import BettingTest
+from spangate_gate.decide.interface import StatisticalTest
+from spangate_gate.decide.one_look import OneLook
+from spangate_gate.decide.rule import Rule
+from spangate_gate.decide.verdict import named_test
 from spangate_gate.grade import assertions
 from spangate_gate.grade.judge.prompt import judge_digest
 from spangate_gate.replay.model_identity import model_terms, replay_terms
@@ -33,14 +37,14 @@ class Declaration:
 
     @classmethod
     def of(cls, config: Config, name: str) -> Self:
-        return cls._of(config, name, config.gates[name], SEQUENTIAL)
+        return cls._of(config, name, config.gates[name], BettingTest())
 
     @classmethod
     def for_one_look(cls, config: Config, gate: Gate) -> Self:
-        return cls._of(config, f"{gate.task}:{gate.candidate}:{gate.reference}", gate, ONE_LOOK)
+        return cls._of(config, f"{gate.task}:{gate.candidate}:{gate.reference}", gate, OneLook())
 
     @classmethod
-    def _of(cls, config: Config, name: str, gate: Gate, test: str) -> Self:
+    def _of(cls, config: Config, name: str, gate: Gate, test: StatisticalTest) -> Self:
         task = config.task(gate.task)
         terms: JsonObject = {
             "task": gate.task,
@@ -48,7 +52,7 @@ class Declaration:
             "reference": model_terms(config, gate.reference),
             "assertions": assertions.terms_of(task),
             "metric": assertions.best_metric(task),
-            "test": test,
+            "test": test.name,
             "rule": _rule_terms(gate, task, test),
             **replay_terms(task),
         }
@@ -83,8 +87,8 @@ class Declaration:
         return self.rule.metric
 
     @property
-    def one_look(self) -> bool:
-        return self.rule.test == ONE_LOOK
+    def test(self) -> StatisticalTest:
+        return named_test(self.rule.test)
 
     @property
     def models(self) -> list[str]:
@@ -104,7 +108,7 @@ class Declaration:
         return self.may_be_candidate(family) and family != self.reference_family
 
 
-def _rule_terms(gate: Gate, task: Task, test: str) -> JsonObject:
+def _rule_terms(gate: Gate, task: Task, test: StatisticalTest) -> JsonObject:
     """Settings at their defaults are left out, so that a later release can add one."""
     terms: JsonObject = {key: float(getattr(gate, key)) for key in _ALWAYS}
     optional = {key: getattr(gate, key) for key in _WHERE_SET} | {
@@ -113,7 +117,5 @@ def _rule_terms(gate: Gate, task: Task, test: str) -> JsonObject:
         "compares": assertions.compares(task),
         "free_score": assertions.free_score(task),
     }
-    # A look at more pairs would be a second look, so its size does not make another declaration.
-    if test == SEQUENTIAL:
-        terms |= {"min_pairs": gate.min_pairs, "max_pairs": gate.max_pairs}
+    terms |= {key: getattr(gate, key) for key in test.declares}
     return terms | {key: value for key, value in optional.items() if value}

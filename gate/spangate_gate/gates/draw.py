@@ -172,7 +172,7 @@ def _nothing_to_draw(
 ) -> str:
     task = declaration.gate.task
     of = f' of revision "{epoch.revision}"' if epoch.revision else ""
-    of += " that meets `where`" * bool(declaration.gate.where)
+    of += " that meets `where`" if declaration.gate.where else ""
     if epoch.watch.pairs:
         return f"it has used every sealed conversation{of} that has ended since the pass."
     if epoch.closed_at is not None:

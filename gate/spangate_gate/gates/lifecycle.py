@@ -39,16 +39,13 @@ def outdated(
 ) -> Cause | None:
     """Return why an epoch no longer speaks for the gate. A scheduled gate's pass never expires."""
     undecided = epoch.closed_at is None
-    # An unfinished look ages too, or one last pair would give the old ones a new date.
-    ages = declaration.one_look or not (undecided or passed(epoch))
-    age = now - (epoch.closed_at or epoch.opened_at)
-    # A look that is dated far ahead is of unknown age, and CI must not go on trusting it.
-    if ages and (abs(age) if declaration.one_look else age) >= declaration.gate.window:
+    live, age = undecided or passed(epoch), now - (epoch.closed_at or epoch.opened_at)
+    if declaration.test.has_expired(age, declaration.gate.window, watched_or_open=live):
         return Cause.EXPIRY
     # A gate in force has a watch of its own. Any other goes by what was seen of the same candidate.
-    if (undecided or passed(epoch)) and epochs.alarmed_since(connection, epoch):
+    if live and epochs.alarmed_since(connection, epoch):
         in_force = gates.get(connection, declaration.name).declaration == declaration.digest
-        if declaration.one_look or not in_force:
+        if not (in_force and declaration.test.anytime):
             return Cause.ALARM_ELSEWHERE
     if undecided and epoch.size:  # A look is finished on the pairs that it has claimed.
         return None
@@ -162,7 +159,7 @@ def shown(connection: Connection, declaration: Declaration) -> tuple[list[Epoch]
     current = latest[0]
     finding = current.finding or decide([], declaration.rule.of_epoch(current))
     if not finding.final:
-        if current.cause is Cause.EXPIRY and not declaration.one_look and latest[1].finding:
+        if current.cause is Cause.EXPIRY and declaration.test.anytime and latest[1].finding:
             reason = f"{latest[1].finding.reason} This has expired, and is being tested again."
             return latest, replace(latest[1].finding, reason=reason)
         if why := _WHY_AGAIN.get(current.cause):

@@ -1,7 +1,7 @@
 """Have one case answered by both models, and grade the answers. No pair is dropped."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from spangate_core.config import RECORDED
 from spangate_core.records.calls import Request
@@ -10,8 +10,9 @@ from spangate_core.records.verdicts import Pair, Scores, Side
 from spangate_core.store.spend.ledger import Account
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.grade import assertions
-from spangate_gate.grade.answers import AnswerGrader, Question, side_of
+from spangate_gate.grade.answers import Question, side_of
 from spangate_gate.grade.assertions.quiet import silent
+from spangate_gate.grade.pairs import PairGrader
 from spangate_gate.holds import Held, Lack
 from spangate_gate.replay.answer import Answer, Ask, answer_of
 from spangate_gate.replay.recording import Recording
@@ -33,7 +34,7 @@ class PairReplay:
     def __init__(self, declaration: Declaration, replayer: Replayer) -> None:
         self._declaration = declaration
         self._replayer = replayer
-        self._marker = AnswerGrader(declaration.task)
+        self._grader = PairGrader(declaration.task)
 
     async def score(self, pair: Pair, request: Request, sample: str) -> Scores | Deferred:
         gate, task, key = self._declaration.gate, self._declaration.task, pair.key
@@ -66,24 +67,16 @@ class PairReplay:
         await self._require_two_models(answers[_CANDIDATE], reference)
 
         trusted, second = is_trusted(pair.provenance), answers.get(_EXPECTED)
-        agreement = assertions.imitates(task) or (assertions.compares(task) and not trusted)
         calls = Recording(task, request).turns
         if second and second.failure:
-            return Scores(Side(None), side_of(second, None), agreement, calls)
+            return Scores(Side(None), side_of(second, None), True, calls)
         question = Question(request, second.message if second else key.expected, trusted)
         judge = asking(_JUDGE, task.judge.model if task.judge else "")
         with silent():  # A `print` left in a grader would show the sealed case.
-            ours, theirs = await see_through(
-                [
-                    self._marker.mark(question, answers[_CANDIDATE], judge),
-                    self._marker.mark(question, reference, judge, if_failed=None),
-                ]
-            )
-        if isinstance(ours, Failed):
-            return Deferred(pair.strikes | {_JUDGE}, ours.cause)
-        if isinstance(theirs, Failed):
-            return Deferred(pair.strikes | {_JUDGE}, theirs.cause)
-        return Scores(ours.side, theirs.side, agreement, calls)
+            scores = await self._grader.grade(question, answers[_CANDIDATE], reference, judge)
+        if isinstance(scores, Failed):
+            return Deferred(pair.strikes | {_JUDGE}, scores.cause)
+        return replace(scores, calls=calls)
 
     async def _require_two_models(self, one: Answer, other: Answer) -> None:
         """A server with one model answers to any id, and a model ties with itself."""

@@ -228,7 +228,7 @@ class SingleTest:
         """Has none of the figures of a verdict that has lapsed."""
         declaration = self._declaration
         last = lifecycle.shown(connection, declaration)[1]
-        earlier = f"The last verdict, {last.verdict}, no longer holds. " * last.final
+        earlier = f"The last verdict, {last.verdict}, no longer holds. " if last.final else ""
         blank = decide([], declaration.rule)
         return replace(
             status_from(connection, declaration, [], blank, self._clock()),

@@ -110,8 +110,9 @@ def status_from(
     unknown = finding.unknown + sum(epoch.watch.unknown for epoch in shown)
     versions = _versions(history)
     in_force = record.declaration == declaration.digest
-    hold = record.hold if in_force and not (declaration.one_look and finding.final) else None
-    superseded = not (in_force or declaration.one_look or record.declaration is None)
+    scheduled = declaration.test.anytime
+    hold = record.hold if in_force and (scheduled or not finding.final) else None
+    superseded = scheduled and not (in_force or record.declaration is None)
     outdated = (
         lifecycle.outdated(connection, declaration, own, now) if own and finding.final else None
     )
@@ -175,7 +176,7 @@ def status_from(
         verdict_changes=record.changes,
         verdict_changed_at=record.changed_at,
         last_run_at=last_run,
-        next_run_at=None if declaration.one_look else last_run and gate.schedule.after(last_run),
+        next_run_at=gate.schedule.after(last_run) if scheduled and last_run else None,
         last_pair_at=max((e.last_pair_at for e in shown if e.last_pair_at), default=None),
     )
 

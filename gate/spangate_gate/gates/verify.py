@@ -12,9 +12,9 @@ from spangate_core.records.verdicts import Epoch, Finding, Phase, Scores, Side
 from spangate_core.store import Connection
 from spangate_core.store.gates import epochs, gates, pairs
 from spangate_gate.decide.evidence import highest_difference
-from spangate_gate.decide.rule import ONE_LOOK, Rule
+from spangate_gate.decide.rule import Rule
 from spangate_gate.decide.stats import detector
-from spangate_gate.decide.verdict import decide
+from spangate_gate.decide.verdict import decide, named_test
 
 _SHORTEST_PREFIX = 8
 _COMPARED = (
@@ -115,7 +115,7 @@ def _test(connection: Connection, epoch: Epoch, rule: Rule) -> Test:
         recomputed=again,
         mismatches=mismatches,
         # Whether to finish a look must not depend on how it is going.
-        pairs=[] if rule.test == ONE_LOOK and not stored.final else list(map(_pair, scores)),
+        pairs=list(map(_pair, scores)) if stored.final or named_test(rule.test).anytime else [],
         watch_pairs=list(map(_pair, watched)),
     )
 

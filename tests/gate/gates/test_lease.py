@@ -10,6 +10,7 @@ from spangate_core.store import Lane
 from spangate_core.store.gates import leases
 from spangate_gate.gates.daemon import Daemon
 from spangate_gate.gates.lease import LEASE_SECONDS
+from tests.support.daemon import tick
 
 
 @pytest.fixture
@@ -25,10 +26,10 @@ async def test_a_standby_works_only_once_the_holder_has_let_go(world, standby, c
     await world.start()
     await world.traffic(20)
     clock.advance(LEASE_SECONDS - 1)
-    await standby.tick()
+    await tick(standby)
     assert world.asked() == []
     await world.close()
-    await standby.tick()
+    await tick(standby)
     assert (await world.status()).verdict == "meets_gate"
 
 
@@ -37,7 +38,7 @@ async def test_a_daemon_that_lost_its_lease_records_nothing(world, standby, cloc
     provider.answer = lambda _body: asked.set() or (release.wait() and "yes")
     await world.start()
     await world.traffic(20)
-    stalled = asyncio.create_task(world.daemon.tick())
+    stalled = asyncio.create_task(tick(world.daemon))
     await asyncio.to_thread(asked.wait)
     clock.advance(LEASE_SECONDS)
     await standby.renew()
@@ -47,7 +48,7 @@ async def test_a_daemon_that_lost_its_lease_records_nothing(world, standby, cloc
     assert (status.pairs, status.last_run_at, len(world.asked())) == (0, None, 1)
 
     # What it paid for is in the cache all the same.
-    await standby.tick()
+    await tick(standby)
     assert ((await world.status()).pairs, len(world.asked())) == (8, 8)
 
 

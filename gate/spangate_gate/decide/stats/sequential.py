@@ -32,23 +32,16 @@ _BISECTIONS = 40
 _MOST_PAIRS_NEEDED = 100_000
 
 
-def log_e_above(differences: Differences, x: float) -> float:
-    """Return ln E+(x). At ln(1/alpha) or more, it shows that the mean is above `x`."""
-    return float(_log_mean_exp(_log_wealth(*_tally(differences), x)))
-
-
-def log_e_below(differences: Differences, x: float) -> float:
-    """Return ln E-(x). At ln(1/alpha) or more, it shows that the mean is below `x`."""
-    _check_threshold(x)
-    return log_e_above(-checked(differences), -x)
+def log_e_above(differences: Differences, x: float) -> _Floats:
+    """Return ln E+(x) after each pair. At ln(1/alpha), it shows that the mean is above `x`."""
+    return _log_mean_exp(np.cumsum(_log_payoffs(checked(differences), x), axis=0))
 
 
 def first_above(
     differences: Differences, x: float, alpha: float, *, min_pairs: int = 1
 ) -> int | None:
     """Return the length of the shortest prefix, of `min_pairs` or more, with E+(x) >= 1/alpha."""
-    log_e = _log_mean_exp(np.cumsum(_log_payoffs(checked(differences), x), axis=0))
-    lengths = np.flatnonzero(log_e >= _log_target(alpha)) + 1
+    lengths = np.flatnonzero(log_e_above(differences, x) >= _log_target(alpha)) + 1
     lengths = lengths[lengths >= min_pairs]
     return int(lengths[0]) if lengths.size else None
 

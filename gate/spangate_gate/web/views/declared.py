@@ -10,7 +10,8 @@ from spangate_core.records.calls import JsonObject, model_family
 from spangate_core.store import Connection
 from spangate_core.store.gates import epochs, gates
 from spangate_core.store.reports import browsing
-from spangate_gate.decide.rule import ONE_LOOK, Rule
+from spangate_gate.decide.rule import Rule
+from spangate_gate.decide.verdict import named_test
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.web.refusal import HttpError
 
@@ -58,7 +59,7 @@ def declaration_of(connection: Connection, config: Config, name: str) -> Declara
 
 def as_configured(config: Config, declaration: Declaration) -> bool:
     """Whether a gate's models and graders are still what this config means by their names."""
-    if not declaration.one_look:
+    if declaration.name in config.gates:
         return True
     try:
         now = Declaration.for_one_look(config, declaration.gate).terms
@@ -70,4 +71,6 @@ def as_configured(config: Config, declaration: Declaration) -> bool:
 def _looks(connection: Connection, config: Config) -> dict[str, epochs.Declared]:
     named = {n: d for n, d in gates.declarations(connection).items() if n not in config.gates}
     stored = browsing.declarations(connection, named.values())
-    return {n: stored[d] for n, d in named.items() if stored[d].terms["test"] == ONE_LOOK}
+    return {
+        n: stored[d] for n, d in named.items() if not named_test(stored[d].terms["test"]).anytime
+    }

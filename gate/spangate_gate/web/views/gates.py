@@ -98,7 +98,7 @@ async def gates(site: Site, asked: Listing) -> Page[GateView]:
         views = [
             GateView(
                 name=each.name,
-                one_look=each.one_look,
+                one_look=not each.test.anytime,
                 as_configured=as_configured(config, each),
                 status=gate_status(connection, each, now),
             )
@@ -119,7 +119,7 @@ async def gate(site: Site, asked: Named) -> GateDetail:
         stored = browsing.declarations(connection, [declaration.digest]).get(declaration.digest)
         return GateDetail(
             name=declaration.name,
-            one_look=declaration.one_look,
+            one_look=not declaration.test.anytime,
             as_configured=as_configured(config, declaration),
             status=gate_status(connection, declaration, now),
             epoch=shown[-1].number if shown else None,
@@ -168,7 +168,7 @@ async def narrowing(site: Site, asked: Named, *, wait: bool = True) -> Narrowing
         return declaration, lifecycle.shown(connection, declaration)[0]
 
     declaration, shown = await site.quick.read(query, site.config)
-    if declaration.one_look or not shown or (finding := shown[-1].finding) is None:
+    if not (declaration.test.anytime and shown) or (finding := shown[-1].finding) is None:
         return Narrowing([])
     given = shown[-1].id, finding.pairs, declaration.rule.of_epoch(shown[-1])
     return await site.memo.get(given, lambda: site.slow.read(_narrowing, *given), wait=wait)

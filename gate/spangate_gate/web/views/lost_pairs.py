@@ -94,7 +94,7 @@ def _read(
     declaration = declaration_of(connection, config, asked.name)
     epoch, gate = epoch_of(connection, declaration, asked.epoch), declaration.gate
     [current] = epochs.latest(connection, declaration.digest)
-    if declaration.one_look and None in (epoch.closed_at, current.closed_at):
+    if not declaration.test.anytime and None in (epoch.closed_at, current.closed_at):
         raise HttpError(
             HTTPStatus.CONFLICT,
             "This look is unfinished, and whether to finish it must not depend on how it is going. "

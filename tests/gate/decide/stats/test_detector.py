@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from spangate_gate.decide.stats.detector import advance, alarmed, level
-from spangate_gate.decide.stats.sequential import log_e_below
+from tests.support.betting import log_e_below
 
 THRESHOLD = -0.05
 

@@ -1,0 +1,69 @@
+"""The test of a scheduled gate, which is valid however often it is read. Pure.
+
+It stops at the first pair at which any stopping rule holds, so the verdict does not depend on how
+the pairs were split among runs, or on how many more were in flight.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from spangate_core.records.verdicts import Finding, Scores
+from spangate_gate.decide import reasons
+from spangate_gate.decide.evidence import measure
+from spangate_gate.decide.interface import Guards, Stop, earliest, first
+from spangate_gate.decide.rule import Rule
+from spangate_gate.decide.stats import sequential
+
+# One early unknown is not yet "over 5%".
+_UNKNOWN_BASE = 100
+
+
+class BettingTest:
+    name = "sequential"
+    anytime = True
+    declares: tuple[str, ...] = "min_pairs", "max_pairs"
+
+    def read(self, scores: Sequence[Scores], rule: Rule) -> tuple[Finding, Stop | None]:
+        guards = Guards(scores, rule, _UNKNOWN_BASE)
+        evidence, threshold, alpha = guards.evidence, rule.threshold, rule.alpha
+
+        def first_below(value: float) -> int | None:
+            return sequential.first_below(evidence.highest, value, alpha, min_pairs=rule.min_pairs)
+
+        stops = {
+            Stop.ABOVE: _first_pass(guards, rule),
+            Stop.WORSE: first_below(min(threshold, 0)),
+            Stop.SHORT: first_below(threshold) if threshold > 0 else None,
+            **guards.futile,
+            Stop.LIMIT: first(guards.seen >= rule.max_pairs),
+        }
+        pairs, stop = earliest(stops, len(scores))
+        lowest, highest = evidence.lowest[:pairs], evidence.highest[:pairs]
+        needed = sequential.pairs_needed(lowest, threshold, alpha)
+        finding = replace(
+            measure(scores[:pairs], rule),
+            pairs_needed=None if needed is None else max(needed, rule.min_pairs - pairs),
+            lower=sequential.lower_bound(lowest, alpha),
+            upper=sequential.upper_bound(highest, alpha),
+        )
+        if stop is Stop.LIMIT:
+            where, cure = f"max_pairs ({pairs:,})", "Raise max_pairs to go on"
+            reason = reasons.at_the_limit(finding, rule, where, cure)
+            return replace(finding, reason=reason, pairs_needed=None), guards.blocking(
+                pairs
+            ) or stop
+        return replace(finding, reason=reasons.so_far(finding, scores, rule)), stop
+
+    def has_expired(self, age: float, window: float, *, watched_or_open: bool) -> bool:
+        return age >= window and not watched_or_open
+
+
+def _first_pass(guards: Guards, rule: Rule) -> int | None:
+    may_pass = guards.at_floor & guards.mostly_known & (guards.seen >= rule.min_pairs)
+    given = guards.evidence.lowest, rule.threshold, rule.alpha
+    pairs: int | None = 0
+    while pairs is not None and (allowed := first(may_pass[pairs:])):
+        pairs = sequential.first_above(*given, min_pairs=pairs + allowed)
+        if pairs is not None and may_pass[pairs - 1]:
+            return pairs
+    return None
