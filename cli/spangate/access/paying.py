@@ -6,10 +6,10 @@ import math
 import signal
 import sys
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Mapping
+from dataclasses import dataclass, fields
 from decimal import Decimal
-from typing import TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
@@ -30,6 +30,7 @@ from spangate_gate.explore.trials import Quote, Trials
 from spangate_gate.holds import Held, Lack, Stopping
 from spangate_gate.replay.replayer import Replayer
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 INTERRUPTED = 130
@@ -91,8 +92,13 @@ class Session:
             self.held = self.replayer.halted or self.held
         return None
 
-    def spending(self) -> JsonObject:
-        return {"spent_usd": to_usd(self.replayer.cap.spent), "stopped": self.stopped}
+    @property
+    def spent_usd(self) -> float:
+        return to_usd(self.replayer.cap.spent)
+
+    def costs(self, quotes: Mapping[str, Quote]) -> JsonObject:
+        estimate = estimate_of(quotes)
+        return {"estimate": estimate, "spent_usd": self.spent_usd, "stopped": self.stopped}
 
     def finish(self, *, may_lack_budget: bool = False) -> int:
         """Say why the work stopped short, and return the exit code. Using up a cap is no error."""
@@ -112,7 +118,7 @@ class Session:
         self, working: asyncio.Future[T], progress: Callable[[], tuple[int, int]]
     ) -> None:
         def spent() -> str:
-            return f"{format_usd(to_usd(self.replayer.cap.spent))} spent"
+            return f"{format_usd(self.spent_usd)} spent"
 
         if not sys.stderr.isatty():
             while not (await asyncio.wait([working], timeout=_LINE_SECONDS))[0]:
@@ -126,6 +132,10 @@ class Session:
             while not (await asyncio.wait([working], timeout=_BAR_SECONDS))[0]:
                 done, total = progress()
                 bar.update(task, completed=done, total=total or None, description=spent())
+
+
+def blocking(command: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+    return lambda *args, **kwargs: asyncio.run(command(*args, **kwargs))
 
 
 @contextlib.asynccontextmanager
@@ -161,13 +171,8 @@ async def session(
 
 
 def estimate_of(quotes: Mapping[str, Quote]) -> JsonObject:
-    return {
-        **{
-            key: sum(getattr(each, key) for each in quotes.values())
-            for key in ("cache_hits", "calls", "likely_usd", "worst_case_usd")
-        },
-        "models": quotes,
-    }
+    sums = {f.name: sum(getattr(q, f.name) for q in quotes.values()) for f in fields(Quote)}
+    return sums | {"models": quotes}
 
 
 def print_quotes(out: Console, quotes: Mapping[str, Quote]) -> None:

@@ -38,19 +38,12 @@ class Seal:
         """Put on record that these calls and their cases are to be shown, before any of them is."""
         if self._reason is None or not sealed:
             return
-        now = time.time()
         if not self._logged:
             redactor = Redactor(await key_for(store, self._settings), self._settings.config)
-            opening = audit.Opening(
-                at=now,
-                actor=user(),
-                action=self._action,
-                subject=self._subject,
-                reason=as_logged(self._reason, redactor),
-            )
+            opening = entry(self._action, as_logged(self._reason, redactor), self._subject)
             await store.commit(Lane.GATES, audit.record, opening)
             self._logged = True
-        await store.commit(Lane.CURATION, seal.mark_opened, sealed, now)
+        await store.commit(Lane.CURATION, seal.mark_opened, sealed, time.time())
 
     def shown(self, record: JsonObject) -> JsonObject:
         if not record["sealed"] or self._reason is not None:
@@ -76,6 +69,12 @@ def require_reason(reason: str) -> None:
 
 def as_logged(reason: str, redactor: Redactor) -> str:
     return one_line(redactor.text(reason), seal.LONGEST_REASON)
+
+
+def entry(action: str, reason: str, subject: str = "*") -> audit.Opening:
+    return audit.Opening(
+        at=time.time(), actor=user(), action=action, subject=subject, reason=reason
+    )
 
 
 def user() -> str:

@@ -1,13 +1,12 @@
 """``spangate compare``."""
 
-import asyncio
 import time
 from dataclasses import fields
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from spangate.access.paying import Session, estimate_of, session
+from spangate.access.paying import Session, blocking, estimate_of, session
 from spangate.output.comparison import blocks_of
 from spangate.output.render import console, print_json
 from spangate.output.report import as_markdown, print_blocks
@@ -30,7 +29,8 @@ from spangate_gate.explore.trials import Trials
 from spangate_gate.replay.limits import limits_of
 
 
-def run(
+@blocking
+async def run(
     path: Path | None,
     task: str,
     models: list[str],
@@ -56,33 +56,29 @@ def run(
     asked = ComparisonRequest(
         task=task, models=list(dict.fromkeys(models)), priority=weights, by=by
     )
-
-    async def work() -> int:
-        async with session(Settings(config, settings.environment), task, [], cap) as paying:
-            trials = paying.trials(task, f"(ceiling {task})")
-            await Keeper(trials, candidates(config, asked, time.time())).regrade()
+    async with session(Settings(config, settings.environment), task, [], cap) as paying:
+        trials = paying.trials(task, f"(ceiling {task})")
+        await Keeper(trials, candidates(config, asked, time.time())).regrade()
+        found = await paying.store.read(compare, config, asked, time.time())
+        trials = paying.trials(task, f"(ceiling {task})")
+        if found.ceiling and found.ceiling.partial:
+            await _replay_ceiling(paying, trials, found, paid)
             found = await paying.store.read(compare, config, asked, time.time())
-            trials = paying.trials(task, f"(ceiling {task})")
-            if found.ceiling and found.ceiling.partial:
-                await _replay_ceiling(paying, trials, found, paid)
-                found = await paying.store.read(compare, config, asked, time.time())
-        estimate = estimate_of(trials.quotes)
-        if as_json:
-            figures = {each.name: getattr(found, each.name) for each in fields(found)}
-            print_json(figures | {"estimate": estimate} | paying.spending())
+    estimate = estimate_of(trials.quotes)
+    if as_json:
+        figures = {each.name: getattr(found, each.name) for each in fields(found)}
+        print_json(figures | paying.costs(trials.quotes))
+    else:
+        blocks = blocks_of(found)
+        if estimate["calls"] and not paid:
+            likely, worst = (format_usd(estimate[k]) for k in ("likely_usd", "worst_case_usd"))
+            blocks.append(f"--paid replays the ceiling, likely for {likely}, at worst {worst}.")
+        if markdown:
+            print(as_markdown(blocks), end="")
         else:
-            blocks = blocks_of(found)
-            if estimate["calls"] and not paid:
-                likely, worst = (format_usd(estimate[k]) for k in ("likely_usd", "worst_case_usd"))
-                blocks.append(f"--paid replays the ceiling, likely for {likely}, at worst {worst}.")
-            if markdown:
-                print(as_markdown(blocks), end="")
-            else:
-                print_blocks(console(), blocks)
-        # A ceiling that its budget cuts short is a result, and is marked as partial.
-        return paying.finish(may_lack_budget=bool(config.budget.model_fields_set))
-
-    return asyncio.run(work())
+            print_blocks(console(), blocks)
+    # A ceiling that its budget cuts short is a result, and is marked as partial.
+    return paying.finish(may_lack_budget=bool(config.budget.model_fields_set))
 
 
 def _overridden(config: Config, name: str, overrides: dict[str, str]) -> Config:

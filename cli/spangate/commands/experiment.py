@@ -1,6 +1,5 @@
 """``spangate experiment``."""
 
-import asyncio
 from dataclasses import fields
 from itertools import zip_longest
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from spangate.access.paying import estimate_of, print_quotes, session
+from spangate.access.paying import blocking, estimate_of, print_quotes, session
 from spangate.output.render import answer_line, console, print_json, table
 from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError
@@ -26,7 +25,8 @@ from spangate_gate.replay.limits import NO_BUDGET, limits_of
 _LINE = 140
 
 
-def run(
+@blocking
+async def run(
     path: Path | None,
     task: str,
     models: list[str],
@@ -42,39 +42,35 @@ def run(
         raise SpangateError("--partition is train or validation. The others are kept for deciding.")
     partitions = [Partition(partition)] if partition else OPEN_PARTITIONS
     settings, models = Settings.load(path), list(dict.fromkeys(models))
-
-    async def work() -> int:
-        async with session(settings, task, models, cap) as paying:
-            trials = paying.trials(task, ACCOUNT)
-            experiment = Experiment(trials, models)
-            await experiment.survey(partitions, limit)
-            if paid:
-                await paying.pay(experiment.run(), lambda: experiment.progress)
-            results, cases = await experiment.results(), len(experiment.cases)
-        if as_json:
-            asked = {"task": task, "paid": paid, "cases": cases}
-            found = {each.name: getattr(results, each.name) for each in fields(results)}
-            print_json(asked | {"estimate": estimate_of(trials.quotes)} | paying.spending() | found)
-            return paying.finish()
-        out = console()
-        out.print(f"{task}: {counted(cases, 'case')} from {' and '.join(partitions)}.")
+    async with session(settings, task, models, cap) as paying:
+        trials = paying.trials(task, ACCOUNT)
+        experiment = Experiment(trials, models)
+        await experiment.survey(partitions, limit)
         if paid:
-            hits, spent = estimate_of(trials.quotes)["cache_hits"], paying.spending()["spent_usd"]
-            out.print(f"Spent {format_usd(spent)}; {counted(hits, 'answer')} came from the cache.")
-        else:
-            print_quotes(out, trials.quotes)
-            quoted = estimate_of(trials.quotes)
-            if quoted["worst_case_usd"] and not limits_of(settings.config.budget):
-                out.print(f"But {NO_BUDGET}")
-            elif cap is not None and cap < quoted["likely_usd"]:
-                out.print(f"--cap {format_usd(cap)} would likely stop it short.")
-        if results.compared:
-            _print_results(out, results, show)
-        for warning in results.warnings:
-            out.print(f"\n{warning}")
+            await paying.pay(experiment.run(), lambda: experiment.progress)
+        results, cases = await experiment.results(), len(experiment.cases)
+    if as_json:
+        asked = {"task": task, "paid": paid, "cases": cases}
+        found = {each.name: getattr(results, each.name) for each in fields(results)}
+        print_json(asked | paying.costs(trials.quotes) | found)
         return paying.finish()
-
-    return asyncio.run(work())
+    out = console()
+    out.print(f"{task}: {counted(cases, 'case')} from {' and '.join(partitions)}.")
+    if paid:
+        hits, spent = estimate_of(trials.quotes)["cache_hits"], paying.spent_usd
+        out.print(f"Spent {format_usd(spent)}; {counted(hits, 'answer')} came from the cache.")
+    else:
+        print_quotes(out, trials.quotes)
+        quoted = estimate_of(trials.quotes)
+        if quoted["worst_case_usd"] and not limits_of(settings.config.budget):
+            out.print(f"But {NO_BUDGET}")
+        elif cap is not None and cap < quoted["likely_usd"]:
+            out.print(f"--cap {format_usd(cap)} would likely stop it short.")
+    if results.compared:
+        _print_results(out, results, show)
+    for warning in results.warnings:
+        out.print(f"\n{warning}")
+    return paying.finish()
 
 
 def _print_results(out: Console, results: Results, show: int) -> None:

@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from spangate.access.seal import user
+from spangate.access.seal import entry
 from spangate.access.store_key import key_for, require_key
 from spangate.output.render import print_json
 from spangate_collector.forget.erase import Erasure
@@ -60,10 +60,7 @@ async def _forget(
         counts = await work.run()
         kind = "conversation" if is_conversation else "value"
         reason = f"Forgot a {kind}: {_in_words(counts) or 'nothing matched'}."
-        record = audit.Opening(
-            at=time.time(), actor=user(), action="forget", subject="*", reason=reason
-        )
-        await store.commit(Lane.GATES, audit.record, record)
+        await store.commit(Lane.GATES, audit.record, entry("forget", reason))
     if not config.store:
         await asyncio.to_thread(erasure.compact, config.data_dir / FILE_NAME)
     return counts

@@ -1,6 +1,5 @@
 """``spangate gate``: the single look, which ``eval`` takes too."""
 
-import asyncio
 import random
 import time
 from collections.abc import Iterator, Mapping
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from spangate.access.paying import Session, session
+from spangate.access.paying import Session, blocking, session
 from spangate.access.seal import as_logged, require_reason, user
 from spangate.output.render import console, print_gates, print_json
 from spangate_core.config import Gate
@@ -32,7 +31,8 @@ def run(
     return finish(outcome, paying)
 
 
-def look(
+@blocking
+async def look(
     path: Path | None, terms: Mapping[str, object], *, paid: bool, cap: float | None
 ) -> tuple[str, SingleTestOutcome, Session]:
     """``terms`` are keys of a gate in the config."""
@@ -48,33 +48,29 @@ def look(
     if gate.candidate not in settings.config.models:
         settings.config.require_model(gate.task, gate.candidate)
         raise SpangateError("--candidate must be a model. `recorded` can be the reference.")
-
-    async def work() -> tuple[str, SingleTestOutcome, Session]:
-        async with session(settings, gate.task, [gate.candidate, gate.reference], cap) as paying:
-            reason = as_logged(gate.reason, paying.redactor)
-            declaration = Declaration.for_one_look(
-                settings.config, gate.model_copy(update={"reason": reason})
-            )
-            looking = SingleTest(settings, declaration, paying.store, time.time)
-            if not paid:
-                return declaration.name, await looking.preview(), paying
-            taking = looking.take(paying.replayer, user(), random.SystemRandom())
-            outcome = await paying.pay(taking, lambda: looking.progress)
-            # A halt that this run caused came after the opening.
-            if paying.held and not paying.replayer.halted:
-                raise SpangateError(f"{paying.held} Nothing was opened.")
-            outcome = outcome or SingleTestOutcome(
-                await paying.store.read(gate_status, declaration, time.time())
-            )
-            return declaration.name, outcome, paying
-
-    return asyncio.run(work())
+    async with session(settings, gate.task, [gate.candidate, gate.reference], cap) as paying:
+        reason = as_logged(gate.reason, paying.redactor)
+        declaration = Declaration.for_one_look(
+            settings.config, gate.model_copy(update={"reason": reason})
+        )
+        looking = SingleTest(settings, declaration, paying.store, time.time)
+        if not paid:
+            return declaration.name, await looking.preview(), paying
+        taking = looking.take(paying.replayer, user(), random.SystemRandom())
+        outcome = await paying.pay(taking, lambda: looking.progress)
+        # A halt that this run caused came after the opening.
+        if paying.held and not paying.replayer.halted:
+            raise SpangateError(f"{paying.held} Nothing was opened.")
+        outcome = outcome or SingleTestOutcome(
+            await paying.store.read(gate_status, declaration, time.time())
+        )
+        return declaration.name, outcome, paying
 
 
 def show(name: str, outcome: SingleTestOutcome, paying: Session, *, as_json: bool) -> None:
     if as_json:
         about = {"gate": name, "stored": outcome.stored, "estimate": outcome.estimate}
-        about |= {"warnings": outcome.warnings, "spent_usd": paying.spending()["spent_usd"]}
+        about |= {"warnings": outcome.warnings, "spent_usd": paying.spent_usd}
         print_json(asdict(outcome.status) | about)
         return
     more = list(_estimated(outcome.estimate)) if outcome.estimate else []

@@ -1,6 +1,5 @@
 """``spangate judge prepare`` and ``spangate judge calibrate``."""
 
-import asyncio
 import time
 from dataclasses import fields
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from spangate.access.paying import estimate_of, print_quotes, session
+from spangate.access.paying import blocking, estimate_of, print_quotes, session
 from spangate.commands.label_files import ITEM_PREFIX
 from spangate.output.render import console, print_json, table
 from spangate_core.config import RECORDED
@@ -25,7 +24,8 @@ _LINE = 140
 _SAID = {True: "pass", False: "fail", None: "no readable verdict"}
 
 
-def prepare(
+@blocking
+async def prepare(
     path: Path | None,
     task: str,
     models: list[str],
@@ -38,72 +38,65 @@ def prepare(
     settings, models = Settings.load(path), list(dict.fromkeys(models))
     require_judge(settings.config, task)
     declares = paid or models == [RECORDED]
-
-    async def work() -> int:
-        async with session(settings, task, models, cap) as paying:
-            trials = paying.trials(task, ACCOUNT)
-            preparation = Preparation(trials, models, labels, time.time)
-            await preparation.survey()
-            if declares:
-                await paying.pay(preparation.run(), lambda: preparation.progress)
-        ready, out = preparation.ready, console()
-        if as_json:
-            found = {"task": task, "declared": declares, "size": labels, "answers": ready}
-            print_json(found | {"estimate": estimate_of(trials.quotes)} | paying.spending())
-            return paying.finish()
-        if preparation.spoiled:
-            out.print(
-                f"{len(preparation.spoiled):,} cases are left out: labels among them were changed "
-                "after a judge's opinion was shown."
-            )
-        if not declares:
-            print_quotes(out, trials.quotes)
-            out.print(
-                "Nothing is declared without --paid. An answer that repeats another, or fails an "
-                "assertion, is not labelled, and replacing it takes more calls."
-            )
-        else:
-            spent = format_usd(paying.spending()["spent_usd"])
-            out.print(f"{ready:,} of {labels:,} answers are ready to label. Spent {spent}.")
-            if ready >= labels:
-                out.print(f"Next: spangate label {task}")
-            elif not paying.stopped:
-                out.print(
-                    "The other answers repeat one of these, or fail before a judge would see them. "
-                    "Run this again when there is more traffic, or with fewer --labels."
-                )
+    async with session(settings, task, models, cap) as paying:
+        trials = paying.trials(task, ACCOUNT)
+        preparation = Preparation(trials, models, labels, time.time)
+        await preparation.survey()
+        if declares:
+            await paying.pay(preparation.run(), lambda: preparation.progress)
+    ready, out = preparation.ready, console()
+    if as_json:
+        found = {"task": task, "declared": declares, "size": labels, "answers": ready}
+        print_json(found | paying.costs(trials.quotes))
         return paying.finish()
+    if preparation.spoiled:
+        out.print(
+            f"{len(preparation.spoiled):,} cases are left out: labels among them were changed "
+            "after a judge's opinion was shown."
+        )
+    if not declares:
+        print_quotes(out, trials.quotes)
+        out.print(
+            "Nothing is declared without --paid. An answer that repeats another, or fails an "
+            "assertion, is not labelled, and replacing it takes more calls."
+        )
+    else:
+        spent = format_usd(paying.spent_usd)
+        out.print(f"{ready:,} of {labels:,} answers are ready to label. Spent {spent}.")
+        if ready >= labels:
+            out.print(f"Next: spangate label {task}")
+        elif not paying.stopped:
+            out.print(
+                "The other answers repeat one of these, or fail before a judge would see them. "
+                "Run this again when there is more traffic, or with fewer --labels."
+            )
+    return paying.finish()
 
-    return asyncio.run(work())
 
-
-def calibrate(
+@blocking
+async def calibrate(
     path: Path | None, task: str, *, paid: bool, cap: float | None, show: int, as_json: bool
 ) -> int:
     settings = Settings.load(path)
     require_judge(settings.config, task)
-
-    async def work() -> int:
-        async with session(settings, task, [], cap) as paying:
-            trials = paying.trials(task, ACCOUNT)
-            calibrating = await Calibrating.begin(trials, time.time)
-            if paid:
-                await paying.pay(calibrating.run(), lambda: calibrating.progress)
-            report = await calibrating.report()
-        if as_json:
-            found = {each.name: getattr(report, each.name) for each in fields(report)}
-            print_json(found | {"estimate": estimate_of(trials.quotes)} | paying.spending())
-        else:
-            out = console()
-            _print_report(out, report, show)
-            if spent := paying.spending()["spent_usd"]:
-                out.print(f"\nSpent {format_usd(spent)}.")
-            if not (paid or report.final) and estimate_of(trials.quotes)["calls"]:
-                out.line()
-                print_quotes(out, trials.quotes)
-        return paying.finish()
-
-    return asyncio.run(work())
+    async with session(settings, task, [], cap) as paying:
+        trials = paying.trials(task, ACCOUNT)
+        calibrating = await Calibrating.begin(trials, time.time)
+        if paid:
+            await paying.pay(calibrating.run(), lambda: calibrating.progress)
+        report = await calibrating.report()
+    if as_json:
+        found = {each.name: getattr(report, each.name) for each in fields(report)}
+        print_json(found | paying.costs(trials.quotes))
+    else:
+        out = console()
+        _print_report(out, report, show)
+        if spent := paying.spent_usd:
+            out.print(f"\nSpent {format_usd(spent)}.")
+        if not (paid or report.final) and estimate_of(trials.quotes)["calls"]:
+            out.line()
+            print_quotes(out, trials.quotes)
+    return paying.finish()
 
 
 def _print_report(out: Console, report: Report, show: int) -> None:

@@ -1,6 +1,5 @@
 """``spangate optimize``."""
 
-import asyncio
 import shlex
 import time
 from dataclasses import asdict, replace
@@ -9,7 +8,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from spangate.access.paying import estimate_of, print_quotes, session
+from spangate.access.paying import blocking, print_quotes, session
 from spangate.output.render import console, print_json, table
 from spangate_core.clock import iso
 from spangate_core.config.settings import Settings
@@ -27,7 +26,8 @@ _DIFF_LINES = 60
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 
 
-def run(
+@blocking
+async def run(
     path: Path | None,
     task: str,
     model: str,
@@ -48,52 +48,48 @@ def run(
     folder = folder or home / "prompts"
     if paid:
         files.require_writable(folder)
-
-    async def work() -> int:
-        calling = replace(settings, config=cast.calling)
-        async with session(calling, task, [model, cast.reflector], cap) as paying:
-            search = await Search.open(
-                cast,
-                paying.store,
-                paying.replayer,
-                rounds=rounds,
-                cases=cases,
-                append=append,
-                fresh=fresh,
-                now=now,
-            )
-            estimated, resumed = await estimate(search), search.pinned.at != now
-            paying.held = search.dead_end
-            if paid and not search.dead_end:
-                _require_room(search, estimated, cap)
-                await paying.pay(search.run(), lambda: (search.rounds_done, rounds))
-            found = await findings(search)
-        written = None
-        if paid and found.prompt:
-            written = files.write(cast, search.target, found.prompt, folder, home)
-        if as_json:
-            money = {"paid": paid, "estimate": estimate_of(estimated.quotes)} | paying.spending()
-            result = {"improved": found.prompt is not None, **asdict(found), "written": written}
-            print_json(_terms(search, resumed) | money | result)
-            return paying.finish()
-        out = console()
-        _print_terms(out, search, resumed)
-        if paid:
-            spent = format_usd(paying.spending()["spent_usd"])
-            out.print(f"{_progress(search)} Spent {spent}.")
-        else:
-            _print_estimate(out, search, estimated, found)
-        if found.before and (paid or search.rounds_done or search.finished):
-            _print_scores(out, search, found)
-        if written:
-            _print_diff(out, written)
-        for warning in found.warnings:
-            out.print(Text(f"\n{printable(warning)}", "yellow"))
-        if written:
-            _print_next_steps(out, cast, written)
+    calling = replace(settings, config=cast.calling)
+    async with session(calling, task, [model, cast.reflector], cap) as paying:
+        search = await Search.open(
+            cast,
+            paying.store,
+            paying.replayer,
+            rounds=rounds,
+            cases=cases,
+            append=append,
+            fresh=fresh,
+            now=now,
+        )
+        estimated, resumed = await estimate(search), search.pinned.at != now
+        paying.held = search.dead_end
+        if paid and not search.dead_end:
+            _require_room(search, estimated, cap)
+            await paying.pay(search.run(), lambda: (search.rounds_done, rounds))
+        found = await findings(search)
+    written = None
+    if paid and found.prompt:
+        written = files.write(cast, search.target, found.prompt, folder, home)
+    if as_json:
+        money = {"paid": paid} | paying.costs(estimated.quotes)
+        result = {"improved": found.prompt is not None, **asdict(found), "written": written}
+        print_json(_terms(search, resumed) | money | result)
         return paying.finish()
-
-    return asyncio.run(work())
+    out = console()
+    _print_terms(out, search, resumed)
+    if paid:
+        spent = format_usd(paying.spent_usd)
+        out.print(f"{_progress(search)} Spent {spent}.")
+    else:
+        _print_estimate(out, search, estimated, found)
+    if found.before and (paid or search.rounds_done or search.finished):
+        _print_scores(out, search, found)
+    if written:
+        _print_diff(out, written)
+    for warning in found.warnings:
+        out.print(Text(f"\n{printable(warning)}", "yellow"))
+    if written:
+        _print_next_steps(out, cast, written)
+    return paying.finish()
 
 
 def _require_room(search: Search, estimated: SearchEstimate, cap: float | None) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from spangate.access.seal import user
+from spangate.access.seal import entry
 from spangate.access.store import existing_store, read_store
 from spangate.output.render import console, print_json, table
 from spangate_core.clock import DAY, day_of
@@ -70,10 +70,7 @@ def resume(path: Path | None, model: str) -> None:
             others = suggest(model, halted) if halted else "No model is."
             raise SpangateError(f'model "{model}" is not halted. {others}')
         gates.wake(connection, list(config.gates), Lack.HALT)
-        lifted = audit.Opening(
-            at=time.time(), actor=user(), action="resume", subject="*", reason=f"{model} is mended"
-        )
-        audit.record(connection, lifted)
+        audit.record(connection, entry("resume", f"{model} is mended"))
 
     async def work() -> None:
         async with existing_store(config) as store:

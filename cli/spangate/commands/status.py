@@ -9,7 +9,7 @@ from rich.console import Console
 
 from spangate.access.store import is_sidecar_folder, read_store, sidecar_notice
 from spangate.output.render import console, openings_table, print_gates, print_json, table
-from spangate_core.config import Config, read_environment
+from spangate_core.config import read_environment
 from spangate_core.config.settings import Settings
 from spangate_core.records.calls import Reason
 from spangate_core.records.cases import Partition
@@ -22,22 +22,15 @@ def read_status(path: Path | None, server: str | None) -> Status:
         from spangate_gate.api.client import fetch_status
 
         return asyncio.run(fetch_status(server, read_environment(os.environ, path)))
-
-    return _stored_status(Settings.load(path).config)
-
-
-def _stored_status(config: Config) -> Status:
+    config = Settings.load(path).config
     return read_store(config, status_of, config, time.time())
 
 
 def run(path: Path | None, *, server: str | None, as_json: bool) -> None:
-    if server is not None or as_json:
-        status = read_status(path, server)
-    elif is_sidecar_folder(config := Settings.load(path).config):
+    if server is None and not as_json and is_sidecar_folder(config := Settings.load(path).config):
         print(sidecar_notice(config))
         return
-    else:
-        status = _stored_status(config)
+    status = read_status(path, server)
     if as_json:
         print_json(status)
         return

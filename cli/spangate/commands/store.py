@@ -2,10 +2,9 @@
 
 import asyncio
 import sys
-import time
 from pathlib import Path
 
-from spangate.access.seal import user
+from spangate.access.seal import entry
 from spangate_core.config import Config
 from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError, StoreError
@@ -51,10 +50,9 @@ async def _file_of(config: Config) -> Path:
 async def _log(config: Config, action: str, where: str) -> None:
     """Afterwards and only if it can, since a full or locked store needs its backup the most."""
     reason = f"Wrote the whole store, with its sealed cases, to {where}."
-    opening = audit.Opening(at=time.time(), actor=user(), action=action, subject="*", reason=reason)
     try:
         async with open_store(config.model_copy(update={"store": None}), create=False) as store:
-            await store.commit(Lane.GATES, audit.record, opening)
+            await store.commit(Lane.GATES, audit.record, entry(action, reason))
     except StoreError as error:
         print(f"The {action} is whole, but is not in the audit log: {error}", file=sys.stderr)
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from spangate.usage.options import AsJson, Cap, ConfigFile, Task
+from spangate.usage.options import AsJson, Cap, ConfigFile, Since, Task
 
 app = typer.Typer()
 
@@ -37,24 +37,22 @@ def compare(
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
     config: ConfigFile = None,
     as_json: AsJson = False,
-) -> None:
+) -> int:
     """Compare replayed models, and propose one."""
     from spangate.commands.compare import run
 
     given = {"objective": objective, "incumbent": incumbent, "ceiling": ceiling}
-    raise typer.Exit(
-        run(
-            config,
-            task,
-            models or [],
-            overrides={key: value for key, value in given.items() if value is not None},
-            priority=priority,
-            by=by,
-            paid=paid,
-            cap=cap,
-            as_json=as_json,
-            markdown=markdown,
-        )
+    return run(
+        config,
+        task,
+        models or [],
+        overrides={key: value for key, value in given.items() if value is not None},
+        priority=priority,
+        by=by,
+        paid=paid,
+        cap=cap,
+        as_json=as_json,
+        markdown=markdown,
     )
 
 
@@ -69,7 +67,7 @@ def abtest(
     by: Annotated[
         str | None, typer.Option(metavar="KIND", help="arm or model, where both would fit.")
     ] = None,
-    since: Annotated[str | None, typer.Option(metavar="DATE", help="From this UTC day on.")] = None,
+    since: Since = None,
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:

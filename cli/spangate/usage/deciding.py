@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from spangate.usage.options import AsJson, Cap, ConfigFile, Paid, Server, Task
+from spangate.usage.options import AsJson, Cap, ConfigFile, Paid, Server, Since, Task
 from spangate_core.errors import SpangateError
 
 app = typer.Typer()
@@ -85,11 +85,11 @@ def gate(
     cap: Cap = None,
     config: ConfigFile = None,
     as_json: AsJson = False,
-) -> None:
+) -> int:
     """Decide once, on sealed cases."""
     from spangate.commands.gate import run
 
-    raise typer.Exit(run(config, _terms(context), paid=paid, cap=cap, as_json=as_json))
+    return run(config, _terms(context), paid=paid, cap=cap, as_json=as_json)
 
 
 @app.command("eval")
@@ -123,28 +123,24 @@ def evaluate(
     server: Server = None,
     config: ConfigFile = None,
     as_json: AsJson = False,
-) -> None:
+) -> int:
     """Exit 0 if a gate is met, 1 if not, 2 if undecided."""
     from spangate.commands.evaluate import Reports, one_look, standing
 
-    given, reports = (
-        [key for key in _TERMS if context.params[key] is not None],
-        Reports(junit, markdown),
-    )
+    given = [key for key in _TERMS if context.params[key] is not None]
+    reports = Reports(junit, markdown)
     if name is not None:
         if given or paid or cap is not None:
             raise SpangateError(
                 "--gate reads the verdict of a gate in the config, and takes no terms."
             )
-        raise typer.Exit(standing(config, name, reports, server=server, as_json=as_json))
+        return standing(config, name, reports, server=server, as_json=as_json)
     if server is not None or not set(_REQUIRED) <= set(given):
         raise SpangateError(
             "give TASK with --candidate, --reference and --reason, or else --gate NAME, "
             "which alone can ask a --server."
         )
-    raise typer.Exit(
-        one_look(config, _terms(context), reports, paid=paid, cap=cap, as_json=as_json)
-    )
+    return one_look(config, _terms(context), reports, paid=paid, cap=cap, as_json=as_json)
 
 
 def _terms(context: typer.Context) -> dict[str, object]:
@@ -186,7 +182,7 @@ def spend(
         str | None,
         typer.Option(metavar="KEYS", help="Sum the table by some of day,gate,model,purpose."),
     ] = None,
-    since: Annotated[str | None, typer.Option(metavar="DATE", help="From this UTC day on.")] = None,
+    since: Since = None,
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:

@@ -43,25 +43,23 @@ def optimize(
     ] = None,
     config: ConfigFile = None,
     as_json: AsJson = False,
-) -> None:
+) -> int:
     """Evolve a model's system prompt."""
     if find_spec("gepa") is None:
         raise SpangateError("optimize needs an extra: pip install '.[optimize]'.")
     from spangate.commands.optimize import run
 
-    raise typer.Exit(
-        run(
-            config,
-            task,
-            model,
-            paid=paid,
-            cap=cap,
-            reflector=reflector,
-            rounds=rounds,
-            cases=cases,
-            append=append,
-            fresh=fresh,
-            folder=out,
-            as_json=as_json,
-        )
+    return run(
+        config,
+        task,
+        model,
+        paid=paid,
+        cap=cap,
+        reflector=reflector,
+        rounds=rounds,
+        cases=cases,
+        append=append,
+        fresh=fresh,
+        folder=out,
+        as_json=as_json,
     )

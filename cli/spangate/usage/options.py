@@ -26,3 +26,4 @@ Cap = Annotated[
     float | None, typer.Option(metavar="USD", help="Spend at most this, within the budget.")
 ]
 Show = Annotated[int, typer.Option(min=0, metavar="N", help="How many cases to print.")]
+Since = Annotated[str | None, typer.Option(metavar="DATE", help="From this UTC day on.")]

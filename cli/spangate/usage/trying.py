@@ -36,22 +36,20 @@ def experiment(
     show: Show = 5,
     config: ConfigFile = None,
     as_json: AsJson = False,
-) -> None:
+) -> int:
     """Replay train and validation cases on some models."""
     from spangate.commands.experiment import run
 
-    raise typer.Exit(
-        run(
-            config,
-            task,
-            models,
-            paid=paid,
-            cap=cap,
-            limit=limit,
-            partition=partition,
-            show=show,
-            as_json=as_json,
-        )
+    return run(
+        config,
+        task,
+        models,
+        paid=paid,
+        cap=cap,
+        limit=limit,
+        partition=partition,
+        show=show,
+        as_json=as_json,
     )
 
 
@@ -94,13 +92,11 @@ def prepare(
     cap: Cap = None,
     config: ConfigFile = None,
     as_json: AsJson = False,
-) -> None:
+) -> int:
     """Declare a calibration's size, and get the answers."""
     from spangate.commands.judge import prepare
 
-    raise typer.Exit(
-        prepare(config, task, models, labels=labels, paid=paid, cap=cap, as_json=as_json)
-    )
+    return prepare(config, task, models, labels=labels, paid=paid, cap=cap, as_json=as_json)
 
 
 @judge.command()
@@ -111,8 +107,8 @@ def calibrate(
     show: Show = 5,
     config: ConfigFile = None,
     as_json: AsJson = False,
-) -> None:
+) -> int:
     """Compare the judge with the labels."""
     from spangate.commands.judge import calibrate
 
-    raise typer.Exit(calibrate(config, task, paid=paid, cap=cap, show=show, as_json=as_json))
+    return calibrate(config, task, paid=paid, cap=cap, show=show, as_json=as_json)

@@ -49,10 +49,8 @@ class GateService:
         return to_message(pb.GetStatusResponse, status)
 
     async def list_verdicts(self, request: pb.ListVerdictsRequest) -> pb.ListVerdictsResponse:
-        token, size = (
-            request.page_token or str(2**31 - 1),
-            min(request.page_size or _PAGE, _MAX_ITEMS),
-        )
+        token = request.page_token or str(2**31 - 1)
+        size = min(request.page_size or _PAGE, _MAX_ITEMS)
         if size < 0 or not (token.isascii() and token.isdigit() and len(token) <= 10):
             message = "page_size cannot be negative, and page_token comes from the previous page."
             raise ApiError(grpc.StatusCode.INVALID_ARGUMENT, message)

@@ -186,9 +186,8 @@ def epoch_of(connection: Connection, declaration: Declaration, number: int | Non
     if number is None:
         found = lifecycle.shown(connection, declaration)[0]
     else:
-        found = [
-            e for e in epochs.latest(connection, declaration.digest, None) if e.number == number
-        ]
+        every = epochs.latest(connection, declaration.digest, None)
+        found = [each for each in every if each.number == number]
     if not found:
         raise HttpError(HTTPStatus.NOT_FOUND, "The gate has no such epoch.")
     return found[-1]
