@@ -14,18 +14,18 @@ def create_salt(connection: Connection) -> None:
 
 
 def salt(connection: Connection) -> str:
-    return _value(connection, "salt")
+    value = _value(connection, "salt")
+    assert value is not None, "a store is made with its salt"
+    return value
 
 
 def oldest_reader(connection: Connection) -> str | None:
     """Return the oldest format whose release can use this store, if a migration has stated it."""
-    query = select(identity.c.value).where(identity.c.name == "oldest_reader")
-    return next(map(str, connection.scalars(query)), None)
+    return _value(connection, "oldest_reader")
 
 
 def key_fingerprint(connection: Connection) -> str | None:
-    query = select(identity.c.value).where(identity.c.name == "redaction_key")
-    return next(map(str, connection.scalars(query)), None)
+    return _value(connection, "redaction_key")
 
 
 def require_key(connection: Connection, fingerprint: str) -> None:
@@ -38,11 +38,10 @@ def require_key(connection: Connection, fingerprint: str) -> None:
         )
 
 
-def _set_once(connection: Connection, name: str, value: str) -> str:
+def _set_once(connection: Connection, name: str, value: str) -> str | None:
     upsert(connection, identity, [{"name": name, "value": value}])
     return _value(connection, name)
 
 
-def _value(connection: Connection, name: str) -> str:
-    query = select(identity.c.value).where(identity.c.name == name)
-    return str(connection.execute(query).scalar_one())
+def _value(connection: Connection, name: str) -> str | None:
+    return connection.scalar(select(identity.c.value).where(identity.c.name == name))

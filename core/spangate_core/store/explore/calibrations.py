@@ -16,7 +16,7 @@ from spangate_core.records.calibrations import (
 )
 from spangate_core.records.cases import Partition
 from spangate_core.store import schema
-from spangate_core.store.engine.sql import chunks, pack, unpack, upsert
+from spangate_core.store.engine.sql import among, pack, unpack, upsert
 from spangate_core.store.schema import calibration_items, calibrations, item_labels
 
 
@@ -57,11 +57,8 @@ def fill(
     connection.execute(delete(calibration_items).where(mine, ~_is_usable()))
     known = set(connection.scalars(select(calibration_items.c.id).where(mine)))
     query = _usable_cases()  # One may have been erased while it was being answered.
-    existing = {
-        case
-        for chunk in chunks({item.case for item in offered})
-        for case in connection.scalars(query.where(schema.cases.c.id.in_(chunk)))
-    }
+    wanted = among(connection, schema.cases.c.id, {item.case for item in offered})
+    existing = set(connection.scalars(query.where(wanted)))
     new = {item.id: item for item in offered if item.id not in known and item.case in existing}
     rows = [
         {
@@ -100,9 +97,8 @@ def cases_of_items(connection: Connection, task: str) -> dict[str, str]:
 def erase_items(connection: Connection, cases: Iterable[str]) -> None:
     """Items whose case is gone go too: its calls may be in one of these by now."""
     its_case = schema.cases.c.id == calibration_items.c.case_id
-    connection.execute(delete(calibration_items).where(~exists().where(its_case)))
-    for chunk in chunks(cases):
-        connection.execute(delete(calibration_items).where(calibration_items.c.case_id.in_(chunk)))
+    named = among(connection, calibration_items.c.case_id, cases)
+    connection.execute(delete(calibration_items).where(named | ~exists().where(its_case)))
 
 
 def save_labels(connection: Connection, given: Sequence[ItemLabel]) -> None:
@@ -120,10 +116,9 @@ def remove_label(connection: Connection, item: str, author: str) -> None:
 
 def labels_of(connection: Connection, ids: Iterable[str]) -> dict[str, list[ItemLabel]]:
     found: defaultdict[str, list[ItemLabel]] = defaultdict(list)
-    query = select(item_labels).order_by(item_labels.c.author)
-    for chunk in chunks(ids):
-        for row in connection.execute(query.where(item_labels.c.item.in_(chunk))).mappings():
-            found[row["item"]].append(ItemLabel(**row))
+    query = select(item_labels).where(among(connection, item_labels.c.item, ids))
+    for row in connection.execute(query.order_by(item_labels.c.author)).mappings():
+        found[row["item"]].append(ItemLabel(**row))
     return found
 
 

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, and_, delete, select
 from spangate_core.records.cases import Partition
 from spangate_core.records.replays import Figures, Replay, Said
 from spangate_core.store.cases.cases import existing
-from spangate_core.store.engine.sql import chunks, pack, unpack, upsert
+from spangate_core.store.engine.sql import among, pack, unpack, upsert
 from spangate_core.store.schema import cases, replays
 
 # Sorting again can seal a case that was replayed, and a later call can forbid its use.
@@ -65,14 +65,12 @@ def of_cases(
             figures=Figures(**row.figures),
             said=Said(**unpack(row.body)),
         )
-        for chunk in chunks(ids)
-        for row in connection.execute(query.where(replays.c.case_id.in_(chunk)))
+        for row in connection.execute(query.where(among(connection, replays.c.case_id, ids)))
     ]
 
 
 def erase(connection: Connection, ids: Iterable[str]) -> None:
-    for chunk in chunks(ids):
-        connection.execute(delete(replays).where(replays.c.case_id.in_(chunk)))
+    connection.execute(delete(replays).where(among(connection, replays.c.case_id, ids)))
 
 
 def _of(task: str, models: Collection[str]) -> ColumnElement[bool]:

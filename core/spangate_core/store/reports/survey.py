@@ -15,7 +15,7 @@ from spangate_core.records.calls import Call, Request, text_of
 from spangate_core.records.digest import digest
 from spangate_core.store import schema
 from spangate_core.store.cases import calls, cases
-from spangate_core.store.engine import tallies
+from spangate_core.store.engine import identity, tallies
 from spangate_core.store.engine.tallies import Labels, Tally
 from spangate_core.store.gates.pairs import Drawable
 from spangate_core.store.intake import fragments
@@ -80,12 +80,10 @@ class Survey:
 
 
 def survey(connection: Connection) -> Survey:
-    identity, spool = schema.identity.c, schema.spool.c
+    spool = schema.spool.c
     found = Survey(
         exists=True,
-        key_fingerprint=connection.scalar(
-            select(identity.value).where(identity.name == "redaction_key")
-        ),
+        key_fingerprint=identity.key_fingerprint(connection),
         requests=_requests(connection),
         oldest_spooled_at=connection.scalar(select(spool.received_at).order_by(spool.id).limit(1)),
         tallies=tallies.read_all(connection),
