@@ -11,11 +11,10 @@ from spangate_core.records.verdicts import QualityMetric
 from spangate_core.store.gates.pairs import Drawable
 from spangate_gate.explore.compare.kept_answers import Keeper
 from spangate_gate.explore.scorecard import Scorecard
-from spangate_gate.explore.trials import OPEN_PARTITIONS, Trial, Trials, question_of
+from spangate_gate.explore.trials import OPEN_PARTITIONS, Trial, Trials, distrust_of, question_of
 from spangate_gate.gates.draw import mostly_prose
 from spangate_gate.grade import assertions
-from spangate_gate.grade.judge.prompt import judge_digest
-from spangate_gate.grade.judge.trust import as_preview, trust_in
+from spangate_gate.grade.judge.trust import as_preview
 from spangate_gate.replay.answer import LEFT_THE_RECORDING, OUT_OF_TURNS
 from spangate_gate.replay.workers import see_through
 
@@ -115,7 +114,9 @@ class Experiment:
             for each, seen in zip(compared, scores, strict=True)
             if (len(seen) > 1 if len(self._models) > 1 else seen != {1})
         ]
-        distrust = await self._distrust()
+        distrust = await self._trials.store.read(
+            distrust_of, self._trials.config, self._trials.name
+        )
         observed = assertions.compares(task) and not all(
             is_trusted(e.provenance) for e in self.cases
         )
@@ -172,14 +173,6 @@ class Experiment:
                 for model in self._models
             },
         )
-
-    async def _distrust(self) -> str | None:
-        trials = self._trials
-        if (judge := trials.task.judge) is None:
-            return None
-        digest = judge_digest(trials.config, judge)
-        trust = await trials.store.read(trust_in, trials.name, judge, digest)
-        return trust if isinstance(trust, str) else None
 
     def _warnings(self, distrust: str | None, observed: bool) -> list[str]:
         untrusted = [each for each in self.cases if not is_trusted(each.provenance)]

@@ -21,6 +21,8 @@ from spangate_core.store.spend.ledger import Account
 from spangate_gate.grade import assertions
 from spangate_gate.grade.answers import AnswerGrader, GradedAnswer, Question
 from spangate_gate.grade.judge import prompt
+from spangate_gate.grade.judge.prompt import judge_digest
+from spangate_gate.grade.judge.trust import trust_in
 from spangate_gate.holds import Held, Lack
 from spangate_gate.replay.answer import Answer, Ask, answer_of
 from spangate_gate.replay.batch import Batch
@@ -229,6 +231,12 @@ class Trials:
     def _quote(self, model: str, calls: int, likely: int, worst: int) -> None:
         for column, amount in enumerate((calls, likely, worst), start=1):
             self._quoted[model][column] += amount
+
+
+def distrust_of(connection: Connection, config: Config, task: str) -> str | None:
+    judge = config.task(task).judge
+    trust = judge and trust_in(connection, task, judge, judge_digest(config, judge))
+    return trust if isinstance(trust, str) else None
 
 
 def question_of(listed: Drawable, case: Case) -> Question:

@@ -15,9 +15,9 @@ from spangate_gate.decide.evidence import mean
 from spangate_gate.explore.optimize.scoring import score_of
 from spangate_gate.explore.optimize.search import Candidate, Search
 from spangate_gate.explore.optimize.search_cases import Example
+from spangate_gate.explore.trials import distrust_of
 from spangate_gate.grade import assertions
-from spangate_gate.grade.judge.prompt import judge_digest
-from spangate_gate.grade.judge.trust import as_preview, trust_in
+from spangate_gate.grade.judge.trust import as_preview
 
 _PLACEHOLDER = re.compile(r"<[\w-]+_[0-9a-f]{12}>")
 _COPIED_WORDS = 10
@@ -63,7 +63,8 @@ async def findings(search: Search) -> Findings:
     best = ranks.index(max(ranks)) if tried else 0
     gains = _gains(candidates[0], candidates[best], ids) if best else []
     better, worse = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
-    metric, distrust = _metric(search, validation), await _distrust(search)
+    metric = _metric(search, validation)
+    distrust = await search.store.read(distrust_of, search.cast.config, search.cast.task)
     warnings = [as_preview(distrust)] if distrust else []
     warnings += _on_grading(search, metric, validation)
     warnings += _on_the_search(search)
@@ -114,14 +115,6 @@ def _metric(search: Search, validation: Sequence[Example]) -> QualityMetric:
     observed = not all(is_trusted(each.listed.provenance) for each in validation)
     imitates = metric is QualityMetric.VALUE and assertions.compares(search.task) and observed
     return QualityMetric.AGREEMENT if imitates else metric
-
-
-async def _distrust(search: Search) -> str | None:
-    if (judge := search.task.judge) is None:
-        return None
-    digest = judge_digest(search.cast.config, judge)
-    trust = await search.store.read(trust_in, search.cast.task, judge, digest)
-    return trust if isinstance(trust, str) else None
 
 
 def _on_grading(
