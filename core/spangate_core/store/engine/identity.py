@@ -44,4 +44,5 @@ def _set_once(connection: Connection, name: str, value: str) -> str | None:
 
 
 def _value(connection: Connection, name: str) -> str | None:
-    return connection.scalar(select(identity.c.value).where(identity.c.name == name))
+    query = select(identity.c.value).where(identity.c.name == name)
+    return next(map(str, connection.scalars(query)), None)
