@@ -13,10 +13,12 @@ from spangate.output.listing import require_task
 from spangate.output.render import print_json
 from spangate_core.config import Config
 from spangate_core.config.settings import Settings
+from spangate_core.records.cases import Partition
 from spangate_core.records.verdicts import QualityMetric
 from spangate_core.store.gates.seal import note_shown
 from spangate_core.text import counted
-from spangate_gate.explore.suggest.proposals import LEAST_CASES, Suggestions, read_train, suggest
+from spangate_gate.explore.suggest.proposals import LEAST_CASES, SAMPLE, Suggestions, suggest
+from spangate_gate.grade.recorded import recorded_answers
 
 _PLAIN = re.compile(r"[A-Za-z_/][A-Za-z0-9_/-]*")
 _RESERVED = {"true", "false", "null", "yes", "no", "on", "off", "y", "n"}
@@ -36,7 +38,7 @@ def run(path: Path | None, task: str, *, as_json: bool) -> None:
 async def mine(config: Config, task: str) -> Suggestions:
     async with existing_store(config) as store:
         await require_task(store, config, task)
-        recorded = await store.read(read_train, config, task)
+        recorded = await store.read(recorded_answers, config, task, [Partition.TRAIN], SAMPLE)
         await note_shown(store, list(recorded))
     return suggest(task, config.task(task), list(recorded.values()))
 

@@ -2,7 +2,6 @@
 
 import math
 import time
-from typing import Self
 
 from rich import progress
 
@@ -16,7 +15,7 @@ class ProgressBars:
     def __init__(self, calls: int) -> None:
         self._calls = calls
         self._console = console(stderr=True)
-        self._bars = progress.Progress(
+        self.bars = progress.Progress(
             progress.TextColumn("{task.description}"),
             progress.BarColumn(24),
             progress.TextColumn("{task.fields[note]}"),
@@ -26,13 +25,6 @@ class ProgressBars:
         )
         self._ids: dict[str, progress.TaskID] = {}
         self._last_line = -math.inf
-
-    def __enter__(self) -> Self:
-        self._bars.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._bars.stop()
 
     def show(self, status: Status) -> None:
         rows: list[tuple[str, int, int | None, str]] = [
@@ -44,8 +36,8 @@ class ProgressBars:
             rows.append((name, gate.pairs, total, f"{gate.pairs:,} pairs{verdict}"))
         for name, done, total, note in rows:
             if name not in self._ids:
-                self._ids[name] = self._bars.add_task(name, total=None, note="")
-            self._bars.update(self._ids[name], completed=done, total=total, note=note)
-        if self._bars.disable and time.monotonic() > self._last_line + _SECONDS_BETWEEN_LINES:
+                self._ids[name] = self.bars.add_task(name, total=None, note="")
+            self.bars.update(self._ids[name], completed=done, total=total, note=note)
+        if self.bars.disable and time.monotonic() > self._last_line + _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
             self._console.print("; ".join(f"{name}: {note}" for name, _, _, note in rows))

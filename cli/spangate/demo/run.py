@@ -101,9 +101,10 @@ async def _until_decided(
         for ticket in itertools.islice(tickets(TRAFFIC_SEED), CALLS):
             await app.handle(ticket)
 
+    progress = ProgressBars(CALLS)
     sending, deadline = asyncio.create_task(send()), time.monotonic() + _PATIENCE_SECONDS
     try:
-        with ProgressBars(CALLS) as progress:
+        with progress.bars:
             while not await wait(stop, 0.25):
                 if sending.done():
                     sending.result()

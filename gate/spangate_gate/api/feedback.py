@@ -1,5 +1,6 @@
 """Take in labels and outcomes. A bad item is rejected with its cause, and costs no other."""
 
+import functools
 import re
 from collections.abc import Iterable
 
@@ -31,11 +32,7 @@ _NO_CALL = (
 
 class _Rejected(Exception):
     def __init__(self, cause: str, *, retryable: bool = False) -> None:
-        self.rejection = gate_pb2.Rejection(cause=cause, retryable=retryable)
-
-    def at(self, index: int) -> gate_pb2.Rejection:
-        self.rejection.index = index
-        return self.rejection
+        self.at = functools.partial(gate_pb2.Rejection, cause=cause, retryable=retryable)
 
 
 def record_labels(
@@ -47,7 +44,7 @@ def record_labels(
             labels.save(connection, _label(connection, label, redactor, now))
             response.recorded += 1
         except _Rejected as rejected:
-            response.rejections.append(rejected.at(index))
+            response.rejections.append(rejected.at(index=index))
     return response
 
 
@@ -65,7 +62,7 @@ def record_outcomes(
                 subject = "trace_id", _hex("trace_id", outcome.trace_id, 32)
             ended.append((*subject, redactor.text(_name("value", outcome.value))))
         except _Rejected as rejected:
-            rejections.append(rejected.at(index))
+            rejections.append(rejected.at(index=index))
     labels.save_outcomes(connection, ended, now)
     last = {(kind, subject): value for kind, subject, value in ended}
     waiting = [

@@ -1,15 +1,17 @@
 """How the templates spell numbers, times and messages. Each returns plain text."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 import orjson
 
 from spangate_core.clock import iso
 from spangate_core.records.calls import JsonObject, Message, Reason, Request
 from spangate_core.records.money import format_usd
+from spangate_core.records.verdicts import Finding
 from spangate_core.text import counted
 from spangate_gate.explore.calibrate.exhibits import answer_text, context_of
+from spangate_gate.gates.status import Difference
 from spangate_gate.grade.judge.prompt import Exhibit
 from spangate_gate.notices import as_yaml
 from spangate_gate.present.wording import digits_apart, seconds
@@ -23,24 +25,17 @@ def signed(value: float | None, digits: int = 3) -> str:
     return f"{round(value, digits) + 0:+.{digits}f}".replace("-", "\N{MINUS SIGN}")
 
 
-class Interval(Protocol):
-    @property
-    def lower(self) -> float: ...
-    @property
-    def upper(self) -> float: ...
-
-
-def _digits(interval: Interval, threshold: float) -> int:
+def _digits(interval: Difference | Finding, threshold: float) -> int:
     """Enough to tell either bound from the threshold: a pass turns on one, a fail on the other."""
     return max(digits_apart(bound, threshold) for bound in (interval.lower, interval.upper))
 
 
-def _bounds(interval: Interval, threshold: float) -> str:
+def _bounds(interval: Difference | Finding, threshold: float) -> str:
     digits = _digits(interval, threshold)
     return f"{signed(interval.lower, digits)} to {signed(interval.upper, digits)}"
 
 
-def _must_clear(interval: Interval, threshold: float) -> str:
+def _must_clear(interval: Difference | Finding, threshold: float) -> str:
     return f"must be above {signed(threshold, _digits(interval, threshold))}"
 
 

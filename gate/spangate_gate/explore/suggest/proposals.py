@@ -6,13 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from spangate_core.config import Config, Task
+from spangate_core.config import Task
 from spangate_core.config.matching import pointer_to
 from spangate_core.records.answers import is_prose
 from spangate_core.records.calls import JsonObject, Message, text_of
-from spangate_core.records.cases import Partition
 from spangate_core.records.verdicts import QualityMetric
-from spangate_core.store import Connection
 from spangate_gate.explore.suggest.patterns import (
     fields_of,
     is_free_text,
@@ -22,7 +20,6 @@ from spangate_gate.explore.suggest.patterns import (
 )
 from spangate_gate.grade.assertions import Grader, Subject, best_metric
 from spangate_gate.grade.assertions.reading import calls_of, plain, record_in
-from spangate_gate.grade.recorded import recorded_answers
 
 SAMPLE = 500
 #: Fewer cases show no pattern, and a check that more answers fail describes none.
@@ -50,10 +47,6 @@ class Suggestions:
     #: The share of recorded answers that pass them all, and what a gate would measure with them.
     share: float | None = None
     quality_metric: QualityMetric | None = None
-
-
-def read_train(connection: Connection, config: Config, name: str) -> dict[str, Subject]:
-    return recorded_answers(connection, config, name, [Partition.TRAIN], SAMPLE)
 
 
 def suggest(name: str, task: Task, recorded: Sequence[Subject]) -> Suggestions:

@@ -55,12 +55,9 @@ async def progress(site: Site, asked: Paging) -> Page[Progress]:
 
     def query(connection: Connection, config: Config) -> Page[Progress]:
         judged = page_of([name for name, task in config.tasks.items() if task.judge], asked)
-        found = [
-            _progress(config, task, sheet_of(connection, task))
-            if calibrations.latest(connection, task)
-            else _progress(config, task, None)
-            for task in judged.items
-        ]
+        prepared = (task for task in judged.items if calibrations.latest(connection, task))
+        sheets = {task: sheet_of(connection, task) for task in prepared}
+        found = [_progress(config, task, sheets.get(task)) for task in judged.items]
         return Page(found, judged.next_page_token)
 
     return await site.quick.read(query, site.config)
