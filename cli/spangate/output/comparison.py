@@ -7,7 +7,7 @@ from spangate_core.records.money import format_usd
 from spangate_gate.explore.compare.comparison import Comparison
 from spangate_gate.explore.compare.figures import ModelFigures, Regret
 from spangate_gate.explore.compare.proposal import Proposal
-from spangate_gate.explore.compare.slices import InSlice, Slice
+from spangate_gate.explore.compare.slices import Slice
 from spangate_gate.explore.scorecard import Share
 from spangate_gate.gates.status import Difference
 from spangate_gate.present.wording import seconds
@@ -116,7 +116,7 @@ def _slices(found: Comparison) -> list[Block]:
         return [each.name[:40], f"{each.cases:,}", *shown, where]
 
     scores = [
-        ["" if index else each.name[:40], name, *_in_slice(own)]
+        ["" if index else each.name[:40], name, f"{own.quality.mean:.3f}", _signed(own.difference)]
         for each in found.slices
         for index, (name, own) in enumerate(each.models.items())
     ]
@@ -127,10 +127,6 @@ def _slices(found: Comparison) -> list[Block]:
         Heading("Quality by slice"),
         Grid(("Slice", "Model", ">Quality", "To the incumbent"), scores, keys=2),
     ]
-
-
-def _in_slice(own: InSlice) -> list[str]:
-    return [f"{own.quality.mean:.3f}", _signed(own.difference)]
 
 
 def _proposal(title: str, proposal: Proposal) -> list[Block]:

@@ -211,9 +211,8 @@ def content_of(connection: Connection, found: Sequence[Entry]) -> dict[str, Case
 
 def mark_opened(connection: Connection, ids: Iterable[str], now: float) -> None:
     """Note that a person has seen these cases, so that no later attempt draws them."""
-    for chunk in chunks(ids):
-        unopened = cases.c.id.in_(chunk), cases.c.opened_at.is_(None)
-        connection.execute(update(cases).where(*unopened).values(opened_at=now))
+    unopened = among(connection, cases.c.id, ids), cases.c.opened_at.is_(None)
+    connection.execute(update(cases).where(*unopened).values(opened_at=now))
 
 
 def not_shown(connection: Connection, ids: Iterable[str]) -> Sequence[str]:

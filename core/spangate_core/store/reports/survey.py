@@ -106,12 +106,6 @@ def attempts(connection: Connection, lineage: str) -> int:
     return connection.scalar(query) or 0
 
 
-def is_leased(connection: Connection, gate: str, now: float) -> bool:
-    leases = schema.leases.c
-    query = select(leases.gate).where(leases.gate == gate, leases.expires_at > now)
-    return connection.scalar(query) is not None
-
-
 def _requests(connection: Connection) -> int:
     # Spans that are no model call leave nothing behind but the ids that their requests used up.
     if connection.dialect.name == "sqlite":

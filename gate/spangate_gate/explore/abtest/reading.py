@@ -31,7 +31,8 @@ async def advance(
     if stored and _settled(test, stored):
         return stored
     # Retention can remove every call that has an arm, and the names must not then pass for models.
-    counting = test.model_copy(update={"by": "arm"}) if _is_of_arms(stored) else test
+    of_arms = stored and stored.latest["by"] == "arm"
+    counting = test.model_copy(update={"by": "arm"}) if of_arms else test
     counted = await store.read(_count, config, counting)
     return await store.commit(Lane.GATES, _record, test, counted, shown, clock())
 
@@ -48,10 +49,6 @@ def _stored(connection: Connection, test: AbTest) -> DeclaredAbTest | None:
         return apart
     found = abtests.get(connection, _key(test))
     return found if found and test.by in (None, found.latest["by"]) else None
-
-
-def _is_of_arms(declared: DeclaredAbTest | None) -> bool:
-    return declared is not None and declared.latest["by"] == "arm"
 
 
 def _settled(test: AbTest, declared: DeclaredAbTest) -> DeclaredAbTest | None:

@@ -8,9 +8,8 @@ from spangate_core.records.verdicts import Epoch, Phase, Scores
 from spangate_core.store import Connection
 from spangate_core.store.cases import slices
 from spangate_core.store.engine import tallies
-from spangate_core.store.gates import gates, pairs
+from spangate_core.store.gates import gates, leases, pairs
 from spangate_core.store.gates.pairs import Drawable
-from spangate_core.store.reports import survey
 from spangate_core.store.spend import halts, ledger
 from spangate_core.store.spend.ledger import Limit, Window
 from spangate_gate.decide.rule import Rule
@@ -59,7 +58,7 @@ def state_of(connection: Connection, declaration: Declaration, now: float) -> Ga
     in_slice = slices.share_of_traffic(connection, gate.task, gate.where)
     return GateState(
         record=record if adopted else None,
-        running=adopted and survey.is_leased(connection, declaration.name, now),
+        running=adopted and leases.expiries(connection).get(declaration.name, 0) > now,
         epoch=epoch,
         rule=declaration.rule.of_epoch(replace(epoch, attempt=attempt, trust=known)),
         distrust=trust if isinstance(trust, str) else None,
