@@ -30,7 +30,7 @@ _LONGEST_CELL = 16_000
 def write_sheet(path: Path, rows: list[Row]) -> None:
     records = [_record(row) for row in rows]
     try:
-        if _is_json(path):
+        if path.suffix.lower() in (".jsonl", ".ndjson", ".json"):
             with path.open("x", encoding="utf-8") as file:
                 file.writelines(json.dumps(each, ensure_ascii=False) + "\n" for each in records)
         else:
@@ -85,10 +85,6 @@ def _inert(cell: str) -> str:
         )
     text = "".join(c if c.isprintable() or c == "\n" else " " for c in cell)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
-
-
-def _is_json(path: Path) -> bool:
-    return path.suffix.lower() in (".jsonl", ".ndjson", ".json")
 
 
 def _records(path: Path) -> Iterator[tuple[int, object]]:

@@ -1,6 +1,5 @@
 """``spangate.yaml``: its schema, and a loader whose errors name the line."""
 
-from spangate_core.config.assertions import Assertion
 from spangate_core.config.curation import Curation, Shares
 from spangate_core.config.gates import Budget, Gate
 from spangate_core.config.load import DEFAULT_FILE, load_config, read_environment
@@ -13,7 +12,6 @@ __all__ = [
     "DEFAULT_FILE",
     "RECORDED",
     "Address",
-    "Assertion",
     "Budget",
     "Config",
     "Curation",

@@ -15,6 +15,9 @@ from spangate_gate.gates.status import Difference
 from spangate_gate.grade.judge.prompt import Exhibit
 from spangate_gate.notices import as_yaml
 from spangate_gate.present.wording import digits_apart, seconds
+from spangate_gate.web.views.gates import Point
+
+Interval = Difference | Finding | Point
 
 _NONE = "\N{EN DASH}"
 
@@ -25,17 +28,17 @@ def signed(value: float | None, digits: int = 3) -> str:
     return f"{round(value, digits) + 0:+.{digits}f}".replace("-", "\N{MINUS SIGN}")
 
 
-def _digits(interval: Difference | Finding, threshold: float) -> int:
+def _digits(interval: Interval, threshold: float) -> int:
     """Enough to tell either bound from the threshold: a pass turns on one, a fail on the other."""
     return max(digits_apart(bound, threshold) for bound in (interval.lower, interval.upper))
 
 
-def _bounds(interval: Difference | Finding, threshold: float) -> str:
+def _bounds(interval: Interval, threshold: float) -> str:
     digits = _digits(interval, threshold)
     return f"{signed(interval.lower, digits)} to {signed(interval.upper, digits)}"
 
 
-def _must_clear(interval: Difference | Finding, threshold: float) -> str:
+def _must_clear(interval: Interval, threshold: float) -> str:
     return f"must be above {signed(threshold, _digits(interval, threshold))}"
 
 
@@ -43,16 +46,8 @@ def _known(spell: Callable[[float], str]) -> Callable[[float | None], str]:
     return lambda value: _NONE if value is None else spell(value)
 
 
-def _words(name: str) -> str:
-    return name[:1].upper() + name[1:].replace("_", " ")
-
-
 def _exhibit(request: Request, steps: list[Message], answer: Message) -> JsonObject:
     return Exhibit.of(request, steps, answer, None).document
-
-
-def _moment(at: float) -> str:
-    return f"{iso(int(at))[:16].replace('T', ' ')} UTC"
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
@@ -62,12 +57,12 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "score": _known(lambda score: f"{score:.3f}"),
     "percent": _known(lambda share: f"{share:.1%}"),
     "seconds": _known(seconds),
-    "moment": _known(_moment),
+    "moment": _known(lambda at: f"{iso(int(at))[:16].replace('T', ' ')} UTC"),
     "signed": signed,
     "bounds": _bounds,
     "must_clear": _must_clear,
     "level": lambda alpha: f"{100 * (1 - 2 * alpha):.4g}%",
-    "words": _words,
+    "words": lambda name: name[:1].upper() + name[1:].replace("_", " "),
     "yaml": lambda terms: as_yaml(orjson.loads(orjson.dumps(terms))),
     "advice": lambda reason: Reason(reason).advice,
     "turns": lambda request: context_of(_exhibit(request, [], {})),
