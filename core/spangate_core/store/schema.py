@@ -161,6 +161,9 @@ calls = Table(
     _required("stated", Boolean),
     Column("opened_at", Double),
     Column("preamble", BigInteger),
+    Column("use", Text),
+    # The family of the model that the response names.
+    Column("answered_by", Text),
     _required("body", LargeBinary),
     UniqueConstraint("trace_id", "span_id", name="calls_by_span"),
     Index("calls_by_task", "task", "id"),
@@ -461,6 +464,11 @@ epochs = Table(
     Column("finding", JSON),
     Column("watch", JSON),
     _required("spent", BigInteger),
+    Column("basis", JSON),
+    # A `_more` column holds the fields that the previous release would refuse.
+    Column("finding_more", JSON),
+    # Counts what changes the reading of graded pairs, such as a review.
+    Column("amendments", BigInteger, nullable=False, server_default="0"),
     UniqueConstraint("declaration", "number", name="epochs_by_declaration"),
 )
 
@@ -485,8 +493,22 @@ pairs = Table(
     Column("call", LargeBinary),
     # As in `completions`, whose rows for it are evidence.
     Column("asked", Text),
+    Column("scores_more", JSON),
+    Column("placing", JSON),
+    # Where its answers differ: their key in `completions`, and in `reviews`.
+    Column("item", Text),
+    Index("pairs_by_item", "item"),
     Index("pairs_by_asked", "asked"),
     UniqueConstraint("conversation", "epoch", name="pairs_by_conversation"),
+)
+
+reviews = Table(
+    "reviews",
+    metadata,
+    _key("item"),
+    _required("choice"),
+    _required("author"),
+    _required("at", Double),
 )
 
 gates = Table(
@@ -502,6 +524,7 @@ gates = Table(
     Column("hold_cause", Text),
     _required("requested", BigInteger),
     _required("served", BigInteger),
+    Column("coverage", JSON),
 )
 
 verdict_changes = Table(
@@ -513,6 +536,7 @@ verdict_changes = Table(
     _required("previous"),
     _required("declaration"),
     _required("finding", JSON),
+    Column("finding_more", JSON),
 )
 
 leases = Table(

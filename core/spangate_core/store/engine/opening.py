@@ -14,7 +14,7 @@ from spangate_core.store.engine.sqlite import Sqlite
 
 FILE_NAME = "spangate.db"
 #: The newest migration. Knowing it here spares every start the import of Alembic.
-HEAD = "0001"
+HEAD = "0002"
 VERSION_TABLE = "spangate_version"
 
 

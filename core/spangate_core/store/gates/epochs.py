@@ -142,4 +142,4 @@ def _epoch(row: Row[*tuple[Any, ...]]) -> Epoch:
         "trust": row.trust and Trust(**row.trust),
         "watch": Watch(**row.watch or {}),
     }
-    return Epoch(**row._asdict() | nested)
+    return Epoch(**{name: getattr(row, name) for name in Epoch.__annotations__} | nested)

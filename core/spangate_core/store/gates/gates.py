@@ -28,7 +28,8 @@ class GateRecord:
 
 
 def get(connection: Connection, name: str) -> GateRecord:
-    row = connection.execute(select(gates).where(gates.c.name == name)).mappings().first()
+    query = select(*gates.c[tuple(GateRecord.__annotations__)])
+    row = connection.execute(query.where(gates.c.name == name)).mappings().first()
     return GateRecord(**row) if row else GateRecord(name)
 
 

@@ -30,7 +30,7 @@ def page(connection: Connection, gate: str, before: int, limit: int) -> list[Cha
     return [
         Change(
             **{
-                **row,
+                **{key: row[key] for key in Change.__annotations__},
                 "previous": Verdict(row["previous"]),
                 "finding": Finding.from_json(row["finding"]),
             }

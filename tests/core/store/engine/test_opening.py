@@ -68,7 +68,9 @@ async def test_a_newer_format_opens_if_it_says_that_this_release_can_use_it(
     def upgrade(connection):
         connection.exec_driver_sql("ALTER TABLE names ADD COLUMN added TEXT")
         connection.exec_driver_sql(f"UPDATE {VERSION_TABLE} SET version_num = '9999'")
-        connection.exec_driver_sql(f"INSERT INTO identity VALUES ('oldest_reader', '{reader}')")
+        connection.exec_driver_sql(
+            f"UPDATE identity SET value = '{reader}' WHERE name = 'oldest_reader'"
+        )
 
     def version(connection):
         return connection.exec_driver_sql(f"SELECT * FROM {VERSION_TABLE}").scalar()
