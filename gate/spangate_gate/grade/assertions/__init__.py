@@ -1,7 +1,7 @@
 """Score an answer. An assertion is one function and a line here. See ``docs/assertions.md``."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from spangate_core.config import Task
@@ -13,6 +13,7 @@ from spangate_core.config.assertions import (
     Reach,
     TextSimilarity,
 )
+from spangate_core.records.answers import continued, final_answer, prefill_of
 from spangate_core.records.calls import JsonObject
 from spangate_core.records.verdicts import QualityMetric
 from spangate_gate.grade.assertions import (
@@ -162,6 +163,18 @@ class Grader:
 
     def grade(self, subject: Subject) -> Grade:
         """Score 0 if a required assertion fails outright, else the weighted share passed."""
+        answer, request = final_answer(subject.answer), subject.request
+        expected = subject.expected and final_answer(subject.expected)
+        whole = expected and continued(request, expected)
+        grade = self._grade(replace(subject, answer=continued(request, answer), expected=whole))
+        prefill = prefill_of(request).strip()
+        if not prefill or prefill.startswith(("{", "[")) or grade.score in (1, None):
+            return grade
+        # After a lead-in such as "Queue:", the application may well read only what follows.
+        alone = self._grade(replace(subject, answer=answer, expected=expected))
+        return max(grade, alone, key=lambda each: each.score or 0)
+
+    def _grade(self, subject: Subject) -> Grade:
         results = [(each, _run(each, check, subject)) for each, check in self._checks]
         misses = [(each, miss) for each, miss in results if miss]
         notes = [f"{each.type}: {miss.why}" for each, miss in misses]

@@ -22,8 +22,24 @@ ABSENT: Any = object()
 _DEEPEST = 64
 _INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
 # No leading zeros: 007 is a code, not the number 7.
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,300})(\.[0-9]{1,300})?")
+_AMOUNT = re.compile(
+    r"""(?:(?P<currency>[$€£¥₹])\ ?)?
+    (?P<number>-?(?:
+        (?:0|[1-9][0-9]{0,300}
+            |[1-9][0-9]{0,2}(?P<group>[,'\ ])[0-9]{3}(?:(?P=group)[0-9]{3}){0,99}
+            |[1-9][0-9]?(?:,[0-9]{2}){1,99},[0-9]{3}  # As in India.
+        )(?:\.[0-9]{1,300})?|\.[0-9]{1,300}))
+    (?P<unit>\ ?[%$€£¥₹]|\ [a-z]+)?""",
+    re.VERBOSE,
+)
 _WRAPPED = re.compile(r"""(\*\*|["'`])(.+)\1""")
+# Not the question mark: "yes?" is not "yes".
+_STOPS = ".!,; \u3002\uff01\uff0c\u0964"
+_TYPOGRAPHY = str.maketrans(
+    dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc", "'")
+    | dict.fromkeys("\u201c\u201d\u201e\u201f\u00ab\u00bb\u300c\u300d", '"')
+    | {"\u2212": "-"}
+)
 _PILE_OF_MARKS = re.compile(r"[^\w\x00-\x7f]{64}")
 
 
@@ -115,13 +131,29 @@ def composed(text: str) -> str:
     return text if _PILE_OF_MARKS.search(text) else unicodedata.normalize("NFC", text)
 
 
+def straightened(text: str) -> str:
+    """Spell quotes and the minus sign as a keyboard does."""
+    return composed(text).translate(_TYPOGRAPHY)
+
+
+def unwrapped(text: str) -> str:
+    """Drop spacing, final punctuation, and a code fence, quotes or emphasis around it all."""
+    text = _unstopped(" ".join(straightened(unfenced(text)).split()))
+    for _ in range(3):
+        if wrapped := _WRAPPED.fullmatch(text):
+            text = _unstopped(wrapped[2].strip())
+    return text
+
+
 def plain(text: str) -> str | Fraction:
-    """Drop case, spacing, a final full stop and wrapping. A number becomes its value."""
-    text = _unstopped(" ".join(composed(unfenced(text)).casefold().split()))
-    if wrapped := _WRAPPED.fullmatch(text):
-        text = _unstopped(wrapped[2])
-    return Fraction(text) if _NUMBER.fullmatch(text) else text
+    """Drop wrapping and case. A number becomes its value, also beside a currency or a unit."""
+    text = unwrapped(text).casefold()
+    if not (found := _AMOUNT.fullmatch(text)):
+        return text
+    value = Fraction(re.sub("[,' ]", "", found["number"]))
+    currency, unit = found["currency"] or "", (found["unit"] or "").strip()
+    return f"\0{currency} {value} {unit}" if currency or unit else value
 
 
 def _unstopped(text: str) -> str:
-    return text.removesuffix(".") or text
+    return text.rstrip(_STOPS) or text

@@ -5,12 +5,12 @@ from typing import Any
 from spangate_core.config import Task
 from spangate_core.config.assertions import Contains, MatchesRegex, MaxLength
 from spangate_gate.grade.assertions.check import Check, shown
-from spangate_gate.grade.assertions.reading import as_text, composed, each_at, finder
+from spangate_gate.grade.assertions.reading import as_text, each_at, finder, straightened
 
 
 def contains(settings: Contains, _task: Task) -> Check:
     def spelt(text: str) -> str:
-        return composed(text).casefold() if settings.ignore_case else composed(text)
+        return straightened(text).casefold() if settings.ignore_case else straightened(text)
 
     needle, wanted = spelt(settings.value), settings.type == "contains"
     why = f"{'lacks' if wanted else 'holds'} {shown(settings.value)}"
