@@ -94,5 +94,6 @@ def _import(content: bytes) -> None:
         assert reading.records or reading.faults
         for fault in reading.faults:
             fault.cause.encode()
+        stage.join_halves()
         for parcel in stage.parcels():
             dialects.check_requests((name, bytes(body)) for name, body in parcel.requests.items())

@@ -85,3 +85,35 @@ def test_an_import_beyond_the_limit_says_so_and_curate_samples_it(spangate):
     warned = spangate.run("import", "calls.jsonl", "--task", "tickets").stderr
     assert "beyond curation.max_cases_per_task: tickets 3." in warned
     assert spangate.json("curate") == {"new_calls": 0, "removed_calls": 3, "calls": 4}
+
+
+def test_a_data_set_can_be_gated_but_has_no_recorded_reference(spangate, provider):
+    rows = "".join(f"Ticket {n},billing\n" for n in range(90))
+    (spangate.folder / "set.csv").write_text(f"input,expected_output\n{rows}")
+    model = {"provider": "fake", "price": {"input": 1, "output": 1}, "params": {"max_tokens": 9}}
+    spangate.configure(
+        providers={"fake": {"base_url": provider.url}},
+        models={name: model | {"model": name} for name in ("small", "big")},
+        budget={"daily_usd": 1},
+        curation={"partitions": {"train": 25, "decision": 75}},
+    )
+    provider.answer = lambda body: "Billing." if body["model"] == "small" else "billing"
+    assert spangate.json("import", "set.csv", "--task", "support")["not_replayable"] == {}
+
+    tried = spangate.json("experiment", "support", "small", "--paid")
+    assert (tried["quality_metric"], tried["models"]["small"]["mean_score"]) == ("value", 1)
+    assert "no recorded" in spangate.run("experiment", "support", "recorded", expect=3).stderr
+
+    gate = (
+        "gate",
+        "support",
+        "--candidate",
+        "small",
+        "--reason",
+        "test",
+        "--margin",
+        "0.2",
+        "--paid",
+    )
+    assert "no recorded one" in spangate.run(*gate, "--reference", "recorded", expect=3).stderr
+    assert spangate.json(*gate, "--reference", "big")["verdict"] == "meets_gate"

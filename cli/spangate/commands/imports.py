@@ -111,6 +111,12 @@ async def _import(
             )
             advance = functools.partial(progress.advance, progress.add_task("Reading", total=size))
             readings = [reader.read(file, advance) for file in files]
+            if unanswered := stage.join_halves():
+                print(
+                    f"Left out {counted(unanswered, 'request')} of a batch without a result. "
+                    "Name a batch's input and output files in one command.",
+                    file=sys.stderr,
+                )
             delivery = Delivery(config, store, time.time)
             curating = progress.add_task("Curating", total=stage.count_traces())
             for parcel in stage.parcels():
@@ -154,7 +160,7 @@ def _print_summary(result: _Result) -> None:
     if bad := sum(reading.bad_records for reading in readings):
         print(f"Left out {counted(bad, 'bad record')}.")
     if ignored := sum(reading.ignored for reading in readings):
-        print(f"Passed over {counted(ignored, 'record')} of metrics, or of scores of no trace.")
+        print(f"Passed over {counted(ignored, 'record')} with no model call, such as metrics.")
     known = f"; {delivered.known:,} already stored" if delivered.known else ""
     print(f"Added {counted(delivered.new, 'call')}{known}. The store holds {result.total:,}.")
     if delivered.tasks:

@@ -13,7 +13,7 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK, Span, Status
 
 from spangate_collector import dialects
-from spangate_collector.dialects import message_events
+from spangate_collector.dialects import message_events, mlflow
 from spangate_collector.dialects.genai import DETAILS_EVENT
 from spangate_collector.dialects.observation import EXPECTED, Attributes, Observation, labels_of
 from spangate_collector.otlp.signals import LOGS, TRACES
@@ -65,15 +65,13 @@ def _spans(request: Any, now: float) -> Iterator[tuple[str, Observation]]:
 
 
 def _span(span: Span, scope: str, resource: dict[str, Scalar], now: float) -> Observation:
-    attributes, messages = attributes_of(span.attributes), []
+    attributes, messages = mlflow.unquoted(attributes_of(span.attributes)), []
     failed = span.status.code == Status.STATUS_CODE_ERROR
     for event in span.events:
         if event.name == DETAILS_EVENT:
             attributes = attributes_of(event.attributes) | attributes
         elif event.name in message_events.NAMES:
-            messages.append(
-                (event.name, message_events.body_of(None, attributes_of(event.attributes)))
-            )
+            messages += message_events.events_of(event.name, None, attributes_of(event.attributes))
         elif event.name == "exception" and failed:
             attributes.setdefault(
                 "error.type", attributes_of(event.attributes).get("exception.type")
@@ -132,7 +130,7 @@ def _record(
     trace_id, span_id = record.trace_id.hex(), record.span_id.hex()
     untraced = not (any(record.trace_id) and any(record.span_id))
     if name in message_events.NAMES and not untraced:
-        messages.append((name, message_events.body_of(_value(record.body), attributes)))
+        messages = message_events.events_of(name, _value(record.body), attributes)
         attributes = {}
     elif name != DETAILS_EVENT:
         return None

@@ -3,8 +3,6 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
-import orjson
-
 from spangate_collector import dialects
 from spangate_collector.assemble.duplicates import collapse
 from spangate_collector.assemble.extract import SPAN
@@ -150,8 +148,7 @@ def _expected_answers(lines: dict[_Node, list[_Node]]) -> dict[_Node, Message]:
         if (
             value := next((value for value in stated if value not in (None, "")), None)
         ) is not None:
-            text = value if isinstance(value, str) else orjson.dumps(value).decode()
-            answers[call] = {"role": "assistant", "content": text}
+            answers[call] = dialects.expected_answer(value)
     return answers
 
 

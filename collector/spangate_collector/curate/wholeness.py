@@ -1,15 +1,20 @@
 """A case is whole or it is not a case. This finds what a call lacks, whatever its dialect."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 
+from spangate_collector.dialects.observation import UNSUPPORTED
 from spangate_core.config import Task
 from spangate_core.records.calls import Call, JsonObject, Message, Reason, Request, text_of
 
-_CUT_SHORT = {
-    *("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded", "incomplete"),
-    *("content_filter", "content-filter", "content_filtered", "guardrail_intervened", "refusal"),
-    *("safety", "recitation", "blocklist", "prohibited_content", "error", "failed", "cancelled"),
+#: Every provider has its own words for a broken answer, so only those for a whole one are listed.
+_COMPLETE = {
+    *("stop", "stopped", "endturn", "stopsequence", "stopcriteriamet", "eos", "eostoken", "end"),
+    *("toolcall", "toolcalls", "tooluse", "functioncall", "complete", "completed", "finish"),
+    *("finished", "done", "success", "normal"),
+    # These say that the reason was not recorded.
+    *("", "none", "null", "unknown", "unspecified", "finishreasonunspecified"),
 }
 _SUPPLIED = "tools", "response_format", "params"
 _LIMITS = {"max_tokens", "max_completion_tokens"}
@@ -69,13 +74,17 @@ def _reason(call: Call) -> Reason | None:
         return Reason.CALL_FAILED
     if call.reason:
         return call.reason
-    if (call.finish_reason or "").lower() in _CUT_SHORT:
+    if UNSUPPORTED in call.attributes:
+        return Reason.UNSUPPORTED_FIELD
+    if not _is_complete(call.finish_reason or ""):
         return Reason.ANSWER_CUT_SHORT
-    if not text_of(output).strip() and not output.get("tool_calls"):
+    # A row of a data set has only the right answer.
+    answered = text_of(output).strip() or output.get("tool_calls")
+    if not answered and (call.output or not call.expected):
         return Reason.NO_ANSWER
     if not _results_follow_their_calls(request.messages):
         return Reason.TOOL_HISTORY_BROKEN
-    uses_tools = any(message.get("tool_calls") for message in (*request.messages, output))
+    uses_tools = any(message.get("tool_calls") for message in _all_messages(call))
     if (uses_tools or call.wants_tools or request.tools) and not _tools_known(call):
         return Reason.TOOLS_MISSING
     if call.wants_json and request.response_format is None:
@@ -83,12 +92,24 @@ def _reason(call: Call) -> Reason | None:
     return None
 
 
+def _all_messages(call: Call) -> list[Message]:
+    return [*call.request.messages, call.output or call.expected or {}]
+
+
+def _is_complete(finish_reason: str) -> bool:
+    """It may be spelt ``end_turn``, ``EndTurn``, ``FinishReason.STOP`` or ``stop: detail``."""
+    if finish_reason in _COMPLETE or finish_reason == "1":  # Google's number for STOP.
+        return True
+    name = finish_reason.partition(":")[0].rpartition(".")[2].lower()
+    return re.sub(r"[\W_]", "", name) in _COMPLETE
+
+
 def _tools_known(call: Call) -> bool:
     """Instrumentations may record a tool's name alone, or its description without its schema."""
     functions = [tool["function"] for tool in call.request.tools]
     given_arguments = {
         tool_call["function"]["name"]
-        for message in (*call.request.messages, call.output or {})
+        for message in _all_messages(call)
         for tool_call in message.get("tool_calls", [])
         if tool_call["function"]["arguments"] != "{}"
     }

@@ -7,17 +7,21 @@ from spangate_collector.dialects import (
     langfuse,
     litellm,
     logfire,
+    mlflow,
     native,
     openinference,
     openlit,
     openllmetry,
     pydantic_ai,
+    semantic_kernel,
     strands,
     vercel,
 )
 from spangate_collector.dialects.dialect import Trace
+from spangate_collector.dialects.draft import CallDraft
 from spangate_collector.dialects.observation import Attributes, Observation
-from spangate_core.records.calls import Call, Scalar
+from spangate_collector.dialects.shapes.values import as_object, as_text
+from spangate_core.records.calls import Call, Message, Scalar
 
 #: The first that claims a span reads it, so a dialect stands before those that it builds on.
 _DIALECTS = [
@@ -31,6 +35,8 @@ _DIALECTS = [
     logfire.DIALECT,
     litellm.DIALECT,
     openlit.DIALECT,
+    mlflow.DIALECT,
+    semantic_kernel.DIALECT,
     flattened.DIALECT,
     openllmetry.DIALECT,
     genai.DIALECT,
@@ -61,6 +67,14 @@ def is_repeat(span: Observation) -> bool:
 def read_call(span: Observation, trace: Trace | None = None) -> Call:
     dialect = next(dialect for dialect in _DIALECTS if dialect.claims(span))
     return dialect.read(span, trace or Trace()).call(span)
+
+
+def expected_answer(stated: object) -> Message:
+    """Read ``spangate.expected``: an answer's text, or a whole message that calls tools."""
+    draft, message = CallDraft(), as_object(stated)
+    if message.get("role") == "assistant" and message.get("tool_calls"):
+        draft.answer([message])
+    return draft.output or {"role": "assistant", "content": as_text(stated)}
 
 
 def lent_by(span: Observation) -> Attributes:

@@ -3,26 +3,54 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from spangate_collector.dialects.observation import Observation, labels_of
-from spangate_collector.dialects.shapes import answer_of, responses
-from spangate_collector.dialects.shapes.params import params_of, without_defaults
+from spangate_collector.dialects.observation import (
+    INEXACT_REASONING,
+    UNSUPPORTED,
+    Observation,
+    labels_of,
+)
+from spangate_collector.dialects.shapes import answer_of, responses, tiers
+from spangate_collector.dialects.shapes.params import PARAM_NAMES, read_params, without_defaults
 from spangate_collector.dialects.shapes.pieces import Gap
-from spangate_collector.dialects.shapes.tools import format_of, tools_of
+from spangate_collector.dialects.shapes.tools import FORMAT_NAMES, format_of, tools_of
 from spangate_collector.dialects.shapes.transcript import (
     Transcript,
     content_of,
     is_masked,
     texts_of,
 )
+from spangate_collector.dialects.shapes.unsupported import FIELDS, unsupported_in
 from spangate_collector.dialects.shapes.usage import inclusive, usage_of
 from spangate_collector.dialects.shapes.values import as_name, as_object, first, parsed
-from spangate_core.records.calls import Call, JsonObject, Message, Reason, Request, Usage, text_of
+from spangate_core.records.answers import final_answer
+from spangate_core.records.calls import (
+    Call,
+    JsonObject,
+    Message,
+    Reason,
+    Request,
+    Scalar,
+    Usage,
+    text_of,
+)
 
 INPUT_KEYS = "messages", "input", "contents", "prompts", "prompt"
-_SYSTEM_KEYS = "system", "instructions", "system_instruction", "systemInstruction"
-_NESTED_SETTINGS = "config", "generationConfig", "generation_config", "extra_body"
+SYSTEM_KEYS = (
+    *("system", "instructions", "system_instruction", "systemInstruction"),
+    *("system_prompt", "preamble"),
+)
+#: One that can stand in another comes after it.
+_NESTED_SETTINGS = (
+    *("config", "generationConfig", "generation_config", "extra_body", "options"),
+    *("inferenceConfig", "additionalModelRequestFields", "toolConfig", "tool_config", "google"),
+)
 # With any of these, part of the prompt is kept by the provider.
 _KEPT_ELSEWHERE = "previous_response_id", "conversation", "cached_content", "cachedContent"
+#: All that ``settings`` reads, but for the model and the tier.
+SETTING_NAMES = (
+    *(*SYSTEM_KEYS, *_NESTED_SETTINGS, *_KEPT_ELSEWHERE, "tools", "functions"),
+    *(*PARAM_NAMES, *FORMAT_NAMES, *FIELDS),
+)
 _STREAM_MARKS = (
     "gen_ai.request.stream",
     "gen_ai.request.is_stream",
@@ -60,6 +88,12 @@ class CallDraft:
     #: Whether the content is known to be whole although the sender dropped attributes.
     survived: bool = False
     reason: Reason | None = None
+    #: Request fields that can change the answer and cannot be replayed.
+    unsupported: set[str] = field(default_factory=set)
+    #: A reasoning setting that ``reasoning_effort`` does not say exactly.
+    inexact_reasoning: str | None = None
+    tier_asked: str | None = None
+    tier_served: str | None = None
 
     def ask(self, recorded: Any) -> None:
         """Take the input: a list of messages or items, or a user's bare text."""
@@ -106,7 +140,7 @@ class CallDraft:
                 calls += message.get("tool_calls", [])
         if texts or calls:
             self.output = {"role": "assistant", "content": content_of(texts)}
-            self.output |= {"tool_calls": calls} if calls else {}
+            self.output = final_answer(self.output) | ({"tool_calls": calls} if calls else {})
 
     def request(self, body: JsonObject) -> None:
         """Take a provider's request body."""
@@ -118,16 +152,25 @@ class CallDraft:
     def settings(self, body: JsonObject) -> None:
         """Take all of a request body but its input. What is known already stays."""
         for key in _NESTED_SETTINGS:
-            body = as_object(body.get(key)) | body
+            if key in body:
+                body = as_object(body[key]) | body
         self.model = self.model or as_name(body.get("model"))
-        self.instruct(first(body, *_SYSTEM_KEYS))
+        self.instruct(first(body, *SYSTEM_KEYS))
         self.offer(first(body, "tools", "functions"))
-        self.params = params_of(body) | self.params
+        self.tune(body)
+        self.unsupported |= unsupported_in(body)
+        self.tier_asked = self.tier_asked or tiers.tier_in(body)
         wanted, stated = format_of(body)
         self.wants_json = self.wants_json or wanted
         self.response_format = self.response_format or stated
         stored_prompt = "id" in as_object(body.get("prompt"))
         self.lost |= stored_prompt or any(body.get(key) for key in _KEPT_ELSEWHERE)
+
+    def tune(self, holder: JsonObject, prefix: str = "") -> None:
+        """Take parameters. Those known already stay."""
+        params, inexact = read_params(holder, prefix)
+        self.params = params | self.params
+        self.inexact_reasoning = self.inexact_reasoning or inexact
 
     def response(self, body: Any) -> bool:
         """Take a provider's response body, or return false if it has no known shape."""
@@ -138,6 +181,7 @@ class CallDraft:
         self.response_id = as_name(answer.id) or self.response_id
         self.response_model = as_name(answer.model) or self.response_model
         self.count(usage_of(answer.usage))
+        self.tier_served = tiers.tier_in(answer.about or body) or self.tier_served
         if responses.is_response(body):
             sent = self.params
             self.settings(body)
@@ -186,8 +230,21 @@ class CallDraft:
             usage=inclusive(self.usage) if counted else Usage(),
             error=error or ("error" if span.failed else None),
             reason=reason,
-            attributes=labels_of(span.attributes),
+            attributes=self._labels(span),
         )
+
+    def _labels(self, span: Observation) -> dict[str, Scalar]:
+        labels = labels_of(span.attributes)
+        served = tiers.tier_named(labels.pop(tiers.TIER, None) or first(labels, *tiers.SERVED))
+        asked = self.tier_asked or tiers.tier_named(first(labels, *tiers.ASKED))
+        tier = served or self.tier_served or asked
+        found = {
+            tiers.TIER: None if tier == tiers.STANDARD else tier,
+            UNSUPPORTED: " ".join(sorted(self.unsupported)),
+            INEXACT_REASONING: self.inexact_reasoning,
+        }
+        labels.update((key, value) for key, value in found.items() if value)
+        return labels
 
     def _reason(self, span: Observation) -> Reason | None:
         texts = filter(None, map(text_of, (*self.messages, self.output or {})))

@@ -6,7 +6,6 @@ from spangate_collector.dialects import genai
 from spangate_collector.dialects.dialect import Dialect, Trace
 from spangate_collector.dialects.draft import CallDraft
 from spangate_collector.dialects.observation import Attributes, Observation
-from spangate_collector.dialects.shapes.params import params_of
 from spangate_collector.dialects.shapes.tools import schema_format
 from spangate_collector.dialects.shapes.values import (
     BROKEN,
@@ -68,7 +67,7 @@ def read_settings(draft: CallDraft, attributes: Attributes) -> None:
     """Read the tools, schema and parameters, which later versions and LiteLLM name alike."""
     draft.offer(indexed(attributes, "llm.request.functions"))
     for prefix in ("llm.", "llm.chat.", "llm.request."):
-        draft.params = params_of(attributes, prefix) | draft.params
+        draft.tune(attributes, prefix)
     if SCHEMA in attributes:
         draft.wants_json = True
         schema = as_object(attributes[SCHEMA])

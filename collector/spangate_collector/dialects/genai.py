@@ -6,9 +6,9 @@ from spangate_collector.dialects import message_events
 from spangate_collector.dialects.dialect import Dialect, Trace
 from spangate_collector.dialects.draft import CallDraft
 from spangate_collector.dialects.observation import Attributes, Observation
-from spangate_collector.dialects.shapes.params import params_of
 from spangate_collector.dialects.shapes.responses import is_response_id
-from spangate_collector.dialects.shapes.usage import counts_of
+from spangate_collector.dialects.shapes.unsupported import unsupported_in
+from spangate_collector.dialects.shapes.usage import counts_of, with_total
 from spangate_collector.dialects.shapes.values import (
     BROKEN,
     as_list,
@@ -30,6 +30,7 @@ _OPERATIONS = {
     "embeddings": "embeddings",
     "embedding": "embeddings",
 }
+_TOTALS = "gen_ai.usage.total_tokens", "llm.usage.total_tokens"
 _FORMATS = "gen_ai.output.type", "gen_ai.openai.request.response_format"
 
 
@@ -41,7 +42,7 @@ def claims(span: Observation) -> bool:
 
 def read(span: Observation, trace: Trace) -> CallDraft:
     attributes = span.attributes
-    stated = attributes.get("gen_ai.response.finish_reasons")
+    stated = first(attributes, "gen_ai.response.finish_reasons", "gen_ai.response.finish_reason")
     finished = as_list(stated) or [stated]
     draft = CallDraft(
         operation=_OPERATIONS.get(span.operation or "", "chat"),
@@ -49,11 +50,15 @@ def read(span: Observation, trace: Trace) -> CallDraft:
         model=as_name(attributes.get("gen_ai.request.model")),
         response_model=as_name(attributes.get("gen_ai.response.model")),
         response_id=as_name(attributes.get("gen_ai.response.id")),
-        params=params_of(attributes, "gen_ai.request."),
+        unsupported=unsupported_in(attributes, "gen_ai.request."),
         wants_json=_asks_for_json(attributes),
         finish_reason=as_name(finished[0] or attributes.get("anthropic.message.stop_reason")),
         usage=counts_of(attributes, "gen_ai.usage."),
     )
+    draft.tune(attributes, "gen_ai.request.")
+    # A total of Claude's may hold cached tokens that no other attribute shows, but never thinking.
+    if draft.provider != "anthropic" and "claude" not in (draft.model or ""):
+        draft.usage = with_total(draft.usage, first(attributes, *_TOTALS))
     if INPUT in attributes:
         draft.ask(parsed(attributes[INPUT]))
     else:

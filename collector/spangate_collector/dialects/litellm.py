@@ -1,23 +1,15 @@
 """LiteLLM's OpenTelemetry integrations, and the provider's bodies on their ``raw`` child span."""
 
-import ast
-import warnings
-from typing import Any
-
-import orjson
-
 from spangate_collector.dialects import flattened, genai
 from spangate_collector.dialects.dialect import Dialect, Trace
 from spangate_collector.dialects.draft import INPUT_KEYS, CallDraft
 from spangate_collector.dialects.observation import Observation
 from spangate_collector.dialects.shapes.usage import usage_of
-from spangate_collector.dialects.shapes.values import BROKEN, indexed, parsed, under
+from spangate_collector.dialects.shapes.values import BROKEN, indexed, literal, under
 from spangate_core.records.calls import token_count
 
 _RAW = "raw_gen_ai_request"
 _PROVIDERS = "openai", "azure", "anthropic", "gemini", "vertex_ai", "bedrock", "openrouter"
-# Python's parser takes about a hundred times the memory of its input.
-_MAX_LITERAL_LENGTH = 1_000_000
 
 
 def claims(span: Observation) -> bool:
@@ -42,7 +34,7 @@ def read(span: Observation, trace: Trace) -> CallDraft:
     called = draft.finish_reason == "tool_calls" or not draft.output
     if any(calls) and called and "tool_calls" not in (draft.output or {}):
         draft.answer([(draft.output or {}) | {"role": "assistant", "tool_calls": calls}])
-    draft.count(usage_of(_literal(attributes.get("metadata.usage_object"))))
+    draft.count(usage_of(literal(attributes.get("metadata.usage_object"))))
     draft.infer_format()
     return draft
 
@@ -51,7 +43,7 @@ def _read_raw(span: Observation) -> CallDraft:
     """The fields of the request and then those of the response, all under one prefix."""
     draft = CallDraft(provider=_provider(span))
     fields = under(span.attributes, f"llm.{draft.provider}.")
-    body = {key: _literal(value) for key, value in fields.items()}
+    body = {key: literal(value) for key, value in fields.items()}
     if body.get("system") is BROKEN and not fields["system"].startswith("[{"):
         body["system"] = fields["system"]
     draft.lost = any(value is BROKEN for value in body.values())
@@ -68,19 +60,6 @@ def _read_raw(span: Observation) -> CallDraft:
 def _provider(span: Observation) -> str | None:
     keys = (key.split(".") for key in span.attributes if key.startswith("llm."))
     return next((key[1] for key in keys if len(key) == 3 and key[2] in INPUT_KEYS), None)
-
-
-def _literal(value: Any) -> Any:
-    """Read a Python ``repr`` of a list or a dictionary, without running anything."""
-    if not isinstance(value, str) or not value.startswith(("[", "{")):
-        return None if value == "None" else value
-    if len(value) > _MAX_LITERAL_LENGTH:
-        return BROKEN
-    try:
-        with warnings.catch_warnings(action="ignore"):  # They would quote the text.
-            return parsed(orjson.dumps(ast.literal_eval(value)).decode())
-    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
-        return parsed(value)
 
 
 DIALECT = Dialect(claims, read, content=tuple(f"llm.{name}." for name in _PROVIDERS))

@@ -11,10 +11,26 @@ CHOICE = "gen_ai.choice"
 _ROLES = {
     f"gen_ai.{role}.message": role for role in ("system", "developer", "user", "assistant", "tool")
 }
-NAMES = {CHOICE, *_ROLES}
+#: Before 1.27, one event held all the messages and another all the choices.
+_PROMPT, _COMPLETION = "gen_ai.content.prompt", "gen_ai.content.completion"
+NAMES = {CHOICE, *_ROLES, _PROMPT, _COMPLETION}
 
 
-def body_of(body: Any, attributes: Attributes) -> JsonObject:
+def events_of(name: str, body: Any, attributes: Attributes) -> list[Event]:
+    """Return an event for each message and each choice."""
+    if name not in (_PROMPT, _COMPLETION):
+        return [(name, _body(body, attributes))]
+    if (recorded := attributes.get(name.replace(".content", ""))) is None:
+        return []
+    found = _blocks(recorded)
+    whole = isinstance(found, list) and all("role" in as_object(each) for each in found)
+    messages = found if whole else [{"content": found}]
+    if name == _COMPLETION:
+        return [(CHOICE, {"index": n, "message": each}) for n, each in enumerate(messages)]
+    return [("gen_ai.user.message", each) for each in messages]
+
+
+def _body(body: Any, attributes: Attributes) -> JsonObject:
     """A span event has no body, so its attributes stand in, with blocks as JSON strings."""
     if body is not None:
         return as_object(body) or {"content": body or None}
@@ -48,7 +64,8 @@ def _message(role: str, body: JsonObject) -> JsonObject:
     content = body.get("content")
     if isinstance(content, dict) and "parts" in content:  # Google nests a whole message.
         return content | {"role": role if role == "system" else content.get("role") or role}
-    return body | {"role": body.get("role") or role, "tool_call_id": body.get("id")}
+    answers = body.get("id") or body.get("tool_call_id")
+    return body | {"role": body.get("role") or role, "tool_call_id": answers}
 
 
 def _answer(choice: JsonObject) -> JsonObject:

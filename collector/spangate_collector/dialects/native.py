@@ -3,13 +3,14 @@
 from spangate_collector.dialects.dialect import Dialect, Trace
 from spangate_collector.dialects.draft import CallDraft
 from spangate_collector.dialects.observation import Observation
-from spangate_collector.dialects.shapes.params import params_of
 from spangate_collector.dialects.shapes.tools import format_of
 from spangate_collector.dialects.shapes.usage import usage_of
 from spangate_collector.dialects.shapes.values import as_name, as_object, as_text
 from spangate_core.records.calls import Reason
 
 _CALL = "spangate.call"
+#: The provider's request body, where it comes apart from the rest. Else it is the key ``request``.
+REQUEST = f"{_CALL}.request"
 
 
 def claims(span: Observation) -> bool:
@@ -24,8 +25,6 @@ def read(span: Observation, trace: Trace) -> CallDraft:
         model=as_name(call.get("model")),
         response_model=as_name(call.get("response_model")),
         response_id=as_name(call.get("response_id")),
-        # Only known ones: they go into a paid request, where `n` would multiply its cost.
-        params=params_of(as_object(call.get("params"))),
         finish_reason=as_name(call.get("finish_reason")),
         usage=usage_of(call.get("usage")),
         error=as_text(call["error"]) if call.get("error") else None,
@@ -34,6 +33,12 @@ def read(span: Observation, trace: Trace) -> CallDraft:
     draft.ask(call.get("messages") or None)
     draft.offer(call.get("tools"))
     draft.wants_json, draft.response_format = format_of(call)
+    request = as_object(span.attributes.get(REQUEST) or call.get("request"))
+    # Only known parameters are kept: in a paid request, `n` would multiply the cost.
+    if draft.asked:
+        draft.settings(request | as_object(call.get("params")))
+    else:
+        draft.request(request | as_object(call.get("params")))
     if (output := call.get("output")) and not draft.response(output):
         message = output if isinstance(output, dict) else {"content": output}
         if message.get("content") is not None or message.get("tool_calls"):

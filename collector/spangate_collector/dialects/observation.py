@@ -11,6 +11,10 @@ Event = tuple[str, Attributes]
 
 #: The right answer, where the application knows it.
 EXPECTED = "spangate.expected"
+#: The request's fields that can change the answer and cannot be replayed, with spaces between.
+UNSUPPORTED = "spangate.unsupported_fields"
+#: The recorded reasoning setting, where ``reasoning_effort`` only comes near it or is absent.
+INEXACT_REASONING = "spangate.reasoning_setting"
 _MAX_LABEL_LENGTH = 512
 # Logfire gives every session id this value, which would make all conversations one.
 _SCRUBBED = "[Scrubbed due to "

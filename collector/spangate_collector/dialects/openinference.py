@@ -7,7 +7,7 @@ from spangate_collector.dialects.draft import INPUT_KEYS, CallDraft
 from spangate_collector.dialects.observation import Attributes, Observation
 from spangate_collector.dialects.shapes import responses
 from spangate_collector.dialects.shapes.params import params_of, without_defaults
-from spangate_collector.dialects.shapes.usage import counts_of
+from spangate_collector.dialects.shapes.usage import counts_of, with_total
 from spangate_collector.dialects.shapes.values import (
     BROKEN,
     as_name,
@@ -36,7 +36,9 @@ def read(span: Observation, trace: Trace) -> CallDraft:
         model=as_name(attributes.get("llm.request.model_name")),
         response_model=as_name(first(attributes, "llm.model_name", "embedding.model_name")),
         finish_reason=as_name(attributes.get("llm.finish_reason")),
-        usage=counts_of(attributes, "llm.token_count."),
+        usage=with_total(
+            counts_of(attributes, "llm.token_count."), attributes.get("llm.token_count.total")
+        ),
     )
     if draft.operation != "chat":
         return draft

@@ -5,8 +5,9 @@ from spangate_collector.dialects.dialect import Dialect, Trace
 from spangate_collector.dialects.draft import CallDraft
 from spangate_collector.dialects.observation import Observation
 from spangate_collector.dialects.shapes.params import params_of
+from spangate_collector.dialects.shapes.tiers import tier_in
 from spangate_collector.dialects.shapes.tools import schema_format
-from spangate_collector.dialects.shapes.usage import counts_of
+from spangate_collector.dialects.shapes.usage import counts_of, with_total
 from spangate_collector.dialects.shapes.values import as_name, as_object, first, parsed, under
 
 _SCHEMA = "ai.schema"
@@ -48,11 +49,13 @@ def _read_own(draft: CallDraft, span: Observation) -> None:
     draft.model = draft.model or as_name(own.get("model.id"))
     draft.response_id = draft.response_id or as_name(own.get("response.id"))
     draft.finish_reason = draft.finish_reason or as_name(own.get("response.finishReason"))
-    draft.count(counts_of(own, "usage."))
+    draft.count(with_total(counts_of(own, "usage."), own.get("usage.totalTokens")))
+    for about in as_object(own.get("response.providerMetadata")).values():
+        draft.tier_served = tier_in(as_object(about)) or draft.tier_served
     draft.ask(parsed(own.get("prompt.messages")))
     draft.offer(own.get("prompt.tools"))
     settings = under(own, "settings.") | {"toolChoice": own.get("prompt.toolChoice")}
-    draft.params = params_of(settings) | draft.params
+    draft.tune(settings)
     draft.wants_json = "Object." in str(own["operationId"])
     text, calls = first(own, "response.object", "response.text"), own.get("response.toolCalls")
     if text or calls:

@@ -17,6 +17,11 @@ _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+")
 _fold = functools.lru_cache(maxsize=4096)(fold)
 
 
+@functools.cache
+def _by_fold(names: tuple[str, ...]) -> dict[str, list[str]]:
+    return {key: [name for name in names if fold(name) == key] for key in map(fold, names)}
+
+
 def decoded(value: Any) -> Any:
     """Return the object or list in a string, however often it was encoded; else the value."""
     inner = value
@@ -38,6 +43,11 @@ class Fields:
     def has(self, *names: str) -> bool:
         """Whether any of these is there, even if empty."""
         return any(_fold(name) in self._folded for name in names)
+
+    def named(self, names: tuple[str, ...]) -> list[str]:
+        """Return those of many names that are there."""
+        known = _by_fold(names)
+        return [name for folded in self._folded for name in known.get(folded, ())]
 
     def content(self, *names: str) -> Any:
         """Free text or JSON, in which a word such as "none" means itself."""

@@ -42,7 +42,7 @@ class FileResult:
     formats: list[str] = field(default_factory=list)
     #: Those that gave something.
     records: int = 0
-    #: Sound, but of no use here: metrics, and scores of no one call.
+    #: Sound, but of no use here: metrics, scores of no one call, and calls that no model served.
     ignored: int = 0
     #: Left out whole. A record is counted in one of these three, and once.
     bad_records: int = 0
@@ -145,7 +145,7 @@ class FileReader:
             reading.bad_records += 1
         reading.count(parts)
         if not (reading.records or reading.faults):
-            only = "only metrics, or scores of no trace" if reading.ignored else "no records"
+            only = "no model call, and no score of one" if reading.ignored else "no records"
             reading.faults.append(FileFault(None, f"it holds {only}."))
         return reading
 
@@ -166,7 +166,10 @@ class FileReader:
                     for item in items:
                         _set_task(item.attributes, self.task)
             self.redactor.redact(batch.request)
-            self.stage.add(batch)
+            if out.pairing:
+                self.stage.add_half(batch, *out.pairing)
+            else:
+                self.stage.add(batch)
             parts.kept += batch.accepted()
 
     def _convert(self, content: Any) -> tuple[str, Telemetry]:

@@ -79,8 +79,8 @@ def _split(
             return csv_rows.rows(text, *header)
         if not _JSON_LINE.search(start):
             raise BadRecord(
-                "it is not JSON, OTLP protobuf or Parquet, nor CSV with the header of a Langfuse "
-                'export or a "messages" column.'
+                "it is not JSON, OTLP protobuf or Parquet, nor CSV with a known header: "
+                '"input" and "expected_output", "messages", or that of an export.'
             )
     return json_records.records(text)
 

@@ -4,14 +4,14 @@ A trace may be spread over files, and a collector beside us would curate the hal
 """
 
 import hashlib
-import itertools
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import zstandard
 
+from spangate_collector.files.record import BadRecord
 from spangate_collector.files.telemetry import CONTEXT
 from spangate_collector.otlp.batch import DecodedRequest
 from spangate_collector.otlp.signals import LOGS, TRACES
@@ -26,6 +26,14 @@ _ADD = """
 # Oldest first, since a turn finds its conversation through the one before it.
 _TRACES = "SELECT trace FROM items GROUP BY trace ORDER BY min(started), min(rowid)"
 _ITEMS = "SELECT signal, id, body FROM items WHERE trace = ? ORDER BY started, rowid"
+_ADD_HALF = "INSERT OR IGNORE INTO halves VALUES (?, ?, ?, ?)"
+_HALVES = "SELECT count(*) FROM (SELECT 1 FROM halves WHERE name = ? AND is_request = ? LIMIT 2)"
+_PAIR = "SELECT is_request, body FROM halves WHERE name = ? ORDER BY is_request LIMIT 3"
+_RESULTS = "SELECT name, body FROM halves WHERE NOT is_request"
+_UNANSWERED = """
+    SELECT count(*) FROM halves
+    WHERE is_request AND name NOT IN (SELECT name FROM halves WHERE NOT is_request)
+"""
 
 
 @dataclass(slots=True)
@@ -48,14 +56,41 @@ class Stage:
         self._database.executescript("""
             PRAGMA journal_mode = OFF;
             CREATE TABLE items (trace, signal, id, started, size, body, UNIQUE (trace, signal, id));
+            CREATE TABLE halves (name, is_request, id, body, UNIQUE (name, is_request, id));
         """)
 
     def close(self) -> None:
         self._database.close()
 
     def add(self, batch: DecodedRequest) -> None:
+        self._write(_ADD, _rows(batch))
+
+    def add_half(self, batch: DecodedRequest, name: bytes, is_request: bool) -> None:
+        """Keep a request or a result of a batch API until ``join_halves``."""
+        ((_, _, key, _, _, body),) = _rows(batch)
+        self._write(_ADD_HALF, [(name, is_request, key, body)])
+        if self._database.execute(_HALVES, [name, is_request]).fetchone()[0] > 1:
+            raise BadRecord(
+                'another request or result has the same "custom_id", so none of them can be '
+                "paired. Import each batch with its results, in a command of its own."
+            )
+
+    def join_halves(self) -> int:
+        """Stage each result with its request, and return how many requests have none."""
+        for name, body in self._database.execute(_RESULTS):
+            result = TRACES.request.FromString(zstandard.decompress(body))
+            halves = self._database.execute(_PAIR, [name]).fetchall()
+            if [is_request for is_request, _ in halves] == [False, True]:
+                request = TRACES.request.FromString(zstandard.decompress(halves[1][1]))
+                own = {pair.key for pair in _only_span(result).attributes}
+                asked = (pair for pair in _only_span(request).attributes if pair.key not in own)
+                _only_span(result).attributes.extend(asked)
+            self.add(DecodedRequest(TRACES, result))
+        return int(self._database.execute(_UNANSWERED).fetchone()[0])
+
+    def _write(self, statement: str, rows: Iterable[tuple[Any, ...]]) -> None:
         try:
-            self._database.executemany(_ADD, _rows(batch))
+            self._database.executemany(statement, rows)
         except sqlite3.OperationalError as error:
             raise SpangateError(
                 f"the import's temporary file: {error}. Set TMPDIR to a folder with room."
@@ -106,11 +141,14 @@ def _rows(batch: DecodedRequest) -> Iterator[tuple[Any, ...]]:
                 yield trace, signal.name, key, moment / 1e9 or None, len(body), packed
 
 
+def _only_span(request: Any) -> Any:
+    return request.resource_spans[0].scope_spans[0].spans[0]
+
+
 def _with_context(body: bytes, context: Any) -> bytes:
     """Put a trace's attributes on a span's resource, which holds even if a parent is missing."""
     request = TRACES.request.FromString(body)
     attributes = request.resource_spans[0].resource.attributes
     own = {pair.key for pair in attributes}
-    spans = itertools.chain.from_iterable(TRACES.item_lists(context))
-    attributes.extend(pair for pair in next(spans).attributes if pair.key not in own)
+    attributes.extend(pair for pair in _only_span(context).attributes if pair.key not in own)
     return bytes(request.SerializeToString())

@@ -5,7 +5,7 @@ import hmac
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
@@ -34,6 +34,8 @@ class Telemetry:
         self.batches: list[DecodedRequest] = []
         #: Why parts of the record were left out.
         self.faults: list[str] = []
+        #: Of a batch API: the keyed ``custom_id``, and whether this is the request or the result.
+        self.pairing: tuple[bytes, bool] | None = None
         self._size = 0
 
     @contextlib.contextmanager
@@ -77,6 +79,11 @@ class Telemetry:
             made.status.code = Status.STATUS_CODE_ERROR
         self._add(DecodedRequest(TRACES, request))
         return made
+
+    def half(self, name: str, *, is_request: bool) -> Self:
+        """Say that the record's one span is half a call, which another record completes."""
+        self.pairing = self._id(name, 16), is_request
+        return self
 
     def context(self, trace: str, attributes: Attributes) -> None:
         """State attributes for every span of a trace, in whichever file those are."""

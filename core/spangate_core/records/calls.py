@@ -27,6 +27,7 @@ class Reason(StrEnum):
     SCHEMA_MISSING = "schema_missing"
     NO_ANSWER = "no_answer"
     ANSWER_CUT_SHORT = "answer_cut_short"
+    UNSUPPORTED_FIELD = "unsupported_field"
 
     @property
     def advice(self) -> str:
@@ -53,6 +54,9 @@ _ADVICE = {
     ),
     Reason.NO_ANSWER: "The request was recorded, but no answer.",
     Reason.ANSWER_CUT_SHORT: "The recorded answer hit a limit or a filter, or was abandoned.",
+    Reason.UNSUPPORTED_FIELD: (
+        "The request has a field that can change the answer, and that a replay cannot send."
+    ),
 }
 
 

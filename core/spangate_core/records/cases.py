@@ -4,9 +4,11 @@ from dataclasses import dataclass, fields
 from enum import StrEnum
 from typing import Self
 
-from spangate_core.records.calls import Call, Message
+from spangate_core.records.calls import Call, Message, model_family
 
 PERMISSIONS = "spangate.permissions."
+#: In place of a model's family, where a call has an expected answer and no recorded one.
+NO_MODEL = "(none)"
 
 
 class Partition(StrEnum):
@@ -31,6 +33,10 @@ class Provenance(StrEnum):
 
 
 _RANKS = {provenance: rank for rank, provenance in enumerate(Provenance)}
+
+
+def family_that_served(call: Call) -> str:
+    return model_family(call.model) if call.output else NO_MODEL
 
 
 def is_trusted(provenance: Provenance) -> bool:

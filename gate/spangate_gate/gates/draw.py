@@ -131,6 +131,12 @@ def usable_of(found: list[Drawable], declaration: Declaration) -> tuple[list[Dra
         if is_replayed(task, each.tool)
         and not (each.withdrawn and compares and not candidates_own(each))
     ]
+    if recorded and not all(each.has_recorded_answer for each in found):
+        refusal = (
+            "these cases have an expected answer and no recorded one, so `reference: recorded` "
+            "has nothing to compare with. Name a model as the reference."
+        )
+        found = [each for each in found if each.has_recorded_answer]
     if recorded and assertions.imitates(task) and found:
         return [], (
             "`reference: recorded` always makes the recorded calls, so it would score 1. "

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from spangate_core.config import Config
+from spangate_core.records.answers import continued
 from spangate_core.records.cases import Partition
 from spangate_core.store import Connection
 from spangate_core.store.cases import samples
@@ -22,6 +23,8 @@ def recorded_answers(
     for case in samples.unsealed(connection, name, partitions, limit, only_tools):
         request = case.call.request
         calls = tool_calls_in(Recording(task, request).steps)
-        answer = case.call.output or case.expected
-        found[case.id] = Subject(request, answer, case.expected, calls, calls)
+        answer, expected = (
+            continued(request, each) for each in (case.call.output or case.expected, case.expected)
+        )
+        found[case.id] = Subject(request, answer, expected, calls, calls)
     return found

@@ -30,6 +30,7 @@ class Importer:
                 path.write_bytes(content.encode() if isinstance(content, str) else content)
                 self.readings.append(reader.read(path, lambda _size: None))
             self.faults = [(f.line, f.cause) for each in self.readings for f in each.faults]
+            self.unanswered = stage.join_halves()
             self.parcels = list(stage.parcels())
         return self
 

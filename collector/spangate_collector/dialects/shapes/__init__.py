@@ -22,7 +22,14 @@ from spangate_core.records.calls import JsonObject
 _T = TypeVar("_T")
 
 _TURNS = openai_chat.turn, responses.turn, langchain.turn, gemini.turn
-_ANSWERS = responses.answer, openai_chat.answer, anthropic.answer, gemini.answer, langchain.answer
+_ANSWERS = (
+    responses.answer,
+    openai_chat.answer,
+    anthropic.answer,
+    gemini.answer,
+    bedrock.answer,
+    langchain.answer,
+)
 _PARTS = (
     semconv.part,
     openai_chat.part,

@@ -27,7 +27,7 @@ def turn(message: JsonObject) -> RecordedTurn | None:
 
 def answer(body: JsonObject) -> RecordedAnswer | None:
     match body:
-        case {"generations": [[dict(generation), *_], *_]}:
+        case {"generations": [[dict(generation), *_] | dict(generation), *_]}:
             message = as_object(generation.get("message"))
         case _:
             return None
@@ -36,10 +36,11 @@ def answer(body: JsonObject) -> RecordedAnswer | None:
     about |= as_object(fields.get("response_metadata"))
     return RecordedAnswer(
         [message or {"role": "assistant", "content": generation.get("text")}],
-        first(about, "finish_reason", "stop_reason"),
+        first(about, "finish_reason", "stop_reason", "stopReason", "done_reason"),
         about.get("id"),
         first(about, "model_name", "model"),
         fields.get("usage_metadata") or first(about, "token_usage", "usage"),
+        about,
     )
 
 

@@ -67,5 +67,8 @@ def answer(body: JsonObject) -> RecordedAnswer | None:
                 body.get("usage"),
             )
         case {"message": {"role": "assistant"} as message}:
-            return RecordedAnswer([message], body.get("finish_reason"), usage=body.get("usage"))
+            # Ollama's counts stand in the body itself.
+            finish = first(body, "finish_reason", "done_reason")
+            usage = body.get("usage") or body
+            return RecordedAnswer([message], finish, model=body.get("model"), usage=usage)
     return None

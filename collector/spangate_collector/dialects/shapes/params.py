@@ -4,6 +4,7 @@ import functools
 import math
 from typing import Any
 
+from spangate_collector.dialects.shapes import reasoning
 from spangate_collector.dialects.shapes.values import Spellings, as_list, as_object, first, parsed
 from spangate_core.records.calls import JsonObject, token_count
 
@@ -15,20 +16,27 @@ _NUMBERS = {
     "presence_penalty": ("presence_penalty", "presencePenalty"),
     "seed": ("seed",),
 }
-_LIMITS = "max_completion_tokens", "max_output_tokens", "max_tokens", "maxOutputTokens", "maxTokens"
+_LIMITS = (
+    *("max_completion_tokens", "max_output_tokens", "max_tokens", "maxOutputTokens", "maxTokens"),
+    *("max_new_tokens", "num_predict"),
+)
 _KEYS = _NUMBERS | {
     "max_tokens": _LIMITS,
     "stop": ("stop", "stop_sequences", "stopSequences"),
-    "tool_choice": ("tool_choice", "toolChoice"),
-    **{
-        key: (key,)
-        for key in ("reasoning_effort", "reasoning", "parallel_tool_calls", "logit_bias")
-    },
+    "tool_choice": ("tool_choice", "toolChoice", "function_call"),
+    "calling": ("function_calling_config", "functionCallingConfig"),
+    **{key: (key,) for key in ("parallel_tool_calls", "logit_bias", *reasoning.KEYS)},
 }
+PARAM_NAMES = [name for names in _KEYS.values() for name in names]
 _DEFAULTS = {"temperature": 1, "top_p": 1, "frequency_penalty": 0, "presence_penalty": 0}
 
 
 def params_of(body: JsonObject, prefix: str = "") -> JsonObject:
+    return read_params(body, prefix)[0]
+
+
+def read_params(body: JsonObject, prefix: str = "") -> tuple[JsonObject, str | None]:
+    """Return the parameters, and the reasoning setting if they cannot say it exactly."""
     given = _spellings(prefix).read(body)
     params: JsonObject = {}
     for name, recorded in given.items():
@@ -42,16 +50,19 @@ def params_of(body: JsonObject, prefix: str = "") -> JsonObject:
         params["max_tokens"] = limit
     if (stop := given.get("stop")) and stop != "[]":
         params["stop"] = [str(item) for item in as_list(stop) or [stop]]
-    effort = given.get("reasoning_effort") or as_object(given.get("reasoning")).get("effort")
-    if isinstance(effort, str) and effort.isalpha():
+    thinks = not given.keys().isdisjoint(reasoning.KEYS)
+    effort, inexact = reasoning.effort_of(given) if thinks else (None, None)
+    if effort:
         params["reasoning_effort"] = effort
-    if "tool_choice" in given and (choice := _tool_choice(given["tool_choice"])):
+    asked = first(given, "tool_choice", "calling")
+    if asked and (choice := _tool_choice(asked)):
         params["tool_choice"] = choice
-    if parsed(given.get("parallel_tool_calls")) is False:
+    one_at_a_time = asked and as_object(asked).get("disable_parallel_tool_use")
+    if one_at_a_time or parsed(given.get("parallel_tool_calls")) is False:
         params["parallel_tool_calls"] = False
     if "logit_bias" in given and (bias := as_object(given["logit_bias"])):
         params["logit_bias"] = bias
-    return params
+    return params, inexact
 
 
 @functools.cache
@@ -67,7 +78,12 @@ def without_defaults(params: JsonObject, **others: float) -> JsonObject:
 
 def _tool_choice(recorded: Any) -> str | JsonObject | None:
     choice = as_object(recorded) or {"type": recorded}
-    name = first(as_object(choice.get("function")) or choice, "name", "toolName")
+    name = first(as_object(first(choice, "function", "tool")) or choice, "name", "toolName")
+    # Gemini has a mode, and Bedrock names the kind by its only key.
+    kind = str(first(choice, "type", "mode") or next(iter(choice))).lower()
+    allowed = as_list(first(choice, "allowed_function_names", "allowedFunctionNames"))
+    if kind == "any" and len(allowed) == 1:
+        name = allowed[0]
     if isinstance(name, str):
         return {"type": "function", "function": {"name": name}}
-    return {"required": "required", "any": "required", "none": "none"}.get(str(choice.get("type")))
+    return {"required": "required", "any": "required", "none": "none"}.get(kind)

@@ -53,3 +53,5 @@ class RecordedAnswer:
     id: Any = None
     model: Any = None
     usage: Any = None
+    #: Where its service tier may stand, if not in the body itself.
+    about: Any = None

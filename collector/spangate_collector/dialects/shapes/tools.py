@@ -9,11 +9,18 @@ from spangate_core.records.calls import JsonObject
 
 _SCHEMAS = "parameters", "input_schema", "inputSchema", "parameters_json_schema"
 _DECLARATIONS = "function_declarations", "functionDeclarations"
+_BARE_SCHEMAS = "response_json_schema", "responseJsonSchema", "guided_json", "json_schema"
+FORMAT_NAMES = (
+    *(*_BARE_SCHEMAS, "response_schema", "responseSchema", "response_format", "output_format"),
+    *("response_mime_type", "responseMimeType", "format", "text", "outputConfig"),
+)
 
 
 def tools_of(recorded: Any) -> list[JsonObject | Gap]:
     """Read one entry of a list of tools. In Gemini's shape it declares several."""
     tool = as_object(recorded)
+    if tool.keys() == {"cachePoint"}:
+        return []
     if declarations := as_list(first(tool, *_DECLARATIONS)):
         return [_function(_declared(as_object(each))) for each in declarations]
     function = as_object(first(tool, "function", "toolSpec")) or tool
@@ -47,8 +54,16 @@ def _function(function: JsonObject) -> JsonObject | Gap:
 
 def format_of(body: JsonObject) -> tuple[bool, JsonObject | None]:
     """Return whether a request asks for JSON, and the format if that was recorded too."""
-    if schema := as_object(first(body, "response_json_schema", "responseJsonSchema")):
+    if schema := as_object(first(body, *_BARE_SCHEMAS)):
         return True, schema_format(schema)
+    if (ollama := body.get("format")) == "json":
+        return True, {"type": "json_object"}
+    if (schema := as_object(ollama)).get("type") in ("object", "array"):
+        return True, schema_format(schema)
+    match body.get("outputConfig"):  # Bedrock's.
+        case {"textFormat": {"structure": {"jsonSchema": dict(about)}}}:
+            schema = as_object(about.get("schema"))
+            return True, schema_format(schema, about) if schema else None
     if schema := as_object(first(body, "response_schema", "responseSchema")):
         return True, schema_format(gemini.json_schema(schema))
     stated = (

@@ -1,5 +1,7 @@
 """Reading values of which nothing is known: any may be missing, cut or of another type."""
 
+import ast
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -9,6 +11,8 @@ from spangate_core.records.calls import JsonObject
 
 #: Stands for JSON that does not parse, as when a length limit cut it.
 BROKEN = object()
+# Python's parser takes about a hundred times the memory of its input.
+_MAX_LITERAL_LENGTH = 1_000_000
 
 
 def parsed(value: Any) -> Any:
@@ -30,6 +34,19 @@ def json_or_text(value: Any) -> Any:
     if not isinstance(value, str) or isinstance(found, (dict, list, str)):
         return found
     return BROKEN if found is BROKEN and value.startswith(('{"', '[{"')) else value
+
+
+def literal(value: Any) -> Any:
+    """Read a Python ``repr`` of a list or a dictionary, without running anything."""
+    if not isinstance(value, str) or not value.startswith(("[", "{")):
+        return None if value == "None" else value
+    if len(value) > _MAX_LITERAL_LENGTH:
+        return BROKEN
+    try:
+        with warnings.catch_warnings(action="ignore"):  # They would quote the text.
+            return parsed(orjson.dumps(ast.literal_eval(value)).decode())
+    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+        return parsed(value)
 
 
 def as_object(value: Any) -> JsonObject:

@@ -3,7 +3,21 @@
 from typing import Protocol
 
 from spangate_collector.files.fields import Fields
-from spangate_collector.files.formats import calls, compound, jaeger, langfuse, otlp, plain
+from spangate_collector.files.formats import (
+    batch,
+    bedrock,
+    calls,
+    compound,
+    dataset,
+    jaeger,
+    langfuse,
+    langsmith,
+    litellm,
+    mlflow,
+    otlp,
+    phoenix,
+    plain,
+)
 from spangate_collector.files.telemetry import Telemetry
 
 
@@ -12,15 +26,22 @@ class FileFormat(Protocol):
         """By the names of its fields alone, so that it also knows a CSV header."""
 
     def convert(self, record: Fields, out: Telemetry) -> None:
-        """Raises ``Unusable`` for a bad record."""
+        """Raises ``BadRecord`` for a bad record."""
 
 
 #: Asked in this order.
 FORMATS: dict[str, FileFormat] = {
     "otlp": otlp,
+    "mlflow": mlflow,
     "jaeger": jaeger,
     "calls": calls,
+    "litellm": litellm,
+    "batch": batch,
+    "bedrock": bedrock,
+    "langsmith": langsmith,
+    "phoenix": phoenix,
     "plain": plain,
+    "dataset": dataset,
     "langfuse": langfuse,
     "compound": compound,
 }

@@ -4,7 +4,7 @@ import contextlib
 from typing import Any
 
 from spangate_collector.files.fields import Fields
-from spangate_collector.files.formats import plain
+from spangate_collector.files.formats import bodies, plain
 from spangate_collector.files.record import BadRecord
 from spangate_collector.files.telemetry import Telemetry
 
@@ -82,7 +82,7 @@ def _call(step: Fields) -> dict[str, Any]:
         "params": params,
         "output": plain.answer_of(step.content("output")),
         "finish_reason": step.text("finish_reason"),
-        "usage": plain.usage_of(step.child("usage")),
+        "usage": bodies.usage_of(step.child("usage")),
         "error": plain.error_of(step),
     }
 

@@ -3,8 +3,12 @@
 import re
 from typing import Any
 
+from spangate_collector.dialects import shapes
+from spangate_collector.dialects.draft import INPUT_KEYS
+from spangate_collector.dialects.shapes.tiers import TIER, tier_in
 from spangate_collector.files.fields import Fields, decoded
-from spangate_collector.files.record import BadRecord
+from spangate_collector.files.formats import bodies
+from spangate_collector.files.record import BadRecord, fold
 from spangate_collector.files.telemetry import Telemetry, as_json
 
 #: What a logged request has beside its messages.
@@ -14,20 +18,44 @@ _PARAMS = (
 )
 _PERMISSIONS = "judging", "optimization", "fine_tuning"
 _WORDED_PARAMS = "stop", "tool_choice", "reasoning_effort"
+#: Read here, and not as an API defines them.
+_OWN = {*map(fold, (*_PARAMS, *_WORDED_PARAMS, "seed", "tools", "response_format", "conversation"))}
+OUTPUTS = "output", "response", "completion", "actual_output"
+EXPECTED = (
+    "expected",
+    "expected_output",
+    "expected_answer",
+    "expected_response",
+    "ground_truth",
+    "ideal",
+)
 
 
 def recognises(record: Fields) -> bool:
-    return record.has("messages")
+    return record.has("messages") or _is_exchange(record)
+
+
+def _is_exchange(record: Fields) -> bool:
+    return record.has("request") and record.has("response") and not record.has("messages")
 
 
 def convert(record: Fields, out: Telemetry) -> None:
+    if _is_exchange(record):
+        request = bodies.request_of(record.child("request"))
+        if request.keys().isdisjoint(INPUT_KEYS):
+            raise BadRecord('"request" has no "messages", "input" or "contents".')
+        return add(record, call_of(record) | {"request": request}, out)
     call = call_of(record)
     if not (messages := call["messages"]):
         raise BadRecord('"messages" is missing or empty.')
-    if not record.has("output") and messages[-1]["role"] == "assistant":
+    if not record.has(*OUTPUTS) and messages[-1]["role"] == "assistant":
         # As in a fine-tuning file.
         call |= {"messages": messages[:-1], "output": messages[-1]}
-    attributes = {"spangate.call": call} | labels_of(record)
+    return add(record, call, out)
+
+
+def add(record: Fields, call: dict[str, Any], out: Telemetry, **more: Any) -> None:
+    attributes = {"spangate.call": call, **labels_of(record), **more}
     start = record.time("started_at", "timestamp", "created_at")
     conversation = attributes["gen_ai.conversation.id"]
     content = as_json([call, conversation, start, record.id("id")], sort_keys=True)
@@ -36,11 +64,14 @@ def convert(record: Fields, out: Telemetry) -> None:
 
 
 def call_of(record: Fields) -> dict[str, Any]:
-    """Return the attribute ``spangate.call``."""
-    output = decoded(record.content("output"))
+    """Return the attribute ``spangate.call``. A call's id is made from it, so it must be stable."""
+    output = decoded(record.content(*OUTPUTS))
     response = Fields(output if isinstance(output, dict) and "choices" in output else {})
     choice = next(iter(response.children("choices")), Fields({}))
-    return {
+    counts = record.object("usage", "usage_metadata") or response.object("usage")
+    finish = record.text("finish_reason", "stop_reason", "done_reason")
+    settings = bodies.settings_of(record, besides=_OWN)
+    return ({"request": settings} if settings else {}) | {
         "operation": record.text("operation") or "chat",
         "provider": record.text("provider"),
         "model": record.text("model") or response.text("model"),
@@ -48,19 +79,35 @@ def call_of(record: Fields) -> dict[str, Any]:
         "tools": record.array("tools") or None,
         "response_format": record.object("response_format") or None,
         "params": _params(record),
-        "output": choice.object("message") or answer_of(record.content("output")),
-        "finish_reason": record.text("finish_reason") or choice.text("finish_reason"),
-        "usage": usage_of(Fields(record.object("usage") or response.object("usage") or record.raw)),
+        "output": choice.object("message") or _output(record.content(*OUTPUTS)),
+        "finish_reason": finish or choice.text("finish_reason"),
+        "usage": bodies.usage_of(Fields(counts) if counts else record, among_others=not counts),
         "error": error_of(record),
     }
 
 
+def _output(value: Any) -> Any:
+    """Any provider's response is left for the dialects to read."""
+    match body := decoded(value):
+        case {"role": "assistant"}:
+            pass
+        case [{"type": "message" | "reasoning" | "function_call"}, *_] if value is body:
+            return {"object": "response", "output": body}
+        case _ if shapes.answer_of(body):
+            return body
+    return answer_of(value)
+
+
 def labels_of(record: Fields) -> dict[str, Any]:
+    response = decoded(record.content(*OUTPUTS))
+    served = tier_in(response) if isinstance(response, dict) and "usage" in response else None
+    stated = {"usage": record.object("usage"), "service_tier": record.get("service_tier")}
     return permissions_of(record) | {
         "spangate.task": record.text("task", "task_key"),
         "gen_ai.conversation.id": record.id("conversation", "conversation_id", "session_id"),
-        "spangate.expected": expected_of(record.content("expected")),
+        "spangate.expected": expected_of(record.content(*EXPECTED)),
         "spangate.outcome": record.text("outcome"),
+        TIER: served or tier_in(stated),
     }
 
 
@@ -96,19 +143,6 @@ def expected_of(value: Any) -> Any:
     """Return an answer's text, or the whole message where it calls tools."""
     message = answer_of(value)
     return message and (message if message.get("tool_calls") else message.get("content"))
-
-
-def usage_of(usage: Fields) -> dict[str, int | None]:
-    cached = usage.child("prompt_tokens_details", "input_tokens_details").count("cached_tokens")
-    details = usage.child("completion_tokens_details", "output_tokens_details")
-    counts = {
-        "input_tokens": usage.count("input_tokens", "prompt_tokens"),
-        "output_tokens": usage.count("output_tokens", "completion_tokens"),
-        "cached_input_tokens": cached,
-        "reasoning_tokens": details.count("reasoning_tokens"),
-    }
-    ours = "cached_input_tokens", "cache_write_tokens", "reasoning_tokens"
-    return counts | {name: usage.count(name) for name in ours if usage.has(name)}
 
 
 def error_of(record: Fields) -> str | None:

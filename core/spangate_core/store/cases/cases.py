@@ -8,9 +8,9 @@ from typing import Any, Self
 
 from sqlalchemy import ColumnElement, Connection, Row, delete, func, select, update
 
-from spangate_core.records.answers import answer_id, is_prose
-from spangate_core.records.calls import Message, model_family
-from spangate_core.records.cases import Case, Partition, Permissions, Provenance
+from spangate_core.records.answers import answer_id, continued, is_prose
+from spangate_core.records.calls import Message
+from spangate_core.records.cases import Case, Partition, Permissions, Provenance, family_that_served
 from spangate_core.store.cases import bodies, labels
 from spangate_core.store.cases.calls import ROWS, Filed, from_row
 from spangate_core.store.engine import tallies
@@ -65,8 +65,8 @@ class Entry:
             trace_id=call.trace_id,
             span_id=call.span_id,
             provenance=Provenance.DETERMINISTIC_OUTCOME if stated else Provenance.OBSERVED_OUTPUT,
-            served_by=tidy(model_family(call.model)),
-            prose=is_prose(stated or call.output or {}),
+            served_by=tidy(family_that_served(call)),
+            prose=is_prose(continued(call.request, stated or call.output or {})),
             tool=tidy(called[0]["function"]["name"]) if called else "",
             answer=answer_id(stated or call.output or {}),
             permissions=Permissions.of(call),

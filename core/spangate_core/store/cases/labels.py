@@ -10,9 +10,9 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, and_, delete, select
 
-from spangate_core.records.answers import answer_id, is_prose
-from spangate_core.records.calls import Call, Message, model_family
-from spangate_core.records.cases import Provenance
+from spangate_core.records.answers import answer_id, continued, is_prose
+from spangate_core.records.calls import Call, Message
+from spangate_core.records.cases import Provenance, family_that_served
 from spangate_core.store.engine.names import tidy
 from spangate_core.store.engine.sql import among, pack, unpack, upsert
 from spangate_core.store.schema import calls, labels, outcomes
@@ -133,8 +133,9 @@ def _precedence(label: Label) -> tuple[int, bool, float, bool, bool]:
 
 
 def _judging(call: Call) -> dict[str, Any]:
-    output, family = call.output or {}, tidy(model_family(call.model))
-    return {"judged": answer_id(output), "served_by": family, "prose": is_prose(output)}
+    output, family = call.output or {}, tidy(family_that_served(call))
+    prose = is_prose(continued(call.request, output))
+    return {"judged": answer_id(output), "served_by": family, "prose": prose}
 
 
 def _label(row: Row[*tuple[Any, ...]]) -> Label:

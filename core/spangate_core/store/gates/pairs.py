@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, and_, exists, false, func, ins
 
 from spangate_core.config.slices import Where
 from spangate_core.records.calls import Request
-from spangate_core.records.cases import Case, Partition, Provenance
+from spangate_core.records.cases import NO_MODEL, Case, Partition, Provenance
 from spangate_core.records.verdicts import Epoch, Key, Pair, Phase, Scores, Side
 from spangate_core.store.cases.cases import LabelledCase, entries, standings
 from spangate_core.store.cases.slices import cases_in
@@ -33,6 +33,10 @@ class Drawable:
     tool: str = ""
     #: Whether its answer was marked wrong, so that it has no expected one.
     withdrawn: bool = False
+
+    @property
+    def has_recorded_answer(self) -> bool:
+        return self.served_by != NO_MODEL
 
     @classmethod
     def of(cls, standing: LabelledCase) -> Self:

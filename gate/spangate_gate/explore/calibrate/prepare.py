@@ -63,6 +63,8 @@ class Preparation:
         listed = await trials.cases([Partition.CALIBRATION])
         spent = {each.conversation for each in listed if each.case in self.spoiled}
         listed = [each for each in listed if each.conversation not in spent]
+        if RECORDED in self._models:
+            listed = [each for each in listed if each.has_recorded_answer]
         given = await trials.store.read(labels.of_cases, [each.case for each in listed])
         self._scored = {
             case

@@ -56,6 +56,13 @@ _VERCEL = Library(
         "recordInputs: true, recordOutputs: true",
     ),
 )
+_SEMANTIC_KERNEL = Library(
+    "Semantic Kernel",
+    Advice(
+        f"In Python it needs an OTLP log exporter. {_OFFICIAL.fix}",
+        "SEMANTICKERNEL_EXPERIMENTAL_GENAI_ENABLE_OTEL_DIAGNOSTICS_SENSITIVE=true",
+    ),
+)
 _HIDDEN = "INPUTS", "OUTPUTS", "INPUT_MESSAGES", "OUTPUT_MESSAGES", "INPUT_TEXT", "OUTPUT_TEXT"
 
 #: A scope is one of these, or continues one after a dot or a colon. The first that fits applies.
@@ -127,6 +134,9 @@ _BY_SCOPE = {
         "Google ADK",
         Advice(f"{_ON_BY_DEFAULT}{_SET}", "ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=true"),
     ),
+    "mlflow": Library("MLflow", Advice(_STRIPPED.format("a span processor of its own, "))),
+    "Microsoft.SemanticKernel": _SEMANTIC_KERNEL,
+    "semantic_kernel": _SEMANTIC_KERNEL,
     "import": Library(
         "an imported file",
         Advice("The file holds no messages. Export it again with inputs and outputs."),
