@@ -30,7 +30,8 @@ from tests.support.overload import JSON, PROTOBUF, at_once, export, field, good,
 from tests.support.spangate import SHARED_KEY, Server, Spangate, eventually
 from tests.support.telemetry import chat, key_values, span, traces
 
-_SIZE = Config().limits.request_size
+_SIZE, _LARGEST = 16 * 2**20, Config().limits.request_size
+_BOMBS, _LARGEST_SENDERS = 20, 6
 _SENDERS, _SERVICES, _SERVICES_A_REQUEST = 200, 1_000_000, 500
 _CONNECTIONS = 5000
 _PATIENCE = 7200
@@ -48,12 +49,17 @@ def _grpc(make: Callable[[], bytes], count: int, *compression: grpc.Compression)
 
 
 def _bomb(encoding: str) -> Scenario:
-    return _http(lambda: overload.bomb(encoding, 1024), _SENDERS, PROTOBUF, encoding)
+    return _http(lambda: overload.bomb(encoding, 1024), _BOMBS, PROTOBUF, encoding)
 
 
 @functools.cache
 def _full() -> bytes:
     return overload.chats(_SIZE).SerializeToString()
+
+
+def _retrievals(count: int = 512, **trace: bytes) -> bytes:
+    prompts = (f"{n} {overload.prose(200 * 1024, n % 8)}" for n in range(count))
+    return traces(*(span(chat(prompt, "OK"), **trace) for prompt in prompts)).SerializeToString()
 
 
 def _long_prompts() -> bytes:
@@ -77,13 +83,13 @@ def _dense_text() -> bytes:
     return traces(span({"text": text})).SerializeToString()
 
 
-def _json(stray: str = "") -> bytes:
+def _json(stray: str = "", size: int = _SIZE, prompt: int = 3000) -> bytes:
     def one(n: int) -> object:
-        pairs = chat(overload.prose(3000, n), overload.prose(700, -n)).items()
+        pairs = chat(overload.prose(prompt, n), overload.prose(700, -n)).items()
         values = [{"key": key, "value": {"stringValue": str(value)}} for key, value in pairs]
         return {"traceId": f"{n:032x}", "spanId": f"{n:016x}", "name": stray, "attributes": values}
 
-    spans = [one(n) for n in range(1, _SIZE // (len(json.dumps(one(1))) + 4))]
+    spans = [one(n) for n in range(1, size // (len(json.dumps(one(1))) + 4))]
     return json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}).encode()
 
 
@@ -135,19 +141,26 @@ async def _services(http: str, _rpc: str) -> Answers:
 
 _SCENARIOS: dict[str, Scenario] = {
     "an empty request": _http(bytes),
-    "one full request of 4 KB spans": _http(_full),
-    "one full request of 8 MiB prompts": _http(_long_prompts),
+    "512 spans of 200 KB, HTTP": _http(_retrievals),
+    "512 spans of 200 KB, gRPC": _grpc(_retrievals, 1),
+    "512 spans of 200 KB in one trace": _http(lambda: _retrievals(trace_id=b"t" * 16)),
+    "the largest JSON, with half an emoji": _http(
+        lambda: _json("😀\ud83d", _LARGEST - 2**20, 200_000), 1, JSON
+    ),
+    "6 of the largest at once, gRPC": _grpc(lambda: _retrievals(650), _LARGEST_SENDERS),
+    "16 MiB of 4 KB spans": _http(_full),
+    "16 MiB of 8 MiB prompts": _http(_long_prompts),
     "one request of the most spans and values": _http(_most_values),
     "one attribute of 8 MiB of dense JSON": _http(_dense_text),
-    "one full request of JSON": _http(_json, 1, JSON),
-    "one full request of JSON with half an emoji": _http(lambda: _json("😀\ud83d"), 1, JSON),
-    "200 full requests, HTTP": _http(_full, _SENDERS),
-    "200 full requests, gRPC": _grpc(_full, _SENDERS),
+    "16 MiB of JSON": _http(_json, 1, JSON),
+    "16 MiB of JSON with half an emoji": _http(lambda: _json("😀\ud83d"), 1, JSON),
+    "200 requests of 16 MiB, HTTP": _http(_full, _SENDERS),
+    "200 requests of 16 MiB, gRPC": _grpc(_full, _SENDERS),
     "a crowd over gRPC, beside costly requests": _crowd_and_costly,
     "a crowd of costly requests, gRPC": _grpc(lambda: _dense_text() + _dense_text(), _SENDERS),
-    "200 bombs of 1 GiB, gzip": _bomb("gzip"),
-    "200 bombs of 1 GiB, deflate": _bomb("deflate"),
-    "200 bombs of 1 GiB, zstd": _bomb("zstd"),
+    "20 bombs of 1 GiB, gzip": _bomb("gzip"),
+    "20 bombs of 1 GiB, deflate": _bomb("deflate"),
+    "20 bombs of 1 GiB, zstd": _bomb("zstd"),
     "one bomb of 1 GiB, gRPC gzip": _grpc(lambda: bytes(2**30), 1, grpc.Compression.Gzip),
     "8 million empty spans": _http(lambda: field(1, field(2, b"\x12\0" * (_SIZE // 2 - 8)))),
     "8 million empty attributes": _http(

@@ -8,6 +8,7 @@ from google.protobuf.json_format import MessageToDict
 
 from fuzz.support import captures
 from fuzz.support.mutation import Mutator
+from spangate_collector.otlp.batch import response_to
 from spangate_collector.otlp.json import decode_json
 from spangate_collector.otlp.refusals import Refused
 from spangate_collector.otlp.signals import METRICS, SIGNALS
@@ -36,5 +37,5 @@ def check(data: bytes) -> None:
             str(refused).encode()
             continue
         batch.reject_bad_ids()
-        batch.response().SerializeToString()
+        response_to(batch.signal, batch.rejected).SerializeToString()
         signal.request.FromString(batch.request.SerializeToString())

@@ -49,7 +49,7 @@ spec:
             failureThreshold: 6
           resources:
             requests: {cpu: 50m, memory: 96Mi}
-            limits: {memory: 768Mi}
+            limits: {memory: 1536Mi}
           securityContext:
             runAsNonRoot: true
             runAsUser: 10001

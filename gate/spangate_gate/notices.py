@@ -26,6 +26,7 @@ class Code(StrEnum):
     OTHER_STORE = "other_store"
     REQUESTS_REFUSED = "requests_refused"
     ITEMS_REJECTED = "items_rejected"
+    NOT_FORWARDED = "not_forwarded"
     NOTHING_ARRIVED = "nothing_arrived"
     NOT_CURATED = "not_curated"
     NO_MODEL_CALLS = "no_model_calls"

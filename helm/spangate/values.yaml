@@ -60,7 +60,7 @@ collector:
   podDisruptionBudget: {enabled: true, maxUnavailable: 1}
   resources:
     requests: {cpu: 500m, memory: 256Mi}
-    limits: {memory: 1Gi}
+    limits: {memory: 2Gi}
   extraEnv: []
 daemon:
   # One daemon at a time runs a gate. The others stand by and serve the API.
@@ -79,8 +79,8 @@ sidecar:
   spoolMiB: 1024
   resources:
     requests: {cpu: 50m, memory: 96Mi}
-    # Above the peak of a crowd of senders with the costliest requests, in docs/limits.md.
-    limits: {memory: 768Mi}
+    # Above the peak of a crowd of senders with the largest requests, in docs/limits.md.
+    limits: {memory: 1536Mi}
   extraEnv: []
 
 service:

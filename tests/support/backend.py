@@ -33,6 +33,7 @@ class Backend:
     def __init__(self):
         self.answers, self.otherwise = [], Answer()
         self.received, self.headers = [], []
+        self.largest = 2**30
 
     def __enter__(self):
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -56,7 +57,10 @@ class Backend:
         self._http.server_close()
 
     def take(self, signal, body, headers):
-        answer = self.answers.pop(0) if self.answers else self.otherwise
+        if len(body) > self.largest:
+            answer = Answer(413, grpc.StatusCode.RESOURCE_EXHAUSTED)
+        else:
+            answer = self.answers.pop(0) if self.answers else self.otherwise
         self.headers.append({name.lower(): value for name, value in headers})
         if answer.status == 200:
             groups = getattr(signal.request.FromString(body), signal.groups)

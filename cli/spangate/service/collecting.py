@@ -13,6 +13,7 @@ from spangate.service.process import Process
 from spangate_collector.forward.forwarder import Forwarder, connect, headers_of
 from spangate_collector.forward.outbox import Outbox
 from spangate_collector.forward.series import ForwardSeries, queue_metrics
+from spangate_collector.otlp.prepare import Redacted
 from spangate_collector.otlp.receivers import receive
 from spangate_core.config.settings import Settings
 from spangate_core.errors import ConfigError, StoreError
@@ -50,9 +51,9 @@ async def start_collecting(
     """
     series, closed = ForwardSeries(process.registry), asyncio.Event()
 
-    async def spool(signal: str, request: bytes) -> bool:
+    async def spool(signal: str, request: Redacted) -> bool:
         try:
-            admission = await outbox.push(process.settings().config, signal, request)
+            admission = await outbox.push(process.settings().config, signal, *request.parts)
         except StoreError as fault:
             wrote(fault)
             raise

@@ -1,14 +1,12 @@
 """Hold a record to the limits of a request. Its size alone does not bound its memory."""
 
-import itertools
-
 from spangate_collector.files.record import BadRecord
 from spangate_collector.otlp.batch import DecodedRequest
 from spangate_collector.otlp.bounds import HEADERS, Faults, faults_of
 from spangate_collector.otlp.protobuf import decode_protobuf
 from spangate_collector.otlp.refusals import Refused
 from spangate_collector.otlp.signals import Signal
-from spangate_collector.otlp.wire import without
+from spangate_collector.otlp.wire import split
 
 
 def faults_in(signal: Signal, body: bytes) -> Faults:
@@ -20,7 +18,7 @@ def faults_in(signal: Signal, body: bytes) -> Faults:
 
 
 def decode_without(signal: Signal, body: bytes, faults: Faults) -> DecodedRequest:
-    kept = without(body, itertools.chain(*faults.values())) if faults else body
+    kept = b"".join(split(body, len(body), {each for items in faults.values() for each in items}))
     batch = decode_protobuf(signal, kept)
     batch.rejected.update({why: len(items) for why, items in faults.items() if why != HEADERS})
     return batch

@@ -4,6 +4,9 @@ import asyncio
 import logging
 import random
 import re
+import sys
+import time
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 
 import zstandard
@@ -13,6 +16,7 @@ from spangate_collector.forward.sender import Sender, SendOutcome, SendResult
 from spangate_collector.forward.series import ForwardSeries
 from spangate_collector.otlp.ingest import KEY_HEADER, OTHER_KEY
 from spangate_collector.otlp.signals import SIGNALS
+from spangate_collector.otlp.wire import split
 from spangate_core.clock import wait
 from spangate_core.config.network import Destination
 from spangate_core.errors import StoreError
@@ -26,9 +30,11 @@ _POLL_SECONDS = 0.2
 _LINGER_SECONDS, _JOINED_BYTES = 0.05, 2**18
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF, _LONGEST_RETRY_AFTER = 0.25, 10, 300
 _DOUBTFUL_TRIES = 5
+# After this long without a refusal for size, requests go whole again: the limit may have risen.
+_SPLITTING_SECONDS = 600
 _TOO_LARGE = (
-    "a request is too large for the destination. Raise limits.request_size at the destination "
-    "above this collector's, or the size limit of the proxy or other backend that is there."
+    "a single span or record is too large for the destination. Raise limits.request_size at the "
+    "destination, or the size limit of the proxy or other backend that is there."
 )
 _HINTS = {
     "UNAUTHENTICATED|PERMISSION_DENIED|HTTP 40[137]": (
@@ -81,6 +87,10 @@ class Forwarder:
         self._failures = 0
         self._doubts = 0
         self._linger = 0.0
+        #: The size to which requests are split, and until when.
+        self._splitting = 0, 0.0
+        #: The request on its way, and its parts that are left. A retry does not send the others.
+        self._unfinished = b"", deque[bytes]()
         self._said: set[str] = set()
 
     async def run(self, until: asyncio.Event) -> None:
@@ -114,7 +124,9 @@ class Forwarder:
         """Return how many of the requests are done with, and what stopped the rest."""
         done = 0
         # After a failure they go singly, in case that it was the size.
-        for signal, requests in _runs(batch, 0 if self._failures else _JOINED_BYTES):
+        for signal, requests in _runs(
+            batch, 0 if self._failures else min(_JOINED_BYTES, self._largest)
+        ):
             if len(requests) > 1:
                 # Protobuf reads requests laid end to end as one that holds all their resources.
                 result = await self._sender.send(SIGNALS[signal], b"".join(requests))
@@ -124,11 +136,42 @@ class Forwarder:
                         return done, result
                     done += len(requests)
                     continue
+                if result.too_large:
+                    self._split_below(sum(map(len, requests)))
             for request in requests:
-                if not self._is_final(result := await self._send(signal, request), signal):
-                    return done, result
+                if failed := await self._send_in_parts(signal, request):
+                    return done, failed
                 done += 1
         return done, None
+
+    async def _send_in_parts(self, signal: str, request: bytes) -> SendResult | None:
+        """Halve what is too large until it fits or is one item. Return what stopped it."""
+        begun, parts = self._unfinished
+        if not parts or begun != request:
+            parts = deque([request])
+            self._unfinished = request, parts
+        while parts:
+            parts.extendleft(reversed(list(split(parts.popleft(), self._largest))))
+            if not parts:  # It had resources, but no item.
+                break
+            result = await self._send(signal, parts[0])
+            if result.too_large and len(list(split(parts[0], len(parts[0]) // 2))) > 1:
+                self._split_below(len(parts[0]))
+            elif self._is_final(result, signal):
+                parts.popleft()
+            else:
+                return result
+        self._unfinished = b"", parts
+        return None
+
+    @property
+    def _largest(self) -> int:
+        size, until = self._splitting
+        return size if time.monotonic() < until else sys.maxsize
+
+    def _split_below(self, refused: int) -> None:
+        self._splitting = refused // 2, time.monotonic() + _SPLITTING_SECONDS
+        self._say_once("the destination refuses large requests, so they are sent in parts")
 
     async def _send(self, signal: str, request: bytes) -> SendResult:
         result = await self._sender.send(SIGNALS[signal], request)

@@ -26,15 +26,16 @@ class LocalOutbox:
         self._waiting: list[tuple[list[Row], asyncio.Future[None]]] = []
         self._writer: asyncio.Task[None] | None = None
 
-    async def push(self, config: Config, signal: str, request: bytes) -> Admission | None:
+    async def push(self, config: Config, signal: str, *parts: bytes) -> Admission | None:
         """Requests that arrive together share one commit."""
-        admission = admit(config, self._sizes, signal, len(request))
+        size = sum(map(len, parts))
+        admission = admit(config, self._sizes, signal, size)
         if admission and admission.queued:
             # Counted before the write, so that requests in flight cannot overfill it together.
             for name in admission.queued:
-                self._sizes[name] += len(request)
+                self._sizes[name] += size
             committed = asyncio.get_running_loop().create_future()
-            rows = [(name, signal, request) for name in admission.queued]
+            rows = [(name, signal, part) for name in admission.queued for part in parts]
             self._waiting.append((rows, committed))
             if self._writer is None or self._writer.done():
                 self._writer = asyncio.create_task(self._commit_waiting())

@@ -19,8 +19,8 @@ class Admission:
 
 
 class Outbox(Protocol):
-    async def push(self, config: Config, signal: str, request: bytes) -> Admission | None:
-        """Make a request durable for all who want it, or return ``None`` when there is no room."""
+    async def push(self, config: Config, signal: str, *parts: bytes) -> Admission | None:
+        """Make a request's parts durable for all who want it; ``None`` if there is no room."""
 
     async def take(self, destination: str, seconds: float) -> list[Queued]:
         """Return the oldest requests. No other process is given them for ``seconds``."""

@@ -15,17 +15,20 @@ class StoredOutbox:
         self._store = store
         self._clock = clock
 
-    async def push(self, config: Config, signal: str, request: bytes) -> Admission | None:
+    async def push(self, config: Config, signal: str, *parts: bytes) -> Admission | None:
         """Queue a request for curation and for every destination, or for none of them."""
 
         def push(connection: Connection) -> Admission | None:
-            sizes = outbox.sizes(connection) if config.forward else {}
-            if (admission := admit(config, sizes, signal, len(request))) is None:
+            sizes, size = outbox.sizes(connection) if config.forward else {}, sum(map(len, parts))
+            if (admission := admit(config, sizes, signal, size)) is None:
                 return None
-            limit, curated = config.limits.spool_size, signal != METRICS.name
-            if curated and not spool.push(connection, signal, request, limit, self._clock()):
-                return None
-            outbox.push(connection, admission.queued, signal, request)
+            if signal != METRICS.name:
+                if (held := spool.size(connection)) and held + size > config.limits.spool_size:
+                    return None
+                for part in parts:
+                    spool.push(connection, signal, part, held + size, self._clock())
+            for part in parts:
+                outbox.push(connection, admission.queued, signal, part)
             return admission
 
         return await self._store.commit(Lane.SPOOL, push)

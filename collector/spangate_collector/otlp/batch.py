@@ -32,13 +32,14 @@ class DecodedRequest:
                 for index in reversed([index for index, fault in enumerate(faults) if fault]):
                     del items[index]
 
-    def response(self) -> Any:
-        response = self.signal.response()
-        if rejected := self.rejected.total():
-            causes = "; ".join(f"{count} with {cause}" for cause, count in self.rejected.items())
-            setattr(response.partial_success, self.signal.rejected, rejected)
-            response.partial_success.error_message = f"Rejected {causes}. The rest was kept."
-        return response
+
+def response_to(signal: Signal, rejected: Counter[str]) -> Any:
+    response = signal.response()
+    if rejected:
+        causes = "; ".join(f"{count} with {cause}" for cause, count in rejected.items())
+        setattr(response.partial_success, signal.rejected, rejected.total())
+        response.partial_success.error_message = f"Rejected {causes}. The rest was kept."
+    return response
 
 
 def _span_fault(span: Any) -> str | None:

@@ -13,20 +13,21 @@ from google.protobuf.message import DecodeError
 from spangate_collector.otlp.batch import MAX_DEPTH
 from spangate_collector.otlp.refusals import Refusal, Refused
 from spangate_collector.otlp.signals import Signal
-from spangate_collector.otlp.wire import CHILDREN, GROUPS, HEADER, Field, fields
+from spangate_collector.otlp.wire import CHILDREN, GROUPS, Field, fields
 
 #: Four times the batch of a stock Collector. Resources and scopes may each be as many again.
 MAX_ITEMS = 32_768
 #: A value is one entry of a list: an attribute, an array's member, an event, a link, a data point.
 MAX_VALUES, MAX_ITEM_VALUES = 1_000_000, 400_000
-MAX_TEXT_BYTES = 8 * 2**20
-#: Curation copies a resource and a scope to each of their items.
+MAX_TEXT_BYTES, MAX_ITEM_BYTES = 8 * 2**20, 32 * 2**20
+#: Splitting and curation copy a resource and a scope to each of their items.
 MAX_SHARED_BYTES = 64 * 2**20
 #: Objects, arrays and commas, of which an attribute has four.
 MAX_JSON_MARKS = 600_000
 
 UNREADABLE = "a field that cannot be decoded (text that is not UTF-8, or nesting too deep)"
 _TOO_LONG = f"an attribute or other text over the limit of {MAX_TEXT_BYTES >> 20} MiB"
+_TOO_LARGE = f"a size over the limit of {MAX_ITEM_BYTES >> 20} MiB"
 _ITEM_FULL = f"over the limit of {MAX_ITEM_VALUES:,} attributes, events and array values"
 _REQUEST_FULL = f"no room under a request's limit of {MAX_VALUES:,} attributes and other values"
 _SHARED_FULL = (
@@ -35,7 +36,7 @@ _SHARED_FULL = (
 )
 # A request of this size can reach no limit but that of nesting, which the decoder keeps.
 _SMALL = 16 * 2**10
-_JSON_STEP = 2**18
+_STEP = 2**18
 
 #: The fields to leave out, by cause. Those that are no items are under ``HEADERS``.
 Faults = dict[str, list[Field]]
@@ -78,8 +79,8 @@ def require_few_marks(body: bytes) -> None:
         return
     # Those inside strings do not count. In steps, since each string becomes an object here too.
     marks, inside, escape = 0, 0, b""
-    for at in range(0, len(body), _JSON_STEP):
-        text = (escape + body[at : at + _JSON_STEP]).replace(b"\\\\", b"").replace(b'\\"', b"")
+    for at in range(0, len(body), _STEP):
+        text = (escape + body[at : at + _STEP]).replace(b"\\\\", b"").replace(b'\\"', b"")
         escape, pieces = b"\\" if text.endswith(b"\\") else b"", text.split(b'"')
         marks += _marks(b"".join(pieces[inside::2]))
         inside ^= (len(pieces) - 1) % 2
@@ -129,7 +130,7 @@ def _scopes(signal: Signal, body: bytes) -> Iterator[tuple[list[Field], list[Fie
 
 
 def _bytes_of(own: list[Field]) -> int:
-    return sum(end - start for number, _, start, end in own if number == HEADER)
+    return sum(end - start for _, _, start, end in own)
 
 
 class _OverLimit(Exception):
@@ -165,7 +166,7 @@ class _Census:
             return UNREADABLE
         except _OverLimit as over:
             return str(over)
-        return None
+        return _TOO_LARGE if end - start > MAX_ITEM_BYTES else None
 
     def _walk(self, start: int, end: int, shape: _Shape, levels: int) -> None:
         if not levels:
@@ -217,7 +218,13 @@ def _surely_few(signal: Signal, body: bytes) -> bool:
         return True
     if (prose := _other_bytes(signal)) is None:
         return False
-    return len(body) <= 2 * MAX_VALUES or len(body.translate(None, prose)) <= MAX_VALUES
+    return (
+        len(body) <= 2 * MAX_VALUES
+        or sum(
+            len(body[at : at + _STEP].translate(None, prose)) for at in range(0, len(body), _STEP)
+        )
+        <= MAX_VALUES
+    )
 
 
 @functools.cache

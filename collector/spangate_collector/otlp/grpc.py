@@ -1,16 +1,18 @@
 """OTLP/gRPC. Handlers take raw bytes, so that a bad request gets our status and not INTERNAL."""
 
+import time
 from typing import Any
 
 import grpc
 
 from spangate_collector.otlp.ingest import Ingest
 from spangate_collector.otlp.prepare import Arrival
-from spangate_collector.otlp.refusals import Refused, not_whole
+from spangate_collector.otlp.refusals import Refused, not_whole, too_large
 from spangate_collector.otlp.signals import SIGNALS, Signal
 from spangate_core.net.rpc import metadata_of, new_server
 
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
+_MOMENT_SECONDS = 0.5
 _ENCODINGS = {b"\x1f": "gzip", b"\x78": "deflate"}
 
 
@@ -40,14 +42,13 @@ def _handler(ingest: Ingest, signal: Signal) -> Any:
             with ingest.request("grpc", headers) as place:
                 # gRPC tells a message's size only once all of it is here.
                 async with place.reading(ingest.request_size):
+                    began = time.monotonic()
                     arrival = _arrival(signal, await context.read())
                 if arrival is None:
-                    # Cancelled, or gRPC has answered that it is too large, or else it was empty.
-                    status = not_whole().status()
-                else:
-                    place.resize(len(arrival.body))
-                    response = await ingest.export(arrival, place, "grpc", headers)
-                    return bytes(response.SerializeToString())
+                    raise _unread(context, time.monotonic() - began, ingest.request_size)
+                place.resize(len(arrival.body))
+                response = await ingest.export(arrival, place, "grpc", headers)
+                return bytes(response.SerializeToString())
         except Refused as refused:
             status = refused.status()
         context.set_code(_CODES[status.code])
@@ -56,6 +57,16 @@ def _handler(ingest: Ingest, signal: Signal) -> Any:
         return b""
 
     return export
+
+
+def _unread(context: Any, waited: float, limit: int) -> Refused:
+    """gRPC itself refuses a message that is too large, at its first bytes, and does not tell us.
+
+    The call just ends, as it does when the sender gives up. But a sender does not do so at once.
+    """
+    left = context.time_remaining()
+    at_once = waited < _MOMENT_SECONDS and (left is None or left > _MOMENT_SECONDS)
+    return too_large(limit) if at_once else not_whole()
 
 
 def _arrival(signal: Signal, body: object) -> Arrival | None:

@@ -10,7 +10,8 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter
 
-from spangate_collector.otlp.prepare import Arrival, prepare
+from spangate_collector.otlp.batch import response_to
+from spangate_collector.otlp.prepare import Arrival, Redacted, prepare
 from spangate_collector.otlp.redaction import OtlpRedactor
 from spangate_collector.otlp.refusals import Refusal, Refused
 from spangate_collector.otlp.room import Room, RoomShare
@@ -20,8 +21,8 @@ from spangate_core.net.access import INGEST_ROLES, Role, Tokens
 
 log = logging.getLogger(__name__)
 
-#: Makes a signal's compressed request durable, or returns ``False`` when there is no room.
-Spool = Callable[[str, bytes], Awaitable[bool]]
+#: Makes all of a signal's request durable, or returns ``False`` when there is no room.
+Spool = Callable[[str, Redacted], Awaitable[bool]]
 TRANSPORTS = "grpc", "http"
 #: Carries the fingerprint of the key that a sidecar redacted with.
 KEY_HEADER = "spangate-redaction-key"
@@ -119,16 +120,17 @@ class Ingest:
         headers: Mapping[str, str],
     ) -> Any:
         signal = arrival.signal
-        accepted, rejected, body, response = await asyncio.get_running_loop().run_in_executor(
+        done = await asyncio.get_running_loop().run_in_executor(
             self._worker, prepare, arrival, policy.redactor, self.request_size
         )
-        place.resize(len(body))
-        if accepted and not await self._spool(signal.name, body):
+        place.resize(sum(map(len, done.parts)))
+        if done.parts and not await self._spool(signal.name, done):
             raise Refused(Refusal.UNAVAILABLE, "the spool is full (limits.spool_size). Retry.")
         if signal in self._received:
-            self._received[signal].labels(transport).inc(accepted)
-        if rejected:
-            self._rejected.labels(signal.name).inc(rejected)
+            self._received[signal].labels(transport).inc(done.accepted)
+        response = response_to(signal, done.rejected)
+        if done.rejected:
+            self._rejected.labels(signal.name).inc(done.rejected.total())
             if _REJECTED not in self._explained:  # SDKs pass over a partial success in silence.
                 self._explained.add(_REJECTED)
                 log.warning(_REJECTED, extra={"detail": response.partial_success.error_message})

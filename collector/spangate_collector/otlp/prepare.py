@@ -1,24 +1,28 @@
-"""Turn a request's body into what is spooled: within the limits, decoded, redacted, compressed."""
+"""Turn a request's body into what is spooled: within the limits, decoded, redacted, compressed.
 
-import itertools
+A large request is worked on in parts, and spooled as those. So only its own bytes are ever held
+whole, and curation and the next hop get requests of an ordinary size.
+"""
+
+import io
 from collections import Counter
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import zstandard
 from google.protobuf.message import DecodeError
 
-from spangate_collector.otlp.batch import DecodedRequest
-from spangate_collector.otlp.bounds import HEADERS, Faults, faults_of, require_few_marks
+from spangate_collector.otlp.bounds import HEADERS, faults_of, require_few_marks
 from spangate_collector.otlp.compression import decompress
 from spangate_collector.otlp.json import decode_json
+from spangate_collector.otlp.json_parts import json_parts
 from spangate_collector.otlp.protobuf import decode_protobuf, not_protobuf
 from spangate_collector.otlp.redaction import OtlpRedactor
-from spangate_collector.otlp.refusals import Refusal, Refused
 from spangate_collector.otlp.signals import Signal
-from spangate_collector.otlp.wire import encode, without
+from spangate_collector.otlp.wire import split
 
-_BYTES_A_GROUP = 2**16
+# A placeholder can be longer than what it replaces. Other gRPC receivers take 4 MiB by default.
+_PART_BYTES, _REDACTED_PART_BYTES = 3 * 2**20, 4_000_000
 _GROWN = "no room under limits.request_size once redacted"
 
 
@@ -30,73 +34,55 @@ class Arrival:
     is_json: bool = False
 
 
-def prepare(arrival: Arrival, redactor: OtlpRedactor, limit: int) -> tuple[int, int, bytes, Any]:
-    """Return how many items were accepted and rejected, the request to spool, and the response.
+@dataclass(slots=True)
+class Redacted:
+    #: The requests to spool.
+    parts: list[bytes] = field(default_factory=list)
+    accepted: int = 0
+    #: How many items were rejected, by cause.
+    rejected: Counter[str] = field(default_factory=Counter)
 
-    Each form of the request is let go of as soon as the next exists, the arrival's body first.
-    """
-    signal, rejected = arrival.signal, Counter[str]()
+
+def prepare(arrival: Arrival, redactor: OtlpRedactor, limit: int) -> Redacted:
+    """Each form of the request is let go of once the next exists, the arrival's body first."""
+    signal, done = arrival.signal, Redacted()
     body, arrival.body = decompress(arrival.body, arrival.encoding, limit), b""
     if arrival.is_json:
-        require_few_marks(body)
-        batch = decode_json(signal, body)
-        body, rejected = batch.request.SerializeToString(), batch.rejected
-        del batch
+        body = _from_json(signal, body, done.rejected)
+    for part in _within_limits(signal, body, _PART_BYTES, done.rejected):
+        batch = decode_protobuf(signal, part)
+        batch.reject_bad_ids()
+        redactor.redact(batch.request)
+        # These bytes are what the next hop gets, so they are held to the limits too.
+        lost, size = Counter[str](), min(limit, _REDACTED_PART_BYTES)
+        clean = batch.request.SerializeToString() if batch.accepted() else b""
+        for each in filter(None, _within_limits(signal, clean, size, lost)):
+            if len(each) > limit:
+                lost[_GROWN] += 1
+            else:
+                done.parts.append(zstandard.compress(each, level=1))
+        done.accepted += batch.accepted() - lost.total()
+        done.rejected += batch.rejected + lost
+    return done
+
+
+def _from_json(signal: Signal, body: bytes, rejected: Counter[str]) -> bytes:
+    require_few_marks(body)
+    binary = io.BytesIO()
+    for part in json_parts(body, _PART_BYTES):
+        batch = decode_json(signal, part)
+        # Protobuf reads requests laid end to end as one that holds all their resources.
+        binary.write(batch.request.SerializeToString())
+        rejected += batch.rejected
+    return binary.getvalue()
+
+
+def _within_limits(
+    signal: Signal, body: bytes, size: int, rejected: Counter[str]
+) -> Iterator[bytes]:
     try:
-        body = _less(body, faults_of(signal, body), rejected)
+        faults = faults_of(signal, body)
     except DecodeError:
         raise not_protobuf(signal, body) from None
-    batch = _decode(signal, body, rejected)
-    # Where there are many resources, joining by hand costs more than it saves.
-    worth_it = len(body) > _BYTES_A_GROUP * len(getattr(batch.request, signal.groups))
-    del body
-    batch.reject_bad_ids()
-    redactor.redact(batch.request)
-    body = encode(batch.request) if worth_it else batch.request.SerializeToString()
-    # A placeholder can be longer than what it replaces. These bytes are what the next hop gets,
-    # so they are held to the limits too: it must not refuse what was acknowledged here.
-    while (faults := faults_of(signal, body)) or len(body) > limit:
-        if faults:
-            rejected = batch.rejected
-            del batch
-            body = _less(body, faults, rejected)
-            batch = _decode(signal, body, rejected)
-            batch.request.DiscardUnknownFields()
-        else:
-            _reject_largest(batch, len(body) - limit)
-        del body
-        body = batch.request.SerializeToString()
-    packed = zstandard.compress(body, level=1)
-    return batch.accepted(), batch.rejected.total(), packed, batch.response()
-
-
-def _less(body: bytes, faults: Faults, rejected: Counter[str]) -> bytes:
-    if not faults:
-        return body
     rejected.update({cause: len(items) for cause, items in faults.items() if cause != HEADERS})
-    return without(body, itertools.chain(*faults.values()))
-
-
-def _decode(signal: Signal, body: bytes, rejected: Counter[str]) -> DecodedRequest:
-    batch = decode_protobuf(signal, body)
-    batch.rejected.update(rejected)
-    return batch
-
-
-def _reject_largest(batch: DecodedRequest, excess: int) -> None:
-    lists = list(batch.signal.item_lists(batch.request))
-    sized = [
-        (item.ByteSize(), n, at) for n, each in enumerate(lists) for at, item in enumerate(each)
-    ]
-    if not sized:
-        message = "the resources are over limits.request_size once redacted. Send smaller batches."
-        raise Refused(Refusal.TOO_LARGE, message)
-    sized.sort()
-    unwanted = []
-    while sized and excess > 0:
-        size, n, at = sized.pop()
-        unwanted.append((n, at))
-        excess -= size
-    for n, at in sorted(unwanted, reverse=True):
-        del lists[n][at]
-    batch.rejected[_GROWN] += len(unwanted)
+    return split(body, size, {each for items in faults.values() for each in items})

@@ -1,7 +1,7 @@
-"""The framing of binary OTLP: find a request's parts without decoding them, and join them."""
+"""The framing of binary OTLP: find a request's parts without decoding them, and split it."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+import itertools
+from collections.abc import Collection, Iterator
 
 from google.protobuf.message import DecodeError
 
@@ -10,6 +10,10 @@ Field = tuple[int, int, int, int]
 #: At both levels of every signal, field 1 describes the level and field 2 holds its children.
 GROUPS, HEADER, CHILDREN = 1, 1, 2
 
+#: The fields of an item's resource and those of its scope, less their children, and the item.
+_Entry = tuple[bytes, bytes, memoryview]
+
+_LONGEST_HEAD = 6
 _VARINT, _DELIMITED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}
 
@@ -51,42 +55,55 @@ def _varint(body: bytes, at: int) -> tuple[int, int]:
     raise DecodeError
 
 
-def without(body: bytes, unwanted: Iterable[Field]) -> bytes:
-    """Give fields a number that OTLP does not use, so that a decoder passes over them."""
-    changed = bytearray(body)
-    for _, tag_at, _, _ in unwanted:
-        changed[tag_at] |= 15 << 3
-    return bytes(changed)
+def split(body: bytes, size: int, skip: Collection[Field] = ()) -> Iterator[bytes]:
+    """Yield a request's items, less ``skip``, as requests of at most ``size`` bytes, in order.
+
+    Each has the resources and scopes of its items. Only one with a single item can be larger.
+    """
+    if len(body) <= size and not skip:
+        yield body
+        return
+    part: list[_Entry] = []
+    held = 0
+    for resource, scope, item in _entries(body, skip):
+        shared = len(resource) + len(scope) + 2 * _LONGEST_HEAD
+        follows = part and part[-1][:2] == (resource, scope)
+        held += len(item) + (0 if follows else shared)
+        if part and held > size:
+            yield _request(part)
+            part, held = [], len(item) + shared
+        part.append((resource, scope, item))
+    if part:
+        yield _request(part)
 
 
-def encode(request: Any) -> bytes:
-    """Serialise item by item. Protobuf's own buffer is copied each time that it doubles."""
-    pieces: list[bytes] = []
-    _write(request, (GROUPS, CHILDREN, CHILDREN), pieces)
+def _entries(body: bytes, skip: Collection[Field]) -> Iterator[_Entry]:
+    view = memoryview(body)
+
+    def level(start: int, end: int, number: int) -> tuple[bytes, list[Field]]:
+        found = list(fields(body, start, end))
+        own = b"".join(view[each[1] : each[3]] for each in found if each[0] != number)
+        return own, [each for each in found if each[0] == number and each not in skip]
+
+    for group in level(0, len(body), GROUPS)[1]:
+        resource, scopes = level(group[2], group[3], CHILDREN)
+        for each in scopes:
+            scope, items = level(each[2], each[3], CHILDREN)
+            yield from ((resource, scope, view[item[1] : item[3]]) for item in items)
+
+
+def _request(entries: list[_Entry]) -> bytes:
+    pieces: list[bytes | memoryview] = []
+    for (resource, scope), run in itertools.groupby(entries, lambda entry: entry[:2]):
+        items = [item for _, _, item in run]
+        inner = len(scope) + sum(map(len, items))
+        opening = resource + _head(CHILDREN, inner)
+        pieces += [_head(GROUPS, len(opening) + inner), opening, scope, *items]
     return b"".join(pieces)
 
 
-def _write(message: Any, path: tuple[int, ...], pieces: list[bytes]) -> int:
-    """Add a message whose children have the first number of ``path``, and return its size."""
-    stated = {field.number: (field.name, value) for field, value in message.ListFields()}
-    _, children = stated.pop(path[0], ("", ()))
-    pieces.append(type(message)(**dict(stated.values())).SerializeToString())
-    size, tag = len(pieces[-1]), path[0] << 3 | _DELIMITED
-    for child in children:
-        place = len(pieces)
-        pieces.append(b"")
-        if len(path) > 1:
-            length = _write(child, path[1:], pieces)
-        else:
-            pieces.append(child.SerializeToString())
-            length = len(pieces[-1])
-        pieces[place] = _head(tag, length)
-        size += len(pieces[place]) + length
-    return size
-
-
-def _head(tag: int, length: int) -> bytes:
-    head = [tag]
+def _head(number: int, length: int) -> bytes:
+    head = [number << 3 | _DELIMITED]
     while length > 127:
         head.append(length & 127 | 128)
         length >>= 7

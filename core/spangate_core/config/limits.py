@@ -8,7 +8,7 @@ from spangate_core.config.values import Size
 
 class Limits(Section):
     request_size: Size = Field(
-        default=16 * 2**20,
+        default=128 * 2**20,
         ge=1024,
         le=2**30,
         description="The largest OTLP request after decompression, with which peak memory grows.",

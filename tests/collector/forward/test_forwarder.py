@@ -135,6 +135,28 @@ async def test_a_refusal_for_size_names_the_limit_and_no_other_does(start, backe
     assert "size" not in other
 
 
+async def test_what_is_too_large_goes_in_parts_and_only_a_span_that_cannot_fit_is_lost(
+    start, backend
+):
+    fitting = [span({"padding": "x" * 1000}) for _ in range(40)]
+    whole = traces(*fitting[:25], span({"padding": "x" * 9000}), *fitting[25:])
+    forwarder, counts = await start(waiting=[whole])
+    backend.largest = 8000
+    # An outage halfway does not make it start over.
+    backend.answers = [Answer(), Answer(), DOWN]
+    assert await forwarder.step() > 0
+    assert [await forwarder.step(), await forwarder.step()] == [0, None]
+    arrived = [s for each in backend.received for s in each.resource_spans[0].scope_spans[0].spans]
+    assert arrived == fitting
+    assert {
+        each.resource_spans[0].resource == whole.resource_spans[0].resource
+        for each in backend.received
+    } == {True}
+    assert counts() == {"sent": len(backend.received), "retried": 1, "refused": 1}
+    # Three halvings find a size that fits, and the rest is cut to that.
+    assert len(backend.headers) == len(backend.received) + 2 + 3
+
+
 async def test_a_wrong_address_keeps_the_data_but_a_missing_signal_is_passed_over(
     start, backend, caplog
 ):

@@ -7,6 +7,7 @@ import pytest
 import zstandard
 
 from spangate_collector.otlp import bounds
+from spangate_collector.otlp.batch import response_to
 from spangate_collector.otlp.prepare import Arrival, prepare
 from spangate_collector.otlp.redaction import OtlpRedactor
 from spangate_collector.otlp.refusals import Refusal, Refused
@@ -23,9 +24,11 @@ EMPTY_ATTRIBUTE = field(9, b"")
 
 def take(body, limit=LIMIT, *, is_json=False):
     """Return the items kept and the response's message, once a next hop has kept them all too."""
-    kept, _, packed, response = prepare(Arrival(TRACES, body, "identity", is_json), REDACTOR, limit)
-    assert prepare(Arrival(TRACES, packed, "zstd"), REDACTOR, limit)[:3] == (kept, 0, packed)
-    return kept, response.partial_success.error_message
+    done = prepare(Arrival(TRACES, body, "identity", is_json), REDACTOR, limit)
+    again = [prepare(Arrival(TRACES, part, "zstd"), REDACTOR, limit) for part in done.parts]
+    assert [(each.parts, each.rejected) for each in again] == [([p], {}) for p in done.parts]
+    assert sum(each.accepted for each in again) == done.accepted
+    return done.accepted, response_to(TRACES, done.rejected).partial_success.error_message
 
 
 def causes(body, signal=TRACES):
@@ -108,12 +111,18 @@ def test_a_long_text_costs_only_its_span():
     assert (kept, "over the limit of 8 MiB" in message) == (1, True)
 
 
+def test_a_huge_span_costs_only_itself():
+    huge = good(attribute(field(1, b" " * 2**23)) * 4)
+    kept, message = take(request_of(good(), huge, good()))
+    assert (kept, "over the limit of 32 MiB" in message) == (2, True)
+
+
 def test_a_resource_past_a_limit_goes_with_its_spans(few_values):
     crowded = field(1, field(1, field(1, b"") * 10_001) + field(2, field(2, good())) * 2)
     body = crowded + request_of(good())
-    kept, rejected, packed, _ = prepare(Arrival(TRACES, body, "identity"), REDACTOR, LIMIT)
-    assert (kept, rejected) == (1, 2)
-    assert len(zstandard.decompress(packed)) < 100
+    done = prepare(Arrival(TRACES, body, "identity"), REDACTOR, LIMIT)
+    assert (done.accepted, done.rejected.total()) == (1, 2)
+    assert [len(zstandard.decompress(part)) < 100 for part in done.parts] == [True]
 
 
 def test_a_resource_counts_once_for_each_of_its_spans():
@@ -144,9 +153,8 @@ def test_what_redaction_grows_past_a_limit_is_not_acknowledged(monkeypatch):
     kept, message = take(body, len(body))
     assert (kept, "limits.request_size once redacted" in message) == (2, True)
 
-    only_resource = traces(service="a@example.com " * 2000).SerializeToString()
-    with pytest.raises(Refused, match="once redacted"):
-        take(only_resource, len(only_resource))
+    growing = traces(*(span({"to": "a@example.com " * 200}) for _ in range(9))).SerializeToString()
+    assert take(growing, len(growing)) == (9, "")
 
     monkeypatch.setattr(bounds, "MAX_TEXT_BYTES", len(body))
     assert take(body)[0] == 2
@@ -157,7 +165,7 @@ def test_json_marks_count_only_outside_strings(monkeypatch):
     for _ in range(200):
         texts = ["".join(rng.choices('\\"{[,a', k=rng.randrange(12))) for _ in range(20)]
         body = json.dumps(texts).encode()
-        monkeypatch.setattr(bounds, "_JSON_STEP", rng.randrange(1, 20))
+        monkeypatch.setattr(bounds, "_STEP", rng.randrange(1, 20))
         monkeypatch.setattr(bounds, "MAX_JSON_MARKS", 20)
         bounds.require_few_marks(body)
         monkeypatch.setattr(bounds, "MAX_JSON_MARKS", 19)

@@ -78,7 +78,7 @@ def receiving(config, store, registry, clock):
     settings, outbox = Settings(config), StoredOutbox(store, clock)
 
     async def push(signal, request):
-        return await outbox.push(config, signal, request) is not None
+        return await outbox.push(config, signal, *request.parts) is not None
 
     return receive(lambda: settings, KEY, push, registry)
 

@@ -24,7 +24,8 @@ _REFUSALS = {
     "not_found": "OTEL_EXPORTER_OTLP_ENDPOINT takes no path, while "
     "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT must end in /v1/traces.",
     "wrong_method": "Exporters must POST. A browser or a health check also causes this.",
-    "too_large": "Lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE, or raise limits.request_size.",
+    "too_large": "Their spans are lost, unless a sidecar sent them: it tries again in parts. "
+    "Lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE, or raise limits.request_size.",
     "unsupported": "Send application/x-protobuf or application/json, plain or with gzip.",
     "unavailable": "The spool was full or could not be written. See the log of {command}.",
 }
@@ -134,6 +135,10 @@ def _turned_away(listeners: Listeners, severity: Severity, command: str) -> Iter
         seen = f"The collector refused {counted(count, 'request')} since it started: {cause}."
         fix = _REFUSALS.get(cause, "See the log of {command}.").format(command=command)
         yield Notice(Code.REQUESTS_REFUSED, severity, seen, fix, facts={cause: count})
+    for name, count in listeners.not_forwarded.items():
+        seen = f"{counted(count, 'request')} could not be forwarded to {name}, and will not be."
+        fix = f"See the log of {command}. A span may be larger than the destination takes."
+        yield Notice(Code.NOT_FORWARDED, Severity.WARNING, seen, fix, facts={name: count})
     if listeners.rejected:
         # The sender is told, but not every exporter reads a partial success.
         yield Notice(

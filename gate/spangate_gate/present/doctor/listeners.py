@@ -27,6 +27,8 @@ class Listeners:
     refused: dict[str, int] = field(default_factory=dict)
     rejected: int = 0
     other_key: int = 0
+    #: By destination: the requests that were acknowledged here and will never arrive there.
+    not_forwarded: dict[str, int] = field(default_factory=dict)
 
 
 def local(address: Address) -> Address | None:
@@ -39,6 +41,7 @@ def probe(config: Config) -> Listeners:
     web = _accepts(listen.web)
     counts: Counter[str] = Counter()
     refused: Counter[str] = Counter()
+    lost: Counter[str] = Counter()
     # A certificate names the host that clients use, which is seldom loopback.
     if web and not config.tls:
         with contextlib.suppress(httpx.HTTPError, ValueError):
@@ -47,6 +50,9 @@ def probe(config: Config) -> Listeners:
             for sample in (s for f in text_string_to_metric_families(page) for s in f.samples):
                 if sample.name == "spangate_requests_refused_total":
                     refused[sample.labels.get("cause", "")] += int(sample.value)
+                elif sample.name == "spangate_forward_requests_total":
+                    if sample.labels.get("outcome") in ("refused", "dropped"):
+                        lost[sample.labels.get("destination", "")] += int(sample.value)
                 elif sample.name.endswith("_total"):
                     counts[sample.name] += int(sample.value)
     return Listeners(
@@ -57,6 +63,7 @@ def probe(config: Config) -> Listeners:
         refused=dict(+refused),
         rejected=counts["spangate_items_rejected_total"],
         other_key=counts["spangate_key_mismatches_total"],
+        not_forwarded=dict(+lost),
     )
 
 
