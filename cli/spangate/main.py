@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from spangate.memory import start_and_end_quickly
-from spangate.usage import choosing, data, deciding, optimizing, running, trying
+from spangate.usage import choosing, data, deciding, money, optimizing, running, trying
 from spangate_core.errors import SpangateError
 from spangate_core.logs import describe, stack_of
 
@@ -22,7 +22,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for group in running, data, trying, choosing, optimizing, deciding:
+for group in running, money, data, trying, choosing, optimizing, deciding:
     app.add_typer(group.app)
 
 

@@ -28,6 +28,7 @@ from spangate_core.store.intake import feedback, fragments, sorting, spool
 from spangate_core.store.intake.feedback import Feedback, Waiting
 from spangate_core.store.intake.fragments import Fragment
 from spangate_core.store.intake.spool import Spooled
+from spangate_core.store.upkeep import carry_over
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +86,7 @@ class Pipeline:
         last = await self._store.read(spool.newest)
         while not (stop and stop.is_set()):
             # Stored calls go first, so that new turns find their conversations in the new task.
-            if await self._sort():
+            if await carry_over.advance(self._store, self._config) or await self._sort():
                 continue
             # Assembly goes next, so that a backlog builds in the spool, which is bounded.
             if due := await self._store.read(self._due):

@@ -35,6 +35,7 @@ class Code(StrEnum):
     NOT_REPLAYABLE = "not_replayable"
     MIXED_PROMPTS = "mixed_prompts"
     UNPRICED_CALLS = "unpriced_calls"
+    MODEL_RETIRING = "model_retiring"
     NO_TOKEN_COUNTS = "no_token_counts"
     NO_GATE = "no_gate"
     GRADER_UNUSABLE = "grader_unusable"

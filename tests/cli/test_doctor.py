@@ -3,6 +3,7 @@
 import asyncio
 import io
 import socket
+from dataclasses import replace
 
 import orjson
 import pytest
@@ -47,7 +48,9 @@ class Clinic:
 
     async def diagnosis(self, environment=SHARED_KEY, **listeners):
         settings = Settings(self.config, environment)
-        return await diagnose(settings, Listeners(**listeners), self._clock())
+        found = await diagnose(settings, Listeners(**listeners), self._clock())
+        # Made-up traffic is on gpt-4o, whose end has tests of its own.
+        return replace(found, findings=[f for f in found.findings if f.code != "model_retiring"])
 
     async def look(self, *arguments, **listeners):
         return {f.code: f for f in (await self.diagnosis(*arguments, **listeners)).findings}

@@ -29,6 +29,7 @@ PROVIDER, CASES = (f'gate_held{{gate="g",cause="{cause}"}}' for cause in ("provi
 REMAINING, LIMIT = (f'budget_{name}_usd{{window="daily"}}' for name in ("remaining", "limit"))
 NO_CONTENT = 'calls_without_content{task="support"}'
 QUEUE = 'forward_queue_bytes{destination="hub"}'
+RETIRES = 'model_retirement_timestamp_seconds{task="support",model="old",successor="new"}'
 RELOADED = "config_last_reload_successful"
 
 
@@ -133,6 +134,11 @@ TROUBLES = {
     "unknown scores": ({UNKNOWN: 0.06}, PASSED, alert("ScoresUnknown", gate="g")),
     "a paused provider": ({PROVIDER: 1}, PASSED, alert("ProviderPaused", gate="g")),
     "a halt": ({'gate_held{gate="g",cause="halt"}': 1}, PASSED, alert("ModelHalted", gate="g")),
+    "a retirement": (
+        {RETIRES: 89 * DAY},
+        PASSED,
+        alert("ModelRetiring", task="support", model="old"),
+    ),
     "a spent budget": ({REMAINING: 0}, PASSED, alert("BudgetNearlySpent", window="daily")),
     "a full spool": ({"spool_bytes": 60, QUEUE: 60}, PASSED, alert("SpoolFilling")),
     "a full queue": ({QUEUE: 60}, PASSED, alert("SpoolFilling")),
@@ -237,6 +243,7 @@ STORIES = {
         [Pod({VERSIONS: 1}, scraped=[(0, 34)]), Pod(scraped=[(30, END)])],
         [],
     ),
+    "a distant retirement": ([Pod({RETIRES: 91 * DAY})], []),
     "a budget of zero": ([Pod({REMAINING: 0, LIMIT: 0})], []),
     "old calls without content": ([Pod({NO_CONTENT: {0: 4000, 30: 3999}})], []),
     "retries": ([Pod({forwarded("retried"): lambda minute: minute})], []),

@@ -172,6 +172,10 @@ class Product:
 
         self._on_store(work)
 
+    def traffic_cost(self):
+        cost = tallies.Tally.TRAFFIC_COST
+        return self._on_store(lambda _, store: store.read(tallies.total, cost)) / 10**9
+
     def traffic(self):
         """Return the sum of `spangate_calls_total`."""
         return self._on_store(lambda _, store: store.read(tallies.total, tallies.Tally.CURATED))

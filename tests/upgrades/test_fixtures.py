@@ -145,3 +145,10 @@ def test_the_spool_of_a_sidecar_is_delivered(old, tmp_path, backend):
     with sidecar.start("collector", "--forward", backend.urls["grpc"]) as server:
         eventually(lambda: server.metrics()("spangate_spool_bytes") == 0)
     assert backend.received == [old.request("sidecar traces"), old.request("sidecar logs")]
+
+
+@ON_BOTH
+def test_the_bill_has_all_that_was_counted(old, product):
+    bill = product.json("bill")
+    assert bill["total_usd"] == pytest.approx(product.traffic_cost())
+    assert bill["calls"] == product.traffic() > len(recorded(old, "calls"))

@@ -9,18 +9,17 @@ from spangate_collector.assemble.duplicates import same_request, span_ids, with_
 from spangate_collector.curate.identity import partition_of, threads_of
 from spangate_collector.curate.naming import (
     CONVERSATION_IDS,
-    admit_models,
     admit_tasks,
     first_name,
     task_of,
 )
-from spangate_collector.curate.sorting import as_case, hourly, rules_of
+from spangate_collector.curate.sorting import as_case, rules_of
 from spangate_core.config import Config
 from spangate_core.prices import Prices
 from spangate_core.records.calls import Call, Reason
 from spangate_core.records.cases import PERMISSIONS, Partition, Permissions
 from spangate_core.store import Connection
-from spangate_core.store.cases import calls, cases, conversations, labels
+from spangate_core.store.cases import billing, calls, cases, conversations, labels
 from spangate_core.store.cases.calls import Filed
 from spangate_core.store.engine import tallies
 from spangate_core.store.engine.tallies import Tally
@@ -75,6 +74,9 @@ class Curator:
         counted = sampled.are_known(connection, [each.call for each in first_seen])
         uncounted = [each for each, known in zip(first_seen, counted, strict=True) if not known]
         amounts.update(self._count_traffic(connection, uncounted))
+        if completed:
+            whole = [f for f, each in zip(filed, new, strict=True) if each.completes]
+            amounts.update(self._count_late(connection, completed, whole))
         tallies.add(connection, amounts)
         return len(first_seen)
 
@@ -139,15 +141,26 @@ class Curator:
         return filed
 
     def _count_traffic(self, connection: Connection, filed: list[Filed]) -> Amounts:
-        models = admit_models(connection, [each.call for each in filed], self._config)
+        """Add to the bill, and return what to add to the counters, which sorting never lowers."""
+        postings = billing.postings_of(connection, filed, self._config)
+        billing.post(connection, postings)
         amounts: Amounts = Counter()
-        for each, model in zip(filed, models, strict=True):
+        for each, (_, kind, _) in zip(filed, postings, strict=True):
             amounts[Tally.CURATED, each.task, ""] += 1
             if each.cost is not None:
-                amounts[Tally.TRAFFIC_COST, each.task, model] += each.cost
+                amounts[Tally.TRAFFIC_COST, each.task, kind.model] += each.cost
             elif not each.call.error:
-                amounts[Tally.UNPRICED_CALLS, each.task, model] += 1
-        tallies.add_traffic(connection, hourly(filed, models))
+                amounts[Tally.UNPRICED_CALLS, each.task, kind.model] += 1
+        return amounts
+
+    def _count_late(self, connection: Connection, old: list[Filed], new: list[Filed]) -> Amounts:
+        """Late content changes a call's use and reason, and may bring its token counts."""
+        billing.move(connection, old, new, self._config)
+        postings = billing.postings_of(connection, new, self._config)
+        amounts: Amounts = Counter()
+        for earlier, (_, kind, sums) in zip(old, postings, strict=True):
+            if more := max(sums.cost - (earlier.cost or 0), 0):
+                amounts[Tally.TRAFFIC_COST, kind.task, kind.model] += more
         return amounts
 
 

@@ -32,13 +32,6 @@ def admit_tasks(connection: Connection, wanted: Sequence[str], config: Config) -
     return [admitted[name] for name in wanted]
 
 
-def admit_models(connection: Connection, calls: Sequence[Call], config: Config) -> list[str]:
-    served = [tidy(call.model or UNKNOWN) for call in calls]
-    configured = {model.model for model in config.models.values()}
-    admitted = names.admit(connection, "model", served, config.limits.models, configured)
-    return [admitted[name] for name in served]
-
-
 def first_name(call: Call, keys: tuple[str, ...]) -> str | None:
     for key in keys:
         if (value := call.attributes.get(key, "")) not in (None, ""):

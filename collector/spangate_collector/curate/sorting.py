@@ -3,20 +3,18 @@
 Nothing that the seal withheld is shown afterwards, and nothing that it did not is drawn.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
 from dataclasses import replace
 
 from spangate_collector.curate.identity import case_id, threads_of
-from spangate_collector.curate.naming import admit_models, admit_tasks, task_of
+from spangate_collector.curate.naming import admit_tasks, task_of
 from spangate_collector.curate.wholeness import make_whole
-from spangate_core.clock import HOUR
 from spangate_core.config import Config
-from spangate_core.records.calls import Call, model_family
+from spangate_core.records.calls import Call
 from spangate_core.records.cases import Partition
 from spangate_core.records.digest import digest
 from spangate_core.store import Connection
-from spangate_core.store.cases import calls, cases, conversations
+from spangate_core.store.cases import billing, calls, cases, conversations
 from spangate_core.store.cases.calls import Filed
 from spangate_core.store.cases.cases import EXPOSED, Entry, earliest
 from spangate_core.store.engine import tallies
@@ -49,15 +47,6 @@ def as_case(call: Call, task: str, config: Config) -> tuple[Call, str | None]:
 def sort_into(filed: Filed, task: str, config: Config) -> Filed:
     call, case = as_case(filed.call, task, config)
     return replace(filed, call=call, task=task, case=case)
-
-
-def hourly(filed: Sequence[Filed], models: Sequence[str]) -> Counter[tuple[str, int, str]]:
-    """Count answered chat calls by task, hour and model."""
-    return Counter(
-        (each.task, int(min(each.call.started_at, each.curated_at) // HOUR), model_family(model))
-        for each, model in zip(filed, models, strict=True)
-        if each.call.operation == "chat" and not each.call.error
-    )
 
 
 def sort_page(connection: Connection, config: Config, size: int) -> int:
@@ -161,7 +150,4 @@ def _move_counts(connection: Connection, moves: list[Move], config: Config) -> N
     amounts = calls.held(new)
     amounts.subtract(calls.held(old))
     tallies.add(connection, amounts)
-    models = admit_models(connection, [each.call for each in new], config)
-    traffic = hourly(new, models)
-    traffic.subtract(hourly(old, models))
-    tallies.add_traffic(connection, {key: count for key, count in traffic.items() if count})
+    billing.move(connection, old, new, config)

@@ -89,7 +89,7 @@ def _located(config: Config, folder: Path) -> Config:
     if (ner := config.redaction.ner) and (folder / ner.model).is_dir():
         ner = ner.model_copy(update={"model": str((folder / ner.model).absolute())})
         nested["redaction"] = config.redaction.model_copy(update={"ner": ner})
-    return located(config, "data_dir").model_copy(update=nested)
+    return located(config, "data_dir", "price_list").model_copy(update=nested)
 
 
 def _overridden(config: Config, environment: Mapping[str, str]) -> Config:

@@ -153,7 +153,7 @@ class Model(Section):
         description="On `openrouter`, the one host to use. Default: any.",
     )
     price: StatedPrice | None = Field(
-        default=None, description="What it costs. Default: the table in `genai-prices`."
+        default=None, description="What it costs. Default: the [listed price](bill.md#prices)."
     )
     params: JsonMap = Field(
         default={},

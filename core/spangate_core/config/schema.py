@@ -81,6 +81,11 @@ class Config(Section):
     models: dict[Name, Model] = Field(
         default={}, description="A way to answer on a provider. The name `recorded` is reserved."
     )
+    price_list: Path | None = Field(
+        default=None,
+        description="The file that `update-prices` writes and [prices](bill.md#prices) are read "
+        "from. Default: one in `data_dir`, or else the installed list.",
+    )
     budget: Budget = Field(
         default=Budget(),
         description="[Caps](spending.md#caps) on all that Spangate spends. Without one, nothing "

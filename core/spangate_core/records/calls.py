@@ -12,6 +12,7 @@ Scalar = str | int | float | bool
 #: Near enough for an estimate. No cap rests on it.
 BYTES_A_TOKEN = 4
 _REVISIONS = "spangate.revision", "gen_ai.prompt.version", "langfuse.observation.prompt.version"
+_STANDARD_TIERS = {"auto", "default", "standard", "standard_only", "on_demand"}
 
 
 class Reason(StrEnum):
@@ -121,6 +122,10 @@ class Call:
                 return named
         return ""
 
+    @property
+    def tier(self) -> str:
+        return service_tier(self.attributes.get("spangate.service_tier"))
+
     @classmethod
     def from_json(cls, data: JsonObject) -> Self:
         nested: JsonObject = {
@@ -129,6 +134,12 @@ class Call:
             "reason": data["reason"] and Reason(data["reason"]),
         }
         return cls(**data | nested)
+
+
+def service_tier(named: object) -> str:
+    """Return a tier such as ``batch`` or ``flex``; empty for the standard one."""
+    tier = str(named or "")[:32].strip().lower()
+    return "" if tier in _STANDARD_TIERS else tier.removeprefix("on_demand_")
 
 
 def token_count(value: object) -> int | None:

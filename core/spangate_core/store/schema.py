@@ -43,6 +43,7 @@ def _index_where_set(name: str, column: str) -> Index:
 
 #: The lot of a conversation that sampling would have removed, but for a person's label.
 SPARED = -1
+_NOT_BILLED = text("billed IS NULL")
 
 identity = Table("identity", metadata, _key("name"), _required("value"))
 
@@ -164,12 +165,15 @@ calls = Table(
     Column("use", Text),
     # The family of the model that the response names.
     Column("answered_by", Text),
+    # Whether `billing` counts it. Earlier releases leave it unset.
+    Column("billed", Boolean),
     _required("body", LargeBinary),
     UniqueConstraint("trace_id", "span_id", name="calls_by_span"),
     Index("calls_by_task", "task", "id"),
     Index("calls_by_start", "task", "started_at"),
     Index("calls_by_age", "curated_at"),
     Index("calls_by_conversation", "conversation"),
+    Index("calls_not_billed", "id", sqlite_where=_NOT_BILLED, postgresql_where=_NOT_BILLED),
     _index_where_set("calls_by_preamble", "preamble"),
     _index_where_set("calls_by_case", "case_id"),
     _index_where_set("calls_by_response", "response"),
@@ -253,6 +257,22 @@ places = Table(
     "places", metadata, _key("case_id"), _required("partition"), Column("opened_at", Double)
 )
 
+# What the application's calls used and cost. See `cases/billing.py`.
+billing = Table(
+    "billing",
+    metadata,
+    _key("task"),
+    _key("hour", BigInteger),
+    *map(_key, ("use", "provider", "model", "response_model", "tier", "reason", "pricing")),
+    _key("length", Integer),
+    *(
+        _required(name, BigInteger)
+        for name in ("calls", "input", "cached", "written", "output", "reasoning", "cost")
+    ),
+    sqlite_with_rowid=False,
+)
+
+# Only earlier releases add to it. What they counted is carried over into `billing`.
 traffic = Table(
     "traffic",
     metadata,

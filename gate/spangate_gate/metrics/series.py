@@ -1,15 +1,18 @@
 """Gate and spend series. They are read from the store, so every replica reports the same."""
 
+import calendar
 from collections.abc import Callable
 
 from prometheus_client.core import Metric
 
+from spangate_core.clock import DAY
 from spangate_core.config import Config
 from spangate_core.net.monitoring import family
 from spangate_core.records.money import to_usd
 from spangate_core.records.verdicts import Verdict
 from spangate_core.store import Connection
 from spangate_core.store.spend import ledger
+from spangate_gate.explore.bill.retirements import retirements
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.gates.status import GateStatus, gate_status
 from spangate_gate.holds import Lack
@@ -99,6 +102,15 @@ def gate_metrics(connection: Connection, config: Config, now: float) -> list[Met
                 f"spangate_gate_{key}", meaning, ["gate"], [([n], get(s)) for n, s in gates.items()]
             )
             for key, (meaning, get) in _BY_GATE.items()
+        ),
+        family(
+            "spangate_model_retirement_timestamp_seconds",
+            "The announced end of a model that served in the last week, or that a gate calls.",
+            ["task", "model", "successor"],
+            {
+                (e.task, e.model, e.successor): calendar.timegm(e.retires.timetuple())
+                for e in reversed(retirements(connection, config, now, since=now - 7 * DAY))
+            }.items(),
         ),
         family(
             "spangate_spend_usd_total",

@@ -366,6 +366,47 @@ groups:
       summary: A model of gate {{ .Labels.gate }} is halted.
       description: It billed past its limit, and may have crossed a budget. It is not called until someone lifts the halt.
       runbook_url: docs/runbook.md#spangatemodelhalted
+  - uid: SpangateModelRetiring
+    title: SpangateModelRetiring
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: |
+          group without () (
+            max by (cluster, namespace, task, model) (last_over_time(spangate_model_retirement_timestamp_seconds[10m]))
+            - time() < 90 * 86400
+          )
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0
+    for: 15m
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ .Labels.model }}, which task {{ .Labels.task }} uses, retires within 90 days.'
+      description: Its provider has announced its end, after which calls to it fail. Test a successor before then.
+      runbook_url: docs/runbook.md#spangatemodelretiring
   - uid: SpangateBudgetNearlySpent
     title: SpangateBudgetNearlySpent
     condition: B

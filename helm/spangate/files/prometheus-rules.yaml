@@ -145,6 +145,18 @@ groups:
           description: It billed past its limit, and may have crossed a budget. It is not called until someone lifts the halt.
           runbook_url: docs/runbook.md#spangatemodelhalted
 
+      - alert: SpangateModelRetiring
+        expr: |
+          max by (cluster, namespace, task, model) (last_over_time(spangate_model_retirement_timestamp_seconds[10m]))
+          - time() < 90 * 86400
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ .Labels.model }}, which task {{ .Labels.task }} uses, retires within 90 days."
+          description: Its provider has announced its end, after which calls to it fail. Test a successor before then.
+          runbook_url: docs/runbook.md#spangatemodelretiring
+
       - alert: SpangateBudgetNearlySpent
         expr: |
           max by (cluster, namespace, window) (

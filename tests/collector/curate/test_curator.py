@@ -3,8 +3,7 @@
 import pytest
 
 from spangate_core.records.cases import Provenance
-from spangate_core.store.cases import calls, cases
-from spangate_core.store.engine import tallies
+from spangate_core.store.cases import billing, calls, cases
 from tests.support.clock import START
 from tests.support.telemetry import chat, said, span, traces
 
@@ -124,7 +123,7 @@ async def test_costs(timeline, store, clock):
     assert await timeline.metric("traffic_cost_usd_total") == {("support", "own"): 0.00038}
     unpriced = await timeline.metric("traffic_unpriced_calls_total")
     assert unpriced == {("support", "own"): 1, ("support", "unlisted"): 1}
-    daily = await store.read(tallies.daily_traffic, "support", clock(), 7)
+    daily = await store.read(billing.calls_by_model, "support", 0)
     assert daily == {"own": 3, "unlisted": 1}
 
 

@@ -22,7 +22,7 @@ from tests.support.feedback import result, score
 from tests.support.telemetry import chat, logs, said, span, traces
 
 SYSTEM = said("system", "You answer the questions of a shop's customers. " * 10)
-COUNTERS = {"identity", "tallies", "names", "traffic", "sorting", "retention"}
+COUNTERS = {"identity", "tallies", "names", "billing", "sorting", "retention"}
 
 
 def turn(asked, conversation=None, answer="yes", **more):

@@ -9,7 +9,7 @@ from sqlalchemy import update
 from spangate_collector.pipeline import Pipeline
 from spangate_core.records.cases import Permissions
 from spangate_core.store import Lane, schema
-from spangate_core.store.cases import calls
+from spangate_core.store.cases import billing, calls
 from spangate_core.store.engine import tallies
 from spangate_gate.present.store_status import status_of
 from tests.support.clock import START
@@ -59,12 +59,12 @@ async def test_calls_move_with_all_that_is_theirs_and_back(timeline, store, conf
         {"eu": 4, "support": 3},
         {"eu": {"no_answer": 1}},
     )
-    assert await store.read(tallies.daily_traffic, "eu", clock(), 7) == {"gpt-4o": 4}
+    assert await store.read(billing.calls_by_model, "eu", 0) == {"gpt-4o": 4}
 
     timeline.restart(curation=OPEN)
     await timeline.after(0)
     assert (await timeline.filed(), await timeline.cases()) == (before, cases_before)
-    assert await store.read(tallies.daily_traffic, "eu", clock(), 7) == {}
+    assert await store.read(billing.calls_by_model, "eu", 0) == {}
 
 
 async def test_the_next_turn_of_a_moved_conversation_stays_sealed(timeline):

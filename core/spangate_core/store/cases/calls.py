@@ -41,6 +41,8 @@ class Filed:
     #: The spans above it, as far as they were known, for feedback that names one of them.
     ancestors: tuple[str, ...] = ()
     curated_at: float = field(default=0, compare=False)
+    #: The key of its use; empty while a call of an earlier release waits for one.
+    use: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +75,7 @@ def add(connection: Connection, new: Sequence[Filed]) -> None:
             "started_at": filed.call.started_at,
             "curated_at": filed.curated_at,
             "cost": filed.cost,
+            "billed": True,
             "response": filed.call.response_id and digest(filed.call.response_id),
             "ancestors": " ".join(filed.ancestors),
             "stated": bool(filed.call.expected),

@@ -4,16 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from enum import StrEnum
 
-from sqlalchemy import Connection, delete, func, select
+from sqlalchemy import Connection, func, select
 
 from spangate_core.clock import DAY, HOUR
-from spangate_core.records.calls import Reason
+from spangate_core.records.calls import Reason, model_family
 from spangate_core.store.engine.sql import add_to
-from spangate_core.store.schema import calls, tallies, traffic
+from spangate_core.store.schema import billing, calls, tallies, traffic
 
 Labels = tuple[str, str]
-#: The days of traffic that every bill, saving and forecast goes by.
-VOLUME_DAYS = 7
 
 
 class Tally(StrEnum):
@@ -31,6 +29,7 @@ class Tally(StrEnum):
     FEEDBACK = "feedback"  # result
     NOT_REPLAYABLE = "not_replayable"  # task, reason
     CASES = "cases"  # task, partition
+    #: These two are for the metrics. They never fall, so sorting does not move them.
     TRAFFIC_COST = "traffic_cost"  # task, model
     UNPRICED_CALLS = "unpriced_calls"  # task, model
     SPEND_AHEAD = "spend_ahead"  # the day that it was found, its last day
@@ -73,19 +72,8 @@ def read_all(connection: Connection) -> defaultdict[Tally, dict[Labels, int]]:
     return found
 
 
-def add_traffic(connection: Connection, calls: Mapping[tuple[str, int, str], int]) -> None:
-    """Count calls by task, hour since 1970 and model."""
-    rows = [
-        {"task": task, "hour": hour, "model": model, "calls": count}
-        for (task, hour, model), count in calls.items()
-    ]
-    add_to(connection, traffic, rows)
-    if any(count < 0 for count in calls.values()):
-        connection.execute(delete(traffic).where(traffic.c.calls <= 0))
-
-
 def calls_a_day(connection: Connection, task: str, now: float) -> float:
-    return sum(daily_traffic(connection, task, now, VOLUME_DAYS).values())
+    return sum(daily_traffic(connection, task, now, 7).values())
 
 
 def daily_traffic(connection: Connection, task: str, now: float, days: float) -> dict[str, float]:
@@ -94,7 +82,7 @@ def daily_traffic(connection: Connection, task: str, now: float, days: float) ->
     Less than a day counts as a whole one, so that a first burst is not scaled up.
     """
     start = int((now - days * DAY) // HOUR)
-    first = connection.scalar(select(func.min(traffic.c.hour)).where(traffic.c.task == task))
+    first = connection.scalar(select(func.min(billing.c.hour)).where(billing.c.task == task))
     elapsed = max(now - max(first or 0, start) * HOUR, DAY)
     counted = traffic_since(connection, task, start * HOUR)
     return {model: calls * DAY / elapsed for model, calls in counted.items()}
@@ -102,12 +90,14 @@ def daily_traffic(connection: Connection, task: str, now: float, days: float) ->
 
 def traffic_since(connection: Connection, task: str, since: float) -> dict[str, int]:
     """Return calls by model, from the start of the hour that holds ``since``."""
-    query = (
-        select(traffic.c.model, func.sum(traffic.c.calls))
-        .where(traffic.c.task == task, traffic.c.hour >= int(since // HOUR))
-        .group_by(traffic.c.model)
-    )
-    return {model: int(calls) for model, calls in connection.execute(query)}
+    found = Counter[str]()
+    answered = billing.c.reason.not_in([Reason.NOT_CHAT, Reason.CALL_FAILED])
+    for table, counts in (billing, answered), (traffic, traffic.c.calls > 0):
+        query = select(table.c.model, func.sum(table.c.calls)).group_by(table.c.model)
+        recent = table.c.task == task, table.c.hour >= int(since // HOUR), counts
+        for model, count in connection.execute(query.where(*recent)):
+            found[model_family(model)] += int(count)
+    return found
 
 
 def traffic_after(connection: Connection, task: str, moment: float) -> Counter[str]:

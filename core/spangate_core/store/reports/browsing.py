@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 from spangate_core.clock import HOUR, day_of
 from spangate_core.records.cases import Partition
 from spangate_core.store import schema
-from spangate_core.store.cases import cases
+from spangate_core.store.cases import billing, cases
 from spangate_core.store.engine import tallies
 from spangate_core.store.engine.audit import Opening
 from spangate_core.store.engine.sql import chunks
@@ -36,12 +36,8 @@ def open_cases(connection: Connection, task: str, after: str, limit: int) -> lis
 
 
 def calls_by_day(connection: Connection, task: str, since: float, until: float) -> Counter[str]:
-    traffic = schema.traffic.c
-    query = select(traffic.hour, traffic.calls).where(
-        traffic.task == task, traffic.hour.between(int(since // HOUR), int(until // HOUR))
-    )
     found: Counter[str] = Counter()
-    for hour, calls in connection.execute(query):
+    for hour, calls in billing.calls_by_hour(connection, task, since, until).items():
         found[day_of(hour * HOUR)] += calls
     return found
 

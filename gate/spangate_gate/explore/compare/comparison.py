@@ -3,16 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from spangate_core.clock import DAYS_A_MONTH
 from spangate_core.config import RECORDED, Config
 from spangate_core.errors import SpangateError
-from spangate_core.prices import Prices
 from spangate_core.records.calls import Usage
 from spangate_core.records.replays import Figures
 from spangate_core.records.verdicts import QualityMetric
 from spangate_core.store import Connection
-from spangate_core.store.engine import tallies
-from spangate_core.store.engine.tallies import VOLUME_DAYS
+from spangate_core.store.cases import billing
+from spangate_core.store.cases.billing import Lines, Sums
 from spangate_core.store.explore import replays
 from spangate_gate.explore.compare import ranking
 from spangate_gate.explore.compare.cascade import Cascade, cascade
@@ -26,6 +24,8 @@ from spangate_gate.explore.compare.roles import (
     incumbent_of,
 )
 from spangate_gate.explore.compare.slices import Slice, Sliced
+from spangate_gate.gates.savings import as_cached, covered_calls
+from spangate_gate.gates.traffic_costs import TrafficCosts
 from spangate_gate.grade import assertions
 from spangate_gate.grade.judge.prompt import judge_digest
 from spangate_gate.grade.judge.trust import as_preview, trust_in
@@ -94,22 +94,21 @@ def compare(
     name, task = asked.task, config.task(asked.task)
     keys = {model: model_key(config, name, model) for model in candidates(config, asked, now)}
     stored = replays.figures(connection, name, set(keys.values()), graders_key(config, name))
-    prices = Prices(config)
+    costs, volume = TrafficCosts(config, now), billing.volume(connection, name, now)
     answered = {
-        model: _at_stated_price(stored[key], config, prices, model, now)
+        model: _as_in_production(stored[key], config, model, costs, volume.lines)
         for model, key in keys.items()
     }
     incumbent, ceiling = incumbent_of(connection, config, name, now), ceiling_of(config, name, now)
     held, top = (role.model if role else None for role in (incumbent, ceiling))
     answers, warnings = _shared(answered, asked, held, top)
     cases = list(next(iter(answers.values())))
-    daily = tallies.calls_a_day(connection, name, now)
-    monthly = daily * DAYS_A_MONTH or None
+    monthly = covered_calls(volume.lines) * volume.to_a_month or None
 
     best = {case: answered[top][case] for case in cases if case in answered[top]} if top else {}
     models = {}
     for model, own in answers.items():
-        priced = model == RECORDED or prices.of_model(model, now) is not None
+        priced = model == RECORDED or costs.configured(model) is not None
         regret = Regret.of([*best.values()], [own[case] for case in best]) if best else None
         models[model] = replace(
             ModelFigures.of([*own.values()], monthly, priced=priced),
@@ -126,7 +125,7 @@ def compare(
     if isinstance(trust, str):
         warnings.append(as_preview(trust))
     if not monthly:
-        warnings.append(f"The task had no traffic in {VOLUME_DAYS} days, so no bill is shown.")
+        warnings.append("The task has no recorded traffic, so no monthly cost is shown.")
     cascades = [
         cascade(
             (model, held),
@@ -170,23 +169,31 @@ def compare(
     )
 
 
-def _at_stated_price(
-    answers: dict[str, Figures], config: Config, prices: Prices, name: str, now: float
+def _as_in_production(
+    answers: dict[str, Figures], config: Config, name: str, costs: TrafficCosts, traffic: Lines
 ) -> dict[str, Figures]:
-    """A price that was wrong when the answers were paid for must not decide a proposal.
+    """Price the answers as of today, on production's service tier and with its cached share.
 
-    OpenRouter is apart: it reports what it billed, and a price there is only the most allowed.
+    OpenRouter reports what it billed, and a price there is only the most allowed. So that bill
+    is kept, less what the cache would take off it.
     """
-    model = config.models.get(name)
-    if not (model and model.price) or config.providers[model.provider].api == "openrouter":
+    whole = {kind: sums for kind, sums in traffic.items() if not kind.reason}
+    tier = max(whole, key=lambda kind: whole[kind].calls).tier if whole else ""
+    if name == RECORDED or (price := costs.configured(name, tier)) is None:
         return answers
-    price = prices.of_model(name, now)
+    routed = config.providers[config.models[name].provider].api == "openrouter"
+    recorded = Sums.total(whole.values()).usage
 
     def priced(answer: Figures) -> Figures:
-        costs = [price and price.cost(Usage(**each)) for each in answer.usage]
-        if answer.cost is None or not costs or None in costs:
+        replayed = [Usage(**each) for each in answer.usage]
+        listed = [price.cost(each) for each in replayed]
+        if answer.cost is None or not listed or None in listed:
             return answer
-        return replace(answer, cost=sum(cost or 0 for cost in costs))
+        cost = sum(price.cost(as_cached(each, recorded)) or 0 for each in replayed)
+        if routed:
+            plain = sum(filter(None, listed))
+            cost = round(answer.cost * cost / plain) if plain else answer.cost
+        return replace(answer, cost=cost)
 
     return {case: priced(answer) for case, answer in answers.items()}
 

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
+from spangate_core.clock import DAY
 from spangate_core.config import Config
 from spangate_core.config.choosing import AUTO
 from spangate_core.prices import Prices
 from spangate_core.records.calls import Usage, model_family
 from spangate_core.store import Connection
-from spangate_core.store.engine import tallies
+from spangate_core.store.cases import billing
 
-_DAYS = 7, 36500
 _AUTO_USAGE = Usage(input_tokens=3000, output_tokens=1000)
 _AUTO_RULE = (
     "the dearest configured model that the task may use, at three input tokens to one of output"
@@ -33,7 +33,7 @@ def incumbent_of(
 ) -> ChosenModel | None:
     if named := config.task(task).compare.incumbent:
         return ChosenModel(named, "named")
-    spans = (tallies.daily_traffic(connection, task, now, days) for days in _DAYS)
+    spans = (billing.calls_by_model(connection, task, since) for since in (now - 7 * DAY, 0))
     if traffic := next(filter(None, spans), None):
         most = max(traffic, key=lambda family: traffic[family])
         same = [

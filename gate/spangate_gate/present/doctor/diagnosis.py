@@ -8,6 +8,7 @@ from spangate_core.errors import NoStoreError, StoreError
 from spangate_core.store import Connection, open_store
 from spangate_core.store.intake.fragments import Fragment
 from spangate_core.store.reports.survey import Survey, survey, waiting
+from spangate_gate.explore.bill.retirements import retirements
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.grade.weak_checks import check_grading, check_loading, graded_tasks, read_open
 from spangate_gate.notices import Code, Notice, Severity
@@ -16,6 +17,7 @@ from spangate_gate.present.doctor.gate_progress import GateProgress
 from spangate_gate.present.doctor.gate_state import GateState, state_of
 from spangate_gate.present.doctor.libraries import Source, sources
 from spangate_gate.present.doctor.listeners import Listeners
+from spangate_gate.present.doctor.retiring import check_retirements
 from spangate_gate.present.doctor.tasks import check_tasks
 from spangate_gate.present.doctor.where import check_where
 
@@ -51,9 +53,11 @@ async def diagnosis_of(
         return found, calls_wait, [state_of(connection, each, now) for each in declared]
 
     of_slices: dict[str, list[Notice]] = {}
+    of_models: list[Notice] = []
     try:
         async with open_store(config, create=False) as store:
             found, calls_wait, standings = await store.read(read)
+            of_models += check_retirements(await store.read(retirements, config, now), now)
             for task in usable:
                 of_graders += check_grading(config, task, await store.read(read_open, config, task))
             for each in declared:
@@ -68,10 +72,13 @@ async def diagnosis_of(
     findings = [
         *check_key(settings, found, listeners),
         *check_arrival(settings, found, listeners, calls_wait=calls_wait, now=now),
-        *_by_task([*check_tasks(config, found), *of_graders]),
+        *_by_task(
+            [*check_tasks(config, found), *of_graders, *(n for n in of_models if not n.gate)]
+        ),
     ]
     for declaration, standing in zip(declared, standings, strict=True):
         findings += of_slices.get(declaration.name, [])
+        findings += [each for each in of_models if each.gate == declaration.name]
         findings += GateProgress(settings, declaration, found, standing, now).findings()
     calls = sum(found.calls.values())
     return Diagnosis(calls=calls, listeners=listeners, sources=sources(found), findings=findings)

@@ -165,7 +165,7 @@ def describe(
         case Bound.SCHEDULE:
             limit = (
                 f"The schedule sets the pace: {counted(gate.pairs_per_run, 'pair')} a run, "
-                f"every {_period(1 / pace.runs_a_day).removeprefix('1 ')}."
+                f"every {period_of(1 / pace.runs_a_day).removeprefix('1 ')}."
             )
             fix = "Raise pairs_per_run, or run more often, to decide sooner."
     if likely.days == 0:
@@ -238,7 +238,7 @@ def _amounts(each: Forecast) -> str:
     cost = "an unknown cost" if each.usd is None else _dollars(each.usd)
     if each.days is None:
         return f"{counted(each.pairs, 'more pair')} and {cost}, which is out of reach"
-    wait = f"{_period(each.days)}, " if each.days * DAY >= 60 else ""
+    wait = f"{period_of(each.days)}, " if each.days * DAY >= 60 else ""
     return f"{wait}{counted(each.pairs, 'more pair')} and {cost}"
 
 
@@ -247,7 +247,7 @@ def _dollars(usd: float) -> str:
     return f"${usd:,.2f}" if usd >= 0.01 else format_usd(usd)
 
 
-def _period(days: float) -> str:
+def period_of(days: float) -> str:
     seconds = days * DAY
     for unit, size in ("day", DAY), ("hour", HOUR), ("minute", 60):
         if seconds >= 2 * size or round(seconds) == size:

@@ -10,7 +10,8 @@ from spangate_core.clock import DAY, day_of
 from spangate_core.config.section import suggest
 from spangate_core.config.settings import Settings
 from spangate_core.records.money import to_usd
-from spangate_core.store.engine.tallies import VOLUME_DAYS, Tally
+from spangate_core.store.cases.billing import VOLUME_DAYS
+from spangate_core.store.engine.tallies import Tally
 from spangate_core.store.gates import gates
 from spangate_core.store.reports.survey import Survey
 from spangate_core.store.spend.ledger import Window

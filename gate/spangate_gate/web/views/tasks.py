@@ -9,10 +9,11 @@ import orjson
 
 from spangate_core.clock import DAY, day_of
 from spangate_core.config import Config
+from spangate_core.records.calls import model_family
 from spangate_core.records.cases import Partition
 from spangate_core.records.money import to_usd
 from spangate_core.store import Connection
-from spangate_core.store.cases import calls
+from spangate_core.store.cases import billing, calls
 from spangate_core.store.engine import tallies
 from spangate_core.store.engine.tallies import Labels, Tally
 from spangate_core.store.reports import browsing
@@ -20,6 +21,7 @@ from spangate_gate.explore.abtest import reading
 from spangate_gate.explore.abtest.result import AbResult
 from spangate_gate.explore.compare import comparison
 from spangate_gate.explore.compare.comparison import Comparison, NothingToCompare
+from spangate_gate.gates.traffic_costs import TrafficCosts
 from spangate_gate.web.parameters import Named, OfTask, Page, Paging, page_of
 from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.site import Site
@@ -37,8 +39,8 @@ class TaskView:
     #: Calls, by why they are not cases.
     not_replayable: dict[str, int]
     #: What the application spent, on all but the unpriced calls.
-    cost_usd: float
-    unpriced_calls: int
+    cost_usd: float = 0
+    unpriced_calls: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +83,13 @@ class AbTests(OfTask, Paging):
 
 async def tasks(site: Site, asked: Paging) -> Page[TaskView]:
     """Each task's calls, cases and cost, busiest first."""
-    return page_of([*(await site.quick.read(_tasks, site.config)).values()], asked)
+    config, now = site.config, site.clock()
+
+    def query(connection: Connection) -> list[TaskView]:
+        costs, views = TrafficCosts(config, now), _tasks(connection, config).values()
+        return [_with_cost(view, _served(connection, costs, view.name)) for view in views]
+
+    return page_of(await site.quick.read(query), asked)
 
 
 async def task(site: Site, asked: Named) -> TaskDetail:
@@ -89,19 +97,11 @@ async def task(site: Site, asked: Named) -> TaskDetail:
     config, now, name = site.config, site.clock(), asked.name
 
     def query(connection: Connection) -> TaskDetail:
-        view, counted = require_task(connection, config, name), tallies.read_all(connection)
+        view = require_task(connection, config, name)
         daily = browsing.calls_by_day(connection, name, now - _DAYS * DAY, now + DAY)
-        models = [
-            Served(
-                model,
-                count,
-                to_usd(counted[Tally.TRAFFIC_COST].get((name, model), 0)),
-                counted[Tally.UNPRICED_CALLS].get((name, model), 0),
-            )
-            for model, count in Counter(tallies.traffic_since(connection, name, 0)).most_common()
-        ]
+        models = _served(connection, TrafficCosts(config, now), name)
         by_day = {day: daily[day] for day in days_until(now, _DAYS)}
-        return TaskDetail(view, by_day, models, _redactions(connection, name))
+        return TaskDetail(_with_cost(view, models), by_day, models, _redactions(connection, name))
 
     return await site.quick.read(query)
 
@@ -158,10 +158,7 @@ def days_until(now: float, count: int) -> list[str]:
 
 def _tasks(connection: Connection, config: Config) -> dict[str, TaskView]:
     counted = tallies.read_all(connection)
-    cases, reasons, cost, unpriced = (
-        _by_task(counted[each])
-        for each in (Tally.CASES, Tally.NOT_REPLAYABLE, Tally.TRAFFIC_COST, Tally.UNPRICED_CALLS)
-    )
+    cases, reasons = (_by_task(counted[each]) for each in (Tally.CASES, Tally.NOT_REPLAYABLE))
     held = Counter({name: count for (name, _), count in counted[Tally.CALLS].items() if count})
     named = [e.task for e in config.gates.values()] + [e.task for e in config.abtests.values()]
     held.update(dict.fromkeys([*config.tasks, *named], 0))
@@ -171,11 +168,24 @@ def _tasks(connection: Connection, config: Config) -> dict[str, TaskView]:
             calls=count,
             cases={part.value: cases[name][part] for part in Partition},
             not_replayable=dict(reasons[name].most_common()),
-            cost_usd=to_usd(cost[name].total()),
-            unpriced_calls=unpriced[name].total(),
         )
         for name, count in held.most_common()
     }
+
+
+def _served(connection: Connection, costs: TrafficCosts, task: str) -> list[Served]:
+    counts, cost, unpriced = Counter[str](), Counter[str](), Counter[str]()
+    for kind, sums in billing.lines(connection, task).items():
+        model = model_family(kind.model)
+        counts[model] += sums.calls
+        cost[model] += costs.recorded(kind, sums) or 0
+        unpriced[model] += sums.calls if costs.lacks_cost(kind, sums) else 0
+    return [Served(m, count, to_usd(cost[m]), unpriced[m]) for m, count in counts.most_common()]
+
+
+def _with_cost(view: TaskView, models: list[Served]) -> TaskView:
+    cost, unpriced = sum(m.cost_usd for m in models), sum(m.unpriced_calls for m in models)
+    return replace(view, cost_usd=cost, unpriced_calls=unpriced)
 
 
 def _by_task(counted: dict[Labels, int]) -> defaultdict[str, Counter[str]]:

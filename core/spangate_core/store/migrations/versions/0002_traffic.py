@@ -13,12 +13,31 @@ def upgrade() -> None:
         "ON CONFLICT (name) DO UPDATE SET value = excluded.value"
     )
     _collecting()
+    _billing()
     _deciding()
 
 
 def _collecting() -> None:
     op.add_column("calls", sa.Column("use", sa.Text()))
     op.add_column("calls", sa.Column("answered_by", sa.Text()))
+
+
+def _billing() -> None:
+    op.add_column("calls", sa.Column("billed", sa.Boolean()))
+    unset = sa.text("billed IS NULL")
+    op.create_index("calls_not_billed", "calls", ["id"], sqlite_where=unset, postgresql_where=unset)
+    kind = "use", "provider", "model", "response_model", "tier", "reason", "pricing"
+    sums = "calls", "input", "cached", "written", "output", "reasoning", "cost"
+    op.create_table(
+        "billing",
+        sa.Column("task", sa.Text(), nullable=False),
+        sa.Column("hour", sa.BigInteger(), nullable=False),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in kind),
+        sa.Column("length", sa.Integer(), nullable=False),
+        *(sa.Column(name, sa.BigInteger(), nullable=False) for name in sums),
+        sa.PrimaryKeyConstraint("task", "hour", *kind, "length"),
+        sqlite_with_rowid=False,
+    )
 
 
 def _deciding() -> None:

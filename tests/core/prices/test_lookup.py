@@ -173,7 +173,7 @@ def test_our_sums_are_those_of_genai_prices_for_every_model_it_lists():
 def test_the_worst_case_covers_a_price_that_changes_during_the_call():
     deepseek = {"base_url": "https://api.deepseek.com"}
     moments = range(int(NOW), int(NOW) + DAY, HOUR // 2)
-    prices = [price_of("deepseek-chat", deepseek, moment) for moment in moments]
+    prices = [price_of("deepseek-flash", deepseek, moment) for moment in moments]
     costs = {price.cost(USAGE) for price in prices}
     assert len(costs) > 1
     assert all(price.worst_case(1000, 100) >= max(costs) for price in prices)
@@ -219,3 +219,63 @@ def test_the_worst_case_covers_any_host_that_openrouter_may_choose(price):
     dearest = (1000 * most.input * 125 / 100 + 100 * most.output) * 105 / 100 / 10**6
     routed = price_of(name, {"api": "openrouter", "base_url": "http://127.0.0.1"}, price=price)
     assert routed.cost(USAGE) < cost_in_nanos(dearest) <= routed.worst_case(1000, 100)
+
+
+def recorded(model, tier=None, prices=PRICES_UNSTATED, usage=USAGE, **fields):
+    attributes = {"spangate.service_tier": tier} if tier else {}
+    ids = {"trace_id": "t", "span_id": "s", "started_at": NOW}
+    return prices.cost_of(Call(**ids, model=model, usage=usage, attributes=attributes, **fields))
+
+
+@pytest.mark.parametrize("provider", [None, "openai", "our-gateway"])
+@pytest.mark.parametrize(
+    ("prefixed", "plain", "seller"),
+    [
+        ("openai/gpt-4o", "gpt-4o", "openai"),
+        ("Azure/GPT-4o", "gpt-4o", "azure"),
+        ("models/gemini-2.5-flash", "gemini-2.5-flash", "google"),
+        ("projects/p/publishers/google/models/gemini-2.5-flash", "gemini-2.5-flash", "google"),
+        ("anthropic/claude-sonnet-4.5", "claude-sonnet-4-5", "anthropic"),
+        ("groq/openai/gpt-oss-120b", "openai/gpt-oss-120b", "groq"),
+        ("bedrock/us.amazon.nova-pro-v1:0", "us.amazon.nova-pro-v1:0", "aws"),
+        ("us.amazon.nova-pro-v1:0", "us.amazon.nova-pro-v1:0", "aws"),
+    ],
+)
+def test_a_prefix_makes_no_difference(prefixed, plain, seller, provider):
+    assert recorded(prefixed, provider=provider) == recorded(plain, provider=seller) > 0
+
+
+def test_a_prefixed_model_can_be_replayed_through_a_proxy():
+    assert price_of("openai/gpt-4o", PROVIDERS["local"]).cost(USAGE) == 3_500_000
+
+
+@pytest.mark.parametrize(
+    ("tier", "nanos"),
+    [
+        *((name, 1_500_000) for name in (None, "default", "auto", "Standard")),
+        ("flex", 750_000),
+        ("batch", 750_000),
+        ("priority", 3_000_000),
+        ("scale", None),
+    ],
+)
+def test_service_tiers(tier, nanos):
+    assert recorded("gpt-6.1-terra", tier) == nanos
+
+
+def test_cache_writes_cost_more_and_follow_the_tier():
+    usage = Usage(10_000, 6000, 3000, output_tokens=0)
+    standard = 1000 * 3000 + 6000 * 300 + 3000 * 3750
+    assert recorded("claude-sonnet-4-5", usage=usage) == standard
+    assert recorded("claude-sonnet-4-5", "batch", usage=usage) == standard // 2
+
+
+def test_a_price_stated_for_a_tier_or_a_deployment():
+    own = {"provider": "p", "model": "gpt-4o", "price": {"input": 1, "output": 0}}
+    models = {
+        "scaled": own | {"params": {"service_tier": "scale"}},
+        "deployed": own | {"model": "ours", "deployment": "support-big"},
+    }
+    prices = Prices(Config.model_validate({"providers": {"p": {}}, "models": models}))
+    assert recorded("gpt-4o", "scale", prices) == recorded("support-big", None, prices) == 1_000_000
+    assert recorded("gpt-4o", None, prices) == 3_500_000
