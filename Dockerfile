@@ -11,8 +11,8 @@ WORKDIR /src
 COPY pyproject.toml constraints.txt ./
 RUN python3 -m venv /opt/spangate \
     && python -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
-extras = p["optional-dependencies"]; \
-print(*p["dependencies"], *extras["optimize"], *extras["postgres"], sep="\n")' >requirements.txt \
+extras = (p["optional-dependencies"][name] for name in "azure bedrock optimize postgres vertex".split()); \
+print(*sum(extras, p["dependencies"]), sep="\n")' >requirements.txt \
     && pip install --quiet --no-compile --constraint constraints.txt --requirement requirements.txt
 
 COPY . .
