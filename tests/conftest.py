@@ -18,6 +18,15 @@ from tests.support.programs import postgres_server
 from tests.support.provider import FakeProvider
 
 _SLOW = {"cluster", "commands", "image", "notification", "packaging", "queries", "serve"}
+#: The clouds' libraries would ask a metadata address, or read the developer's own credentials.
+_NO_LOOKUPS = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "AZURE_TOKEN_CREDENTIALS": "WorkloadIdentityCredential",
+    "CLOUDSDK_CONFIG": os.devnull,
+    "NO_GCE_CHECK": "true",
+}
 
 
 def pytest_collection_modifyitems(items):
@@ -31,10 +40,12 @@ def pytest_collection_finish():
 
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch):
-    """Keep the developer's settings from sending a test to their store, collector or proxy."""
+    """Keep the developer's settings from sending a test to their store, cloud or proxy."""
     for name in list(os.environ):
-        if name.startswith(("SPANGATE_", "OTEL_", "OPENAI_")):
+        if name.startswith(("SPANGATE_", "OTEL_", "OPENAI_", "AWS_", "AZURE_", "GOOGLE_")):
             monkeypatch.delenv(name)
+    for name, value in _NO_LOOKUPS.items():
+        monkeypatch.setenv(name, value)
     for name in ("no_proxy", "NO_PROXY"):
         monkeypatch.setenv(name, ",".join(filter(None, ["127.0.0.1", os.environ.get(name)])))
 

@@ -12,8 +12,9 @@ import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
-from tests.support import wire_anthropic, wire_chat, wire_responses
+from tests.support import wire_anthropic, wire_bedrock, wire_chat, wire_gemini, wire_responses
 
 WIRES = {
     r"/v1/chat/completions": wire_chat,
@@ -21,6 +22,8 @@ WIRES = {
     r"/openai/deployments/[^/]+/chat/completions\?api-version=[\w-]+": wire_chat,
     r"/v1/responses": wire_responses,
     r"/v1/messages": wire_anthropic,
+    r"/v1\S*/models/(?P<model>.+):(generate|(?P<stream>stream)Generate)Content.*": wire_gemini,
+    r"/model/(?P<model>[^/]+)/converse(?P<stream>-stream)?": wire_bedrock,
 }
 
 
@@ -40,6 +43,7 @@ class Stream:
     events: Iterable
     #: Whether to drop the connection after them, in place of ending the body.
     dropped: bool = False
+    content_type: str = "text/event-stream"
 
 
 def completion(content, *, finish_reason="stop", usage=(100, 10), **message):
@@ -62,6 +66,8 @@ def error(status, code=None, message="failed", **headers):
 
 
 def question(body):
+    if "contents" in body:
+        return body["contents"][-1]["parts"][0].get("text")
     last = (body.get("messages") or body["input"])[-1]
     return last["content"] if "content" in last else last["output"]
 
@@ -86,6 +92,8 @@ class FakeProvider:
         #: False to answer in one piece whatever the request says, as some servers do.
         self.streams = True
         self.requests = []
+        #: Their bodies, byte for byte.
+        self.sent = []
         self.headers = []
         self.paths = []
         #: (model, input tokens, output tokens) of each reply with usage.
@@ -121,11 +129,16 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         provider = self.server.provider
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        sent = self.rfile.read(int(self.headers["Content-Length"]))
+        routes = ((re.fullmatch(path, self.path), wire) for path, wire in WIRES.items())
+        route, wire = next((each for each in routes if each[0]), (None, None))
+        # What some APIs have in the path is put where the others have it.
+        in_path = route.groupdict().items() if route else ()
+        body = json.loads(sent) | {key: unquote(value) for key, value in in_path if value}
         provider.requests.append(body)
+        provider.sent.append(sent)
         provider.headers.append(dict(self.headers))
         provider.paths.append(self.path)
-        wire = next((wire for path, wire in WIRES.items() if re.fullmatch(path, self.path)), None)
         reply = provider.answer(body) if wire else error(404)
         reply = reply if isinstance(reply, Raw | Stream) else completion(reply)
         if isinstance(reply, Stream):
@@ -145,7 +158,8 @@ class _Handler(BaseHTTPRequestHandler):
         if reply.status != 200 or not content.get("choices") or "error" in content:
             self._whole(reply, json.dumps(content))
         elif asked.get("stream") and provider.streams:
-            self._stream(Stream([b"".join(map(framed, wire.events(content, asked)))]))
+            kind = getattr(wire, "CONTENT_TYPE", Stream.content_type)
+            self._stream(Stream([b"".join(map(framed, wire.events(content, asked)))], False, kind))
         else:
             self._whole(reply, json.dumps(wire.body(content)))
 
@@ -160,7 +174,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _stream(self, stream):
         self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Content-Type", stream.content_type)
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
         for chunk in map(framed, stream.events):

@@ -18,6 +18,10 @@ MESSAGES = messages.MessageCreateParamsNonStreaming, messages.MessageCreateParam
 
 def check(api, body, *, extensions=()):
     """`extensions` are fields that the server takes and the SDK does not list."""
+    if api in ("gemini", "vertex"):
+        return _gemini(body, api)
+    if api == "bedrock":
+        return _bedrock(body)
     types, rules = {
         "responses": (RESPONSES, _responses_rules),
         "anthropic": (MESSAGES, _anthropic_rules),
@@ -26,7 +30,54 @@ def check(api, body, *, extensions=()):
     # Unknown fields are dropped in validation, and so make a difference here.
     assert _unrolled(_adapter(types[bool(body.get("stream"))]).validate_python(plain)) == plain
     assert "tools" in body or not {"tool_choice", "parallel_tool_calls"} & body.keys()
-    rules(body)
+    return rules(body)
+
+
+def _gemini(body, api):
+    from google.genai import types  # Slow, and few tests need it.
+
+    config = {key: v for key, v in body.items() if key not in ("contents", "generationConfig")}
+    # Its models refuse a field that they do not have.
+    types.GenerateContentConfig.model_validate(config | body["generationConfig"])
+    assert body.get("store") is (False if api == "gemini" else None)
+    called = []
+    for content in map(types.Content.model_validate, body["contents"]):
+        assert content.parts
+        assert all(part.text is None or part.text.strip() for part in content.parts)
+        answered = [part.function_response.name for part in content.parts if part.function_response]
+        assert answered == called
+        assert len(answered) in (0, len(content.parts))
+        called = [part.function_call.name for part in content.parts if part.function_call]
+    assert body["contents"][0]["role"] == body["contents"][-1]["role"] == "user"
+
+
+def _bedrock(body):
+    from botocore.validate import validate_parameters
+
+    validate_parameters(body | {"modelId": "m"}, converse().input_shape)
+    roles = [message["role"] for message in body["messages"]]
+    assert roles == [("user", "assistant")[number % 2] for number in range(len(roles) or 1)]
+    steps = []
+    for message in body["messages"]:
+        blocks = message["content"]
+        assert blocks
+        assert all(block.get("text", "x").strip() for block in blocks)
+        calls, answers = (
+            [block[kind]["toolUseId"] for block in blocks if kind in block]
+            for kind in ("toolUse", "toolResult")
+        )
+        steps.append((calls, answers))
+    _paired(steps)
+    assert 0 <= body["inferenceConfig"].get("temperature", 0) <= 1
+
+
+@functools.cache
+def converse():
+    from botocore.loaders import Loader
+    from botocore.model import ServiceModel
+
+    described = Loader().load_service_model("bedrock-runtime", "service-2")
+    return ServiceModel(described).operation_model("Converse")
 
 
 @functools.cache

@@ -6,6 +6,7 @@ from spangate_gate.providers import APIS
 from tests.support.request_rules import check
 
 LOCAL = {"base_url": "http://127.0.0.1:8080/v1"}
+BEDROCK = {"api": "bedrock", "region": "us-east-1"}
 SAMPLING = "temperature", "top_p", "top_k"
 #: The provider's settings, the model, and what its server takes that the SDK does not list.
 TARGETS = {
@@ -24,6 +25,9 @@ TARGETS = {
     # Anthropic's SDK has dropped the sampling parameters, which only older models take.
     "haiku": ({"api": "anthropic"}, "claude-haiku-4-5", SAMPLING),
     "opus": ({"api": "anthropic", "stream": False}, "claude-opus-5-5", ()),
+    "google": ({"api": "gemini"}, "gemini-3-flash-preview", ()),
+    "vertex": ({"api": "vertex", "project": "shop"}, "gemini-2.5-flash", ()),
+    "bedrock": (BEDROCK, "us.anthropic.claude-haiku-4-5-20251001-v1:0", ()),
 }
 
 
@@ -56,5 +60,6 @@ def prepare(target, messages=ASKED, *, settings=None, provider=None, **request):
     provider = Provider(**usual | (provider or {}))
     model = Model(**{"provider": "p", "model": model} | (settings or {}))
     prepared = APIS[provider.api].prepare(Request(messages, **request), model, provider)
-    check(provider.api, prepared.body, extensions=extensions)
+    if not prepared.no_place_for:
+        check(provider.api, prepared.body, extensions=extensions)
     return prepared

@@ -4,7 +4,12 @@ import json
 
 from tests.support.wire_chat import halves
 
-STOPS = {"length": "max_tokens", "content_filter": "refusal", "tool_calls": "tool_use"}
+STOPS = {
+    "stop": "end_turn",
+    "length": "max_tokens",
+    "content_filter": "refusal",
+    "tool_calls": "tool_use",
+}
 #: The field of each kind of block that is streamed, and the type and field of its pieces.
 DELTAS = {
     "text": ("text", "text_delta", "text"),
@@ -15,14 +20,14 @@ DELTAS = {
 
 def body(completion):
     choice = completion["choices"][0]
-    refused = choice["message"].get("refusal")
+    reason = "content_filter" if choice["message"].get("refusal") else choice["finish_reason"]
     return {
         "id": "msg_1",
         "type": "message",
         "role": "assistant",
         "model": completion["model"],
         "content": list(_blocks(choice["message"])),
-        "stop_reason": "refusal" if refused else STOPS.get(choice["finish_reason"], "end_turn"),
+        "stop_reason": STOPS.get(reason, reason),
         "stop_sequence": None,
         "usage": _usage(completion["usage"]) if "usage" in completion else {},
     }

@@ -19,7 +19,9 @@ _BASE_URLS = {
     "responses": "https://api.openai.com/v1",
     "openrouter": "https://openrouter.ai/api/v1",
     "anthropic": "https://api.anthropic.com/v1",
+    "gemini": "https://generativelanguage.googleapis.com/v1beta",
 }
+_AZURE_HOSTS = ".azure.com", ".azure.us"
 _PATHS = "/chat/completions", "/responses", "/messages"
 
 # One table for all APIs, since a gateway takes the parameters of whatever stands behind it.
@@ -27,16 +29,18 @@ _REFUSED = {
     "replay sets this itself, to bound the cost": """
         model messages input prompt system instructions tools functions stream stream_options
         n best_of n_predict n_cmpl num_predict max_new_tokens candidate_count use_beam_search
-        generation_config generationConfig prediction reasoning.mode provider.max_price""",
+        generation_config generationConfig prediction reasoning.mode provider.max_price
+        contents systemInstruction system_instruction inferenceConfig toolConfig max_gen_len""",
     "this can add fees that the price leaves out": """
         web_search_options search_parameters enable_search plugins mcp_servers data_sources
-        container audio modalities image_config cache_control guardrailConfig""",
+        container audio modalities image_config cache_control cacheControl guardrailConfig
+        modelArmorConfig""",
     "this can make further calls, or call another model": """
         models route preset fallbacks context_window_fallback_dict num_retries max_retries
         fallback_credit_token compaction context_management transforms api_base base_url""",
     "this keeps or uses state at the provider": """
         store background background_options previous_response_id conversation thread resumption
-        cached_content google.cached_content reasoning.experimental""",
+        cached_content cachedContent google.cached_content reasoning.experimental""",
 }
 _WHY_REFUSED = {name: why for why, names in _REFUSED.items() for name in names.split()}
 _HARMLESS: dict[str, tuple[JsonValue, ...]] = {
@@ -47,29 +51,44 @@ _HARMLESS: dict[str, tuple[JsonValue, ...]] = {
 #: Parameters that change the rate, with the values that leave it as listed.
 _RATED: dict[str, tuple[JsonValue, ...]] = {
     "service_tier": ("default", "standard_only"),
+    "serviceTier": (None,),
     "speed": ("standard", None),
     "inference_geo": ("global", None),
     "prompt_cache_options.ttl": ("30m", None),
     "performanceConfig": (None,),
     "billing_policy": (None,),
 }
+#: Gateways and Bedrock spread what is in these over the model's own request.
+_SPREAD = "extra_body", "additionalModelRequestFields"
 _ROUTING = "provider.only", "provider.order", "provider.allow_fallbacks"
 
 
 class Provider(Section):
-    api: Literal["openai", "responses", "azure", "openrouter", "anthropic"] = Field(
-        default="openai", description="What it [speaks](providers.md#providersname)."
-    )
+    api: Literal[
+        "openai", "responses", "azure", "openrouter", "anthropic", "gemini", "vertex", "bedrock"
+    ] = Field(default="openai", description="What it [speaks](providers.md#providersname).")
     base_url: Url = Field(
         default=_BASE_URLS["openai"],
         description="Without credentials, a query, or the `/chat/completions`, `/responses` or "
         "`/messages` that Spangate adds. Default: by `api`.",
     )
     api_key_env: Variable | None = Field(default=None, description="Holds the key.")
+    identity: Literal["aws", "azure", "google"] | None = Field(
+        default=None,
+        description="Sign in with a [cloud identity](providers.md#cloud-identities). Default: that "
+        "of Bedrock, Vertex or Azure OpenAI, if there is no `api_key_env`.",
+    )
+    region: str | None = Field(
+        default=None,
+        pattern=r"^[a-z0-9-]+$",
+        description="The AWS region, or on `vertex` the location, which is `global` by default.",
+    )
+    project: str | None = Field(
+        default=None, pattern=r"^[a-z0-9.:-]+$", description="On `vertex`, the project's id."
+    )
     bearer: bool = Field(
         default=False,
-        description="On `azure` and `anthropic`, send the key as a bearer token. The other APIs "
-        "always do.",
+        description="Send the key as a bearer token, where the API has a header of its own.",
     )
     api_version: str | None = Field(
         default=None,
@@ -91,18 +110,27 @@ class Provider(Section):
     )
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = Field(
         default=None,
-        description="The field that carries the output limit. Not for `responses` or `anthropic`. "
+        description="The field that carries the output limit. Only for Chat Completions. "
         "Default: `max_completion_tokens` at OpenAI and Azure, else `max_tokens`.",
     )
 
     @model_validator(mode="before")
     @classmethod
-    def _address_by_api(cls, data: Any) -> Any:
-        if not isinstance(data, dict) or data.get("base_url") is not None:
+    def _defaults_by_api(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
             return data
-        if data.get("api") == "azure":
-            raise KeyFault(("base_url",), "azure needs this: https://RESOURCE.openai.azure.com.")
-        return data | {"base_url": _BASE_URLS.get(str(data.get("api")), _BASE_URLS["openai"])}
+        data = {key: value for key, value in data.items() if key != "base_url" or value is not None}
+        api = str(data.get("api"))
+        if api == "vertex":
+            data = {"region": "global"} | data
+        if "base_url" not in data:
+            data["base_url"] = _default_address(api, data.get("region"))
+        if not data.get("api_key_env"):
+            # A proxy in front of Azure may add the key itself.
+            host = str(data["base_url"]).partition("//")[2].partition("/")[0]
+            cloud = "azure" if host.endswith(_AZURE_HOSTS) else None
+            data = {"identity": {"bedrock": "aws", "vertex": "google"}.get(api, cloud)} | data
+        return data
 
     @field_validator("base_url")
     @classmethod
@@ -116,8 +144,18 @@ class Provider(Section):
     def _keys_fit_the_api(self) -> Self:
         if self.api_version and self.api != "azure":
             raise KeyFault(("api_version",), "only azure has this. Add api: azure, or remove it.")
-        if self.max_tokens_field and self.api in ("responses", "anthropic"):
+        if self.max_tokens_field and self.api not in ("openai", "azure", "openrouter"):
             raise KeyFault(("max_tokens_field",), f"{self.api} has only one such field. Remove it.")
+        if self.identity and self.api_key_env:
+            raise KeyFault(("identity",), "api_key_env signs in too. Remove one of the two.")
+        if self.identity == "aws" and not self.region:
+            raise KeyFault(("region",), "AWS signs for a region. Add one, such as us-east-1.")
+        if self.region and self.api not in ("bedrock", "vertex") and self.identity != "aws":
+            raise KeyFault(("region",), "only bedrock and vertex have this. Remove it.")
+        if self.project and self.api != "vertex":
+            raise KeyFault(("project",), "only vertex has this. Add api: vertex, or remove it.")
+        if self.api == "vertex" and not (self.project or self.api_key_env):
+            raise KeyFault(("project",), "vertex needs the id of your Google Cloud project.")
         return self
 
 
@@ -215,11 +253,24 @@ class Model(Section):
         return self
 
 
+def _default_address(api: str, region: object) -> str:
+    if api == "azure":
+        raise KeyFault(("base_url",), "azure needs this: https://RESOURCE.openai.azure.com.")
+    if api == "bedrock":
+        if not region:
+            raise KeyFault(("region",), "bedrock needs this, such as us-east-1.")
+        return f"https://bedrock-runtime.{region}.amazonaws.com"
+    if api == "vertex":
+        if region in ("us", "eu"):
+            return f"https://aiplatform.{region}.rep.googleapis.com/v1"
+        return f"https://{'' if region == 'global' else f'{region}-'}aiplatform.googleapis.com/v1"
+    return _BASE_URLS.get(api, _BASE_URLS["openai"])
+
+
 def _settings(params: JsonMap, *above: str) -> Iterator[tuple[tuple[str, ...], str, JsonValue]]:
     """Yield each setting's path, its dotted name as the server would read it, and its value."""
     for key, value in params.items():
         path = *above, key
-        # Gateways spread what is in extra_body over the request.
-        yield path, ".".join(part for part in path if part != "extra_body"), value
+        yield path, ".".join(part for part in path if part not in _SPREAD), value
         if isinstance(value, dict):
             yield from _settings(value, *path)

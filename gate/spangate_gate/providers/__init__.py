@@ -1,6 +1,6 @@
 """How each provider's API is spoken: one file an API, and a line here."""
 
-from spangate_gate.providers import anthropic, azure, openai, openrouter, responses
+from spangate_gate.providers import anthropic, azure, bedrock, gemini, openai, openrouter, responses
 from spangate_gate.providers.api import Api
 
 APIS: dict[str, Api] = {
@@ -9,4 +9,7 @@ APIS: dict[str, Api] = {
     "azure": azure,
     "openrouter": openrouter,
     "anthropic": anthropic,
+    "gemini": gemini,
+    "vertex": gemini,
+    "bedrock": bedrock,
 }

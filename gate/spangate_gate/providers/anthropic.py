@@ -8,19 +8,15 @@ import orjson
 from spangate_core.config import Model, Provider
 from spangate_core.records.calls import JsonObject, Message, Request, Usage, token_count
 from spangate_gate.providers.adapt import adapt
-from spangate_gate.providers.adapt.history import Turn
+from spangate_gate.providers.adapt.history import Turn, exchanges
 from spangate_gate.providers.api import Prepared
 from spangate_gate.providers.draft import ReplyDraft
+from spangate_gate.providers.media import IMAGE_TYPES, PDF, Media, MediaRules
 from spangate_gate.providers.values import as_object, as_objects, overlaid
 
 _HEADERS = {"anthropic-version": "2023-06-01"}
 _CHOICES = {"auto": "auto", "none": "none", "required": "any"}
-_FAILURES = {
-    "max_tokens": "truncated",
-    "model_context_window_exceeded": "truncated",
-    "pause_turn": "truncated",
-    "refusal": "refused",
-}
+_MEDIA = MediaRules(image_types=IMAGE_TYPES, document_types=(PDF,))
 
 key_header = "x-api-key"
 
@@ -30,7 +26,7 @@ def prepare(request: Request, model: Model, provider: Provider) -> Prepared:
     params, turns = dict(adapted.params), adapted.turns
     body: JsonObject = {"model": model.sent_as}
     if turns[0].role == "system":
-        body["system"], turns = _content(_texts(turns[0])), turns[1:]
+        body["system"], turns = _content(_parts(turns[0])), turns[1:]
     body["messages"] = _messages(turns)
     if functions := adapted.tools.functions:
         body["tools"] = [_tool(function) for function in functions]
@@ -44,15 +40,11 @@ def prepare(request: Request, model: Model, provider: Provider) -> Prepared:
     if wanted := adapted.response_format:
         enforced = {"type": "json_schema", "schema": wanted["json_schema"]["schema"]}
         body["output_config"] = body.get("output_config", {}) | {"format": enforced}
-    # With a budget, a turn that called a tool must come back with its signed thinking, which no
-    # recording has. Adaptive thinking does not ask for it.
-    if as_object(params.get("thinking")).get("type") == "enabled" and _is_amid_tool_use(turns):
-        del params["thinking"]
-        adapted.changes.add("thinking turned off after a tool call")
     if provider.stream:
         body["stream"] = True
     url = f"{provider.base_url.removesuffix('/v1')}/v1/messages"
-    return replace(adapted.prepared(url, overlaid(body, params), "max_tokens"), headers=_HEADERS)
+    prepared = adapted.prepared(url, overlaid(body, params), "max_tokens", _MEDIA)
+    return replace(prepared, headers=_HEADERS)
 
 
 def read_body(body: JsonObject, draft: ReplyDraft) -> None:
@@ -84,28 +76,38 @@ def read_event(event: JsonObject, draft: ReplyDraft) -> None:
 
 
 def _messages(turns: list[Turn]) -> list[Message]:
-    """Tool results are the user's here, in one message with whatever the user says next."""
-    grouped: list[tuple[str, list[JsonObject]]] = []
-    for turn in turns:
-        role = "assistant" if turn.role == "assistant" else "user"
-        if not grouped or grouped[-1][0] != role:
-            grouped.append((role, []))
-        grouped[-1][1].extend(_blocks(turn))
-    return [{"role": role, "content": _content(blocks)} for role, blocks in grouped]
+    return [
+        {
+            "role": "assistant" if assistant else "user",
+            "content": _content([block for turn in group for block in _blocks(turn)]),
+        }
+        for assistant, group in exchanges(turns)
+    ]
 
 
 def _blocks(turn: Turn) -> list[JsonObject]:
     if turn.role == "tool":
         result = {"type": "tool_result", "tool_use_id": turn.answers}
-        return [result | {"content": _content(_texts(turn))} if turn.texts else result]
-    return _texts(turn) + [
+        return [result | {"content": _content(_parts(turn))} if turn.parts else result]
+    return _parts(turn) + [
         {"type": "tool_use", "id": c.id, "name": c.name, "input": orjson.loads(c.arguments)}
         for c in turn.calls
     ]
 
 
-def _texts(turn: Turn) -> list[JsonObject]:
-    return [{"type": "text", "text": text} for text in turn.texts]
+def _parts(turn: Turn) -> list[JsonObject]:
+    return [
+        {"type": "text", "text": part}
+        if isinstance(part, str)
+        else {"type": part.kind, "source": _source(part)}
+        for part in turn.parts
+    ]
+
+
+def _source(media: Media) -> JsonObject:
+    if media.is_link:
+        return {"type": "url", "url": media.url}
+    return {"type": "base64", "media_type": media.mime_type, "data": media.base64}
 
 
 def _content(blocks: list[JsonObject]) -> Any:
@@ -125,10 +127,6 @@ def _tool_choice(choice: Any, *, parallel: bool) -> JsonObject:
     )
 
 
-def _is_amid_tool_use(turns: list[Turn]) -> bool:
-    return next((bool(turn.calls) for turn in reversed(turns) if turn.role == "assistant"), False)
-
-
 def _read_block(place: Any, block: JsonObject, draft: ReplyDraft) -> None:
     if block.get("type") == "text":
         draft.add_text(block.get("text"))
@@ -139,8 +137,7 @@ def _read_block(place: Any, block: JsonObject, draft: ReplyDraft) -> None:
 
 
 def _read_ending(ending: JsonObject, usage: JsonObject, draft: ReplyDraft) -> None:
-    if reason := ending.get("stop_reason"):
-        draft.finished, draft.failure = True, _FAILURES.get(str(reason))
+    draft.end(ending.get("stop_reason"))
     draft.usage = _usage(usage, draft.usage)
 
 

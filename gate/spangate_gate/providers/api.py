@@ -10,6 +10,7 @@ import httpx
 from spangate_core.config import Model, Provider
 from spangate_core.records.calls import JsonObject, Message, Request, Usage
 from spangate_gate.providers.draft import ReplyDraft
+from spangate_gate.providers.media import Media
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,15 @@ class Prepared:
     #: The most output tokens that the body allows, and the field that says so.
     output_limit: int
     limit_field: str
+    #: Where it is sent, for an API that streams at another address.
+    stream_url: str | None = None
+    #: The body's fields that cannot change the answer, and so are no part of its key in the cache.
+    unkeyed: tuple[str, ...] = ("stream", "stream_options")
+    media: tuple[Media, ...] = ()
+    #: Media that the API cannot carry, so that it must not be sent. Never quotes it.
+    no_place_for: str | None = None
+    #: A server that counts fewer input tokens has not read all of it.
+    least_input: int = 0
     #: How the recorded request was adapted to this model. Never quotes it.
     changes: tuple[str, ...] = ()
     #: Input tokens that the provider may add and bill, beyond those of a chat template.
@@ -29,8 +39,7 @@ class Prepared:
 
     @property
     def asked(self) -> JsonObject:
-        """The body without what only says how the answer is delivered."""
-        return {k: v for k, v in self.body.items() if k not in ("stream", "stream_options")}
+        return {k: v for k, v in self.body.items() if k not in self.unkeyed}
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +71,8 @@ class Blame(Enum):
     MODEL_OR_CASE = auto()
     #: This request will always fail on this model.
     CASE = auto()
+    #: Never this request's, though the next one may well work: a 503.
+    PASSING = auto()
     UNCLEAR = auto()
 
 
@@ -76,12 +87,16 @@ class Fault:
     retry_after: float | None = None
 
 
+class NoCredential(Exception):
+    """Its message is ours, and never a library's, which can quote a secret."""
+
+
 class Credential(Protocol):
     def require(self) -> None:
         """Raise ``Held`` if it is known, without asking anyone, that nothing can be signed."""
 
     async def sign(self, request: httpx.Request) -> None:
-        """Add the proof to a request that is otherwise whole."""
+        """Add the proof to a request that is otherwise whole, or raise ``NoCredential``."""
 
 
 class Api(Protocol):

@@ -1,5 +1,6 @@
 """Azure OpenAI: Chat Completions at another address, where a model is named by its deployment."""
 
+from dataclasses import replace
 from urllib.parse import quote
 
 from spangate_core.config import Model, Provider
@@ -10,6 +11,7 @@ from spangate_gate.providers.api import Prepared
 
 # Earlier versions know neither max_completion_tokens nor usage in a stream.
 _FIRST_MODERN_VERSION = "2024-09"
+_MEDIA = replace(openai.MEDIA, document_types=())
 
 key_header = "api-key"
 read_body, read_event = openai.read_body, openai.read_event
@@ -26,4 +28,4 @@ def prepare(request: Request, model: Model, provider: Provider) -> Prepared:
     adapted = adapt(request, model, provider)
     body = openai.chat_body(adapted, model, {}, stream=provider.stream and modern)
     field = provider.max_tokens_field or ("max_completion_tokens" if modern else "max_tokens")
-    return adapted.prepared(url, body, field)
+    return adapted.prepared(url, body, field, _MEDIA)

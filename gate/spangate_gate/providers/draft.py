@@ -6,6 +6,7 @@ from io import StringIO
 from typing import Any
 
 from spangate_core.records.calls import Message, Usage
+from spangate_gate.providers.endings import error_of, failure_of
 from spangate_gate.providers.values import as_text, parse_object
 
 
@@ -62,6 +63,18 @@ class ReplyDraft:
     def add_arguments(self, place: Any, arguments: Any) -> None:
         if call := self._open.get(str(place)):
             call.arguments.write(self._counted(arguments))
+
+    def add_whole_call(self, call_id: Any, name: Any, arguments: Any) -> None:
+        place = f"whole {len(self._calls)}"
+        self.add_call(place, call_id, name)
+        self.add_arguments(place, arguments or None)
+
+    def end(self, reason: Any) -> None:
+        """Take in why the model stopped, if it has."""
+        if kind := error_of(reason):
+            self.error = {"type": kind}
+        elif reason:
+            self.finished, self.failure = True, self.failure or failure_of(reason)
 
     def start_over(self) -> None:
         """Forget the text and the calls, for a server that sends them again in full."""

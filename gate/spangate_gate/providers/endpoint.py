@@ -5,6 +5,7 @@ import contextlib
 import functools
 import ssl
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from urllib.parse import urlsplit
 
@@ -15,10 +16,11 @@ from spangate_core.clock import Clock, wait
 from spangate_core.config import Model, Provider
 from spangate_core.config.values import is_loopback
 from spangate_core.records.calls import Request
-from spangate_gate.holds import Stopping
-from spangate_gate.providers import APIS
-from spangate_gate.providers.api import Blame, Credential, Fault, Prepared, Reply
-from spangate_gate.providers.credentials.key import ApiKey
+from spangate_gate.holds import Held, Lack, Stopping
+from spangate_gate.providers import APIS, aws_events
+from spangate_gate.providers.api import Blame, Fault, NoCredential, Prepared, Reply
+from spangate_gate.providers.credentials import credential_of
+from spangate_gate.providers.cut_prompts import cut_prompt
 from spangate_gate.providers.faults import fault_of
 from spangate_gate.providers.pace import RateLimiter
 from spangate_gate.providers.reading import ReplyReader
@@ -54,7 +56,7 @@ class Endpoint:
         self.name = name
         self.provider = provider
         self.api = APIS[provider.api]
-        self.credential: Credential = ApiKey(name, provider, environment, self.api.key_header)
+        self.credential = credential_of(name, provider, environment, self.api.key_header)
         # Where many are in flight, some reserve ahead, so that no connection waits for the ledger.
         # Not under a rate limit, where calls that had waited would go in a burst.
         paced = provider.requests_per_minute or provider.tokens_per_minute
@@ -67,13 +69,25 @@ class Endpoint:
         self._clock, self._wait = clock, wait
         # A connection each: httpx's shared pool is several times slower under concurrent calls.
         self._idle: list[httpx.AsyncClient] = []
+        self._media_taken: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
 
     def prepare(self, request: Request, model: Model) -> Prepared:
         return self.api.prepare(request, model, self.provider)
 
+    def media_taken(self, prepared: Prepared) -> set[str]:
+        """The forms of media with which this request's model has answered."""
+        return self._media_taken[prepared.url, prepared.body.get("model", "")]
+
     @contextlib.asynccontextmanager
     async def turn(self, prepared: Prepared, stop: asyncio.Event) -> AsyncIterator[None]:
         """Wait until the call is about due under the provider's limits, or raise ``Stopping``."""
+        if prepared.no_place_for:
+            raise Held(
+                Lack.PROVIDER,
+                f'provider "{self.name}" (api: {self.provider.api}) cannot be sent '
+                f"{prepared.no_place_for}, which this task's calls hold. "
+                "Use a provider that can: see Images and documents in docs/providers.md.",
+            )
         await self._acquire(stop)
         try:
             # Only now: times booked while waiting for a turn would all come due at once.
@@ -104,15 +118,28 @@ class Endpoint:
         self, client: httpx.AsyncClient, prepared: Prepared, traceparent: str
     ) -> Reply | Fault:
         """Make exactly one attempt, since each needs a reservation of its own."""
-        request = client.build_request(
-            "POST", prepared.url, content=orjson.dumps(prepared.body), headers=prepared.headers
-        )
+        url, content = prepared.stream_url or prepared.url, orjson.dumps(prepared.body)
+        request = client.build_request("POST", url, content=content, headers=prepared.headers)
         if traceparent:
             request.headers["traceparent"] = traceparent
-        await self.credential.sign(request)
+        until = asyncio.get_running_loop().time() + self.provider.timeout
+        try:
+            async with asyncio.timeout(self.provider.timeout / 2):
+                await self.credential.sign(request)
+        except (NoCredential, TimeoutError) as error:
+            return Fault(Blame.PROVIDER, str(error) or "no credentials came in time", False)
+        outcome = await self._exchange(client, request, prepared, until)
+        if isinstance(outcome, Fault):
+            return outcome
+        self.media_taken(prepared).update(each.form for each in prepared.media)
+        return cut_prompt(outcome, prepared) or outcome
+
+    async def _exchange(
+        self, client: httpx.AsyncClient, request: httpx.Request, prepared: Prepared, until: float
+    ) -> Reply | Fault:
         reading = ReplyReader(self.api, prepared, self._clock)
         try:
-            async with asyncio.timeout(self.provider.timeout) as deadline:
+            async with asyncio.timeout_at(until) as deadline:
                 response = await client.send(request, stream=True)
                 async with contextlib.aclosing(response):
                     if not response.is_success:
@@ -152,7 +179,7 @@ class Endpoint:
         except TimeoutError:
             raise Stopping from None
 
-    async def _refusal(self, response: httpx.Response, prepared: Prepared) -> Fault:
+    async def _refusal(self, response: httpx.Response, prepared: Prepared) -> Fault | Reply:
         body = bytearray()
         # The status stands even if the explanation is cut off.
         with contextlib.suppress(httpx.HTTPError):
@@ -160,7 +187,8 @@ class Endpoint:
                 body += chunk
                 if len(body) > _MOST_ERROR_BYTES:
                     break
-        if response.status_code == httpx.codes.UNAUTHORIZED and not self.provider.api_key_env:
+        proven = self.provider.api_key_env or self.provider.identity
+        if response.status_code == httpx.codes.UNAUTHORIZED and not proven:
             return Fault(Blame.PROVIDER, "HTTP 401: no key was sent; set api_key_env", False)
         return fault_of(response.status_code, response.headers, bytes(body), prepared)
 
@@ -178,8 +206,10 @@ class Endpoint:
 
 
 async def _read(response: httpx.Response, reading: ReplyReader, deadline: asyncio.Timeout) -> None:
-    lingering = False
-    async for chunk in response.aiter_bytes():
+    lingering, chunks = False, response.aiter_bytes()
+    if response.headers.get("content-type") == aws_events.CONTENT_TYPE:
+        chunks = aws_events.as_server_sent(chunks)
+    async for chunk in chunks:
         if not reading.feed(chunk):
             return
         if reading.whole and not (lingering or deadline.expired()):

@@ -12,9 +12,10 @@ from urllib.parse import urlsplit
 import httpx
 
 from spangate_core.config.models import LIMIT_FIELDS
-from spangate_core.records.calls import JsonObject
-from spangate_gate.providers.api import Blame, Fault, Prepared
-from spangate_gate.providers.values import as_object, as_text, parse_object
+from spangate_core.records.calls import JsonObject, Usage
+from spangate_gate.providers.api import Blame, Fault, Prepared, Reply
+from spangate_gate.providers.endings import BAD_TOOL_CALL, OFF_SCHEMA
+from spangate_gate.providers.values import as_object, as_objects, as_text, parse_object
 
 _RATE_LIMIT_SECONDS = 1.0
 
@@ -29,6 +30,30 @@ _BAD_KEY = (
     "Please pass a valid API key",
     "Incorrect API key",
 )
+_BAD_KEY_CODE = re.compile(r"UnrecognizedClient|ExpiredToken|InvalidSignature|IncompleteSignature")
+_BUSY_CODE = re.compile(
+    r"rate_?limit|overloaded|throttling|capacity_exceeded|resource_exhausted|servicequota"
+    r"|too_?many_?requests|serviceunavailable|\bunavailable\b",
+    re.IGNORECASE,
+)
+_BUSY = re.compile(
+    r"(\S*ratelimiterror|rate limit|too many requests|(the )?(\w+ )?(is (currently )?)?overloaded"
+    r"|server (is )?busy)",
+    re.IGNORECASE,
+)
+_OVER_THE_PLAN = re.compile(r"Request too large for .*? on (\w+ )?tokens per")
+#: What the model wrote could not be parsed, which some servers report as an error.
+_MISWRITTEN = {
+    BAD_TOOL_CALL: re.compile(
+        r"tool_use_failed|output_parse_failed|(error parsing|failed to parse) tool call"
+        r"|Model produced invalid sequence as part of ToolUse",
+        re.IGNORECASE,
+    ),
+    OFF_SCHEMA: re.compile("json_validate_failed"),
+}
+_NEEDS_RESPONSES = re.compile(r"(Function tools|This model is only supported).*v1/responses")
+_NEEDS_PROFILE = re.compile(r"Invocation of model ID \S+ with on-demand throughput")
+_CONTEXT = re.compile(r"maximum context length is (\d{1,9})")
 _NO_MODEL = re.compile(r"\S+ is not a valid model ID|The provided model identifier is invalid")
 _NO_TOOLS = re.compile(r'\S+ does not support tools|"auto" tool choice requires|tools param requ')
 _NOT_TAKEN = re.compile(
@@ -53,7 +78,7 @@ _TOO_LONG = re.compile(
     re.IGNORECASE,
 )
 _FILTERED = re.compile(r"content[ _](filter|policy)|invalid_prompt|bio_policy", re.IGNORECASE)
-_CONTENT_FIELDS = {"model", "messages", "input", "system", "tools"}
+_CONTENT_FIELDS = {"model", "messages", "input", "contents", "system", "tools"}
 _AT_THE_ROOT = "/chat/completions", "/responses"
 
 _BY_STATUS = {
@@ -72,43 +97,63 @@ _NO_HOST = {
 }
 
 
-def fault_of(status: int, headers: httpx.Headers, body: bytes, prepared: Prepared) -> Fault:
+def fault_of(status: int, headers: httpx.Headers, body: bytes, prepared: Prepared) -> Fault | Reply:
     """Class a response other than a 2xx."""
     # Gemini wraps its error in a list.
     whole = parse_object(body.strip().removeprefix(b"[").removesuffix(b"]")) or {}
-    return _classed(status, f"HTTP {status}", whole.get("error") or whole, headers, prepared)
+    error = _innermost(whole.get("error") or whole)
+    if kind := headers.get("x-amzn-errortype"):
+        error = error | {"type": kind}
+    return _failed_answer(error) or _classed(status, f"HTTP {status}", error, headers, prepared)
 
 
-def fault_within(error: Any, headers: httpx.Headers, prepared: Prepared) -> Fault:
+def fault_within(error: Any, headers: httpx.Headers, prepared: Prepared) -> Fault | Reply:
     """Class an error that came inside a 200, by which time the model may have run."""
-    code, kind = as_object(error).get("code"), as_object(error).get("type")
+    code = as_object(error).get("code")
     status = code if type(code) is int and 400 <= code < 600 else 400
-    if code == "rate_limit_exceeded" or kind == "rate_limit_error":
-        status = 429
-    fault = _classed(status, "an error in the reply", error, headers, prepared)
-    return replace(fault, billable=True)
+    fault = _classed(status, "an error in the reply", _innermost(error), headers, prepared)
+    return _failed_answer(_innermost(error)) or replace(fault, billable=True)
+
+
+def _failed_answer(error: JsonObject) -> Reply | None:
+    """It is the model's own answer, to be paid for and kept. A second try would hide it."""
+    for failure, sign in _MISWRITTEN.items():
+        if sign.match(as_text(error.get("code"))) or sign.match(_message(error)):
+            return Reply({"role": "assistant", "content": None}, Usage(), failure)
+    return None
+
+
+def _message(error: JsonObject) -> str:
+    # FastAPI's name for it is "detail", and some of AWS's is "Message".
+    return as_text(error.get("message") or error.get("detail") or error.get("Message"))
 
 
 def _classed(
-    status: int, seen: str, error: Any, headers: httpx.Headers, prepared: Prepared
+    status: int, seen: str, error: JsonObject, headers: httpx.Headers, prepared: Prepared
 ) -> Fault:
-    if status >= 500 or status in (408, 409):
-        return Fault(Blame.UNCLEAR, seen, status >= 500, _retry_after(headers))
-    error = _innermost(error)
-    # FastAPI's name for the message is "detail".
-    message = as_text(error.get("message") or error.get("detail"))
-    kind = f"{error.get('code')} {error.get('type')}"
+    message = _message(error)
+    kind = f"{error.get('code')} {error.get('type')} {error.get('status')}"
+    if _OVER_THE_PLAN.match(message):
+        advice = "waiting cannot help, so lower max_tokens under params, or raise the plan"
+        cause = f"{seen}: one request is over the account's tokens a minute; {advice}"
+        return Fault(Blame.MODEL, cause, billable=False)
     if _NO_CREDIT_CODE.search(kind) or message.startswith(_NO_CREDIT):
         status = 402
-    elif message.startswith(_BAD_KEY):
+    elif message.startswith(_BAD_KEY) or _BAD_KEY_CODE.search(kind):
         status = 401
     elif _NO_MODEL.match(message):
         status = 404
 
-    if status == 429:
+    if status != 402 and (status in (429, 529) or _BUSY_CODE.search(kind) or _BUSY.match(message)):
         wait = _retry_after(headers)
-        wait = _RATE_LIMIT_SECONDS if wait is None else wait
-        return Fault(Blame.MODEL, f"{seen}: rate limited", False, wait)
+        wait = _retry_delay(error) if wait is None else wait
+        why = "rate limited" if status == 429 else "overloaded or rate limited"
+        return Fault(Blame.MODEL, f"{seen}: {why}", False, wait)
+    if status >= 500 or status in (408, 409, 424):
+        blame = Blame.PASSING if status == 503 else Blame.UNCLEAR
+        # Bedrock has statuses of its own for a model that ran and failed.
+        ran = status >= 500 or "ModelTimeout" in kind or "ModelError" in kind
+        return Fault(blame, seen, ran, _retry_after(headers))
     if status < 400:
         return Fault(Blame.PROVIDER, f"{seen}: redirects are not followed; check base_url", False)
     if status == 404 and message.startswith(("No endpoints", "No allowed providers")):
@@ -120,6 +165,8 @@ def _classed(
     if status in _BY_STATUS:
         blame, advice = _BY_STATUS[status]
         return Fault(blame, f"{seen}: {advice}", billable=False)
+    if change := _setting_to_change(message, prepared):
+        return Fault(Blame.MODEL, f"{seen}: {change}", billable=False)
     if status == 413 or _TOO_LONG.search(f"{kind} {message}"):
         return Fault(Blame.CASE, "context too long", billable=False)
     if _FILTERED.search(f"{kind} {message}"):
@@ -129,6 +176,17 @@ def _classed(
     if field := _refused_field(error, kind, message[:_OPENING], prepared.body):
         return Fault(Blame.MODEL, f"{seen}: {_advice(field, kind, message)}", billable=False)
     return Fault(Blame.UNCLEAR, seen, billable=False)
+
+
+def _setting_to_change(message: str, prepared: Prepared) -> str | None:
+    if _NEEDS_RESPONSES.match(message):
+        return "the model does not take this request in Chat Completions; use api: responses"
+    if _NEEDS_PROFILE.match(message):
+        return "the model needs an inference profile; put its region, such as us., before its id"
+    context = _CONTEXT.search(message[: 2 * _OPENING])
+    if context and 2 * prepared.output_limit > int(context[1]):
+        return "the output limit takes most of the model's context; lower max_tokens under params"
+    return None
 
 
 def _innermost(error: Any) -> JsonObject:
@@ -182,6 +240,12 @@ def _retry_after(headers: httpx.Headers) -> float | None:
         return None
     # By the server's own clock where it shows it, so that ours may be wrong.
     return max(until - (_moment(headers.get("date")) or time.time()), 0)
+
+
+def _retry_delay(error: JsonObject) -> float:
+    """Google says it in the body."""
+    stated = (as_text(each.get("retryDelay")) for each in as_objects(error.get("details")))
+    return next(filter(None, (_number(each.rstrip("s")) for each in stated)), _RATE_LIMIT_SECONDS)
 
 
 def _number(text: str | None) -> float | None:

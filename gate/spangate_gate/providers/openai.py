@@ -1,19 +1,22 @@
 """OpenAI's Chat Completions API, which vLLM, Ollama, llama.cpp, LiteLLM and others also serve."""
 
+from dataclasses import replace
 from typing import Any
 
 from spangate_core.config import Model, Provider
 from spangate_core.records.calls import JsonObject, Message, Request, Usage, token_count
 from spangate_gate.providers.adapt import Adapted, adapt
 from spangate_gate.providers.adapt.history import Turn
-from spangate_gate.providers.adapt.traits import host_of
+from spangate_gate.providers.adapt.hosts import host_of
 from spangate_gate.providers.api import Prepared
 from spangate_gate.providers.draft import ReplyDraft
+from spangate_gate.providers.endings import BAD_TOOL_CALL, failure_of
+from spangate_gate.providers.media import Media, MediaRules
 from spangate_gate.providers.values import as_object, as_objects, as_text, overlaid
 
 # These refuse max_tokens for reasoning models. Some other servers ignore the newer field.
 _NEWER_FIELD_HOSTS = ".openai.com", ".azure.com"
-_FAILURES = {"length": "truncated", "model_length": "truncated", "content_filter": "filtered"}
+MEDIA = MediaRules(document_links=(), roles=("user",))
 # Google's stand-in for calls that another model made.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
@@ -25,7 +28,12 @@ def prepare(request: Request, model: Model, provider: Provider) -> Prepared:
     body = chat_body(adapted, model, standard_tier(provider), stream=provider.stream)
     newer = host_of(provider.base_url).endswith(_NEWER_FIELD_HOSTS)
     field = provider.max_tokens_field or ("max_completion_tokens" if newer else "max_tokens")
-    return adapted.prepared(f"{provider.base_url}/chat/completions", body, field)
+    prepared = adapted.prepared(f"{provider.base_url}/chat/completions", body, field, MEDIA)
+    if "store" in body or not _is_openai(provider):  # Some other hosts refuse the field.
+        return prepared
+    # Without it the project's logging decides, and colleagues could read sealed cases there.
+    unstored = prepared.body | {"store": False}
+    return replace(prepared, body=unstored, unkeyed=(*prepared.unkeyed, "store"))
 
 
 def read_body(body: JsonObject, draft: ReplyDraft) -> None:
@@ -46,8 +54,7 @@ def read_event(event: JsonObject, draft: ReplyDraft) -> None:
 
 def standard_tier(provider: Provider) -> JsonObject:
     """Without this, OpenAI bills at whichever tier the project is set to."""
-    own = host_of(provider.base_url).endswith(".openai.com")
-    return {"service_tier": "default"} if own else {}
+    return {"service_tier": "default"} if _is_openai(provider) else {}
 
 
 def chat_body(adapted: Adapted, model: Model, defaults: JsonObject, *, stream: bool) -> JsonObject:
@@ -83,11 +90,24 @@ def usage_of(usage: JsonObject, inputs: str, outputs: str) -> Usage:
     )
 
 
+def _is_openai(provider: Provider) -> bool:
+    return host_of(provider.base_url).endswith(".openai.com")
+
+
+def _part(part: str | Media) -> JsonObject:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    if part.kind == "image":
+        detail = {"detail": part.detail} if part.detail else {}
+        return {"type": "image_url", "image_url": {"url": part.url} | detail}
+    return {"type": "file", "file": {"filename": part.name, "file_data": part.url}}
+
+
 def _message(turn: Turn, adapted: Adapted) -> Message:
     traits = adapted.traits
     message: Message = {"role": turn.role}
-    if traits.lenient and len(turn.texts) > 1:
-        message["content"] = [{"type": "text", "text": text} for text in turn.texts]
+    if turn.media or (traits.lenient and len(turn.parts) > 1):
+        message["content"] = list(map(_part, turn.parts))
     else:
         message["content"] = turn.joined(adapted.changes) or (None if turn.calls else "")
     if turn.speaker:
@@ -127,12 +147,13 @@ def _text(content: Any) -> Any:
 
 
 def _read_ending(choice: JsonObject, draft: ReplyDraft) -> None:
-    reason = choice.get("finish_reason")
-    if reason == "error" or choice.get("error"):
-        draft.error = choice.get("error") or reason
-    elif reason:
-        draft.finished = True
-        draft.failure = _FAILURES.get(str(reason), draft.failure)
+    # OpenRouter calls a bad tool call an error, and gives its host's own word beside that.
+    if failure_of(own := choice.get("native_finish_reason")) == BAD_TOOL_CALL:
+        draft.end(own)
+    elif choice.get("error"):
+        draft.error = choice["error"]
+    else:
+        draft.end(choice.get("finish_reason"))
 
 
 def _read_totals(body: JsonObject, draft: ReplyDraft) -> None:

@@ -11,10 +11,14 @@ from spangate_gate.providers import openai
 from spangate_gate.providers.adapt import adapt
 from spangate_gate.providers.api import Prepared
 from spangate_gate.providers.draft import ReplyDraft
+from spangate_gate.providers.media import MediaRules
 from spangate_gate.providers.values import as_object, overlaid
 
 # Either can be on by default: one cuts the middle out of a long prompt, and the other has a fee.
 _PLUGINS = [{"id": "context-compression", "enabled": False}, {"id": "web", "enabled": False}]
+# Otherwise a model that cannot read a PDF is given the text of a scan, for a fee.
+_OWN_READING = {"id": "file-parser", "pdf": {"engine": "native"}}
+_MEDIA = MediaRules(roles=("user",))
 _MOST_USD = 10**6
 
 key_header = None
@@ -22,7 +26,9 @@ key_header = None
 
 def prepare(request: Request, model: Model, provider: Provider) -> Prepared:
     adapted = adapt(request, model, provider)
-    body = openai.chat_body(adapted, model, {"plugins": _PLUGINS}, stream=provider.stream)
+    documents = any(each.kind == "document" for turn in adapted.turns for each in turn.media)
+    plugins = [*_PLUGINS, _OWN_READING] if documents else _PLUGINS
+    body = openai.chat_body(adapted, model, {"plugins": plugins}, stream=provider.stream)
     # Otherwise a host may ignore what it lacks, be that the tools or the output limit.
     routing = {"data_collection": "deny", "require_parameters": True}
     body["provider"] = overlaid(routing, as_object(body.get("provider")))
@@ -32,7 +38,7 @@ def prepare(request: Request, model: Model, provider: Provider) -> Prepared:
         rates = {"prompt": most.input, "completion": most.output, "request": most.request}
         body["provider"]["max_price"] = {name: float(rate) for name, rate in rates.items()}
     field = provider.max_tokens_field or "max_tokens"
-    return adapted.prepared(f"{provider.base_url}/chat/completions", body, field)
+    return adapted.prepared(f"{provider.base_url}/chat/completions", body, field, _MEDIA)
 
 
 def read_body(body: JsonObject, draft: ReplyDraft) -> None:

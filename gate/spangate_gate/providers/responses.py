@@ -9,6 +9,7 @@ from spangate_gate.providers import openai
 from spangate_gate.providers.adapt import Adapted, adapt
 from spangate_gate.providers.api import Prepared
 from spangate_gate.providers.draft import ReplyDraft
+from spangate_gate.providers.media import Media, MediaRules
 from spangate_gate.providers.values import as_object, as_objects, overlaid
 
 key_header = None
@@ -32,7 +33,9 @@ def prepare(request: Request, model: Model, provider: Provider) -> Prepared:
     if provider.stream:
         body["stream"] = True
     body = overlaid(body | openai.standard_tier(provider), params)
-    return adapted.prepared(f"{provider.base_url}/responses", body, "max_output_tokens")
+    return adapted.prepared(
+        f"{provider.base_url}/responses", body, "max_output_tokens", MediaRules()
+    )
 
 
 def read_body(body: JsonObject, draft: ReplyDraft) -> None:
@@ -81,17 +84,26 @@ def read_event(event: JsonObject, draft: ReplyDraft) -> None:
 def _items(adapted: Adapted) -> Iterator[JsonObject]:
     for turn in adapted.turns:
         if turn.role == "tool":
-            output = turn.joined(adapted.changes)
+            output = list(map(_part, turn.parts)) if turn.media else turn.joined(adapted.changes)
             yield {"type": "function_call_output", "call_id": turn.answers, "output": output}
-        elif len(turn.texts) > 1 and turn.role != "assistant":
-            parts = [{"type": "input_text", "text": text} for text in turn.texts]
-            yield {"role": turn.role, "content": parts}
+        elif (turn.media or len(turn.parts) > 1) and turn.role != "assistant":
+            yield {"role": turn.role, "content": list(map(_part, turn.parts))}
         elif any(turn.texts) or not turn.calls:
             yield {"role": turn.role, "content": turn.joined(adapted.changes)}
         for call in turn.calls:
             # No item id: with one, the server would ask for the reasoning item that came before.
             named = {"call_id": call.id, "name": call.name, "arguments": call.arguments}
             yield {"type": "function_call"} | named
+
+
+def _part(part: str | Media) -> JsonObject:
+    if isinstance(part, str):
+        return {"type": "input_text", "text": part}
+    if part.kind == "image":
+        return {"type": "input_image", "image_url": part.url, "detail": part.detail or "auto"}
+    if part.is_link:
+        return {"type": "input_file", "file_url": part.url}
+    return {"type": "input_file", "filename": part.name, "file_data": part.url}
 
 
 def _flat(value: Any, key: str) -> Any:

@@ -38,6 +38,12 @@ def parse_object(text: str | bytes) -> JsonObject | None:
     return value if isinstance(value, dict) else None
 
 
+def nested(path: str, value: Any) -> JsonObject:
+    """``a.b`` gives ``{"a": {"b": value}}``."""
+    key, _, rest = path.partition(".")
+    return {key: nested(rest, value) if rest else value}
+
+
 def overlaid(base: JsonObject, over: JsonObject) -> JsonObject:
     """Merge as RFC 7386 does: objects key by key, and null removes."""
     merged = dict(base)

@@ -26,13 +26,10 @@ from spangate_gate.replay.completion import Completion
 from spangate_gate.replay.overrun import cost_of, overrun
 from spangate_gate.replay.pause import Pause
 from spangate_gate.replay.plan import Plan, Planner
+from spangate_gate.replay.probes import Probe, probes_for
 from spangate_gate.replay.spans import Spans
 
 _RETRIES, _LONGEST_RETRY_SECONDS = 3, 60
-_PROBE = [{"role": "user", "content": "Reply with the word OK."}]
-_NEED_TOOLS = "tool_choice", "parallel_tool_calls"
-#: The causes of a refusal whose wording told nothing.
-_BAD_REQUEST = "HTTP 400", "HTTP 422"
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,10 +113,13 @@ class Replayer:
             return Failed(outcome.cause, certain=True)
         pause = self._pauses[account.model]
         if failed_before or outcome.blame is Blame.MODEL_OR_CASE:
-            await self._require_working(account, request)
+            await self._require_working(account, request, plan)
+            if outcome.blame is Blame.PASSING:
+                raise pause.begin(outcome.cause)
         elif row := pause.note_fault():
-            if only_run:
-                await self._require_working(account, request)
+            # Refusals cost nothing, and the probes can name what is refused.
+            if only_run or not outcome.billable:
+                await self._require_working(account, request, plan)
             else:
                 pause.begin(f"{outcome.cause}, {row} times in a row")
         return Failed(outcome.cause, certain=failed_before)
@@ -128,19 +128,24 @@ class Replayer:
         fingerprints = [answer.fingerprint for answer in answers]
         await self._store.commit(Lane.GATES, completions.remove, fingerprints)
 
-    async def _require_working(self, account: Account, failed: Request) -> None:
-        # The same parameters, so that a setting which the model refuses is not scored as 0.
-        params = {name: value for name, value in failed.params.items() if name not in _NEED_TOOLS}
-        plan = self.planner.plan(account.model, Request(_PROBE, params=params), uuid.uuid4().hex)
-        if isinstance(control := await self._paid(account, plan, None), Fault):
-            seen, mark, advice = control.cause.partition("; ")
-            cause = f"{seen}, even for a trivial prompt{mark}{advice}"
-            if control.cause in _BAD_REQUEST:
-                streamed = ", or set the provider's stream to false" * (
-                    "stream" in plan.prepared.body
-                )
-                cause += f"; check the model's id and params{streamed}"
-            raise self._pauses[account.model].begin(cause)
+    async def _require_working(self, account: Account, failed: Request, plan: Plan) -> None:
+        """Raise ``Held`` if it is not what the request says that the model fails on."""
+
+        async def fault_of(probe: Probe) -> Fault | None:
+            trivial = self.planner.plan(account.model, probe.request, uuid.uuid4().hex)
+            outcome = await self._paid(account, trivial, None)
+            return outcome if isinstance(outcome, Fault) else None
+
+        *lesser, refused = probes_for(failed, plan.endpoint.media_taken(plan.prepared))
+        if not (fault := await fault_of(refused)):
+            return
+        # One caller narrows it down, and the others then meet the pause.
+        async with self._asking.setdefault(account.model, asyncio.Lock()):
+            for probe in lesser:
+                if sooner := await fault_of(probe):
+                    refused, fault = probe, sooner
+                    break
+            raise self._pauses[account.model].begin(refused.told(fault, plan.endpoint.provider))
 
     async def _cached_or_paid(
         self, account: Account, plan: Plan, case: Request

@@ -17,7 +17,13 @@ from spangate_gate.replay.completion import Completion
 from spangate_gate.replay.exporter import shut_down, tracer_provider
 from spangate_gate.replay.plan import Plan
 
-_PROVIDER_NAMES = {"responses": "openai", "azure": "azure.ai.openai"}
+_PROVIDER_NAMES = {
+    "responses": "openai",
+    "azure": "azure.ai.openai",
+    "gemini": "gcp.gemini",
+    "vertex": "gcp.vertex_ai",
+    "bedrock": "aws.bedrock",
+}
 #: Follows the kind of a fault in its cause.
 _DETAIL = re.compile(": | to http")
 

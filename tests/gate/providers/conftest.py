@@ -14,10 +14,11 @@ async def endpoint(provider):
     """Make an endpoint on the fake provider."""
     made = []
 
-    def make(api="openai", *, key="not-a-key", pacing=None, **settings):
-        url = provider.root if api == "azure" else provider.url
+    def make(api="openai", *, key="not-a-key", pacing=None, environment=None, **settings):
+        url = provider.root if api in ("azure", "bedrock") else provider.url
         usual = {"api": api, "base_url": url, "api_key_env": "KEY" if key else None}
-        made.append(Endpoint("p", Provider(**usual | settings), {"KEY": key}, **pacing or {}))
+        variables = {"KEY": key} | (environment or {})
+        made.append(Endpoint("p", Provider(**usual | settings), variables, **pacing or {}))
         return made[-1]
 
     yield make

@@ -102,9 +102,8 @@ def test_a_conversation_moves_to_responses():
     [
         ("haiku", None, {"temperature": 1.8, "top_p": 0.5, "seed": 1}, {"temperature": 1}),
         ("haiku", None, {"stop": ["\n", "END"]}, {"stop_sequences": ["END"]}),
-        ("haiku", None, {"top_k": 40.0, "reasoning_effort": "low"}, {"top_k": 40}),
+        ("haiku", None, {"top_k": 40.0}, {"top_k": 40}),
         ("opus", None, {"temperature": 0, "top_k": 4, "presence_penalty": 1}, {}),
-        ("opus", None, {"reasoning_effort": "none"}, {"output_config": {"effort": "low"}}),
         ("opus", "claude-sonnet-9", {"temperature": 0}, {}),
         ("haiku", "claude-sonnet-4-20250514", {"top_p": 0.5}, {"top_p": 0.5}),
         ("gpt", None, {"top_k": 4, "reasoning_effort": "low"}, {}),
@@ -114,6 +113,9 @@ def test_a_conversation_moves_to_responses():
         ("gpt", "o3", {"temperature": 0, "stop": ["a"], "frequency_penalty": 1}, {}),
         ("reasoning", None, {"reasoning_effort": "none"}, {"reasoning_effort": "minimal"}),
         ("responses", "gpt-4o", {"seed": 1, "stop": ["a"], "top_p": 0.5}, {"top_p": 0.5}),
+        ("local", "grok-4.5", {"stop": "a", "presence_penalty": 1, "seed": 1}, {"seed": 1}),
+        ("local", "x-ai/grok-4.20-non-reasoning", {"stop": ["a"]}, {"stop": ["a"]}),
+        ("gpt", "gpt-7", {"temperature": 0, "stop": "a"}, {}),
         ("gemini", None, {"seed": 1, "frequency_penalty": 1, "top_k": 4}, {}),
         ("local", None, {"top_k": 4, "logit_bias": {"13": 1}}, {"top_k": 4}),
         ("local", "us.anthropic.claude-opus-4-7-v1:0", {"temperature": 0}, {}),
@@ -206,16 +208,6 @@ def test_tool_calls_without_their_reasoning():
     assert "thinking" in prepare("opus", LOOP, settings=adaptive, **tools).body
     [made] = prepare("gemini", LOOP, **tools).body["messages"][1]["tool_calls"]
     assert made["extra_content"]["google"]["thought_signature"]
-
-
-@pytest.mark.parametrize(
-    ("model", "effort"), [("gpt-5.2", "low"), ("gpt-5.4", None), ("gpt-5.6-luna", "none")]
-)
-def test_newer_models_do_not_reason_with_tools_in_chat(model, effort):
-    request = {"tools": [tool()], "params": {"reasoning_effort": "low"}}
-    assert (
-        prepare("gpt", settings={"model": model}, **request).body.get("reasoning_effort") == effort
-    )
 
 
 def test_names_that_differ_only_in_what_is_replaced_stay_apart():

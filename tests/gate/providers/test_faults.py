@@ -52,7 +52,7 @@ NOON = "Mon, 05 Jan 2026 12:00:00 GMT"
         (408, {}, UNCLEAR, "HTTP 408"),
         (409, {}, UNCLEAR, "HTTP 409"),
         (500, {"code": "context_length_exceeded"}, UNCLEAR, "HTTP 500"),
-        (529, {"type": "overloaded_error"}, UNCLEAR, "HTTP 529"),
+        (503, {}, Blame.PASSING, "HTTP 503"),
     ],
 )
 async def test_whose_fault(ask, provider, status, said, blame, cause):

@@ -1,5 +1,8 @@
 """What comes back, on every API, streamed and not."""
 
+import json
+import re
+
 import pytest
 
 from spangate_core.records.calls import Request, Usage
@@ -7,6 +10,7 @@ from spangate_gate.providers import APIS
 from tests.support.provider import Raw, completion
 from tests.support.targets import ASKED, call, calls, says, tool
 
+GOOGLE = "gemini", "vertex"
 everywhere = pytest.mark.parametrize(
     ("api", "stream"), [(api, stream) for api in APIS for stream in (True, False)]
 )
@@ -22,9 +26,13 @@ async def test_text_and_tool_calls_are_kept_and_reasoning_is_not(ask, provider, 
     provider.answer = lambda _: completion("Ça va", tool_calls=made, reasoning_content="hm")
     reply = await ask(api, stream=stream)
     assert reply.message == calls(*made, content="Ça va")
-    assert (reply.failure, reply.model, reply.overran) == (None, "m", False)
+    assert (reply.failure, reply.model, reply.overran) == (
+        None,
+        None if api == "bedrock" else "m",
+        False,
+    )
     assert (reply.usage.input_tokens, reply.usage.output_tokens) == (100, 10)
-    assert (reply.first_token is not None) == stream == provider.requests[0].get("stream", False)
+    assert (reply.first_token is not None) == stream == ("stream" in provider.requests[0])
 
 
 @everywhere
@@ -37,15 +45,17 @@ async def test_cached_and_reasoning_tokens_are_counted_once(ask, provider, api, 
         "total_tokens": 132_183,
     }
     provider.answer = lambda _: with_usage(usage)
-    assert (await ask(api, stream=stream)).usage == Usage(130_213, 128_955, 1253, 1970, 956)
+    written, reasoned = None if api in GOOGLE else 1253, None if api == "bedrock" else 956
+    assert (await ask(api, stream=stream)).usage == Usage(130_213, 128_955, written, 1970, reasoned)
 
 
 @everywhere
 async def test_answers_that_cannot_be_graded_or_priced_say_so(ask, provider, api, stream):
     provider.answer = lambda _: completion("Half", finish_reason="length")
     assert (await ask(api, stream=stream)).failure == "truncated"
+    refused = "filtered" if api in (*GOOGLE, "bedrock") else "refused"
     provider.answer = lambda _: completion(None, refusal="No.")
-    assert (await ask(api, stream=stream)).failure == "refused"
+    assert (await ask(api, stream=stream)).failure == refused
     provider.answer = lambda _: completion("a", usage=None)
     assert (await ask(api, stream=stream)).usage == Usage()
 
@@ -60,8 +70,9 @@ async def test_a_server_that_does_not_stream_still_works(ask, provider, api):
 @pytest.mark.parametrize("api", APIS)
 async def test_a_renamed_tool_is_called_by_its_recorded_name(ask, provider, api):
     def answer(body):
-        offered = body["tools"][0]
-        return completion(None, tool_calls=[call("1", offered.get("function", offered)["name"])])
+        [name] = re.findall(r'"name": "(crm[^"]+)"', json.dumps(body))
+        assert name != "crm.find user"
+        return completion(None, tool_calls=[call("1", name)])
 
     provider.answer = answer
     reply = await ask(api, request=Request(ASKED, [tool("crm.find user")]))

@@ -80,7 +80,7 @@ async def test_running_totals_are_not_taken_for_the_bill(ask, provider):
             {"type": "response.failed", "response": {"status": "failed", "error": None}},
             Blame.UNCLEAR,
         ),
-        ("anthropic", {"type": "error", "error": {"type": "overloaded_error"}}, Blame.UNCLEAR),
+        ("anthropic", {"type": "error", "error": {"type": "overloaded_error"}}, Blame.MODEL),
     ],
 )
 async def test_an_error_in_mid_stream_is_a_billable_fault(ask, provider, api, event, blame):

@@ -24,23 +24,26 @@ class FittedFormat(NamedTuple):
     changes: tuple[str, ...] = ()
 
 
-def fit_format(recorded: JsonObject | None, traits: Traits) -> FittedFormat:
-    return _fitted(orjson.dumps(recorded), traits) if recorded else FittedFormat()
+def fit_format(recorded: JsonObject | None, traits: Traits, *, tools: bool) -> FittedFormat:
+    enforce = traits.formats_with_tools or not tools
+    return _fitted(orjson.dumps(recorded), traits, enforce) if recorded else FittedFormat()
 
 
 @functools.lru_cache(maxsize=64)
-def _fitted(text: bytes, traits: Traits) -> FittedFormat:
+def _fitted(text: bytes, traits: Traits, enforce: bool) -> FittedFormat:
     recorded = orjson.loads(text)
     if recorded.get("type") not in ("json_object", "json_schema"):
         return FittedFormat()
     about = as_object(recorded.get("json_schema"))
     if not (original := as_object(about.get("schema"))):
-        if traits.json_mode:
+        if traits.json_mode and enforce:
             return FittedFormat({"type": "json_object"})
         return FittedFormat(None, ASK_FOR_JSON, ("JSON asked for in the system prompt",))
-    if (schema := _enforceable(original, traits)) is None:
+    if not enforce or (schema := _enforceable(original, traits)) is None:
         told = _ASK_FOR_SCHEMA + as_text(original)
-        return FittedFormat(None, told, ("response schema asked for in the system prompt",))
+        json_mode = traits.schemas is Schemas.JSON_ONLY and original.get("type") == "object"
+        loosely = {"type": "json_object"} if json_mode else None
+        return FittedFormat(loosely, told, ("response schema asked for in the system prompt",))
 
     name = as_text(about.get("name")) or "response"
     fitted: JsonObject = {"name": safe_name(name), "schema": schema}
@@ -65,6 +68,7 @@ def _enforceable(schema: JsonObject, traits: Traits) -> JsonObject | None:
         case Schemas.OPENAI:
             return schemas.with_items(schema) if schema.get("type") == "object" else None
         case Schemas.CLAUDE:
-            return schemas.for_claude(schema)
-        case Schemas.NONE:
+            closed = schemas.for_claude(schema)
+            return closed if closed and schemas.are_within(traits.strict_limits, [closed]) else None
+        case Schemas.NONE | Schemas.JSON_ONLY:
             return None

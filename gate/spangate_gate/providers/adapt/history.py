@@ -1,16 +1,18 @@
 """A recorded conversation, in an order and with ids that a target accepts."""
 
+import itertools
 import re
 from dataclasses import dataclass, field
 
 from spangate_core.records.calls import JsonObject, Message
 from spangate_gate.providers.adapt.names import safe_name
 from spangate_gate.providers.adapt.traits import Traits
+from spangate_gate.providers.media import Media
 from spangate_gate.providers.values import as_object, as_objects, as_text, parse_object
 
 _SYSTEM = "system", "developer"
 _SPEAKER = re.compile(r"[A-Za-z0-9_-]{1,64}")
-_NOTHING = "(no text)"
+NO_TEXT = "(no text)"
 _GO_ON = "Continue your last message from where it ends. Write only what follows."
 
 
@@ -24,11 +26,19 @@ class ToolCall:
 @dataclass(slots=True)
 class Turn:
     role: str
-    texts: list[str]
+    parts: list[str | Media]
     calls: list[ToolCall] = field(default_factory=list)
     #: The id of the call that a tool's turn answers.
     answers: str = ""
     speaker: str | None = None
+
+    @property
+    def texts(self) -> list[str]:
+        return [part for part in self.parts if isinstance(part, str)]
+
+    @property
+    def media(self) -> list[Media]:
+        return [part for part in self.parts if isinstance(part, Media)]
 
     def joined(self, changes: set[str]) -> str:
         if len(self.texts) > 1:
@@ -45,31 +55,43 @@ def fit_history(
         return turns
     turns = _alternating(_without_blanks(turns, changes), changes)
     last = turns[-1]
-    if last.role == "assistant" and last.texts:
+    if last.role == "assistant" and last.parts:
         if not prefill:
             turns.append(Turn("user", [_GO_ON]))
             changes.add("prefill followed by a request to continue")
-        elif traits.trims_prefill and last.texts[-1][-1].isspace():
-            last.texts[-1] = last.texts[-1].rstrip()
+        elif traits.trims_prefill and isinstance(end := last.parts[-1], str) and end[-1].isspace():
+            last.parts[-1] = end.rstrip()
             changes.add("prefill trimmed")
     return turns
+
+
+def is_amid_tool_use(turns: list[Turn]) -> bool:
+    return next((bool(turn.calls) for turn in reversed(turns) if turn.role == "assistant"), False)
+
+
+def exchanges(turns: list[Turn]) -> list[tuple[bool, list[Turn]]]:
+    """Group by whether the assistant speaks, for APIs where a tool's result is the user's."""
+    spoken = itertools.groupby(turns, lambda turn: turn.role == "assistant")
+    return [(assistant, list(group)) for assistant, group in spoken]
 
 
 def instruct(turns: list[Turn], instruction: str) -> None:
     """Add to the end of the system prompt."""
     if turns[0].role in _SYSTEM:
-        turns[0].texts[-1:] = ["\n\n".join([*turns[0].texts[-1:], instruction])]
+        texts = turns[0].texts
+        turns[0].parts = [*texts[:-1], "\n\n".join([*texts[-1:], instruction]), *turns[0].media]
     else:
         turns.insert(0, Turn("system", [instruction]))
 
 
 def _turn(message: Message, traits: Traits, changes: set[str]) -> Turn:
     content = message.get("content")
+    parts: list[str | Media]
     if isinstance(content, list):
-        texts = [as_text(part.get("text")) for part in as_objects(content)]
+        parts = [Media.of(part) or as_text(part.get("text")) for part in as_objects(content)]
     else:
-        texts = [] if content is None else [as_text(content)]
-    turn = Turn(message["role"], texts, answers=as_text(message.get("tool_call_id")))
+        parts = [] if content is None else [as_text(content)]
+    turn = Turn(message["role"], parts, answers=as_text(message.get("tool_call_id")))
     if turn.role == "assistant":
         turn.calls = [_call(call, traits, changes) for call in message.get("tool_calls") or ()]
     if speaker := as_text(message.get("name")):
@@ -115,17 +137,17 @@ def _fit_ids(turns: list[Turn], traits: Traits, changes: set[str]) -> None:
 def _without_blanks(turns: list[Turn], changes: set[str]) -> list[Turn]:
     kept = []
     for turn in turns:
-        texts = [text for text in turn.texts if text and not text.isspace()]
-        if turn.role == "user" and not texts:
+        parts = [part for part in turn.parts if isinstance(part, Media) or part.strip()]
+        if turn.role == "user" and not parts:
             # Dropping it could turn the answer before it into a prefill.
-            texts = [_NOTHING]
+            parts = [NO_TEXT]
             changes.add("empty user message filled")
-        elif turn.role in (*_SYSTEM, "assistant") and not (texts or turn.calls):
+        elif turn.role in (*_SYSTEM, "assistant") and not (parts or turn.calls):
             changes.add("empty text dropped")
             continue
-        elif texts != turn.texts and turn.texts != [""]:
+        elif parts != turn.parts and turn.parts != [""]:
             changes.add("empty text dropped")
-        turn.texts = texts
+        turn.parts = parts
         kept.append(turn)
     return kept
 
@@ -142,7 +164,7 @@ def _alternating(turns: list[Turn], changes: set[str]) -> list[Turn]:
             turn.role = "system"
             changes.add("developer role sent as system")
         if fitted and fitted[-1].role == turn.role != "tool":
-            fitted[-1].texts += turn.texts
+            fitted[-1].parts += turn.parts
             fitted[-1].calls += turn.calls
             changes.add("messages of one role merged")
         else:
@@ -152,6 +174,6 @@ def _alternating(turns: list[Turn], changes: set[str]) -> list[Turn]:
         fitted[0].role = "user"
         changes.add("lone system prompt sent as the user's")
     elif start == len(fitted) or fitted[start].role != "user":
-        fitted.insert(start, Turn("user", [_NOTHING]))
+        fitted.insert(start, Turn("user", [NO_TEXT]))
         changes.add("opening user message added")
     return fitted

@@ -10,20 +10,18 @@ from typing import Any
 
 from spangate_core.config.models import LIMIT_FIELDS
 from spangate_core.records.calls import JsonObject, token_count
-from spangate_gate.providers.adapt.traits import SAMPLING, Traits
+from spangate_gate.providers.adapt.traits import EFFORTS, SAMPLING, Traits
 from spangate_gate.providers.values import as_object
 
 _DEFAULT_OUTPUT_LIMIT = 4096
-_EFFORTS = "none", "minimal", "low", "medium", "high", "xhigh", "max"
 
 
 def output_limit(
-    recorded: JsonObject, stated: JsonObject, traits: Traits, changes: set[str]
+    recorded: JsonObject, stated: JsonObject, budget: int, traits: Traits, changes: set[str]
 ) -> int:
-    if limit := _limit_in(stated):
+    if limit := limit_in(stated):
         return limit
-    limit = _limit_in(recorded) or _DEFAULT_OUTPUT_LIMIT
-    budget = token_count(as_object(stated.get("thinking")).get("budget_tokens")) or 0
+    limit = limit_in(recorded) or _DEFAULT_OUTPUT_LIMIT
     if budget >= limit:
         changes.add("output limit raised by the thinking budget")
         return limit + budget
@@ -54,12 +52,10 @@ def fit_params(
     def drop(*names: str) -> None:
         changes.update(f"{name} dropped" for name in names if params.pop(name, None) is not None)
 
-    if tools and not traits.reasons_with_tools and "reasoning_effort" not in stated:
-        if params.get("reasoning_effort") != "none":
-            drop("reasoning_effort")
-        if traits.effort_with_tools and "reasoning_effort" not in params:
-            params["reasoning_effort"] = traits.effort_with_tools
-            changes.add("reasoning turned off, to allow tools")
+    # A recorded effort is sent all the same. Without it the model would not be production's.
+    if tools and traits.tools_need_no_effort and "reasoning_effort" not in params | stated:
+        params["reasoning_effort"] = "none"
+        changes.add("reasoning turned off, to allow tools")
     sent = params | stated
     effort = as_object(sent.get("reasoning")).get("effort") or sent.get("reasoning_effort")
     if traits.samples_at is not None and effort not in traits.samples_at:
@@ -70,7 +66,7 @@ def fit_params(
     return params
 
 
-def _limit_in(params: JsonObject) -> int | None:
+def limit_in(params: JsonObject) -> int | None:
     return next(filter(None, (token_count(params.get(name)) for name in LIMIT_FIELDS)), None)
 
 
@@ -90,12 +86,12 @@ def _stop(value: Any, traits: Traits) -> list[str] | None:
     return stops[: traits.max_stops] or None
 
 
-def _effort(value: Any, traits: Traits) -> str | None:
-    if value not in _EFFORTS or not traits.efforts:
+def nearest_effort(value: Any, traits: Traits) -> str | None:
+    if value not in EFFORTS or not traits.efforts:
         return None
     # Of two that are as near, the higher: some reasoning is more like some than like none.
-    level = _EFFORTS.index(value)
-    return min(reversed(traits.efforts), key=lambda each: abs(_EFFORTS.index(each) - level))
+    level = EFFORTS.index(value)
+    return min(reversed(traits.efforts), key=lambda each: abs(EFFORTS.index(each) - level))
 
 
 def _tool_choice(value: Any, _: Traits) -> str | JsonObject | None:
@@ -118,7 +114,7 @@ _FITS: dict[str, Callable[[Any, Traits], Any]] = {
     "presence_penalty": lambda value, _: _within(value, -2, 2),
     "seed": lambda value, _: _whole(value, -(2**63), 2**63 - 1),
     "stop": _stop,
-    "reasoning_effort": _effort,
+    "reasoning_effort": nearest_effort,
     "tool_choice": _tool_choice,
     "parallel_tool_calls": lambda value, _: value if isinstance(value, bool) else None,
     "logit_bias": _logit_bias,

@@ -5,6 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from spangate_core.records.calls import JsonObject
+from spangate_gate.providers.adapt.traits import StrictLimits
 from spangate_gate.providers.values import as_object, as_objects, as_text
 
 _DEFINITIONS = "$defs", "definitions"
@@ -58,6 +59,19 @@ def for_claude(schema: JsonObject) -> JsonObject | None:
     if _is_recursive(schema) or not all(map(_can_be_closed, _walk(schema))):
         return None
     return _mapped(schema, _closed)
+
+
+def are_within(limits: StrictLimits | None, strict: list[JsonObject]) -> bool:
+    """Whether Claude can be held to all of these schemas at once."""
+    if limits is None:
+        return True
+    optional = unions = 0
+    for each in (inner for schema in strict for inner in _walk(schema)):
+        required = each.get("required")
+        for name, value in as_object(each.get("properties")).items():
+            optional += not (isinstance(required, list) and name in required)
+            unions += "anyOf" in as_object(value) or isinstance(as_object(value).get("type"), list)
+    return optional <= limits.optional and unions <= limits.unions
 
 
 def _can_be_closed(schema: JsonObject) -> bool:

@@ -11,8 +11,6 @@ from spangate_gate.providers.adapt.names import safe_name
 from spangate_gate.providers.adapt.traits import Schemas, Traits
 from spangate_gate.providers.values import as_object, as_text
 
-_CLAUDE_STRICT_TOOLS = 20
-
 
 @dataclass(frozen=True, slots=True)
 class Tools:
@@ -24,9 +22,15 @@ class Tools:
     changes: set[str] = field(default_factory=set)
 
 
-def fit_tools(tools: list[JsonObject], traits: Traits) -> Tools:
+def fit_tools(tools: list[JsonObject], traits: Traits, beside: JsonObject | None) -> Tools:
+    """``beside`` is the response schema, which counts toward the same limits."""
     # An agent offers the same tools in every call, and their schemas are most of the work.
-    return _fitted(orjson.dumps(tools), traits)
+    recorded, limits = orjson.dumps(tools), traits.strict_limits
+    fitted = _fitted(recorded, traits, not limits or len(tools) <= limits.tools)
+    strict = [each["parameters"] for each in fitted.functions if limits and "strict" in each]
+    if strict and not schemas.are_within(limits, [*strict, beside or {}]):
+        return _fitted(recorded, traits, False)
+    return fitted
 
 
 def fit_choice(params: JsonObject, tools: Tools, traits: Traits, changes: set[str]) -> str | None:
@@ -40,13 +44,17 @@ def fit_choice(params: JsonObject, tools: Tools, traits: Traits, changes: set[st
         del params["tool_choice"]
         changes.add("tool_choice asked for in the system prompt")
         return f"Answer by calling {f'the tool {name}' if name else 'one of the tools'}."
+    elif choice == "none" and not traits.barred_tools:
+        del params["tool_choice"]
+        changes.add("tool_choice asked for in the system prompt")
+        return "Answer without calling a tool."
     elif name:
         params["tool_choice"] = {"type": "function", "function": {"name": name}}
     return None
 
 
 @functools.lru_cache(maxsize=64)
-def _fitted(recorded: bytes, traits: Traits) -> Tools:
+def _fitted(recorded: bytes, traits: Traits, may_be_strict: bool) -> Tools:
     tools, seen = Tools(), set()
     offered = [as_object(tool.get("function")) for tool in orjson.loads(recorded)]
     for function in offered:
@@ -62,18 +70,20 @@ def _fitted(recorded: bytes, traits: Traits) -> Tools:
         fitted: JsonObject = {"name": name}
         if description := function.get("description"):
             fitted["description"] = as_text(description)
-        fitted |= _parameters(function, traits, len(offered), tools.changes)
+        fitted |= _parameters(function, traits, may_be_strict, tools.changes)
         tools.functions.append(fitted)
     return tools
 
 
-def _parameters(function: JsonObject, traits: Traits, count: int, changes: set[str]) -> JsonObject:
+def _parameters(
+    function: JsonObject, traits: Traits, may_be_strict: bool, changes: set[str]
+) -> JsonObject:
     recorded = as_object(function.get("parameters"))
     schema, strict = schemas.as_parameters(recorded), function.get("strict") is True
     if traits.schemas is Schemas.OPENAI:
         schema = schemas.with_items(schema)
         strict = strict and schemas.is_strict(schema)
-    elif traits.schemas is Schemas.CLAUDE and strict and count <= _CLAUDE_STRICT_TOOLS:
+    elif traits.schemas is Schemas.CLAUDE and strict and may_be_strict:
         closed = schemas.for_claude(schema)
         schema, strict = closed or schema, closed is not None
     elif traits.schemas is not Schemas.ANY:
