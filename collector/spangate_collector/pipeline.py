@@ -13,6 +13,7 @@ from spangate_collector.assemble.extract import fragments_of, span_by_span
 from spangate_collector.assemble.traces import Assembly, assemble
 from spangate_collector.curate.curator import Curator
 from spangate_collector.curate.sorting import rules_of, sort_page
+from spangate_collector.curate.uses.finder import UseFinder
 from spangate_collector.feedback.attach import attach
 from spangate_collector.feedback.extract import feedback_of
 from spangate_collector.otlp.signals import TRACES
@@ -64,6 +65,7 @@ class Pipeline:
         self._store = store
         self._clock = clock
         self._curator: Curator | None = None
+        self._uses = UseFinder(config, store, clock)
         self._rules = rules_of(config) if sorts else None
         self._claimed_at: float | None = None
 
@@ -88,12 +90,14 @@ class Pipeline:
             # Stored calls go first, so that new turns find their conversations in the new task.
             if await carry_over.advance(self._store, self._config) or await self._sort():
                 continue
+            # In turns with the rest, since an upgraded store can have many calls to go through.
+            finding = await self._uses.step()
             # Assembly goes next, so that a backlog builds in the spool, which is bounded.
             if due := await self._store.read(self._due):
                 new += await self._assemble(due, force=False)
             elif batch := await self._store.read(spool.oldest, _BYTES_A_STEP, last):
                 await self._take(batch)
-            elif not await self._attach(force=False):
+            elif not (await self._attach(force=False) or finding):
                 break
         if force:
             for traces in _steps(await self._store.read(fragments.unsettled)):
@@ -101,6 +105,7 @@ class Pipeline:
             await self._store.commit(Lane.CURATION, conversations.end_all, self._clock())
             while await self._sort() or await self._attach(force=True):
                 pass
+            await self._uses.finish()
         return new
 
     async def _sort(self) -> bool:

@@ -22,8 +22,9 @@ from spangate_core.config.settings import Settings
 from spangate_core.records.calls import JsonObject
 from spangate_core.records.cases import Permissions
 from spangate_core.records.money import to_usd
-from spangate_core.store.cases import calls
+from spangate_core.store.cases import calls, uses
 from spangate_core.store.cases.calls import Listed
+from spangate_core.store.cases.conversations import id_of
 from spangate_core.store.gates.seal import note_shown
 from spangate_core.text import one_line
 
@@ -50,7 +51,7 @@ async def _print(
                 store, [(each.filed.call, each.filed.case) for each in page if each.sealed]
             )
             await note_shown(store, [e.filed.case for e in page if e.filed.case and not e.sealed])
-            for record in (seal.shown(_record(listed)) for listed in page):
+            for record in (seal.shown(_record(listed, config)) for listed in page):
                 if as_json:
                     print_json(record)
                 else:
@@ -62,13 +63,14 @@ async def _print(
     seal.say_what_was_withheld()
 
 
-def _record(listed: Listed) -> JsonObject:
+def _record(listed: Listed, config: Config) -> JsonObject:
     filed, call = listed.filed, listed.filed.call
     return {
         "trace_id": call.trace_id,
         "span_id": call.span_id,
         "task": filed.task,
-        "conversation": filed.conversation,
+        "use": uses.name_of(config, filed.task, filed.use) or None,
+        "conversation": id_of(filed.conversation),
         "partition": filed.partition,
         "sealed": listed.sealed,
         "case": filed.case,

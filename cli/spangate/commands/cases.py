@@ -24,6 +24,7 @@ from spangate_core.records.cases import Case, Partition
 from spangate_core.store import Connection
 from spangate_core.store.cases import cases
 from spangate_core.store.cases.cases import LabelledCase
+from spangate_core.store.cases.conversations import id_of
 from spangate_core.store.gates.seal import note_shown
 
 
@@ -78,7 +79,7 @@ def _record(standing: LabelledCase, case: Case) -> JsonObject:
         "task": entry.task,
         "partition": entry.partition,
         "sealed": _sealed(standing),
-        "conversation": entry.conversation,
+        "conversation": id_of(entry.conversation),
         "trace_id": entry.trace_id,
         "span_id": entry.span_id,
         "model": case.call.model,

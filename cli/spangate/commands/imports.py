@@ -122,6 +122,7 @@ async def _import(
             for parcel in stage.parcels():
                 await delivery.deliver(parcel)
                 progress.advance(curating, len(parcel.traces))
+            await delivery.finish()
         total = await store.read(tallies.total, Tally.CALLS)
         set_aside = await store.read(tallies.total, Tally.SET_ASIDE) - earlier
         excess = await store.read(tallies.cases_over, config.curation.max_cases_per_task)

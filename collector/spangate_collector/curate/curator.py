@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from typing import NamedTuple
 
 from spangate_collector.assemble.duplicates import same_request, span_ids, with_spans
+from spangate_collector.curate import splitting
 from spangate_collector.curate.identity import partition_of, threads_of
 from spangate_collector.curate.naming import (
     CONVERSATION_IDS,
@@ -14,6 +15,7 @@ from spangate_collector.curate.naming import (
     task_of,
 )
 from spangate_collector.curate.sorting import as_case, rules_of
+from spangate_collector.curate.uses.matching import uses_of
 from spangate_core.config import Config
 from spangate_core.prices import Prices
 from spangate_core.records.calls import Call, Reason
@@ -113,7 +115,9 @@ class Curator:
         scoped = list(zip((each.task for each in new), named, strict=True))
         proposed = {
             (task, conversation): partition_of(
-                conversation, self._salt, config.task(task).partitions or config.curation.partitions
+                conversation,
+                self._salt,
+                config.exact_task(task).partitions or config.curation.partitions,
             )
             for task, conversation in dict.fromkeys(scoped)
         }
@@ -123,7 +127,8 @@ class Curator:
         idle_at = now + config.curation.conversation_idle
         partitions = conversations.touch(connection, proposed, idle_at)
         filed = []
-        for each, (task, conversation) in zip(new, scoped, strict=True):
+        uses = uses_of(connection, [(each.task, each.call) for each in new])
+        for each, (task, conversation), use in zip(new, scoped, uses, strict=True):
             (call, case), earlier = as_case(each.call, task, config), each.completes
             placed = Filed(
                 call,
@@ -136,6 +141,7 @@ class Curator:
                 if earlier
                 else _ancestors(call, parents[call.trace_id]),
                 curated_at=now,
+                use=use,
             )
             filed.append(placed)
         return filed
@@ -215,20 +221,20 @@ def _with_context(late: Call, earlier: Call) -> Call:
 def _conversations(
     connection: Connection, new: list[_New], now: float, retention: float
 ) -> list[str]:
-    """Return each call's id; else the conversation of the one call it extends; else its trace."""
+    """A call goes by its id; else by that of the one call it extends; else by its trace."""
     threads = [threads_of(each.task, each.call) for each in new]
     mentioned = {thread for extended, ended in threads for thread in (*extended, ended) if thread}
     owners = conversations.of_threads(connection, mentioned)
     found, changed = [], {}
     for each, (extended, ended) in zip(new, threads, strict=True):
-        continued = next((owners[thread] for thread in extended if thread in owners), None)
-        conversation = first_name(each.call, CONVERSATION_IDS) or continued or each.call.trace_id
+        continued = next((owners[t].conversation for t in extended if t in owners), None)
+        id = first_name(each.call, CONVERSATION_IDS) or continued or each.call.trace_id
         if ended:
-            shared = owners.get(ended, conversation) != conversation
-            owners[ended] = changed[ended] = None if shared else conversation
-        found.append(conversation)
+            changed[ended] = conversations.own(owners, ended, id)
+        placed = each.completes.conversation if each.completes else None
+        found.append(splitting.Arrival(each.call, each.task, id, placed))
     conversations.save_threads(connection, changed, now, retention)
-    return found
+    return splitting.conversations_of(connection, found, now, retention)
 
 
 def _add_cases(connection: Connection, filed: list[Filed]) -> None:

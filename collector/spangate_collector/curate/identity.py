@@ -3,10 +3,27 @@
 They are stored, so how each is computed must never change.
 """
 
+from typing import NamedTuple
+
 from spangate_core.config import Shares
 from spangate_core.records.calls import Call, Message, text_of
 from spangate_core.records.cases import Partition
 from spangate_core.records.digest import digest
+from spangate_core.store.cases.calls import Filed
+from spangate_core.store.cases.conversations import id_of
+
+# More than one, since a turn can be lost or come late.
+_LAST_EXCHANGES = 3
+
+
+class Exchange(NamedTuple):
+    """Digests of an answer under one id, with and without the message before it.
+
+    The answer alone still matches where the history keeps a question without its documents.
+    """
+
+    whole: str
+    answer: str
 
 
 def partition_of(conversation: str, salt: str, shares: Shares) -> Partition:
@@ -55,6 +72,36 @@ def threads_of(task: str, call: Call) -> tuple[list[str], str | None]:
                 extended.append(thread)
     ended = _extend(thread, call.output) if call.output and call.request.messages else None
     return extended[::-1], ended
+
+
+def exchanges_in(id: str, call: Call) -> list[Exchange]:
+    """Return the last exchanges of a call's history, the newest first."""
+    return _exchanges(id, call.request.messages, _LAST_EXCHANGES)
+
+
+def exchange_ended_by(id: str, call: Call) -> Exchange | None:
+    if not (call.output and call.request.messages):
+        return None
+    return _exchanges(id, [*call.request.messages, call.output | {"role": "assistant"}], 1)[0]
+
+
+def threads_ended_by(filed: Filed) -> list[str]:
+    """Return every digest of a call's words that may be stored apart from it."""
+    thread = threads_of(filed.task, filed.call)[1]
+    exchange = exchange_ended_by(id_of(filed.conversation), filed.call)
+    return [thread, *exchange] if thread and exchange else []
+
+
+def _exchanges(id: str, messages: list[Message], count: int) -> list[Exchange]:
+    said = [each for each in messages if each["role"] not in ("system", "developer")]
+    steps = [_extend(id, each) for each in said]
+    pairs = list(zip(["", *steps], steps, strict=False))
+    answers = [at for at, each in enumerate(said) if each["role"] == "assistant"]
+    # With its repeats counted, a call that asks one of its own examples does not end that example.
+    return [
+        Exchange(digest(pairs[at], pairs[:at].count(pairs[at])), steps[at])
+        for at in answers[::-1][:count]
+    ]
 
 
 def _extend(thread: str, message: Message) -> str:

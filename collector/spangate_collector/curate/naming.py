@@ -27,7 +27,8 @@ def task_of(call: Call, config: Config) -> str:
 
 
 def admit_tasks(connection: Connection, wanted: Sequence[str], config: Config) -> list[str]:
-    configured = {names.OTHER, *config.tasks, *(gate.task for gate in config.gates.values())}
+    named = {*config.tasks, *(gate.task for gate in config.gates.values())}
+    configured = {names.OTHER, *named, *(each.rpartition("/")[0] for each in named)}
     admitted = names.admit(connection, "task", wanted, config.limits.tasks, configured)
     return [admitted[name] for name in wanted]
 

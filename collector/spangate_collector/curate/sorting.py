@@ -8,13 +8,14 @@ from dataclasses import replace
 
 from spangate_collector.curate.identity import case_id, threads_of
 from spangate_collector.curate.naming import admit_tasks, task_of
+from spangate_collector.curate.uses.matching import uses_of
 from spangate_collector.curate.wholeness import make_whole
 from spangate_core.config import Config
 from spangate_core.records.calls import Call
 from spangate_core.records.cases import Partition
 from spangate_core.records.digest import digest
 from spangate_core.store import Connection
-from spangate_core.store.cases import billing, calls, cases, conversations
+from spangate_core.store.cases import billing, calls, cases, conversations, templates
 from spangate_core.store.cases.calls import Filed
 from spangate_core.store.cases.cases import EXPOSED, Entry, earliest
 from spangate_core.store.engine import tallies
@@ -40,7 +41,7 @@ def rules_of(config: Config) -> str:
 
 def as_case(call: Call, task: str, config: Config) -> tuple[Call, str | None]:
     """Return the call as its task completes it, and its case if it is whole."""
-    call = make_whole(call, config.task(task))
+    call = make_whole(call, config.exact_task(task))
     return call, None if call.reason else case_id(task, call)
 
 
@@ -57,13 +58,19 @@ def sort_page(connection: Connection, config: Config, size: int) -> int:
     sorting.advance(connection, page[-1].position if len(page) == size else None)
     stored = [each.filed for each in page]
     tasks = admit_tasks(connection, [task_of(each.call, config) for each in stored], config)
-    moves = [
+    changed = [
         (old, new)
         for old, task in zip(stored, tasks, strict=True)
         if (new := sort_into(old, task, config)) != old
     ]
+    uses = uses_of(connection, [(new.task, new.call) for _, new in changed])
+    moves = [
+        (old, new if old.task == new.task else replace(new, use=use))
+        for (old, new), use in zip(changed, uses, strict=True)
+    ]
     if moves:
         hold_gates(connection)
+        templates.ask_again(connection, {new.task for _, new in moves})
         calls.move(connection, [new for _, new in moves])
         _move_cases(
             connection,
@@ -83,8 +90,7 @@ def _follow(
     owners = conversations.of_threads(connection, {thread for thread, _ in ended if thread})
     for thread, new in ended:
         if thread:
-            shared = owners.get(thread, new.conversation) != new.conversation
-            owners[thread] = None if shared else new.conversation
+            conversations.own(owners, thread, conversations.id_of(new.conversation))
     newest = max(new.curated_at for _, new in moves)
     conversations.save_threads(connection, owners, newest, config.curation.retention)
     origins = {(new.task, new.conversation): old.task for old, new in reversed(moves)}

@@ -47,13 +47,12 @@ def attach(
             ready_at = now + max(settings.settle, _LEAST_WAIT)
         elif not near and given.conversation:
             # Which call is a conversation's last is known only once it is idle.
-            near = calls.of_conversation(connection, given.conversation)
-            ready_at = max((f.curated_at + settings.conversation_idle for f in near), default=now)
-            near = [each for each in near if each.call.started_at <= given.at]
+            near, newest = calls.last_with_id(connection, given.conversation, given.at)
+            ready_at = now if newest is None else newest + settings.conversation_idle
         if ready_at > now and not force:
             feedback.look_again(connection, waiting, ready_at)
         elif meant := _meant(connection, given, near, by_span[given.trace_id, given.span_id]):
-            _record(connection, given, meant.call, config.task(meant.task).outcomes)
+            _record(connection, given, meant.call, config.exact_task(meant.task).outcomes)
             done.append(waiting.id)
             results["attached"] += given.author != EXPECTED
         elif waiting.expires_at <= now:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import zstandard
 
 from spangate_collector.assemble.extract import fragments_of
+from spangate_collector.curate.uses.finder import UseFinder
 from spangate_collector.files.scores import ImportedScores, scores_of
 from spangate_collector.files.stage import Parcel
 from spangate_collector.otlp.signals import LOGS, TRACES
@@ -76,6 +77,10 @@ class Delivery:
         self.delivered.known += len(after) - len(new)
         self.delivered.tasks.update(filed.task for filed in new)
         self.delivered.not_replayable.update(str(f.call.reason) for f in new if f.call.reason)
+
+    async def finish(self) -> None:
+        """Give the last calls their uses."""
+        await UseFinder(self._config, self._store, self._clock).finish()
 
     def _push(self, connection: Connection, requests: dict[str, bytes]) -> bool:
         """Spool all or nothing, and for no destination: an import is never forwarded."""

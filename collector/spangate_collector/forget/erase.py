@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from spangate_collector.curate.identity import threads_of
+from spangate_collector.curate.identity import threads_ended_by
 from spangate_collector.forget import queued
 from spangate_collector.forget.subject import Forgettable, leaves
 from spangate_core.clock import Clock
@@ -164,7 +164,7 @@ class Erasure:
     def _erase_traces(self, connection: Connection, traces: list[str]) -> Counter[str]:
         fragments.forget(connection, traces)
         erased = [each for each in calls.of_traces(connection, traces) if self._subject.owns(each)]
-        threads = {ended for each in erased if (ended := threads_of(each.task, each.call)[1])}
+        threads = {thread for each in erased for thread in threads_ended_by(each)}
         return erasure.erase_calls(connection, erased, threads, self._clock())
 
     async def _remove(self, search: _Search) -> int:

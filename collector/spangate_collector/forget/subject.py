@@ -13,6 +13,7 @@ from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 from spangate_core.redact import Redactor
 from spangate_core.redact.places import KeyMeaning, Place
 from spangate_core.store.cases.calls import Filed
+from spangate_core.store.cases.conversations import id_of
 from spangate_core.store.engine.names import tidy
 from spangate_core.store.engine.sql import unpack
 
@@ -40,7 +41,8 @@ class Forgettable:
         return not self._is_conversation and self.is_in(leaves(filed.call))
 
     def is_named(self, conversation: str | None) -> bool:
-        return conversation in self.conversations or self.is_in(leaves(conversation))
+        id = conversation and id_of(conversation)
+        return id in self.conversations or self.is_in(leaves(id))
 
     def is_in(self, found: Iterable[Leaf]) -> bool:
         if self._is_conversation:

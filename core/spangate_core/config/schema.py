@@ -106,7 +106,15 @@ class Config(Section):
     _source: ConfigSource = PrivateAttr(default_factory=ConfigSource)
 
     def task(self, name: str) -> Task:
-        """Return a task's settings; a task that only telemetry names has the defaults."""
+        """Return the settings of ``TASK`` or ``TASK/USE``. A use adds its own to its task's."""
+        own, above = self.exact_task(name), self.tasks.get(name.rpartition("/")[0])
+        if above is None or own.match or own.match_prompt:
+            return own
+        changes = {key: getattr(own, key) for key in own.model_fields_set}
+        return above.model_copy(update=changes) if changes else above
+
+    def exact_task(self, name: str) -> Task:
+        """For a name that is known to be a task's. One that only telemetry names has defaults."""
         return self.tasks.get(name, _DEFAULT_TASK)
 
     def require_model(self, task: str, model: str) -> None:

@@ -2,7 +2,14 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    field_validator,
+    model_validator,
+)
 
 from spangate_core.config.assertions import Assertion, MatchesRecordedCalls
 from spangate_core.config.choosing import Compare, Outcomes
@@ -11,6 +18,7 @@ from spangate_core.config.rubrics import RUBRICS
 from spangate_core.config.section import KeyFault, Section, suggest
 from spangate_core.config.values import (
     JsonMap,
+    Name,
     Pattern,
 )
 from spangate_core.records.calls import Scalar
@@ -21,6 +29,19 @@ def _check_match(value: object) -> object:
     if not isinstance(value, str | int):
         raise ValueError("expected one string, whole number or boolean. Quote a version: '1.10'.")
     return value
+
+
+def _check_use(name: str) -> str:
+    if "/" in name:
+        raise ValueError("a use's name has no slash. Leave out its task.")
+    return name
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+UseName = Annotated[Name, AfterValidator(_check_use)]
 
 
 class Judge(Section):
@@ -78,6 +99,11 @@ class Task(Section):
     match_prompt: Pattern | None = Field(
         default=None, description="What the system prompt must also hold."
     )
+    uses: dict[UseName, Annotated[list[UseName], BeforeValidator(_listed)]] = Field(
+        default={},
+        description="Your own name for a [use](curation.md#uses), or for several as one: "
+        "`{route: [route-ticket, classify-ticket]}`.",
+    )
     partitions: Shares | None = Field(
         default=None, description="This task's own shares. Default: as `curation.partitions`."
     )
@@ -130,6 +156,16 @@ class Task(Section):
                     "Set replay: trajectory, or use matches_expected.",
                 )
         return self
+
+    @field_validator("uses")
+    @classmethod
+    def _one_name_each(cls, uses: dict[str, list[str]]) -> dict[str, list[str]]:
+        names: dict[str, str] = {}
+        for name, found in uses.items():
+            for use in found:
+                if names.setdefault(use, name) != name:
+                    raise KeyFault((name,), f'"{use}" is already under "{names[use]}". Keep one.')
+        return uses
 
     @field_validator("tools")
     @classmethod

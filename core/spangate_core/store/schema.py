@@ -168,12 +168,16 @@ calls = Table(
     # Whether `billing` counts it. Earlier releases leave it unset.
     Column("billed", Boolean),
     _required("body", LargeBinary),
+    # Its conversation id, where that has too many calls and its conversation is only a part.
+    Column("split_from", Text),
     UniqueConstraint("trace_id", "span_id", name="calls_by_span"),
     Index("calls_by_task", "task", "id"),
     Index("calls_by_start", "task", "started_at"),
     Index("calls_by_age", "curated_at"),
     Index("calls_by_conversation", "conversation"),
     Index("calls_not_billed", "id", sqlite_where=_NOT_BILLED, postgresql_where=_NOT_BILLED),
+    Index("calls_by_use", "task", "use", "id"),
+    _index_where_set("calls_by_split", "split_from"),
     _index_where_set("calls_by_preamble", "preamble"),
     _index_where_set("calls_by_case", "case_id"),
     _index_where_set("calls_by_response", "response"),
@@ -184,6 +188,18 @@ calls = Table(
 # One row: the rules that calls are sorted under, and how far a change of them has come.
 sorting = Table(
     "sorting", metadata, _key("rules"), _required("held_until", Double), Column("after", BigInteger)
+)
+
+uses = Table("uses", metadata, _key("task"), _key("key"), _required("template", LargeBinary))
+
+use_searches = Table(
+    "use_searches",
+    metadata,
+    _key("task"),
+    Column("curated", BigInteger),
+    _required("at", Double),
+    _required("unsettled", JSON),
+    _required("after", BigInteger),
 )
 
 # One row: the time up to which retention has come, which follows the clock but does not leap.
@@ -206,6 +222,7 @@ threads = Table(
     Column("conversation", Text),
     # When retention next asks whether its conversation still has calls.
     _required("check_at", BigInteger),
+    Column("followers", Integer),
     Index("threads_by_check", "check_at"),
 )
 

@@ -23,6 +23,7 @@ from tests.support.telemetry import chat, logs, said, span, traces
 
 SYSTEM = said("system", "You answer the questions of a shop's customers. " * 10)
 COUNTERS = {"identity", "tallies", "names", "billing", "sorting", "retention"}
+COUNTERS |= {"uses", "use_searches"}
 
 
 def turn(asked, conversation=None, answer="yes", **more):
@@ -242,11 +243,11 @@ async def lots(store):
 
 async def test_long_conversations_go_by_their_lots_and_whole(timeline, store, sweep, monkeypatch):
     monkeypatch.setattr("spangate_collector.curate.retention._CALLS_A_STEP", 10)
-    await timeline.curate(*(turn(f"{n} {t}", f"c-{n}") for n in range(12) for t in range(25)))
+    await timeline.curate(*(turn(f"{n} {t}", f"c-{n}") for n in range(12) for t in range(15)))
     luckiest = await lots(store)
-    await sweep(max_cases_per_task=170)
+    await sweep(max_cases_per_task=100)
     kept = Counter(each.conversation for each in await timeline.filed())
-    assert kept == dict.fromkeys(luckiest[:6], 25)
+    assert kept == dict.fromkeys(luckiest[:6], 15)
 
 
 async def test_a_label_does_not_spare_a_conversations_later_turns(timeline, store, clock, sweep):

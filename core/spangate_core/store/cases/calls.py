@@ -1,7 +1,7 @@
 """Recorded calls, replayable or not."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,10 +18,11 @@ from sqlalchemy import (
 )
 
 from spangate_core.config.values import spelling
-from spangate_core.records.calls import Call, JsonObject, model_family
+from spangate_core.records.calls import Call, JsonObject, Reason, model_family
 from spangate_core.records.cases import Partition
 from spangate_core.records.digest import digest
 from spangate_core.store.cases import bodies
+from spangate_core.store.cases.conversations import Scoped, id_of
 from spangate_core.store.engine.names import tidy
 from spangate_core.store.engine.sql import Insert, among, chunks
 from spangate_core.store.engine.tallies import Tally
@@ -55,6 +56,8 @@ class Listed:
 
 #: Whole rows, for ``from_row``.
 ROWS = select(calls, bodies.PREAMBLE)
+#: The id by which the application knows a call's conversation.
+CONVERSATION_ID = func.coalesce(calls.c.split_from, calls.c.conversation)
 
 _ADD = Insert(calls)
 _ARM = "spangate.arm"
@@ -68,10 +71,12 @@ def add(connection: Connection, new: Sequence[Filed]) -> None:
             "trace_id": filed.call.trace_id,
             "span_id": filed.call.span_id,
             "conversation": filed.conversation,
+            "split_from": _split_from(filed.conversation),
             "partition": filed.partition,
             "revision": tidy(filed.call.revision),
             "arm": tidy(spelling(filed.call.attributes.get(_ARM, ""))),
             "model": tidy(model_family(filed.call.model)),
+            "answered_by": tidy(model_family(filed.call.response_model)),
             "started_at": filed.call.started_at,
             "curated_at": filed.curated_at,
             "cost": filed.cost,
@@ -80,6 +85,7 @@ def add(connection: Connection, new: Sequence[Filed]) -> None:
             "ancestors": " ".join(filed.ancestors),
             "stated": bool(filed.call.expected),
             "task": filed.task,
+            "use": filed.use or None,
             "case_id": filed.case,
             "reason": filed.call.reason,
             **stored,
@@ -97,9 +103,22 @@ def held(filed: Sequence[Filed]) -> Counter[tuple[Tally, str, str]]:
 
 
 def move(connection: Connection, moved: Sequence[Filed]) -> None:
-    """Store another task, case or request. Conversation and partition never change."""
-    places = [{"task": f.task, "case_id": f.case, "reason": f.call.reason} for f in moved]
+    """Store another task, use, case or request. Conversation and partition never change."""
+    places = [
+        {"task": f.task, "use": f.use or None, "case_id": f.case, "reason": f.call.reason}
+        for f in moved
+    ]
     _replace(connection, [filed.call for filed in moved], places)
+
+
+def set_uses(connection: Connection, changed: Sequence[Filed]) -> None:
+    """This also fills ``answered_by``, which calls of earlier releases lack too."""
+    rows = [
+        _key(f.call) | {"use": f.use, "answered_by": tidy(model_family(f.call.response_model))}
+        for f in changed
+    ]
+    if rows:
+        connection.execute(update(calls).where(_THESE), rows)
 
 
 def mark_opened(connection: Connection, shown: Sequence[Call], now: float) -> None:
@@ -134,9 +153,41 @@ def of_traces(connection: Connection, traces: Iterable[str]) -> list[Filed]:
     return [from_row(row) for row in connection.execute(query)]
 
 
-def of_conversation(connection: Connection, conversation: str) -> list[Filed]:
-    query = ROWS.where(calls.c.conversation == conversation)
-    return [from_row(row) for row in connection.execute(query)]
+def has_id(id: str | ColumnElement[str]) -> ColumnElement[bool]:
+    return (calls.c.conversation == id) | (calls.c.split_from == id)
+
+
+def last_with_id(connection: Connection, id: str, until: float) -> tuple[list[Filed], float | None]:
+    """Return an id's last chat call by ``until``, if any, and when its newest call was curated."""
+    chat = calls.c.reason.is_distinct_from(Reason.NOT_CHAT)
+    last = select(calls.c.id).where(has_id(id), chat, calls.c.started_at <= until)
+    last = last.order_by(calls.c.started_at.desc(), calls.c.span_id.desc()).limit(1)
+    rows = connection.execute(ROWS.where(calls.c.id == connection.scalar(last)))
+    newest = select(func.max(calls.c.curated_at + 0)).where(has_id(id))
+    return [from_row(row) for row in rows], connection.scalar(newest)
+
+
+def newest_with_id(connection: Connection, task: str, id: str, limit: int) -> list[Filed]:
+    # The expression keeps the database from walking the task's index.
+    query = select(calls.c.id).where(has_id(id), calls.c.task + "" == task)
+    return at(connection, sorted(connection.scalars(query))[-limit:])
+
+
+def count_by_id(connection: Connection, ids: Collection[str]) -> Counter[Scoped]:
+    counted = Counter[Scoped]()
+    for column in calls.c.conversation, calls.c.split_from:
+        query = select(calls.c.task, column, func.count()).where(among(connection, column, ids))
+        rows = connection.execute(query.group_by(column, calls.c.task))
+        counted.update({(task, id): count for task, id, count in rows})
+    return counted
+
+
+def at(connection: Connection, positions: Iterable[int]) -> list[Filed]:
+    return [
+        from_row(row)
+        for chunk in chunks(sorted(positions))
+        for row in connection.execute(ROWS.where(calls.c.id.in_(chunk)).order_by(calls.c.id))
+    ]
 
 
 def of_response(connection: Connection, response_id: str, limit: int) -> list[Filed]:
@@ -179,6 +230,7 @@ def from_row(row: Row[*tuple[Any, ...]]) -> Filed:
         row.cost,
         tuple(row.ancestors.split()),
         row.curated_at,
+        row.use or "",
     )
 
 
@@ -194,6 +246,11 @@ def _replace(connection: Connection, new: Sequence[Call], more: Sequence[JsonObj
 
 def _of_task(task: str | None) -> ColumnElement[bool]:
     return true() if task is None else calls.c.task == task
+
+
+def _split_from(conversation: str) -> str | None:
+    id = id_of(conversation)
+    return None if id == conversation else id
 
 
 def _key(call: Call) -> JsonObject:

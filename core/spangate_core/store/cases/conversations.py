@@ -1,12 +1,14 @@
 """Conversations, and the threads by which a call without an id finds its own."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, func, select, update
 
 from spangate_core.clock import DAY
+from spangate_core.records.calls import Call
 from spangate_core.records.cases import Partition
 from spangate_core.records.digest import digest
 from spangate_core.store.engine import identity
@@ -16,30 +18,54 @@ from spangate_core.store.schema import conversations, threads
 #: A task and a conversation's id. Each task has its own shares, so each has its own partitions.
 Scoped = tuple[str, str]
 
+_PART = re.compile(r"#part-[0-9a-f]{16}\Z")
 _SAVE_THREADS = Insert(
-    threads, lambda new: {"conversation": new.conversation, "check_at": new.check_at}
+    threads, lambda new: {name: new[name] for name in ("conversation", "followers", "check_at")}
 )
 # One that sampling has spared gets its lot back, or its further turns would push out all others.
 _TOUCH = Insert(conversations, lambda new: {"idle_at": new.idle_at, "lot": new.lot})
 
 
-def of_threads(connection: Connection, digests: Iterable[str]) -> dict[str, str | None]:
-    """Return the conversation of each known thread, or ``None`` where several share it."""
-    query = select(threads.c.digest, threads.c.conversation)
+class Thread(NamedTuple):
+    #: ``None`` where several share it.
+    conversation: str | None
+    #: The calls that have gone on from it, where that is counted.
+    followers: int = 0
+
+
+def part_of(id: str, first: Call) -> str:
+    """Name the conversation that a call starts under an id that has too many calls."""
+    return f"{id}#part-{digest(first.trace_id, first.span_id)[:16]}"
+
+
+def id_of(conversation: str) -> str:
+    """Return the id by which the application knows a conversation."""
+    return _PART.sub("", conversation)
+
+
+def of_threads(connection: Connection, digests: Iterable[str]) -> dict[str, Thread]:
+    query = select(*threads.c["digest", "conversation", "followers"])
     found = connection.execute(query.where(among(connection, threads.c.digest, digests)))
-    return {row.digest: row.conversation for row in found}
+    return {row.digest: Thread(row.conversation, row.followers or 0) for row in found}
 
 
 def save_threads(
-    connection: Connection, found: Mapping[str, str | None], now: float, retention: float
+    connection: Connection, found: Mapping[str, Thread], now: float, retention: float
 ) -> None:
     # Nothing shows when the last of several conversations has gone, so a shared one lasts in full.
     soon, late = next_check(now, retention), math.ceil(now + retention)
     rows = [
-        {"digest": thread, "conversation": owner, "check_at": soon if owner else late}
-        for thread, owner in found.items()
+        {"digest": key, **thread._asdict(), "check_at": soon if thread.conversation else late}
+        for key, thread in found.items()
     ]
     _SAVE_THREADS(connection, rows)
+
+
+def own(known: dict[str, Thread], thread: str, id: str) -> Thread:
+    """Note in ``known`` that a conversation has ended a thread, which others may have too."""
+    shared = thread in known and known[thread].conversation != id
+    known[thread] = Thread(None if shared else id)
+    return known[thread]
 
 
 def next_check(now: float, retention: float) -> int:

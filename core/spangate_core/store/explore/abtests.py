@@ -8,6 +8,7 @@ from sqlalchemy import Connection, and_, case, func, select
 
 from spangate_core.records.calls import JsonObject, Reason
 from spangate_core.store import schema
+from spangate_core.store.cases.calls import CONVERSATION_ID
 from spangate_core.store.engine.sql import upsert
 from spangate_core.store.schema import abtests, calls, outcomes
 
@@ -61,7 +62,7 @@ def conversations(
         calls.c.task == task, calls.c.started_at >= since, calls.c.conversation.not_in(spared)
     )
     served = select(
-        calls.c.conversation,
+        CONVERSATION_ID,
         arm,
         func.count(case((answered, 1))),
         func.count(case((answered, calls.c.cost))),
@@ -70,20 +71,20 @@ def conversations(
     ).where(ours, arm.in_(list(arms)))
     found: defaultdict[str, Conversation] = defaultdict(Conversation)
     for name, which, count, priced, cost, start in connection.execute(
-        served.group_by(calls.c.conversation, arm)
+        served.group_by(CONVERSATION_ID, arm)
     ):
         found[name].arms[which] = ArmTraffic(count, priced, int(cost), start)
     # One request to the API gives all its outcomes one time, so the calls' times come next.
     order = outcomes.c.at, func.max(calls.c.started_at)
     ended = [
         tuple(row)
-        for kind in ("trace_id", "conversation")
+        for kind, subject in (("trace_id", calls.c.trace_id), ("conversation", CONVERSATION_ID))
         for row in connection.execute(
-            select(*order, calls.c.conversation, outcomes.c.value)
+            select(*order, CONVERSATION_ID, outcomes.c.value)
             .select_from(outcomes)
-            .join(calls, and_(outcomes.c.kind == kind, outcomes.c.subject == calls.c[kind]))
+            .join(calls, and_(outcomes.c.kind == kind, outcomes.c.subject == subject))
             .where(ours)
-            .group_by(outcomes.c.at, calls.c.conversation, outcomes.c.value)
+            .group_by(outcomes.c.at, CONVERSATION_ID, outcomes.c.value)
         )
     ]
     last: dict[str, list[float]] = {}

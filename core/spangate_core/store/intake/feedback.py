@@ -9,6 +9,7 @@ from spangate_core.clock import DAY
 from spangate_core.records.cases import Provenance
 from spangate_core.records.digest import digest
 from spangate_core.store.cases.calls import Filed
+from spangate_core.store.cases.conversations import id_of
 from spangate_core.store.engine.sql import among, chunks, pack, unpack, upsert
 from spangate_core.store.schema import feedback
 
@@ -94,7 +95,7 @@ def wake(connection: Connection, filed: Sequence[Filed]) -> None:
     if connection.scalar(select(feedback.c.id).limit(1)):
         about = or_(
             among(connection, feedback.c.trace_id, {each.call.trace_id for each in filed}),
-            among(connection, feedback.c.conversation, {each.conversation for each in filed}),
+            among(connection, feedback.c.conversation, {id_of(f.conversation) for f in filed}),
             among(connection, feedback.c.response, {digest(f.call.response_id) for f in filed}),
         )
         connection.execute(update(feedback).where(about).values(due_at=0))

@@ -16,6 +16,7 @@ from spangate_core.records.verdicts import Scores
 from spangate_core.store import schema
 from spangate_core.store.cases import calls, cases
 from spangate_core.store.cases.calls import Filed
+from spangate_core.store.cases.conversations import id_of
 from spangate_core.store.engine import tallies
 from spangate_core.store.engine.database import hold_gates
 from spangate_core.store.engine.sql import chunks
@@ -100,11 +101,13 @@ def erase_calls(
     traces = {trace for trace, _ in spans}
     named = {each.conversation for each in erased}
     gone = named - set(_values(connection, schema.calls.c.conversation, named))
+    ids = set(map(id_of, named))
+    ids -= {id for _, id in calls.count_by_id(connection, ids)}
     for column, values in (
         (schema.conversations.c.id, gone),
-        (schema.threads.c.conversation, gone),
+        (schema.threads.c.conversation, ids | {name for name in gone if name != id_of(name)}),
         (schema.threads.c.digest, threads),
-        (schema.outcomes.c.subject, gone | traces),
+        (schema.outcomes.c.subject, ids | traces),
     ):
         for chunk in chunks(values):
             connection.execute(delete(column.table).where(column.in_(chunk)))

@@ -14,8 +14,9 @@ from spangate_core.records.calls import Reason
 from spangate_core.records.cases import Partition, Provenance
 from spangate_core.store import schema
 from spangate_core.store.cases import bodies, cases
-from spangate_core.store.cases.calls import ROWS
+from spangate_core.store.cases.calls import ROWS, has_id
 from spangate_core.store.cases.cases import Entry, earliest
+from spangate_core.store.cases.conversations import id_of
 from spangate_core.store.engine import tallies
 from spangate_core.store.engine.database import hold_gates
 from spangate_core.store.engine.sql import among, upsert
@@ -132,8 +133,8 @@ def retire(connection: Connection, held: Sequence[Held], cause: str) -> None:
     tallies.add(connection, amounts)
     for task, names in by_task.items():
         drop_conversations(connection, task, names)
-    for kind in "trace_id", "conversation":
-        _drop_outcomes(connection, kind, {getattr(row, kind) for row in held})
+    _drop_outcomes(connection, "trace_id", {row.trace_id for row in held})
+    _drop_outcomes(connection, "conversation", {id_of(row.conversation) for row in held})
 
 
 def has_loose_ends(connection: Connection, now: float, before: float) -> bool:
@@ -156,7 +157,7 @@ def tie_up(connection: Connection, now: float, before: float, again: int, limit:
 
     found = connection.scalars(due["threads"].limit(limit)).all()
     these = among(connection, threads.c.digest, found)
-    unused = ~exists().where(calls.c.conversation == threads.c.conversation)
+    unused = ~exists().where(has_id(threads.c.conversation))
     connection.execute(delete(threads).where(these, unused))
     connection.execute(update(threads).where(these).values(check_at=again))
 
@@ -273,7 +274,8 @@ def drop_conversations(connection: Connection, task: str, names: Collection[str]
 
 def _drop_outcomes(connection: Connection, kind: str, subjects: Collection[str]) -> None:
     theirs = outcomes.c.kind == kind, among(connection, outcomes.c.subject, subjects)
-    in_use = exists().where(calls.c[kind] == outcomes.c.subject)
+    subject = outcomes.c.subject
+    in_use = exists().where(calls.c.trace_id == subject if kind == "trace_id" else has_id(subject))
     connection.execute(delete(outcomes).where(*theirs, ~in_use))
 
 

@@ -14,6 +14,7 @@ def upgrade() -> None:
     )
     _collecting()
     _billing()
+    _uses()
     _deciding()
 
 
@@ -37,6 +38,32 @@ def _billing() -> None:
         *(sa.Column(name, sa.BigInteger(), nullable=False) for name in sums),
         sa.PrimaryKeyConstraint("task", "hour", *kind, "length"),
         sqlite_with_rowid=False,
+    )
+
+
+def _uses() -> None:
+    op.create_index("calls_by_use", "calls", ["task", "use", "id"])
+    op.add_column("calls", sa.Column("split_from", sa.Text()))
+    split = sa.text("split_from IS NOT NULL")
+    op.create_index(
+        "calls_by_split", "calls", ["split_from"], sqlite_where=split, postgresql_where=split
+    )
+    op.add_column("threads", sa.Column("followers", sa.Integer()))
+    op.create_table(
+        "uses",
+        sa.Column("task", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("key", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("template", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("task", "key"),
+    )
+    op.create_table(
+        "use_searches",
+        sa.Column("task", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("curated", sa.BigInteger()),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("unsettled", sa.JSON(), nullable=False),
+        sa.Column("after", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("task"),
     )
 
 

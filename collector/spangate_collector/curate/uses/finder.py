@@ -1,0 +1,130 @@
+"""Look for a task's uses now and then, and move the stored calls that a finding concerns.
+
+Filing a call only reads templates. A search works on a snapshot and holds no lock, and its result
+is dropped if another collector's came first.
+"""
+
+import asyncio
+import logging
+from dataclasses import replace
+
+from spangate_collector.curate.uses.learning import learn
+from spangate_collector.curate.uses.matching import Matcher, Template, uses_of
+from spangate_collector.curate.uses.sample import LEAST_CONVERSATIONS
+from spangate_core.clock import Clock
+from spangate_core.config import Config
+from spangate_core.errors import StoreError
+from spangate_core.store import Connection, Database, Lane
+from spangate_core.store.cases import billing, calls, templates
+from spangate_core.store.cases.calls import Filed
+from spangate_core.store.cases.templates import Search
+from spangate_core.store.cases.uses import UNMATCHED
+from spangate_core.store.upkeep import carry_over
+
+log = logging.getLogger(__name__)
+
+# A search is due once a task's calls have doubled, or after this many.
+_MOST_CALLS_BETWEEN = 10_000
+# For fewer it waits longer the more calls there are, since it is then less likely to find anything.
+_SECONDS_A_CALL, _LEAST_WAIT, _LONGEST_WAIT = 0.02, 1, 900
+_CALLS_A_STEP = 200
+
+
+class UseFinder:
+    def __init__(self, config: Config, store: Database, clock: Clock) -> None:
+        self._config = config
+        self._store = store
+        self._clock = clock
+
+    async def step(self, *, force: bool = False) -> bool:
+        """Do one piece of the work that is due, if any. With ``force``, one new call is enough."""
+        for search, curated in await self._store.read(templates.searches):
+            if search.unsettled:
+                await self._move(search, curated)
+                return True
+            if self._is_due(search, curated, force):
+                await self._search(search, curated)
+                return True
+        return False
+
+    async def finish(self) -> None:
+        while await carry_over.advance(self._store, self._config) or await self.step(force=True):
+            pass
+
+    async def upgrade(self) -> None:
+        """Give the calls of an earlier release their uses, if no collector has done so."""
+        if await self._store.read(templates.has_calls_without_use):
+            await self.finish()
+
+    def _is_due(self, search: Search, curated: int, force: bool) -> bool:
+        if search.curated is None:
+            return True
+        if not (new := abs(curated - search.curated)):
+            return False
+        enough = min(max(search.curated, LEAST_CONVERSATIONS), _MOST_CALLS_BETWEEN)
+        wait = min(max(curated * _SECONDS_A_CALL, _LEAST_WAIT), _LONGEST_WAIT)
+        return force or new >= enough or abs(self._clock() - search.at) >= wait
+
+    async def _search(self, last: Search, curated: int) -> None:
+        done = replace(last, curated=curated, at=self._clock(), after=0)
+        try:
+            before, stored = await self._store.read(templates.sample, last.task)
+            after, unsettled = await asyncio.to_thread(_revise, before, stored)
+        except StoreError:
+            raise
+        except Exception:
+            log.exception("a task's uses could not be looked for", extra={"task": last.task})
+            await self._store.commit(Lane.CURATION, templates.advance, last, done)
+            return
+        # The calls that stay unmatched may hide more uses than one sample showed.
+        again = len(stored) < curated and ("" in unsettled or not after.keys() <= before.keys())
+        done = replace(done, unsettled=unsettled, curated=None if again else curated)
+
+        def save(connection: Connection) -> None:
+            if templates.advance(connection, last, done) and after != before:
+                templates.save(connection, last.task, after)
+
+        await self._store.commit(Lane.CURATION, save)
+
+    async def _move(self, search: Search, curated: int) -> None:
+        try:
+            await self._store.commit(Lane.CURATION, self._move_page, search)
+        except StoreError:
+            raise
+        except Exception:
+            log.exception("calls could not be moved to their uses", extra={"task": search.task})
+            given_up = replace(search, unsettled=[], curated=curated)
+            await self._store.commit(Lane.CURATION, templates.advance, search, given_up)
+
+    def _move_page(self, connection: Connection, search: Search) -> None:
+        if carry_over.is_due(connection):
+            return  # A call must be on the bill before it can move there.
+        positions = templates.awaiting(connection, search, _CALLS_A_STEP)
+        if len(positions) == _CALLS_A_STEP:
+            following = replace(search, after=positions[-1])
+        else:
+            following = replace(search, unsettled=search.unsettled[1:], after=0)
+        if not templates.advance(connection, search, following):
+            return
+        stored = calls.at(connection, positions)
+        found = uses_of(connection, [(each.task, each.call) for each in stored])
+        if moves := [each for each in zip(stored, found, strict=True) if _moves(*each)]:
+            moved = [replace(old, use=use) for old, use in moves]
+            calls.set_uses(connection, moved)
+            billing.move(connection, [old for old, _ in moves], moved, self._config)
+
+
+def _revise(before: dict[str, bytes], stored: list[Filed]) -> tuple[dict[str, bytes], list[str]]:
+    """Return the templates, and the uses of which some calls now belong to another."""
+    learned = learn({key: Template.unpacked(body) for key, body in before.items()}, stored)
+    matcher = Matcher(learned)
+    unsettled = set[str]()
+    for each in stored:
+        if each.use not in unsettled and _moves(each, matcher.use_of(each.call)):
+            unsettled.add(each.use)
+    return {key: each.packed() for key, each in learned.items()}, sorted(unsettled)
+
+
+def _moves(filed: Filed, use: str) -> bool:
+    """A call made before many edits may fit no template any more, and keeps its use."""
+    return use != filed.use and (not filed.use or use not in UNMATCHED)
