@@ -49,6 +49,8 @@ def test_a_task_a_period_and_what_is_refused(imported):
         imported.json("bill", "support", "--since", "2026-01-02", "--until", "2026-01-03")["calls"]
         == 8
     )
+    [row] = imported.json("bill", "[a](b)|c")["rows"]
+    assert imported.json("bill", f"[a](b)|c/{row['use']}")["rows"] == [row]
     assert "those days" in imported.run("bill", "--since", "2026-02-01").stdout
     assert '"support"' in imported.run("bill", "suport", expect=3).stderr
     assert "UTC date" in imported.run("bill", "--until", "May", expect=3).stderr

@@ -12,10 +12,8 @@ from spangate.output.render import console, print_json
 from spangate.output.report import as_markdown, print_blocks
 from spangate_core.clock import DAY
 from spangate_core.config import Config
-from spangate_core.config.section import suggest
 from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError
-from spangate_core.store.cases import billing
 from spangate_core.store.upkeep import carry_over
 from spangate_gate.explore.bill.statement import Statement, statement_of
 
@@ -58,8 +56,6 @@ async def _read(
             print("Counting the calls of an earlier release, once.", file=sys.stderr)
             while await carry_over.advance(store, config):
                 pass
-        if task is not None and task not in (known := await store.read(billing.tasks)):
-            raise SpangateError(f'no call was recorded for task "{task}". {suggest(task, known)}')
         return await store.read(statement_of, config, now, task=task, since=since, until=until)
 
 

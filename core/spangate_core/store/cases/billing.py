@@ -17,6 +17,7 @@ from spangate_core.clock import DAY, DAYS_A_MONTH, HOUR
 from spangate_core.config import Config
 from spangate_core.records.calls import Reason, Usage, model_family
 from spangate_core.store.cases.calls import Filed
+from spangate_core.store.cases.uses import Scope
 from spangate_core.store.engine import names
 from spangate_core.store.engine.names import OTHER, tidy
 from spangate_core.store.engine.sql import add_to, among
@@ -194,6 +195,10 @@ def lines(
         kind = CallKind(owner, model=model)
         found[kind] = found.get(kind, Sums()).plus(Sums(int(count)))
     return found
+
+
+def within(scope: Scope, found: Lines) -> Lines:
+    return {kind: sums for kind, sums in found.items() if scope.holds(kind.task, kind.use)}
 
 
 def tasks(connection: Connection) -> list[str]:

@@ -10,8 +10,9 @@ from spangate_core.clock import HOUR, day_of
 from spangate_core.config import Config
 from spangate_core.records.money import to_usd
 from spangate_core.store import Connection
-from spangate_core.store.cases import billing
+from spangate_core.store.cases import billing, uses
 from spangate_core.store.cases.billing import Lines, Pricing, Sums, Volume
+from spangate_core.store.cases.uses import Scope
 from spangate_gate.explore.bill.retirements import retiring_model
 from spangate_gate.gates.traffic_costs import COUNTED, TrafficCosts
 
@@ -91,10 +92,20 @@ def statement_of(
     since: float = 0,
     until: float | None = None,
 ) -> Statement:
-    """By default it covers every task, and all that was ever recorded."""
+    """By default it covers every task, and all that was ever recorded.
+
+    ``task`` may be ``TASK/USE``.
+    """
+    # The bill also knows the tasks whose calls are all gone.
+    known = billing.tasks(connection)
+    if task is None or task in known:
+        scopes = [Scope(name) for name in known if task in (None, name)]
+    else:
+        scopes = [uses.require(connection, config, task)]
     costs, rows, observed, hours = TrafficCosts(config, now), list[BillRow](), {}, list[int]()
     last = now if until is None else until - 1
-    for name in billing.tasks(connection) if task is None else [task]:
+    for scope in scopes:
+        name = scope.task
         if (ends := billing.hours_of(connection, name, since, last)) is None:
             continue
         hours += ends
@@ -102,7 +113,8 @@ def statement_of(
         stopped = until is None and billing.has_stopped(connection, name)
         observed[name] = Observed(volume.days, day_of(volume.until - HOUR), stopped)
         recent = _by_row(config, {} if stopped else volume.lines)
-        for key, lines in _by_row(config, billing.lines(connection, name, since, until)).items():
+        ever = billing.within(scope, billing.lines(connection, name, since, until))
+        for key, lines in _by_row(config, ever).items():
             rows.append(_row(key, lines, Volume(recent[key], volume.days), costs))
     rows.sort(key=lambda row: (-(row.monthly_usd or 0), -(row.usd or 0), -row.calls, row.model))
     return Statement(
@@ -120,7 +132,8 @@ def statement_of(
 def _by_row(config: Config, lines: Lines) -> defaultdict[_RowKey, Lines]:
     found: defaultdict[_RowKey, Lines] = defaultdict(dict)
     for kind, sums in lines.items():
-        found[_RowKey(kind.task, kind.use or None, kind.model)][kind] = sums
+        use = uses.name_of(config, kind.task, kind.use) if kind.use else None
+        found[_RowKey(kind.task, use, kind.model)][kind] = sums
     return found
 
 

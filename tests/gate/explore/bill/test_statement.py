@@ -1,5 +1,6 @@
 """The bill adds up to what was recorded, whatever happens to the calls afterwards."""
 
+from collections import Counter
 from datetime import date
 
 import pytest
@@ -10,7 +11,7 @@ from spangate_core.clock import DAY, HOUR
 from spangate_core.store import Lane, schema
 from spangate_core.store.engine.sql import add_to
 from tests.support.clock import START
-from tests.support.telemetry import chat, details, logs, span, traces
+from tests.support.telemetry import chat, details, logs, said, span, traces
 
 #: 100 tokens in and 10 out, on gpt-4o.
 A_CALL = 0.00035
@@ -162,3 +163,20 @@ async def test_what_the_earlier_release_counted_carries_over(timeline, bill, sto
     for _ in range(2):
         await timeline.after(0)
         assert by_task(await bill()) == {"support": (6, 6), "eu": (4, 4)}
+
+
+async def test_rows_follow_uses_as_they_are_found_and_merged(timeline, bill):
+    def prompted(prompt, count):
+        asked = ([said("system", prompt), said("user", f"q{n}")] for n in range(count))
+        return [span(chat(each, "a"), at=START - 60) for each in asked]
+
+    route = "Route the ticket to the billing, shipping or account queue. Answer with one word."
+    write = "Write a short and friendly reply to this customer, and sign it as the support team."
+    await timeline.curate(*prompted(route, 1))
+    await timeline.curate(*prompted(route, 39), *prompted(write, 20))
+    await timeline.pipeline.catch_up(force=True)
+    held = Counter(each.use for each in await timeline.filed())
+    assert {row.use: row.calls for row in (await bill()).rows} == held
+    assert sorted(held.values()) == [20, 40]
+    merged = await bill({"tasks": {"support": {"uses": {"all": list(held)}}}})
+    assert [(row.use, row.calls) for row in merged.rows] == [("all", 60)]
