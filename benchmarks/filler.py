@@ -119,7 +119,7 @@ def _fill_gate(connection: Connection, gate: Declaration, sealed: list[Entry], n
             | {"body": pack(Key(_ANSWER, _ANSWER, _COST))}
         )
     connection.execute(insert(schema.pairs), rows)
-    lifecycle.record(connection, gate, epoch.id, decide(scores, gate.rule), now)
+    lifecycle.record(connection, gate, epoch, decide(scores, gate.rule), now)
 
 
 def _fill_results(connection: Connection, config: Config, now: float) -> None:

@@ -7,6 +7,8 @@ class Lack(StrEnum):
     """What a held gate is waiting for, as a metric's label."""
 
     CASES = "cases"
+    COVERAGE = "coverage"
+    REVIEWS = "reviews"
     GRADING = "grading"
     BUDGET = "budget"
     PROVIDER = "provider"

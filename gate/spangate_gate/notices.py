@@ -48,6 +48,7 @@ class Code(StrEnum):
     BUDGET_TOO_SMALL = "budget_too_small"
     TASK_WITHOUT_TRAFFIC = "task_without_traffic"
     UNKNOWN_ATTRIBUTE = "unknown_attribute"
+    LOW_COVERAGE = "low_coverage"
     GRADING_REFUSED = "grading_refused"
     SEALED_CASES = "sealed_cases"
     MAX_PAIRS = "max_pairs"

@@ -31,6 +31,7 @@ from tests.support.telemetry import acknowledge, chat, logs, span, traces
 
 PERSON = "--by", "ann", "--source", "human"
 LOOK = "gate", "support", "--reference", "big", "--reason", "a test", "--margin", "0.5"
+LOOK += "--decided-by", "judge"
 
 
 def prose(asked, is_right, style="recorded"):
@@ -76,6 +77,7 @@ class Desk:
             "tasks": {"support": {"judge": {"model": "wise"}}},
             "gates": {
                 "g": {"task": "support", "candidate": "small", "reference": "big", "margin": 0.5}
+                | {"decided_by": "judge"}
             },
         }
         self.change()

@@ -8,6 +8,7 @@ import lzma
 import sqlite3
 from pathlib import Path
 
+import yaml
 import zstandard
 
 from spangate_collector.otlp.signals import SIGNALS
@@ -49,6 +50,13 @@ class Fixture:
 
     @property
     def config(self):
+        """With the steps of CHANGELOG.md taken, by which its gates go on as they were."""
+        sections = yaml.safe_load(self.config_as_written)
+        sections["gates"]["judged"]["decided_by"] = "judge"
+        return yaml.safe_dump(sections, sort_keys=False)
+
+    @property
+    def config_as_written(self):
         return (self.folder / CONFIG).read_text()
 
     @functools.cached_property

@@ -18,5 +18,5 @@ tasks:
 gates:
   passed: {task: support, candidate: small, reference: big, margin: 0.5, watch_pairs_per_run: 2}
   failed: {task: support, candidate: wrong, reference: big, margin: 0.2}
-  judged: {task: reply, candidate: small, reference: big, margin: 0.5}
+  judged: {task: reply, candidate: small, reference: big, margin: 0.5, decided_by: judge}
   pending: {task: support, candidate: slow, reference: big, margin: 0.5}

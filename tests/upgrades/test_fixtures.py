@@ -4,6 +4,7 @@ Every later version must pass these unchanged, on unchanged fixtures.
 """
 
 import pytest
+import yaml
 
 from spangate_core.clock import DAY, HOUR
 from tests.support.databases import ON_BOTH, database  # noqa: F401
@@ -126,6 +127,16 @@ def test_nothing_is_paid_for_twice_and_the_gates_go_on(old, product):
     now = product.json("spend")
     assert (now["assumed_usd"], now["reserved_usd"]) == (spent["reserved_usd"], 0)
     assert spent["reserved_usd"] > 0
+
+
+def test_a_pass_by_a_judge_that_was_not_named_is_tested_again(old, product):
+    product.configure(gates=yaml.safe_load(old.config_as_written)["gates"])
+    before = recorded(old, "status")["gates"]["judged"]
+    product.run_gates("judged")
+    after = product.json("status")["gates"]["judged"]
+    metric = "preference" if old.record["format"] == "0001" else "judge"
+    assert (before["quality_metric"], after["quality_metric"]) == ("judge", metric)
+    assert product.json("verify", before["declaration"])["verified"]
 
 
 def test_a_year_later_retention_removes_calls_and_no_evidence(old, product):

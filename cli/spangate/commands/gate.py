@@ -48,6 +48,8 @@ async def look(
     if gate.candidate not in settings.config.models:
         settings.config.require_model(gate.task, gate.candidate)
         raise SpangateError("--candidate must be a model. `recorded` can be the reference.")
+    if gate.decided_by == "judge" and not settings.config.task(gate.task).judge:
+        raise SpangateError(f'--decided-by: task "{gate.task}" has no judge.')
     async with session(settings, gate.task, [gate.candidate, gate.reference], cap) as paying:
         reason = as_logged(gate.reason, paying.redactor)
         declaration = Declaration.for_one_look(

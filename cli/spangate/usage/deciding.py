@@ -16,6 +16,7 @@ _TERMS = (
     *_REQUIRED,
     *("margin", "pairs", "mode", "alpha", "comparisons", "window", "where"),
     *("min_reference_score", "max_cost_ratio", "max_p95_latency"),
+    *("decided_by", "min_coverage", "slices"),
 )
 
 _CANDIDATE = typer.Option(metavar="M", help="The model that would take over.")
@@ -24,7 +25,8 @@ _REASON = typer.Option(metavar="TEXT", help="Why sealed cases are used. It is lo
 Margin = Annotated[
     float | None,
     typer.Option(
-        metavar="X", help="How much worse it may score (0.05); or how much better it must (0)."
+        metavar="X",
+        help="How much worse it may score (0.05; 0.1 on prose); or how much better it must (0).",
     ),
 ]
 Pairs = Annotated[int | None, typer.Option(metavar="N", help="The most sealed cases to use (400).")]
@@ -47,6 +49,16 @@ Latency = Annotated[
 Where = Annotated[
     str | None,
     typer.Option(metavar="YAML", help="Only a slice, such as '{intent: {not: refund}}'."),
+]
+Slices = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--slice", metavar="ATTRIBUTE", help="No pass if one of its values is much worse."
+    ),
+]
+DecidedBy = Annotated[str | None, typer.Option(metavar="WHO", help="people, assertions or judge.")]
+MinCoverage = Annotated[
+    float | None, typer.Option(metavar="X", help="The least share of calls to speak for (0.9).")
 ]
 Window = Annotated[
     str | None,
@@ -81,6 +93,9 @@ def gate(
     max_p95_latency: Latency = None,
     window: Window = None,
     where: Where = None,
+    slices: Slices = None,
+    decided_by: DecidedBy = None,
+    min_coverage: MinCoverage = None,
     paid: Paid = False,
     cap: Cap = None,
     config: ConfigFile = None,
@@ -114,6 +129,9 @@ def evaluate(
     max_p95_latency: Latency = None,
     window: Window = None,
     where: Where = None,
+    slices: Slices = None,
+    decided_by: DecidedBy = None,
+    min_coverage: MinCoverage = None,
     paid: Paid = False,
     cap: Cap = None,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
@@ -127,7 +145,7 @@ def evaluate(
     """Exit 0 if a gate is met, 1 if not, 2 if undecided."""
     from spangate.commands.evaluate import Reports, one_look, standing
 
-    given = [key for key in _TERMS if context.params[key] is not None]
+    given = [key for key in _TERMS if context.params[key] not in (None, ())]
     reports = Reports(junit, markdown)
     if name is not None:
         if given or paid or cap is not None:
@@ -147,6 +165,7 @@ def _terms(context: typer.Context) -> dict[str, object]:
     """Return the arguments as a gate's keys in the config, which checks them."""
     terms = {key: context.params[key] for key in _TERMS}
     pairs = terms.pop("pairs")
+    terms["slices"] = list(terms["slices"]) or None
     return terms | {"max_pairs": _PAIRS if pairs is None else pairs}
 
 

@@ -28,6 +28,23 @@ class Gate(Section):
         "NAME is an attribute, `prompt_length` or `turns`. A value or a list alone is short for "
         "`in`.",
     )
+    slices: list[str] = Field(
+        default=[],
+        description="Attributes, such as `language`. A value whose calls are clearly much worse "
+        "[blocks the pass](verdicts.md#slices).",
+    )
+    decided_by: Literal["people", "assertions", "judge"] | None = Field(
+        default=None,
+        description="[Who says which answer is better](verdicts.md#who-decides). Default: "
+        "`people`, unless the task has trusted expected answers or a check of content.",
+    )
+    min_coverage: float = Field(
+        default=0.9,
+        ge=0,
+        le=1,
+        description="The least share of its recent calls that a test must "
+        "[speak for](verdicts.md#coverage).",
+    )
     mode: Literal["non_inferiority", "superiority"] = Field(
         default="non_inferiority",
         description="Whether the candidate must be good enough, or better.",
@@ -37,7 +54,8 @@ class Gate(Section):
         ge=0,
         lt=1,
         description="How far the candidate's mean score may fall below the reference's, or must "
-        "rise above it. Default: `0.05`; `0` for `superiority`.",
+        "rise above it. Default: `0.05`; `0.1` where people review prose; `0` for "
+        "`superiority`.",
     )
     alpha: float = Field(
         default=0.025,

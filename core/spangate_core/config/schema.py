@@ -172,6 +172,8 @@ class Config(Section):
             self._require_allowed(gate.task, gate.candidate, ("gates", name, "candidate"))
             if gate.reference != RECORDED:
                 self._require_allowed(gate.task, gate.reference, ("gates", name, "reference"))
+            if gate.decided_by == "judge" and not self.task(gate.task).judge:
+                raise KeyFault(("gates", name, "decided_by"), f'task "{gate.task}" has no judge.')
         return self
 
     def _require(self, section: str, name: str, path: KeyPath) -> None:

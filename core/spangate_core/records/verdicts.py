@@ -1,12 +1,15 @@
 """What a gate records: pairs, epochs and what they show."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Self
+from typing import Literal, Self, TypeVar
 
 from spangate_core.records.calibrations import Trust
-from spangate_core.records.calls import JsonObject, Message
+from spangate_core.records.calls import JsonObject, Message, Usage
 from spangate_core.records.cases import Provenance
+
+T = TypeVar("T")
 
 #: The failure of a side whose answer the judge gave no readable verdict on.
 JUDGE_ABSTAINED = "the judge abstained"
@@ -27,6 +30,7 @@ class QualityMetric(StrEnum):
     JUDGE = "judge"
     AGREEMENT = "agreement"
     CONFORMANCE = "conformance"
+    PREFERENCE = "preference"
 
 
 class Phase(StrEnum):
@@ -39,6 +43,7 @@ class Phase(StrEnum):
 class Cause(StrEnum):
     """Why an epoch was opened."""
 
+    #: The first epoch; or a later one, since what the scores measure has changed.
     DECLARED = "declared"
     EXPIRY = "expiry"
     ALARM = "alarm"
@@ -70,6 +75,33 @@ class Side:
     version: str | None = None
     #: The fields of the expected answer that it got wrong.
     fields: list[str] = field(default_factory=list)
+    #: Of all the answer's calls together.
+    usage: Usage | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Contest:
+    """Two answers that differ, and that nothing free could choose between."""
+
+    #: Names the request with both answers, in their blind order; ``None`` once they are erased.
+    item: str | None
+    candidate_first: bool
+    #: The coin, from 0 to 1, that says whether a person is asked.
+    coin: float
+    #: From -1, for the reference, to 1, for the candidate: the judge's opinion, and a person's.
+    lean: float | None = None
+    label: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Placing:
+    """Where a pair stands in its test, fixed when it is drawn."""
+
+    #: How many earlier pairs have the same request. Each needs a replay of its own.
+    repeat: int = 0
+    slices: list[str] = field(default_factory=list)
+    #: Whether it was drawn to check one slice, and so is no fair part of the whole.
+    extra: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,10 +113,37 @@ class Scores:
     #: The recorded calls that the pair stands for: several, for a trajectory.
     calls: int = 1
 
+    #: While there is one, the candidate has no score.
+    contest: Contest | None = None
+    placing: Placing = Placing()
+    #: What the drawn call used in production.
+    recorded: Usage | None = None
+
     @classmethod
     def from_json(cls, data: JsonObject) -> Self:
-        sides: JsonObject = {role: Side(**data[role]) for role in ("candidate", "reference")}
-        return cls(**data | sides)
+        nested: JsonObject = {
+            role: Side(**data[role] | {"usage": _given(Usage, data[role].get("usage"))})
+            for role in ("candidate", "reference")
+        }
+        nested |= {
+            "contest": _given(Contest, data.get("contest")),
+            "placing": Placing(**data.get("placing") or {}),
+            "recorded": _given(Usage, data.get("recorded")),
+        }
+        return cls(**data | nested)
+
+    @property
+    def lost(self) -> bool:
+        """Whether the candidate is known to have done worse."""
+        if self.contest:
+            return self.contest.label == -1
+        return self.candidate.score is not None and self.candidate.score < (
+            self.reference.score or 0
+        )
+
+
+def _given(kind: Callable[..., T], fields: JsonObject | None) -> T | None:
+    return kind(**fields) if fields else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +170,15 @@ class Pair:
     key: Key
     #: The roles whose call failed in an earlier run for a cause that is not yet clear.
     strikes: frozenset[str] = frozenset()
+    placing: Placing = Placing()
+
+
+@dataclass(frozen=True, slots=True)
+class SliceResult:
+    #: ``open`` is still being checked, and ``untested`` ran out of sealed calls.
+    state: Literal["open", "cleared", "worse", "untested"]
+    pairs: int
+    mean: float | None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -144,12 +212,25 @@ class Finding:
     field_losses: dict[str, int] = field(default_factory=dict)
     #: By role, the models that the providers named.
     versions: dict[str, list[str]] = field(default_factory=dict)
+    #: The pairs that were read, with those past the stop and those drawn for a slice.
+    pairs_read: int | None = field(default=None, compare=False)
+    slices: dict[str, SliceResult] = field(default_factory=dict)
+    #: Whether the whole has passed, and only slices are left to check.
+    waits_for_slices: bool = False
+    #: The reviews that it rests on, and the items that it waits for, in drawn order.
+    reviews: int = 0
+    owed: list[str] = field(default_factory=list)
+    #: Roughly how many more reviews would settle it, if the models are equally good.
+    reviews_likely: int | None = None
+    #: The mean difference if the judge were simply believed. It never decides.
+    forecast: float | None = None
 
     @classmethod
     def from_json(cls, data: JsonObject) -> Self:
         named: JsonObject = {
             "verdict": Verdict(data["verdict"]),
             "quality_metric": QualityMetric(data["quality_metric"]),
+            "slices": {name: SliceResult(**e) for name, e in data.get("slices", {}).items()},
         }
         return cls(**data | named)
 
@@ -163,6 +244,54 @@ class Watch:
     detector: list[float] = field(default_factory=list)
     #: Those of the test, and any named since.
     versions: dict[str, list[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Basis:
+    """How one epoch is decided, where that follows from the traffic as well as the config.
+
+    All but the last three are fixed before its first pair is drawn.
+    """
+
+    #: ``expected`` is by the traffic's trusted expected answers.
+    decided_by: Literal["people", "expected", "assertions", "judge"]
+    metric: QualityMetric
+    margin: float
+    compares: bool = False
+    free_score: float = 0
+    #: Whether most answers are prose.
+    prose: bool = False
+    #: How many of the calls have a trusted expected answer.
+    trusted: Literal["none", "some", "all"] = "none"
+    #: The bound on a pair's estimate: 1, or more where a judge thins out the reviews.
+    scale: int = 1
+    #: The test is about the calls from this position on.
+    from_call: int = 0
+    #: The slices that must not be much worse, and those of them that ran out of sealed calls.
+    slices: list[str] = field(default_factory=list)
+    untested: list[str] = field(default_factory=list)
+    #: After a pass by preference: what the watch's scores must stay above.
+    baseline: float | None = None
+
+    @classmethod
+    def from_json(cls, data: JsonObject) -> Self:
+        named: JsonObject = {"metric": QualityMetric(data["metric"])}
+        return cls(**data | named)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Coverage:
+    """How much of a gate's recent traffic its test speaks for."""
+
+    calls: int = 0
+    #: The calls that it leaves out, by cause.
+    missing: dict[str, int] = field(default_factory=dict)
+    #: Why no pass can hold on this traffic, and what to do about it.
+    problem: str | None = None
+
+    @property
+    def share(self) -> float | None:
+        return 1 - sum(self.missing.values()) / self.calls if self.calls else None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -190,3 +319,7 @@ class Epoch:
     watch: Watch = Watch()
     #: What its calls have cost in nano-dollars, the watch included.
     spent: int = 0
+    #: ``None`` where the declaration says it all, as for a test begun in store format 0001.
+    basis: Basis | None = None
+    #: Counts the reviews and other changes to how its graded pairs read.
+    amendments: int = 0

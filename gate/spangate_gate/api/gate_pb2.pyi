@@ -26,6 +26,7 @@ class QualityMetric(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     QUALITY_METRIC_JUDGE: _ClassVar[QualityMetric]
     QUALITY_METRIC_AGREEMENT: _ClassVar[QualityMetric]
     QUALITY_METRIC_CONFORMANCE: _ClassVar[QualityMetric]
+    QUALITY_METRIC_PREFERENCE: _ClassVar[QualityMetric]
 
 class LabelSource(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -44,6 +45,7 @@ QUALITY_METRIC_VALUE: QualityMetric
 QUALITY_METRIC_JUDGE: QualityMetric
 QUALITY_METRIC_AGREEMENT: QualityMetric
 QUALITY_METRIC_CONFORMANCE: QualityMetric
+QUALITY_METRIC_PREFERENCE: QualityMetric
 LABEL_SOURCE_UNSPECIFIED: LabelSource
 LABEL_SOURCE_HUMAN: LabelSource
 LABEL_SOURCE_USER: LabelSource
@@ -60,7 +62,7 @@ class Difference(_message.Message):
     def __init__(self, mean: _Optional[float] = ..., lower: _Optional[float] = ..., upper: _Optional[float] = ...) -> None: ...
 
 class GateStatus(_message.Message):
-    __slots__ = ("task", "candidate", "reference", "verdict", "reason", "final", "expired", "hold", "hold_cause", "quality_metric", "pairs", "pairs_needed", "difference", "margin", "alpha", "attempt", "declaration", "candidate_score", "reference_score", "candidate_failures", "unknown_ratio", "watch_pairs", "regression_alarm", "spend_usd", "projected_monthly_savings_usd", "switched_ratio", "verdict_changes", "verdict_changed_at", "last_run_at", "last_pair_at", "superseded", "next_run_at", "mode", "threshold", "revision", "both_failed_ratio", "field_losses", "cost_ratio", "p95_latency_seconds", "candidate_versions", "reference_versions", "realised_savings_usd")
+    __slots__ = ("task", "candidate", "reference", "verdict", "reason", "final", "expired", "hold", "hold_cause", "quality_metric", "pairs", "pairs_needed", "difference", "margin", "alpha", "attempt", "declaration", "candidate_score", "reference_score", "candidate_failures", "unknown_ratio", "watch_pairs", "regression_alarm", "spend_usd", "projected_monthly_savings_usd", "switched_ratio", "verdict_changes", "verdict_changed_at", "last_run_at", "last_pair_at", "superseded", "next_run_at", "mode", "threshold", "revision", "both_failed_ratio", "field_losses", "cost_ratio", "p95_latency_seconds", "candidate_versions", "reference_versions", "realised_savings_usd", "coverage", "uncovered", "slices", "reviews", "reviews_owed", "reviews_likely", "judge_forecast", "watched")
     class FieldLossesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -68,6 +70,20 @@ class GateStatus(_message.Message):
         key: str
         value: int
         def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    class UncoveredEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    class SlicesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: SliceResult
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[SliceResult, _Mapping]] = ...) -> None: ...
     TASK_FIELD_NUMBER: _ClassVar[int]
     CANDIDATE_FIELD_NUMBER: _ClassVar[int]
     REFERENCE_FIELD_NUMBER: _ClassVar[int]
@@ -110,6 +126,14 @@ class GateStatus(_message.Message):
     CANDIDATE_VERSIONS_FIELD_NUMBER: _ClassVar[int]
     REFERENCE_VERSIONS_FIELD_NUMBER: _ClassVar[int]
     REALISED_SAVINGS_USD_FIELD_NUMBER: _ClassVar[int]
+    COVERAGE_FIELD_NUMBER: _ClassVar[int]
+    UNCOVERED_FIELD_NUMBER: _ClassVar[int]
+    SLICES_FIELD_NUMBER: _ClassVar[int]
+    REVIEWS_FIELD_NUMBER: _ClassVar[int]
+    REVIEWS_OWED_FIELD_NUMBER: _ClassVar[int]
+    REVIEWS_LIKELY_FIELD_NUMBER: _ClassVar[int]
+    JUDGE_FORECAST_FIELD_NUMBER: _ClassVar[int]
+    WATCHED_FIELD_NUMBER: _ClassVar[int]
     task: str
     candidate: str
     reference: str
@@ -152,7 +176,25 @@ class GateStatus(_message.Message):
     candidate_versions: _containers.RepeatedScalarFieldContainer[str]
     reference_versions: _containers.RepeatedScalarFieldContainer[str]
     realised_savings_usd: float
-    def __init__(self, task: _Optional[str] = ..., candidate: _Optional[str] = ..., reference: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[str] = ..., final: _Optional[bool] = ..., expired: _Optional[bool] = ..., hold: _Optional[str] = ..., hold_cause: _Optional[str] = ..., quality_metric: _Optional[_Union[QualityMetric, str]] = ..., pairs: _Optional[int] = ..., pairs_needed: _Optional[int] = ..., difference: _Optional[_Union[Difference, _Mapping]] = ..., margin: _Optional[float] = ..., alpha: _Optional[float] = ..., attempt: _Optional[int] = ..., declaration: _Optional[str] = ..., candidate_score: _Optional[float] = ..., reference_score: _Optional[float] = ..., candidate_failures: _Optional[int] = ..., unknown_ratio: _Optional[float] = ..., watch_pairs: _Optional[int] = ..., regression_alarm: _Optional[bool] = ..., spend_usd: _Optional[float] = ..., projected_monthly_savings_usd: _Optional[float] = ..., switched_ratio: _Optional[float] = ..., verdict_changes: _Optional[int] = ..., verdict_changed_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., last_run_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., last_pair_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., superseded: _Optional[bool] = ..., next_run_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., mode: _Optional[str] = ..., threshold: _Optional[float] = ..., revision: _Optional[str] = ..., both_failed_ratio: _Optional[float] = ..., field_losses: _Optional[_Mapping[str, int]] = ..., cost_ratio: _Optional[float] = ..., p95_latency_seconds: _Optional[float] = ..., candidate_versions: _Optional[_Iterable[str]] = ..., reference_versions: _Optional[_Iterable[str]] = ..., realised_savings_usd: _Optional[float] = ...) -> None: ...
+    coverage: float
+    uncovered: _containers.ScalarMap[str, int]
+    slices: _containers.MessageMap[str, SliceResult]
+    reviews: int
+    reviews_owed: int
+    reviews_likely: int
+    judge_forecast: float
+    watched: bool
+    def __init__(self, task: _Optional[str] = ..., candidate: _Optional[str] = ..., reference: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[str] = ..., final: _Optional[bool] = ..., expired: _Optional[bool] = ..., hold: _Optional[str] = ..., hold_cause: _Optional[str] = ..., quality_metric: _Optional[_Union[QualityMetric, str]] = ..., pairs: _Optional[int] = ..., pairs_needed: _Optional[int] = ..., difference: _Optional[_Union[Difference, _Mapping]] = ..., margin: _Optional[float] = ..., alpha: _Optional[float] = ..., attempt: _Optional[int] = ..., declaration: _Optional[str] = ..., candidate_score: _Optional[float] = ..., reference_score: _Optional[float] = ..., candidate_failures: _Optional[int] = ..., unknown_ratio: _Optional[float] = ..., watch_pairs: _Optional[int] = ..., regression_alarm: _Optional[bool] = ..., spend_usd: _Optional[float] = ..., projected_monthly_savings_usd: _Optional[float] = ..., switched_ratio: _Optional[float] = ..., verdict_changes: _Optional[int] = ..., verdict_changed_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., last_run_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., last_pair_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., superseded: _Optional[bool] = ..., next_run_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., mode: _Optional[str] = ..., threshold: _Optional[float] = ..., revision: _Optional[str] = ..., both_failed_ratio: _Optional[float] = ..., field_losses: _Optional[_Mapping[str, int]] = ..., cost_ratio: _Optional[float] = ..., p95_latency_seconds: _Optional[float] = ..., candidate_versions: _Optional[_Iterable[str]] = ..., reference_versions: _Optional[_Iterable[str]] = ..., realised_savings_usd: _Optional[float] = ..., coverage: _Optional[float] = ..., uncovered: _Optional[_Mapping[str, int]] = ..., slices: _Optional[_Mapping[str, SliceResult]] = ..., reviews: _Optional[int] = ..., reviews_owed: _Optional[int] = ..., reviews_likely: _Optional[int] = ..., judge_forecast: _Optional[float] = ..., watched: _Optional[bool] = ...) -> None: ...
+
+class SliceResult(_message.Message):
+    __slots__ = ("state", "pairs", "mean")
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    PAIRS_FIELD_NUMBER: _ClassVar[int]
+    MEAN_FIELD_NUMBER: _ClassVar[int]
+    state: str
+    pairs: int
+    mean: float
+    def __init__(self, state: _Optional[str] = ..., pairs: _Optional[int] = ..., mean: _Optional[float] = ...) -> None: ...
 
 class Counts(_message.Message):
     __slots__ = ("counts",)

@@ -7,6 +7,7 @@ import numpy as np
 
 from spangate_core.config import RECORDED
 from spangate_core.records.verdicts import Finding, QualityMetric, Scores, Verdict
+from spangate_gate.decide import preference
 from spangate_gate.decide.rule import Rule
 
 _MOST_FIELDS = _MOST_VERSIONS = 20
@@ -16,17 +17,39 @@ MAX_UNKNOWN_SHARE = 0.05
 
 
 class Evidence:
-    """An unknown score is whatever least favours the claim being tested."""
+    """Each pair's difference over ``scale``, so from -1 to 1.
 
-    def __init__(self, scores: Sequence[Scores]) -> None:
+    An unknown score or an owed review is whatever least favours the claim being tested.
+    """
+
+    def __init__(self, scores: Sequence[Scores], scale: int = 1) -> None:
         candidate = np.array([pair.candidate.score for pair in scores], dtype=float)
         self.reference = np.array([pair.reference.score for pair in scores], dtype=float)
         self.unknown = np.isnan(candidate) | np.isnan(self.reference)
-        self.lowest = np.nan_to_num(candidate, nan=0) - np.nan_to_num(self.reference, nan=1)
-        self.highest = np.nan_to_num(candidate, nan=1) - np.nan_to_num(self.reference, nan=0)
+        self.owed = np.zeros(len(scores), dtype=bool)
+        lowest = np.nan_to_num(candidate, nan=0) - np.nan_to_num(self.reference, nan=1)
+        highest = np.nan_to_num(candidate, nan=1) - np.nan_to_num(self.reference, nan=0)
+        for index, pair in enumerate(scores):
+            if contest := pair.contest:
+                owed = preference.is_owed(contest, scale)
+                self.owed[index] = owed and contest.item is not None
+                self.unknown[index] = owed and contest.item is None
+                lowest[index] = preference.estimate(contest, scale, if_owed=-1)
+                highest[index] = preference.estimate(contest, scale, if_owed=1)
+        self.lowest, self.highest = (np.clip(each / scale, -1, 1) for each in (lowest, highest))
+        #: With an owed review as a tie. It is for showing, and never decides.
+        self.likely = np.where(self.owed, (self.lowest + self.highest) / 2, self.lowest)
 
 
-def highest_difference(scores: Scores) -> float:
+def natural(scaled: float, rule: Rule) -> float:
+    """Return a mean or a bound of ``Evidence`` as a difference."""
+    return max(-1.0, min(1.0, float(scaled) * rule.scale))
+
+
+def unaided_difference(scores: Scores) -> float:
+    """What a pair shows with no person: answers that differ are a loss, unless a judge leans."""
+    if scores.contest:
+        return -1 if scores.contest.lean is None else scores.contest.lean
     return float(Evidence([scores]).highest[0])
 
 
@@ -39,7 +62,8 @@ def metric_of(scores: Sequence[Scores], rule: Rule) -> QualityMetric:
 
 def measure(scores: Sequence[Scores], rule: Rule) -> Finding:
     """Return all of a finding but its interval and its verdict."""
-    evidence = Evidence(scores)
+    evidence = Evidence(scores, rule.scale)
+    judged = rule.scale > 1 and any(pair.contest for pair in scores)
     priced = [
         (pair.candidate.cost, pair.reference.cost, pair.calls)
         for pair in scores
@@ -52,7 +76,8 @@ def measure(scores: Sequence[Scores], rule: Rule) -> Finding:
         reason="",
         quality_metric=metric_of(scores, rule),
         pairs=len(scores),
-        mean=mean(evidence.lowest),
+        mean=natural(evidence.likely.mean(), rule) if scores else None,
+        forecast=mean(map(unaided_difference, scores)) if judged else None,
         candidate_score=mean(pair.candidate.score for pair in scores),
         reference_score=mean(pair.reference.score for pair in scores),
         candidate_failures=sum(

@@ -24,6 +24,8 @@ class Stop(Enum):
     UNKNOWN = auto()
     FLOOR = auto()
     LIMIT = auto()
+    #: One slice is shown to be worse.
+    SLICE = auto()
 
 
 class StatisticalTest(Protocol):
@@ -32,6 +34,8 @@ class StatisticalTest(Protocol):
     anytime: bool
     #: The settings of a gate that it adds to a declaration.
     declares: tuple[str, ...]
+    #: About one in this many of the pairs that differ is reviewed, where a judge assists.
+    thinning: int
 
     def read(self, scores: Sequence[Scores], rule: Rule) -> tuple[Finding, Stop | None]:
         """The finding's reason is set where only the test can give it: midway, or at its limit."""
@@ -44,7 +48,7 @@ class Guards:
 
     def __init__(self, scores: Sequence[Scores], rule: Rule, unknown_base: int) -> None:
         """Unknown scores are taken as a share of at least ``unknown_base`` pairs."""
-        self.evidence = evidence = Evidence(scores)
+        self.evidence = evidence = Evidence(scores, rule.scale)
         self.seen = seen = np.arange(1, len(scores) + 1)
         agreement = np.cumsum([pair.agreement for pair in scores]) > 0
         floors = np.where(agreement, rule.floor(True), rule.floor(False))

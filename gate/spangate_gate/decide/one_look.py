@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from spangate_core.records.verdicts import Finding, Scores, Verdict
 from spangate_gate.decide import reasons
-from spangate_gate.decide.evidence import measure, metric_of
+from spangate_gate.decide.evidence import measure, metric_of, natural
 from spangate_gate.decide.interface import Guards, Stop, earliest
 from spangate_gate.decide.rule import Rule
 from spangate_gate.decide.stats import bootstrap
@@ -20,6 +20,8 @@ class OneLook:
     anytime = False
     # A look at more pairs would be a second look, so its size does not make another declaration.
     declares: tuple[str, ...] = ()
+    # Its pairs are few, and cannot make up for many fewer reviews.
+    thinning = 2
 
     def read(self, scores: Sequence[Scores], rule: Rule) -> tuple[Finding, Stop | None]:
         guards = Guards(scores, rule, rule.max_pairs)
@@ -30,7 +32,8 @@ class OneLook:
         if not scores or len(scores) < rule.max_pairs:
             return _unfinished(scores, rule), None
 
-        evidence, threshold, given = guards.evidence, rule.threshold, (rule.alpha, rule.seed)
+        evidence, given = guards.evidence, (rule.alpha, rule.seed)
+        threshold = rule.threshold / rule.scale
         lower = bootstrap.guarded_lower(evidence.lowest, *given)
         upper = bootstrap.guarded_upper(evidence.highest, *given)
         blocked = guards.blocking(pairs)
@@ -41,19 +44,22 @@ class OneLook:
         elif upper < threshold - TOLERANCE:
             stop = Stop.SHORT
         else:
-            stop = blocked or Stop.LIMIT
+            stop = blocked or (None if evidence.owed.any() else Stop.LIMIT)
         mean = float(evidence.lowest.mean())
         room = mean - threshold  # The interval narrows with the root of the pairs.
         finding = replace(
             measure(scores, rule),
-            lower=bootstrap.lower_bound(evidence.lowest, *given),
-            upper=bootstrap.upper_bound(evidence.highest, *given),
-            guarded_lower=lower,
+            lower=natural(bootstrap.lower_bound(evidence.lowest, *given), rule),
+            upper=natural(bootstrap.upper_bound(evidence.highest, *given), rule),
+            guarded_lower=natural(lower, rule),
             pairs_needed=math.ceil(pairs * ((mean - lower) / room) ** 2) - pairs
-            if room > TOLERANCE
+            if stop and room > TOLERANCE
             else None,
         )
-        reason = reasons.at_the_limit(finding, rule, f"{pairs:,} pairs", _CURE)
+        where = f"{pairs:,} pairs"
+        reason = (
+            reasons.at_the_limit(finding, rule, where, _CURE) if stop else f"All {where} are in."
+        )
         return replace(finding, reason=reason), stop
 
     def has_expired(self, age: float, window: float, *, watched_or_open: bool) -> bool:

@@ -4,7 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from spangate_core.records.verdicts import JUDGE_ABSTAINED, Finding, QualityMetric, Scores, Verdict
+from spangate_core.records.verdicts import (
+    JUDGE_ABSTAINED,
+    Finding,
+    QualityMetric,
+    Scores,
+    SliceResult,
+    Verdict,
+)
 from spangate_core.text import counted
 from spangate_gate.decide.interface import Stop
 from spangate_gate.decide.rule import Rule
@@ -21,6 +28,7 @@ _NO_LATENCY = (
 )
 _CAVEATS = {
     QualityMetric.AGREEMENT: " Scores measure agreement with recorded answers, not correctness.",
+    QualityMetric.JUDGE: " A judge alone gave the scores: a style that it favours can pass.",
     QualityMetric.CONFORMANCE: " Scores measure shape only: any well-formed answer passes.",
 }
 
@@ -29,6 +37,8 @@ def conclude(finding: Finding, stop: Stop | None, scores: Sequence[Scores], rule
     needed = finding.pairs_needed
     verdict, reason = Verdict.INSUFFICIENT_DATA, finding.reason
     match stop:
+        case None if finding.waits_for_slices:
+            reason, needed = _waits_for_slices(finding, rule), None
         case None:
             # While a guard blocks the pass, at least one more pair is needed to lift it.
             needed = None if needed is None else max(needed, 1)
@@ -37,6 +47,8 @@ def conclude(finding: Finding, stop: Stop | None, scores: Sequence[Scores], rule
             needed = 0
         case Stop.WORSE:
             verdict, reason, needed = Verdict.FAILS, _worse(finding, scores, rule), 0
+        case Stop.SLICE:
+            verdict, reason, needed = Verdict.FAILS, _worse_on_slices(finding, rule), 0
         case Stop.SHORT:
             verdict, needed = Verdict.NO_RELIABLE_IMPROVEMENT, 0
             reason = (
@@ -65,9 +77,10 @@ def _worse_by(rule: Rule) -> str:
 
 
 def _caveat(finding: Finding, rule: Rule) -> str:
+    caveat = _CAVEATS.get(finding.quality_metric, "")
     if rule.judge_factor < 1 and not rule.superiority:
-        return f" For the judge's error, the margin was tightened to {-rule.threshold:.3g}."
-    return _CAVEATS.get(finding.quality_metric, "")
+        caveat += f" For the judge's error, the margin was tightened to {-rule.threshold:.3g}."
+    return caveat
 
 
 def _passed(finding: Finding, rule: Rule) -> tuple[Verdict, str]:
@@ -76,7 +89,7 @@ def _passed(finding: Finding, rule: Rule) -> tuple[Verdict, str]:
     )
     unmet = _unmet(finding, rule)
     if not unmet:
-        return Verdict.MEETS_GATE, f"{quality}.{_caveat(finding, rule)}"
+        return Verdict.MEETS_GATE, f"{quality}.{_caveat(finding, rule)}{_untested(finding)}"
     # All at once: finding them one by one would cost an attempt each.
     reasons = " Also, ".join(reason for _, reason in unmet)
     return unmet[0][0], f"{quality}, but {reasons}"
@@ -105,14 +118,44 @@ def _worse(finding: Finding, scores: Sequence[Scores], rule: Rule) -> str:
     failures = _counted(side.failure for side in lost)
     unanswered = f" It gave no usable answer to some pairs: {failures}." if failures else ""
     usual = _usual_fault(note for side in lost for note in side.notes)
-    caveat = _caveat(finding, rule)
-    return f"{rule.candidate} is {_worse_by(rule)}.{unanswered}{usual}{caveat} {_TRY_OTHERS}"
+    caveat, slices = _caveat(finding, rule), _slices(finding, "worse")
+    where = f" It is worse on {slices}." if slices else ""
+    return f"{rule.candidate} is {_worse_by(rule)}.{unanswered}{usual}{where}{caveat} {_TRY_OTHERS}"
+
+
+def _slices(finding: Finding, state: str) -> str:
+    def seen(each: SliceResult) -> str:
+        mean = f"{each.mean:+.2f} on " if each.mean is not None and state != "untested" else ""
+        return mean + counted(each.pairs, "pair")
+
+    return ", ".join(f"{n} ({seen(e)})" for n, e in finding.slices.items() if e.state == state)
+
+
+def _worse_on_slices(finding: Finding, rule: Rule) -> str:
+    return (
+        f"{rule.candidate} is worse than {rule.reference} on {_slices(finding, 'worse')}. "
+        "Keep those calls where they are, and leave them out of the gate with `where`."
+    )
+
+
+def _waits_for_slices(finding: Finding, rule: Rule) -> str:
+    return f"{rule.candidate} passes on the whole. Still to check: {_slices(finding, 'open')}."
+
+
+def _untested(finding: Finding) -> str:
+    names = _slices(finding, "untested")
+    return (
+        f" Untested, with too few pairs: {names}. This pass does not cover them." if names else ""
+    )
 
 
 def _unknown(scores: Sequence[Scores]) -> tuple[Verdict, str]:
     causes = [
         next(filter(None, (side.failure for side in sides if side.score is None)), None)
         for sides in ((pair.reference, pair.candidate) for pair in scores)
+    ]
+    causes += [
+        "erased" for p in scores if p.contest and (p.contest.item, p.contest.label) == (None, None)
     ]
     seen = f"Over 5% of pairs have an unknown score: {_counted(causes)}."
     if 2 * causes.count(JUDGE_ABSTAINED) > sum(map(bool, causes)):

@@ -5,7 +5,7 @@ from typing import Self
 
 from spangate_core.records.calls import JsonObject
 from spangate_core.records.digest import digest
-from spangate_core.records.verdicts import Epoch, QualityMetric
+from spangate_core.records.verdicts import Basis, Epoch, QualityMetric
 
 _FLOOR, _AGREEMENT_FLOOR = 0.5, 0.8
 
@@ -35,6 +35,10 @@ class Rule:
     free_score: float = 0
     #: The share of a true difference that the judge is measured to see.
     judge_factor: float = 1
+    #: As in ``Basis``.
+    scale: int = 1
+    slices: tuple[str, ...] = ()
+    untested: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, terms: JsonObject, candidate: str, reference: str) -> Self:
@@ -53,9 +57,23 @@ class Rule:
         """Trying again costs: all attempts together risk at most 1.65 times ``alpha``."""
         return replace(self, alpha=self.alpha / (attempt or 1) ** 2)
 
+    def on_basis(self, basis: Basis | None) -> Self:
+        if basis is None:
+            return self
+        return replace(
+            self,
+            metric=basis.metric,
+            margin=basis.margin,
+            compares=basis.compares,
+            free_score=basis.free_score,
+            scale=basis.scale,
+            slices=tuple(basis.slices),
+            untested=tuple(basis.untested),
+        )
+
     def of_epoch(self, epoch: Epoch) -> Self:
         return replace(
-            self.on_attempt(epoch.attempt),
+            self.on_attempt(epoch.attempt).on_basis(epoch.basis),
             max_pairs=epoch.size or self.max_pairs,
             judge_factor=epoch.trust.factor if epoch.trust else 1,
         )

@@ -8,11 +8,10 @@ from spangate_core.errors import SpangateError
 from spangate_core.records.calls import Message, text_of
 from spangate_core.records.cases import Partition, is_trusted
 from spangate_core.records.verdicts import QualityMetric
-from spangate_core.store.gates.pairs import Drawable
+from spangate_core.store.gates.pairs import Drawable, mostly_prose
 from spangate_gate.explore.compare.kept_answers import Keeper
 from spangate_gate.explore.scorecard import Scorecard
 from spangate_gate.explore.trials import OPEN_PARTITIONS, Trial, Trials, distrust_of, question_of
-from spangate_gate.gates.draw import mostly_prose
 from spangate_gate.grade import assertions
 from spangate_gate.grade.judge.trust import as_preview
 from spangate_gate.replay.answer import LEFT_THE_RECORDING, OUT_OF_TURNS

@@ -77,9 +77,9 @@ def _claim(
         return "test" if could_use_it else None
     if record.last_run_at and not standing.balance(Window.TOTAL, declaration.name).booked:
         return None  # Its models are free.
-    finding = lifecycle.shown(connection, declaration)[1]
+    shown, finding = lifecycle.shown(connection, declaration)
     if finding.verdict is Verdict.MEETS_GATE:
-        return "watch" if declaration.gate.watch_pairs_per_run else None
+        return None if lifecycle.unwatched(declaration, shown[-1]) else "watch"
     return None if finding.final or finding.verdict is Verdict.JUDGE_ABSTAINED else "test"
 
 

@@ -1,9 +1,10 @@
 """A gate's declaration: all that could change its verdict, fixed before a sealed case is read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from spangate_core.config import RECORDED, Config, Gate, Task
+from spangate_core.config.assertions import Python
 from spangate_core.config.slices import as_stated
 from spangate_core.records.calls import JsonObject, model_family
 from spangate_core.records.digest import digest
@@ -34,6 +35,10 @@ class Declaration:
     #: Model families, as recorded calls name them. The reference has none when it is `recorded`.
     candidate_family: str
     reference_family: str | None
+    #: The model that compares prose for the watch: the task's judge, or else the reference.
+    judge: str | None = None
+    #: Where this machine finds the pages.
+    pages: str = ""
 
     @classmethod
     def of(cls, config: Config, name: str) -> Self:
@@ -46,6 +51,8 @@ class Declaration:
     @classmethod
     def _of(cls, config: Config, name: str, gate: Gate, test: StatisticalTest) -> Self:
         task = config.task(gate.task)
+        if gate.decided_by == "assertions":
+            task = task.model_copy(update={"judge": None})
         terms: JsonObject = {
             "task": gate.task,
             "candidate": model_terms(config, gate.candidate),
@@ -58,6 +65,10 @@ class Declaration:
         }
         if gate.where:
             terms["where"] = as_stated(gate.where)
+        if gate.slices:
+            terms["slices"] = sorted(set(gate.slices))
+        if decided_by := _decided_by_term(config, gate, task, test):
+            terms["decided_by"] = decided_by
         if task.judge:
             terms["judge"] = {
                 "digest": judge_digest(config, task.judge),
@@ -65,6 +76,8 @@ class Declaration:
                 **task.judge.model_dump(exclude={"model"}),
             }
         reference = config.models.get(gate.reference)
+        # A prompt of its own would take the place of the judge's instructions.
+        fallback = gate.reference if reference and not reference.system_prompt else None
         return cls(
             name=name,
             gate=gate,
@@ -74,6 +87,8 @@ class Declaration:
             rule=Rule.of(terms, gate.candidate, gate.reference),
             candidate_family=model_family(config.models[gate.candidate].model),
             reference_family=model_family(reference.model) if reference else None,
+            judge=task.judge.model if task.judge else fallback,
+            pages=pages_of(config),
         )
 
     @property
@@ -102,10 +117,39 @@ class Declaration:
 
     def may_be_candidate(self, family: str) -> bool:
         """Recorded calls do not tell two snapshots or settings of one model apart."""
-        return family == self.candidate_family
+        return family in (self.candidate_family, model_family(self.gate.candidate))
 
     def is_candidate(self, family: str) -> bool:
         return self.may_be_candidate(family) and family != self.reference_family
+
+
+def has_own_grader(task: Task) -> bool:
+    """Whether a task's assertions check content by more than what production once answered."""
+    own = any(isinstance(each, Python) for each in task.assertions)
+    imitating = assertions.compares(task) or assertions.imitates(task)
+    return not task.judge and (own or (_checks_content(task) and not imitating))
+
+
+def _checks_content(task: Task) -> bool:
+    return assertions.best_metric(task) in (QualityMetric.VALUE, QualityMetric.AGREEMENT)
+
+
+def _decided_by_term(config: Config, gate: Gate, task: Task, test: StatisticalTest) -> str | None:
+    """Is left out where the task's graders may decide, so that naming them restarts no test."""
+    if gate.decided_by:
+        return "people" if gate.decided_by == "people" else None
+    same = gate.task, gate.candidate, gate.reference, "assertions"
+    # Two gates with one declaration would take its test from each other.
+    twin = test.anytime and any(
+        (each.task, each.candidate, each.reference, each.decided_by) == same
+        for each in config.gates.values()
+    )
+    return None if _checks_content(task) and not twin else "default"
+
+
+def pages_of(config: Config) -> str:
+    web = config.listen.web
+    return f"http://{replace(web, host='127.0.0.1') if web.host in ('0.0.0.0', '::') else web}"
 
 
 def _rule_terms(gate: Gate, task: Task, test: StatisticalTest) -> JsonObject:

@@ -1,41 +1,50 @@
-"""Draw sealed conversations at random, one case each, in an order fixed before any call."""
+"""Draw sealed calls at random, in an order fixed before any is replayed."""
 
 import math
 import random
-from collections import defaultdict
-from dataclasses import replace
+from collections import Counter
+from dataclasses import dataclass, replace
 
 from spangate_core.clock import iso
-from spangate_core.config import RECORDED
-from spangate_core.records.cases import Case, Provenance, is_trusted
-from spangate_core.records.verdicts import Epoch, Key, Pair, Phase
+from spangate_core.records.calls import Call, Message
+from spangate_core.records.cases import Provenance, is_trusted
+from spangate_core.records.verdicts import Epoch, Key, Pair, Phase, Placing
 from spangate_core.store import Connection
 from spangate_core.store.cases import cases, conversations
-from spangate_core.store.engine import audit, tallies
+from spangate_core.store.engine import audit, identity, tallies
 from spangate_core.store.engine.tallies import Tally
-from spangate_core.store.gates import pairs
-from spangate_core.store.gates.pairs import Drawable
+from spangate_core.store.gates import drawable, epochs, pairs
+from spangate_gate.decide import preference
+from spangate_gate.decide.slices import by_slice
+from spangate_gate.gates import coverage
 from spangate_gate.gates.declaration import Declaration
-from spangate_gate.grade import assertions
+from spangate_gate.gates.sampling import slots_of, stride_for
+from spangate_gate.gates.traffic import Covered, Traffic
 from spangate_gate.holds import Held, Lack
-from spangate_gate.replay.recording import is_replayed
 
-_STATE_THE_ANSWER = "set spangate.expected on spans whose right answer is known"
+#: A healthy slice is cleared by about this many pairs, times the scale.
+_SLICE_PAIRS = 10
 
-#: The cases that may be drawn, by conversation.
-Pool = dict[str, list[Drawable]]
+
+@dataclass(frozen=True, slots=True)
+class Pool:
+    """What an epoch may still draw."""
+
+    slots: list[tuple[str, list[Covered]]]
+    #: By trace and span, the calls that are drawn already.
+    used: set[tuple[str, str]]
 
 
 def top_up(
     connection: Connection,
     declaration: Declaration,
     epoch: Epoch,
-    phase: Phase,
+    traffic: Traffic,
     rng: random.Random,
     now: float,
 ) -> Held | None:
     """Top the pending pairs up to one run's worth. If there are none at all, return why."""
-    gate = declaration.gate
+    gate, phase = declaration.gate, _phase_of(epoch)
     drawn = pairs.count(connection, epoch.id, phase)
     pending = len(pairs.pending(connection, epoch.id, phase))
     if phase is Phase.TEST:
@@ -44,8 +53,9 @@ def top_up(
         room = gate.watch_pairs_per_run - pending
     if room <= 0:
         return None
-    if isinstance(pool := pool_of(connection, declaration, epoch, now), Held):
-        return None if pending else pool
+    pool = pool_of(connection, declaration, epoch, traffic.covered, now)
+    if not pool.slots:
+        return None if pending else nothing_to_draw(connection, declaration, epoch, traffic, now)
     if not drawn:
         opening = audit.Opening(
             at=now,
@@ -56,8 +66,36 @@ def top_up(
             detail=f"{phase} of {described(declaration)}",
         )
         audit.record(connection, opening)
-    draw(connection, declaration, epoch, phase, pool, room, rng, now)
+    draw(connection, declaration, epoch, pool, room, rng, now)
     return None
+
+
+def top_up_slices(
+    connection: Connection,
+    declaration: Declaration,
+    epoch_id: int,
+    traffic: Traffic,
+    rng: random.Random,
+    now: float,
+) -> None:
+    """Draw for each slice that a pass waits for, and note those that have run out."""
+    epoch = epochs.get(connection, epoch_id)
+    if not (epoch.finding and epoch.basis) or pairs.pending(connection, epoch.id, Phase.TEST):
+        return
+    graded, basis = (
+        by_slice(pairs.completed(connection, epoch.id, Phase.TEST, start=0)),
+        epoch.basis,
+    )
+    untested = set(basis.untested)
+    for name in (name for name, each in epoch.finding.slices.items() if each.state == "open"):
+        if len(preference.owed_items(graded[name], basis.scale)) >= _SLICE_PAIRS:
+            continue
+        inside = [each for each in traffic.covered if name in each.slices]
+        pool = pool_of(connection, declaration, epoch, inside, now)
+        draw(connection, declaration, epoch, pool, _SLICE_PAIRS * basis.scale, rng, now, only=name)
+        untested = untested - {name} if pool.slots else untested | {name}
+    if untested != set(basis.untested):
+        epochs.set_basis(connection, epoch.id, replace(basis, untested=sorted(untested)))
 
 
 def described(declaration: Declaration) -> str:
@@ -66,116 +104,100 @@ def described(declaration: Declaration) -> str:
 
 
 def pool_of(
-    connection: Connection, declaration: Declaration, epoch: Epoch, now: float
-) -> Pool | Held:
-    """Return what an epoch may still draw, or why there is nothing. No content is read."""
-    # A watch is about the traffic since the pass.
-    gate = declaration.gate
-    since = max(now - gate.window, epoch.closed_at or 0)
-    found = pairs.drawable(connection, epoch, gate.task, gate.where, seen_since=since, now=now)
-    usable, refusal = usable_of(found, declaration)
-    if not usable:
-        if refusal:
-            return Held(Lack.GRADING, refusal)
-        return Held(Lack.CASES, _nothing_to_draw(connection, declaration, epoch, now))
-    pool: defaultdict[str, list[Drawable]] = defaultdict(list)
-    for each in usable:
-        pool[each.conversation].append(each)
-    return pool
+    connection: Connection,
+    declaration: Declaration,
+    epoch: Epoch,
+    covered: list[Covered],
+    now: float,
+) -> Pool:
+    """Return the slots of idle, sealed conversations that ``epoch`` has not used up."""
+    candidate = declaration.terms["candidate"]
+    tuned = candidate if "system_prompt" in candidate else None
+    used = pairs.used_up(connection, epoch, declaration.gate.task, tuned=tuned)
+
+    def may_draw(each: Covered) -> bool:
+        call = each.call
+        # What a person saw after the declaration was stored cannot have shaped it.
+        unseen = call.opened_at is None or call.opened_at > epoch.opened_at
+        # A watch is about the traffic since the pass.
+        new = call.curated_at >= (epoch.closed_at or 0)
+        return call.sealed and call.idle_at <= now and unseen and new
+
+    salt = identity.salt(connection)
+    slots = slots_of(covered, lambda each: each.call.conversation, may_draw, used.slots, salt)
+    return Pool(slots, used.calls)
 
 
 def draw(
     connection: Connection,
     declaration: Declaration,
     epoch: Epoch,
-    phase: Phase,
     pool: Pool,
     most: int,
     rng: random.Random,
     now: float,
+    *,
+    only: str | None = None,
 ) -> None:
-    sampled = rng.sample(list(pool), min(most, len(pool)))
-    chosen = [rng.choice(pool[conversation]) for conversation in sampled]
-    loaded = cases.load(connection, (each.case for each in chosen))
-    new = [
-        Pair(
+    """With ``only``, the pairs count for that slice alone."""
+    chosen, taken, phase = [], set(pool.used), _phase_of(epoch)
+    for slot, calls in rng.sample(pool.slots, min(most, len(pool.slots))):
+        each = rng.choice([call for call in calls if call.call.span not in taken] or calls)
+        taken.add(each.call.span)
+        chosen.append((slot, each))
+    filed = drawable.load(connection, (each.replayed.position for _, each in chosen))
+    keys = cases.load(connection, (e.case.case for _, e in chosen if is_trusted(e.case.provenance)))
+    new, repeats = list[tuple[Pair, Call]](), pairs.repeats(connection, epoch.id)
+    start = pairs.count(connection, epoch.id, phase)
+    for slot, each in chosen:
+        case = each.case
+        if (own := filed.get(each.replayed.position)) is None:
+            continue  # It was erased or retired a moment ago.
+        call, key = own.call, keys.get(case.case)
+        expected: Message | None
+        if key:  # A person's correction outranks what this call stated.
+            stated = call.expected if case.provenance is Provenance.DETERMINISTIC_OUTCOME else None
+            expected = stated or key.expected
+        else:  # After a switch the recorded answer is the candidate's own, and must not be its key.
+            expected = None if declaration.may_be_candidate(case.served_by) else call.output
+        pair = Pair(
             epoch.id,
             phase,
-            position,
-            each.conversation,
-            each.case,
-            each.provenance,
-            _key(loaded[each.case], each, declaration),
+            start + len(new),
+            slot,
+            case.case,
+            case.provenance,
+            Key(None if case.withdrawn else expected, call.output, own.cost, call.duration),
+            placing=Placing(repeats[case.case], [only] if only else each.slices, extra=bool(only)),
         )
-        for position, each in enumerate(chosen, start=pairs.count(connection, epoch.id, phase))
-    ]
-    pairs.add(connection, new, loaded, now)
+        repeats[case.case] += 1
+        new.append((pair, call))
+    pairs.add(connection, new, now)
 
 
-def usable_of(found: list[Drawable], declaration: Declaration) -> tuple[list[Drawable], str | None]:
-    """Leave out the cases that cannot be graded fairly, and say why if any were."""
-    task, recorded, refusal = declaration.task, declaration.gate.reference == RECORDED, None
-    compares = assertions.compares(task)
-
-    def candidates_own(case: Drawable) -> bool:
-        return declaration.may_be_candidate(case.served_by)
-
-    # A case whose answer was marked wrong stays in wherever that answer is not its key. Leaving
-    # it out would hide the very cases that the model in production gets wrong.
-    found = [
-        # Praise for the candidate's own answer does not make it a key to grade the candidate by.
-        replace(each, provenance=Provenance.OBSERVED_OUTPUT)
-        if each.confirmed and candidates_own(each)
-        else each
-        for each in found
-        if is_replayed(task, each.tool)
-        and not (each.withdrawn and compares and not candidates_own(each))
-    ]
-    if recorded and not all(each.has_recorded_answer for each in found):
-        refusal = (
-            "these cases have an expected answer and no recorded one, so `reference: recorded` "
-            "has nothing to compare with. Name a model as the reference."
-        )
-        found = [each for each in found if each.has_recorded_answer]
-    if recorded and assertions.imitates(task) and found:
-        return [], (
-            "`reference: recorded` always makes the recorded calls, so it would score 1. "
-            "Name a model as the reference, or leave out matches_recorded_calls."
-        )
-    if recorded and compares and not all(is_trusted(each.provenance) for each in found):
-        refusal = (
-            "`reference: recorded` would be graded against its own answers, and always agree. "
-            f"Name a model as the reference, or {_STATE_THE_ANSWER}."
-        )
-        found = [each for each in found if is_trusted(each.provenance)]
-    # All or none: a chat's few short answers would not stand for the task.
-    observed = [each for each in found if _is_a_models(each)]
-    if assertions.needs_exact_answer(task) and mostly_prose(observed):
-        refusal = (
-            "the recorded answers are prose, which no model repeats word for word, so "
-            "agreement with them would measure nothing. Give the task a judge or other "
-            f"assertions, or {_STATE_THE_ANSWER}."
-        )
-        found = [each for each in found if not _is_a_models(each)]
-    if (recorded or task.replay == "trajectory") and any(map(candidates_own, found)):
-        flaw = "`recorded` is no reference for them" if recorded else "their recordings favour it"
-        refusal = f"the candidate itself served these calls, so {flaw}."
-        found = [each for each in found if not candidates_own(each)]
-    return found, refusal
+def nothing_to_draw(
+    connection: Connection, declaration: Declaration, epoch: Epoch, traffic: Traffic, now: float
+) -> Held:
+    if traffic.moved and not any(
+        e.call.curated_at > (epoch.closed_at or 0) for e in traffic.covered
+    ):
+        return coverage.moved_already()
+    return Held(Lack.CASES, _why_empty(connection, declaration, epoch, now) + uneven(traffic))
 
 
-def mostly_prose(found: list[Drawable]) -> bool:
-    return 2 * sum(each.prose for each in found) > len(found)
+def uneven(traffic: Traffic) -> str:
+    """Explain why there are fewer draws than sealed conversations, where that is so."""
+    sizes = Counter(each.call.conversation for each in traffic.covered)
+    if (stride := stride_for(sizes.values())) * len(sizes) < 2 * len(traffic.covered):
+        return ""
+    return f" Much of the traffic is in a few long conversations, so {stride} calls count as one."
 
 
-def _is_a_models(case: Drawable) -> bool:
-    """Whether the expected answer is in a model's words, however right they are."""
-    return case.confirmed or not is_trusted(case.provenance)
+def _phase_of(epoch: Epoch) -> Phase:
+    return Phase.TEST if epoch.closed_at is None else Phase.WATCH
 
 
-def _nothing_to_draw(
-    connection: Connection, declaration: Declaration, epoch: Epoch, now: float
-) -> str:
+def _why_empty(connection: Connection, declaration: Declaration, epoch: Epoch, now: float) -> str:
     task = declaration.gate.task
     of = f' of revision "{epoch.revision}"' if epoch.revision else ""
     of += " that meets `where`" if declaration.gate.where else ""
@@ -193,12 +215,3 @@ def _nothing_to_draw(
         f"{active:,} sealed conversations were still within curation.conversation_idle, the first "
         f"until {iso(math.ceil(first_idle))}. `spangate curate --now` ends the wait."
     )
-
-
-def _key(case: Case, drawn: Drawable, declaration: Declaration) -> Key:
-    # After a switch the recorded answer is the candidate's own, and must not be its key.
-    imitates_itself = declaration.may_be_candidate(drawn.served_by) and not is_trusted(
-        drawn.provenance
-    )
-    expected = None if imitates_itself or drawn.withdrawn else case.expected
-    return Key(expected, case.call.output, case.cost, case.call.duration)

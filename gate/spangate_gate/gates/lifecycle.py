@@ -5,6 +5,7 @@ from dataclasses import replace
 from spangate_core.records.calibrations import Trust
 from spangate_core.records.verdicts import (
     Cause,
+    Coverage,
     Epoch,
     Finding,
     Phase,
@@ -16,22 +17,22 @@ from spangate_core.store import Connection
 from spangate_core.store.cases import revisions
 from spangate_core.store.gates import epochs, gates, history, pairs
 from spangate_core.store.reports import survey
-from spangate_gate.decide.evidence import highest_difference, versions_of
+from spangate_gate.decide.evidence import unaided_difference, versions_of
+from spangate_gate.decide.rule import Rule
 from spangate_gate.decide.stats import detector
 from spangate_gate.decide.verdict import decide
+from spangate_gate.gates.basis import basis_for, fits, passed
 from spangate_gate.gates.declaration import Declaration
+from spangate_gate.gates.traffic import Traffic, traffic_of
 from spangate_gate.grade.judge.trust import trust_in
 from spangate_gate.holds import Held
 
 _WHY_AGAIN = {
+    Cause.DECLARED: "What the scores measure has changed, so it is being tested again.",
     Cause.ALARM: "A regression alarm withdrew the pass.",
     Cause.ALARM_ELSEWHERE: "A regression alarm on the same candidate voided the earlier pairs.",
     Cause.REVISION: "Another revision has taken over the task's traffic, and is being tested.",
 }
-
-
-def passed(epoch: Epoch) -> bool:
-    return epoch.finding is not None and epoch.finding.verdict is Verdict.MEETS_GATE
 
 
 def outdated(
@@ -47,6 +48,8 @@ def outdated(
         in_force = gates.get(connection, declaration.name).declaration == declaration.digest
         if not (in_force and declaration.test.anytime):
             return Cause.ALARM_ELSEWHERE
+    if not fits(declaration, epoch):
+        return Cause.DECLARED
     if undecided and epoch.size:  # A look is finished on the pairs that it has claimed.
         return None
     leading = _leading(connection, declaration, epoch, now)
@@ -62,29 +65,40 @@ def _leading(
 
 
 def trust_of(connection: Connection, declaration: Declaration) -> Trust | str | None:
-    """Return the calibration of the task's judge, or why it abstains, or that it has none."""
-    if (judge := declaration.task.judge) is None:
+    """Return the calibration of the task's judge, or why it abstains, or that none decides."""
+    if (judge := declaration.task.judge) is None or declaration.gate.decided_by != "judge":
         return None
     return trust_in(connection, declaration.gate.task, judge, declaration.terms["judge"]["digest"])
 
 
 def adopt(connection: Connection, declaration: Declaration, now: float) -> Epoch:
     """Put a declaration in force under its gate's name."""
+    before = epochs.latest(connection, declaration.digest)
     epoch = begin(connection, declaration, now)  # While it still counts as out of force.
     stored = gates.get(connection, declaration.name)
-    if stored.declaration != declaration.digest:
-        fresh = replace(stored, last_run_at=None, hold=None, hold_cause=None)
+    if stored.declaration != declaration.digest or not all(fits(declaration, e) for e in before):
+        fresh = replace(stored, last_run_at=None, hold=None, hold_cause=None, coverage=None)
         gates.save(connection, replace(fresh, declaration=declaration.digest))
     return epoch
 
 
-def upcoming(connection: Connection, declaration: Declaration, now: float) -> Epoch:
-    """Return the epoch that ``begin`` would, and store nothing. A new one has the id 0."""
+def upcoming(connection: Connection, declaration: Declaration, now: float) -> tuple[Epoch, Traffic]:
+    """Return the epoch that ``begin`` and ``take_in`` would, and store nothing."""
     cause = Cause.DECLARED
     for epoch in epochs.latest(connection, declaration.digest):
-        if (why := outdated(connection, declaration, epoch, now)) is None:
-            return epoch
-        cause = why
+        if why := outdated(connection, declaration, epoch, now):
+            cause = why
+            continue
+        traffic = traffic_of(connection, declaration, epoch, now)
+        if traffic.restarts:
+            epoch = replace(_unstored(connection, declaration, cause, now), revision=epoch.revision)
+        return replace(epoch, basis=traffic.basis), traffic
+    epoch = _unstored(connection, declaration, cause, now)
+    traffic = traffic_of(connection, declaration, epoch, now)
+    return replace(epoch, basis=traffic.basis), traffic
+
+
+def _unstored(connection: Connection, declaration: Declaration, cause: Cause, now: float) -> Epoch:
     return Epoch(
         id=0,
         declaration=declaration.digest,
@@ -112,16 +126,64 @@ def begin(connection: Connection, declaration: Declaration, now: float) -> Epoch
             epoch = epochs.open_next(connection, epoch, cause, revision, now)
         else:
             epoch = epochs.narrow(connection, epoch.id, revision=revision)
+    if (cause or not epoch.basis) and not pairs.count(connection, epoch.id, Phase.TEST):
+        epoch = epochs.set_basis(connection, epoch.id, basis_for(declaration, []))
     publish(connection, declaration, now)
     return epoch
 
 
-def record(
-    connection: Connection, declaration: Declaration, epoch: int, finding: Finding, now: float
+def take_in(
+    connection: Connection, declaration: Declaration, epoch: Epoch, traffic: Traffic, now: float
+) -> Epoch:
+    """Store what the traffic shows, and return the epoch to work on by it."""
+    current = epochs.get(connection, epoch.id)
+    if traffic.restarts:
+        current = epochs.open_next(connection, current, Cause.DECLARED, current.revision, now)
+    if traffic.basis != current.basis:
+        current = epochs.set_basis(connection, current.id, traffic.basis)
+    note_coverage(connection, declaration, traffic.coverage, now)
+    return current
+
+
+def note_coverage(
+    connection: Connection, declaration: Declaration, coverage: Coverage, now: float
 ) -> None:
-    epochs.save_finding(connection, epoch, finding, now)
+    stored = gates.get(connection, declaration.name)
+    if stored.declaration == declaration.digest:
+        gates.save(connection, replace(stored, coverage=coverage))
+        publish(connection, declaration, now)
+
+
+def record(
+    connection: Connection, declaration: Declaration, epoch: Epoch, finding: Finding, now: float
+) -> bool:
+    """Return false, and store nothing, if the pairs were amended since ``epoch`` was read."""
+    if epochs.get(connection, epoch.id).amendments != epoch.amendments:
+        return False
+    epochs.save_finding(connection, epoch.id, finding, now)
     _lift_hold(connection, declaration)
     publish(connection, declaration, now)
+    return True
+
+
+def watch_threshold(rule: Rule, epoch: Epoch) -> float:
+    """With no labels, a watch can only ask whether the pairs still look like those that passed."""
+    baseline = epoch.basis.baseline if epoch.basis else None
+    return rule.of_epoch(epoch).threshold if baseline is None else baseline
+
+
+def unwatched(declaration: Declaration, epoch: Epoch) -> str | None:
+    """Say why nothing would notice if a candidate that has passed got worse."""
+    if not declaration.test.anytime:
+        return "only a gate in the config keeps testing"
+    if not declaration.gate.watch_pairs_per_run:
+        return "watch_pairs_per_run is 0"
+    needs_judge = epoch.basis and epoch.basis.decided_by == "people" and epoch.basis.prose
+    return (
+        "on prose that takes a judge; give the task one"
+        if needs_judge and not declaration.judge
+        else None
+    )
 
 
 def watch(connection: Connection, declaration: Declaration, epoch_id: int, now: float) -> bool:
@@ -129,10 +191,10 @@ def watch(connection: Connection, declaration: Declaration, epoch_id: int, now: 
     epoch = epochs.latest(connection, declaration.digest)[0]
     if epoch.id != epoch_id or epoch.finding is None:
         return True
-    state, alarmed, threshold = epoch.watch, False, declaration.rule.of_epoch(epoch).threshold
+    state, alarmed, threshold = epoch.watch, False, watch_threshold(declaration.rule, epoch)
     for scores in pairs.completed(connection, epoch.id, Phase.WATCH, start=state.pairs):
-        unknown = None in (scores.candidate.score, scores.reference.score)
-        sums = detector.advance(state.detector, highest_difference(scores), threshold)
+        unknown = not scores.contest and None in (scores.candidate.score, scores.reference.score)
+        sums = detector.advance(state.detector, unaided_difference(scores), threshold)
         versions = versions_of([scores], state.versions or epoch.finding.versions)
         state = Watch(state.pairs + 1, state.unknown + unknown, sums, versions)
         if alarmed := detector.alarmed(sums):
@@ -146,8 +208,31 @@ def watch(connection: Connection, declaration: Declaration, epoch_id: int, now: 
     return alarmed
 
 
-def shown(connection: Connection, declaration: Declaration) -> tuple[list[Epoch], Finding]:
-    """Return the finding to report, with the current epoch first and the finding's own last."""
+def coverage_of(record: gates.GateRecord, declaration: Declaration) -> Coverage:
+    in_force = record.declaration == declaration.digest
+    return record.coverage if record.coverage and in_force else Coverage()
+
+
+def shown(
+    connection: Connection, declaration: Declaration, coverage: Coverage | None = None
+) -> tuple[list[Epoch], Finding]:
+    """Return the finding to report, with the current epoch first and the finding's own last.
+
+    ``coverage`` takes the place of the stored one.
+    """
+    latest, finding = _found(connection, declaration)
+    problem = (
+        coverage or coverage_of(gates.get(connection, declaration.name), declaration)
+    ).problem
+    undecided = finding.verdict is Verdict.INSUFFICIENT_DATA and not finding.final
+    if not (problem and (undecided or finding.verdict is Verdict.MEETS_GATE)):
+        return latest, finding
+    seen = "It passed, but that no longer holds" if finding.final else "Nothing is replayed"
+    blocked = replace(finding, verdict=Verdict.INSUFFICIENT_DATA, final=False, pairs_needed=None)
+    return latest, replace(blocked, reason=f"{seen}: {problem}")
+
+
+def _found(connection: Connection, declaration: Declaration) -> tuple[list[Epoch], Finding]:
     latest = epochs.latest(connection, declaration.digest, limit=2)
     if isinstance(distrust := trust_of(connection, declaration), str):
         reason = f"{distrust} Until then no pair is drawn and nothing is spent."
@@ -155,14 +240,14 @@ def shown(connection: Connection, declaration: Declaration) -> tuple[list[Epoch]
             verdict=Verdict.JUDGE_ABSTAINED, reason=reason, quality_metric=QualityMetric.JUDGE
         )
     if not latest:
-        return [], decide([], declaration.rule)
+        return [], decide([], declaration.rule.on_basis(basis_for(declaration, [])))
     current = latest[0]
     finding = current.finding or decide([], declaration.rule.of_epoch(current))
     if not finding.final:
         if current.cause is Cause.EXPIRY and declaration.test.anytime and latest[1].finding:
             reason = f"{latest[1].finding.reason} This has expired, and is being tested again."
             return latest, replace(latest[1].finding, reason=reason)
-        if why := _WHY_AGAIN.get(current.cause):
+        if current.number > 1 and (why := _WHY_AGAIN.get(current.cause)):
             finding = replace(finding, reason=f"{why} {finding.reason}")
     elif current.cause is Cause.ALARM and not passed(current):
         # The application may be running on the candidate, which a bare "fails" would not suggest.

@@ -13,9 +13,9 @@ from spangate_core.records.cases import is_trusted
 from spangate_core.records.money import to_usd
 from spangate_core.records.verdicts import Scores
 from spangate_core.store.reports.survey import Glimpse
+from spangate_gate.gates.basis import basis_for
+from spangate_gate.gates.coverage import usable_of
 from spangate_gate.gates.declaration import Declaration
-from spangate_gate.gates.draw import usable_of
-from spangate_gate.grade import assertions
 from spangate_gate.grade.judge import prompt
 from spangate_gate.replay.plan import Planner
 from spangate_gate.replay.recording import is_replayed
@@ -34,13 +34,18 @@ class PairCost:
         self._declaration, self._scores = declaration, scores
         self._whole = [each for each in recent if not each.call.reason]
         self._typical = [each.case for each in recent if each.case]
+        self._basis = basis_for(declaration, self._typical)
         self.planner = Planner(config, settings.environment, lambda: now)
         prices = Prices(config)
         self.prices = {model: prices.of_model(model, now) for model in declaration.called}
         self.endpoints = {model: self.planner.endpoint(model) for model in declaration.called}
 
+    @property
+    def _is_judged(self) -> bool:
+        return self._basis.decided_by == "judge" or self._basis.scale > 1
+
     def of_a_pair(self) -> float | None:
-        gate, judge = self._gate, self._task.judge
+        gate, judge = self._gate, self._task.judge if self._is_judged else None
         candidate = self._of_a_call(gate.candidate)
         reference = 0.0 if gate.reference == RECORDED else self._of_a_call(gate.reference)
         judging = self._by_tokens(judge.model, judging=True) if judge else 0.0
@@ -56,7 +61,11 @@ class PairCost:
         size = round(fmean([each.request_bytes for each in self._whole] or [0]))
         calls = self._worst(gate.candidate, size)
         calls += round(self._worst(gate.reference, size) * self._reference_calls())
-        judging = self._worst(task.judge.model, size, judging=True) if task.judge else 0
+        judging = (
+            self._worst(task.judge.model, size, judging=True)
+            if task.judge and self._is_judged
+            else 0
+        )
         return calls * (task.max_turns if task.replay == "trajectory" else 1) + 2 * judging
 
     def monthly_saving(self, calls_a_day: float) -> float | None:
@@ -77,7 +86,7 @@ class PairCost:
             self._declaration.may_be_candidate(each.served_by) and not is_trusted(each.provenance)
             for each in usable_of(self._typical, self._declaration)[0]
         ]
-        return 1 + fmean(twice or [0]) * assertions.compares(self._task)
+        return 1 + fmean(twice or [0]) * self._basis.compares
 
     def _of_a_call(self, model: str) -> float | None:
         """What the gate's own pairs cost; before any, the recorded tokens at this model's price."""

@@ -4,15 +4,18 @@ import functools
 from dataclasses import dataclass, replace
 
 from spangate_core.config import RECORDED
-from spangate_core.records.calls import Request
+from spangate_core.records.calls import Call, JsonObject, Request, model_family
 from spangate_core.records.cases import is_trusted
-from spangate_core.records.verdicts import Pair, Scores, Side
+from spangate_core.records.verdicts import Basis, Pair, Phase, Scores, Side
+from spangate_core.store.gates import pairs
+from spangate_core.store.gates.reviews import BlindPair
 from spangate_core.store.spend.ledger import Account
+from spangate_gate.gates.basis import graders_of
 from spangate_gate.gates.declaration import Declaration
-from spangate_gate.grade import assertions
+from spangate_gate.gates.sampling import chance
 from spangate_gate.grade.answers import Question, side_of
 from spangate_gate.grade.assertions.quiet import silent
-from spangate_gate.grade.pairs import PairGrader
+from spangate_gate.grade.pairs import ByPreference, ByScores, GradedPair
 from spangate_gate.holds import Held, Lack
 from spangate_gate.replay.answer import Answer, Ask, answer_of
 from spangate_gate.replay.recording import Recording
@@ -31,52 +34,85 @@ class Deferred:
 
 
 class PairReplay:
-    def __init__(self, declaration: Declaration, replayer: Replayer) -> None:
+    def __init__(
+        self, declaration: Declaration, basis: Basis, replayer: Replayer, salt: str, phase: Phase
+    ) -> None:
         self._declaration = declaration
+        self._basis = basis
         self._replayer = replayer
-        self._grader = PairGrader(declaration.task)
+        self._salt = salt
+        judged = basis.scale > 1 or (phase is Phase.WATCH and basis.prose)
+        self._grader: ByPreference | ByScores = (
+            ByPreference(declaration.task, salt, judged=judged)
+            if basis.decided_by == "people"
+            else ByScores(graders_of(declaration.task, basis))
+        )
 
-    async def score(self, pair: Pair, request: Request, sample: str) -> Scores | Deferred:
+    async def score(self, pair: Pair, call: Call, sample: str) -> GradedPair | Deferred:
         gate, task, key = self._declaration.gate, self._declaration.task, pair.key
+        request, trusted = call.request, is_trusted(pair.provenance)
+        # One replay that stood for many draws would count its luck each time.
+        own_sample = f"{sample} repeat {pair.placing.repeat}" if pair.placing.repeat else sample
 
-        def asking(role: str, model: str, sample: str = sample) -> Ask:
-            purpose = "judge" if role == _JUDGE else "replay"
-            return functools.partial(
-                self._replayer.ask,
-                Account(self._declaration.name, model, purpose, pair.epoch),
-                case=request,
-                sample=sample,
-                failed_before=role in pair.strikes,
-            )
+        def asking(role: str, model: str, sample: str = own_sample) -> Ask:
+            return self._asking(model, role, pair.epoch, request, sample, role in pair.strikes)
 
         asks = {_CANDIDATE: asking(_CANDIDATE, gate.candidate)}
         if gate.reference != RECORDED:
             asks[_REFERENCE] = asking(_REFERENCE, gate.reference)
-        if assertions.compares(task) and key.expected is None:
-            asks[_EXPECTED] = asking(_EXPECTED, gate.reference, f"{sample} second")
         outcomes = await see_through(answer_of(ask, task, request) for ask in asks.values())
-        answers = {}
-        for role, outcome in zip(asks, outcomes, strict=True):
-            if isinstance(outcome, Answer):
-                answers[role] = outcome
+        answers = {
+            r: each for r, each in zip(asks, outcomes, strict=True) if isinstance(each, Answer)
+        }
         if failed := [each for each in outcomes if isinstance(each, Failed)]:
             return Deferred(pair.strikes | (asks.keys() - answers.keys()), failed[0].cause)
+        candidate = answers[_CANDIDATE]
         reference = answers.get(_REFERENCE) or Answer.recorded(
             task, request, key.recorded or {}, key.recorded_cost, key.recorded_seconds
         )
-        await self._require_two_models(answers[_CANDIDATE], reference)
+        await self._require_two_models(candidate, reference)
 
-        trusted, second = is_trusted(pair.provenance), answers.get(_EXPECTED)
-        calls = Recording(task, request).turns
-        if second and second.failure:
-            return Scores(Side(None), side_of(second, None), True, calls)
-        question = Question(request, second.message if second else key.expected, trusted)
-        judge = asking(_JUDGE, task.judge.model if task.judge else "")
+        own, expected = self._served_by(candidate, call), key.expected
+        if own and gate.reference == RECORDED:
+            return GradedPair(pairs.unknown("served by the candidate itself"))
+        about: JsonObject = {"calls": Recording(task, request).turns, "recorded": call.usage}
+        if self._basis.compares and (expected is None or (own and not trusted)):
+            ask = asking(_EXPECTED, gate.reference, f"{own_sample} second")
+            if isinstance(second := await answer_of(ask, task, request), Failed):
+                return Deferred(pair.strikes | {_EXPECTED}, second.cause)
+            if second.failure:
+                return GradedPair(Scores(Side(None), side_of(second, None), True, **about))
+            expected = second.message
+        judge = asking(_JUDGE, self._declaration.judge or "")
+        coin = chance(self._salt, pair.epoch, pair.phase, pair.position)
         with silent():  # A `print` left in a grader would show the sealed case.
-            scores = await self._grader.grade(question, answers[_CANDIDATE], reference, judge)
-        if isinstance(scores, Failed):
-            return Deferred(pair.strikes | {_JUDGE}, scores.cause)
-        return replace(scores, calls=calls)
+            question = Question(request, expected, trusted)
+            graded = await self._grader.grade(question, candidate, reference, judge, coin)
+        if isinstance(graded, Failed):
+            return Deferred(pair.strikes | {_JUDGE}, graded.cause)
+        return replace(graded, scores=replace(graded.scores, **about))
+
+    async def lean_to_a(self, epoch: int, blind: BlindPair) -> float | Failed:
+        """Ask the watch's judge about a pair of the test that passed."""
+        assert isinstance(self._grader, ByPreference)
+        judge = self._asking(self._declaration.judge or "", _JUDGE, epoch, blind.request, "", True)
+        return await self._grader.lean(blind.request, blind.a, blind.b, judge)
+
+    def _asking(
+        self, model: str, role: str, epoch: int, case: Request, sample: str, failed_before: bool
+    ) -> Ask:
+        account = Account(
+            self._declaration.name, model, "judge" if role == _JUDGE else "replay", epoch
+        )
+        return functools.partial(
+            self._replayer.ask, account, case=case, sample=sample, failed_before=failed_before
+        )
+
+    def _served_by(self, candidate: Answer, call: Call) -> bool:
+        """Its first reply may be the first that tells by which name production knows it."""
+        replied = {model_family(each.version) for each in candidate.completions if each.version}
+        names = [model_family(each) for each in (call.model, call.response_model) if each]
+        return any(each in replied or self._declaration.may_be_candidate(each) for each in names)
 
     async def _require_two_models(self, one: Answer, other: Answer) -> None:
         """A server with one model answers to any id, and a model ties with itself."""

@@ -1,6 +1,5 @@
 """One run of one gate: draw, replay and grade until the pairs run out or the test is decided."""
 
-import asyncio
 import random
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -8,17 +7,24 @@ from dataclasses import replace
 from spangate_core.clock import HOUR, Clock
 from spangate_core.config import Config
 from spangate_core.records.calibrations import Trust
-from spangate_core.records.verdicts import Epoch, Pair, Phase, Scores
+from spangate_core.records.verdicts import Epoch, Finding, Pair, Phase
 from spangate_core.store import Connection, Lane
-from spangate_core.store.gates import epochs, pairs
+from spangate_core.store.engine import identity
+from spangate_core.store.gates import epochs, pairs, reviews
 from spangate_core.store.spend import completions, ledger
-from spangate_gate.decide.verdict import decide
 from spangate_gate.gates import lifecycle
+from spangate_gate.gates.baseline import set_baseline
+from spangate_gate.gates.basis import basis_of, passed
 from spangate_gate.gates.budget_shares import share_of
+from spangate_gate.gates.coverage import hold_for
 from spangate_gate.gates.declaration import Declaration
-from spangate_gate.gates.draw import top_up
+from spangate_gate.gates.draw import top_up, top_up_slices
 from spangate_gate.gates.lease import Lease
 from spangate_gate.gates.pair_replay import Deferred, PairReplay
+from spangate_gate.gates.progress import EpochReader
+from spangate_gate.gates.reviewing import MOST_OWED
+from spangate_gate.gates.traffic import Traffic, traffic_of
+from spangate_gate.grade.pairs import GradedPair
 from spangate_gate.holds import Held, Lack
 from spangate_gate.replay.holders import is_gone
 from spangate_gate.replay.replayer import Replayer
@@ -42,107 +48,176 @@ class Run:
         self._lease = lease
         self._replayer = replayer
         self._clock = clock
-        self._pairing = PairReplay(declaration, replayer)
         providers = (config.models[model].provider for model in declaration.models)
         # More pairs in flight than the slower endpoint takes would only be paid for too early.
         self._workers = min(config.providers[provider].concurrency for provider in providers)
         #: The pairs that it has graded.
         self.graded = 0
-        #: Whether it has brought the test to its verdict.
-        self.decided = False
+        self._reader: EpochReader | None = None
+
+    @property
+    def decided(self) -> bool:
+        """Whether it has brought the test to its verdict."""
+        return self._reader is not None and self._reader.decided
 
     async def on_schedule(self, rng: random.Random) -> None:
         """Go on with the test or the watch. Raises ``Held`` where the run stops short."""
-        declaration, lease = self._declaration, self._lease
-        await lease.commit(ledger.book_abandoned, is_gone, self._clock())
-        epoch = await lease.commit(lifecycle.begin, declaration, self._clock())
+        declaration, lease, clock = self._declaration, self._lease, self._clock
+        await lease.commit(ledger.book_abandoned, is_gone, clock())
+        epoch = await lease.commit(lifecycle.begin, declaration, clock())
+        traffic = await lease.store.read(traffic_of, declaration, epoch, clock())
+        epoch = await lease.commit(lifecycle.take_in, declaration, epoch, traffic, clock())
         if isinstance(trust := await lease.store.read(lifecycle.trust_of, declaration), str):
             return
-        if epoch.closed_at is None:
-            phase, look = Phase.TEST, self._tester(epoch, trust)
-        elif lifecycle.passed(epoch) and declaration.gate.watch_pairs_per_run:
-            phase, look = Phase.WATCH, self._watcher(epoch)
-        else:
+        if epoch.closed_at is not None and not passed(epoch):
             return
+        if traffic.coverage.problem:
+            raise hold_for(traffic.coverage)
+        if epoch.closed_at is None:
+            await self._test(epoch, traffic, trust, rng)
+        elif not lifecycle.unwatched(declaration, epoch):
+            await self._watch(epoch, traffic, rng)
+
+    async def to_the_end(
+        self, epoch: Epoch, traffic: Traffic, trust: Trust | None, rng: random.Random
+    ) -> None:
+        """Grade the pairs that one look has claimed. What fails gets its second run at once."""
+        self._reader = reader = EpochReader(
+            self._declaration, epoch, trust, self._lease, self._clock
+        )
+
+        async def replay() -> None:
+            if await self._replay(epoch, Phase.TEST, reader.look):
+                _hold_for(await self._replay(epoch, Phase.TEST, reader.look))
+
+        if not await reader.look():
+            await replay()
+            await self._check_slices(epoch, traffic, reader, replay, rng)
+
+    async def _test(
+        self, epoch: Epoch, traffic: Traffic, trust: Trust | None, rng: random.Random
+    ) -> None:
+        self._reader = reader = EpochReader(
+            self._declaration, epoch, trust, self._lease, self._clock
+        )
+
+        async def look() -> bool:
+            if not (over := await reader.look()) and reader.finding:
+                _require_reviewers(reader.finding)
+            return over
+
+        async def replay() -> None:
+            _hold_for(await self._replay(epoch, Phase.TEST, look))
+
         if await look():  # A crash can fall between the last pair and its verdict.
             return
-        self._replayer.require_ready(*declaration.called)
-        share = await lease.store.read(share_of, self._config, declaration.name, self._clock())
-        self._replayer.cap.set_share(declaration.name, share)
-        if epoch.closed_at and epoch.closed_at > self._clock() + HOUR:
+        await self._get_ready()
+        if not (reader.finding and reader.finding.waits_for_slices):
+            held = await self._lease.commit(
+                top_up, self._declaration, epoch, traffic, rng, self._clock()
+            )
+            if held and not (reader.finding and reader.finding.owed):
+                raise held
+        await replay()
+        await self._check_slices(epoch, traffic, reader, replay, rng)
+
+    async def _check_slices(
+        self,
+        epoch: Epoch,
+        traffic: Traffic,
+        reader: EpochReader,
+        replay: Callable[[], Awaitable[None]],
+        rng: random.Random,
+    ) -> None:
+        """Once the whole has passed, draw for the slices until nothing more can be learnt now."""
+        before = None
+        while not await reader.look() and reader.finding and reader.finding.waits_for_slices:
+            if before == (before := reader.finding):
+                return
+            given = self._declaration, epoch.id, traffic, rng, self._clock()
+            await self._lease.commit(top_up_slices, *given)
+            await replay()
+
+    async def _watch(self, epoch: Epoch, traffic: Traffic, rng: random.Random) -> None:
+        declaration, lease, clock = self._declaration, self._lease, self._clock
+
+        async def look() -> bool:
+            return await lease.commit(lifecycle.watch, declaration, epoch.id, clock())
+
+        if await look():
+            return
+        await self._get_ready()
+        if traffic.basis.decided_by == "people" and traffic.basis.baseline is None:
+            pairing = await self._pairing(epoch, Phase.WATCH)
+            epoch = await set_baseline(declaration, epoch, lease, pairing, self._workers)
+        if epoch.closed_at and epoch.closed_at > clock() + HOUR:
             # No traffic is newer than a pass that is dated ahead, so the watch would be blind.
             epoch = replace(epoch, closed_at=0)
-        if held := await lease.commit(top_up, declaration, epoch, phase, rng, self._clock()):
+        if held := await lease.commit(top_up, declaration, epoch, traffic, rng, clock()):
             raise held
-        _hold_for(await self._replay(epoch, phase, look))
+        _hold_for(await self._replay(epoch, Phase.WATCH, look))
 
-    async def to_the_end(self, epoch: Epoch, trust: Trust | None) -> None:
-        """Grade the pairs that one look has claimed. What fails gets its second run at once."""
-        look = self._tester(epoch, trust)
-        if not await look() and await self._replay(epoch, Phase.TEST, look):
-            _hold_for(await self._replay(epoch, Phase.TEST, look))
-        await look()  # Another process may have graded the rest.
+    async def _get_ready(self) -> None:
+        name = self._declaration.name
+        self._replayer.require_ready(*self._declaration.called)
+        share = await self._lease.store.read(share_of, self._config, name, self._clock())
+        self._replayer.cap.set_share(name, share)
+
+    async def _pairing(self, epoch: Epoch, phase: Phase) -> PairReplay:
+        basis, salt = (
+            basis_of(self._declaration, epoch),
+            await self._lease.store.read(identity.salt),
+        )
+        return PairReplay(self._declaration, basis, self._replayer, salt, phase)
 
     async def _replay(self, epoch: Epoch, phase: Phase, look: _Look) -> list[Deferred]:
         """Return what was put off, unless the phase is over."""
         ids = [self._config.models[name].model for name in self._declaration.models]
         sample = await self._lease.store.read(_sample, epoch, phase, ids)
-        deferred = []
+        pairing, deferred = await self._pairing(epoch, phase), []
 
         async def grade(pair: Pair) -> bool:
-            outcome = await self._score(pair, sample)
-            if isinstance(outcome, Deferred):
+            if isinstance(outcome := await self._grade(pairing, pair, sample), Deferred):
                 await self._lease.commit(pairs.strike, pair, outcome.roles)
                 deferred.append(outcome)
                 return False
-            await self._lease.commit(pairs.grade, pair, outcome, self._clock())
             self.graded += 1
             return await look()
 
         pending = await self._lease.store.read(pairs.pending, epoch.id, phase)
         return [] if await work_through(pending, self._workers, grade) else deferred
 
-    async def _score(self, pair: Pair, sample: str) -> Scores | Deferred:
-        request = await self._lease.store.read(pairs.request_of, pair)
-        if request is None:
-            return pairs.unknown("not_permitted")
+    async def _grade(self, pairing: PairReplay, pair: Pair, sample: str) -> GradedPair | Deferred:
+        store = self._lease.store
+        call = await store.read(pairs.call_of, pair)
         try:
-            return await self._pairing.score(pair, request, sample)
+            forbidden = GradedPair(pairs.unknown("not_permitted"))
+            outcome = await pairing.score(pair, call, sample) if call else forbidden
+            if isinstance(outcome, GradedPair):
+                await self._lease.commit(_store, pair, outcome, self._clock())
+            return outcome
         finally:
             # An answer that was on its way during an erasure has reached the cache since.
-            if await self._lease.store.read(pairs.is_erased, pair):
-                await self._lease.store.commit(Lane.GATES, completions.remove_answers, [request])
+            erased = await store.read(pairs.is_erased, pair)
+            if call and erased:
+                await store.commit(Lane.GATES, completions.remove_answers, [call.request])
 
-    def _tester(self, epoch: Epoch, trust: Trust | None) -> _Look:
-        declaration, turn = self._declaration, asyncio.Lock()
-        scores: list[Scores] = []
 
-        def news(connection: Connection) -> tuple[Epoch, list[Scores]]:
-            graded = pairs.completed(connection, epoch.id, Phase.TEST, start=len(scores))
-            return epochs.get(connection, epoch.id), graded
+def _store(connection: Connection, pair: Pair, graded: GradedPair, now: float) -> None:
+    scores = graded.scores
+    if (blind := graded.blind) and scores.contest and pair.phase is Phase.TEST:
+        reviews.keep_answers(connection, blind, blind.request, now)
+        if earlier := reviews.find(connection, [blind.item]).get(blind.item):
+            scores = replace(
+                scores, contest=replace(scores.contest, label=earlier.label(scores.contest))
+            )
+    pairs.grade(connection, pair, scores, now)
 
-        async def look() -> bool:
-            async with turn:
-                current, graded = await self._lease.store.read(news)
-                if current.closed_at is not None:
-                    return True
-                if graded:
-                    # Not at the draw: a mistyped address shows nothing, so it costs no attempt.
-                    if current.attempt is None:
-                        current = await self._lease.commit(epochs.count_attempt, epoch, trust)
-                    scores.extend(graded)
-                    finding = decide(scores, declaration.rule.of_epoch(current))
-                    await self._lease.commit(
-                        lifecycle.record, declaration, epoch.id, finding, self._clock()
-                    )
-                    self.decided = finding.final
-                return self.decided
 
-        return look
-
-    def _watcher(self, epoch: Epoch) -> _Look:
-        return lambda: self._lease.commit(
-            lifecycle.watch, self._declaration, epoch.id, self._clock()
+def _require_reviewers(finding: Finding) -> None:
+    if len(finding.owed) >= MOST_OWED:
+        raise Held(
+            Lack.REVIEWS, "replays are paused, so that money is not spent ahead of the reviews."
         )
 
 

@@ -13,6 +13,8 @@ def next_run(declaration: Declaration, record: GateRecord, started_at: float) ->
         return -math.inf
     if last is None:
         return started_at if schedule.cron is None else schedule.after(started_at)
-    if record.hold and last < started_at and schedule.cron is None:
-        return started_at  # The restart or reload may have brought the missing key or budget.
+    # A restart or reload may have brought the missing key or budget, or a release that looks at
+    # the traffic for the first time.
+    if (record.hold or not record.coverage) and last < started_at and schedule.cron is None:
+        return started_at
     return schedule.after(last)

@@ -8,7 +8,7 @@ from spangate_core.clock import Clock
 from spangate_core.config.settings import Settings
 from spangate_core.records.calibrations import Trust
 from spangate_core.records.money import to_usd
-from spangate_core.records.verdicts import Epoch, Phase
+from spangate_core.records.verdicts import Coverage, Epoch, Phase
 from spangate_core.store import Connection, Database, Lane
 from spangate_core.store.engine import audit
 from spangate_core.store.gates import epochs, pairs
@@ -17,12 +17,15 @@ from spangate_gate.decide.rule import Rule
 from spangate_gate.decide.stats import bootstrap
 from spangate_gate.decide.verdict import decide
 from spangate_gate.gates import lifecycle
+from spangate_gate.gates.basis import passed
 from spangate_gate.gates.declaration import Declaration
-from spangate_gate.gates.draw import Pool, described, draw, pool_of
+from spangate_gate.gates.draw import Pool, described, draw, nothing_to_draw, pool_of, uneven
 from spangate_gate.gates.lease import Lease
 from spangate_gate.gates.pair_costs import PairCost
 from spangate_gate.gates.run import Run
 from spangate_gate.gates.status import GateStatus, gate_status, status_from
+from spangate_gate.gates.traffic import Traffic
+from spangate_gate.grade import assertions
 from spangate_gate.grade.assertions.quiet import silent
 from spangate_gate.grade.weak_checks import check_grading, read_open
 from spangate_gate.holds import Held, Lack
@@ -61,6 +64,8 @@ class SingleTestOutcome:
     held: Held | None = None
     #: What the task's open cases show to be wrong with its graders.
     warnings: tuple[str, ...] = ()
+    #: As measured just now, where nothing was graded.
+    coverage: Coverage | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +76,9 @@ class _Plan:
     attempt: int
     rule: Rule
     trust: Trust | None
-    #: What it would draw from; empty once its pairs are claimed.
-    pool: Pool
+    traffic: Traffic
+    #: What it would draw from, until its pairs are claimed.
+    pool: Pool | None
     pending: int
 
 
@@ -111,9 +117,14 @@ class SingleTest:
             if plan.pool:
                 replayer.cap.require_room((await store.read(self._cost)).reservation())
                 _require_working(doubts, declaration)
-        elif not plan.stored:
-            return plan
-        # Before the claim, since it loads the graders, which may be broken.
+        else:
+            if plan.coverage:
+                await lease.commit(
+                    lifecycle.note_coverage, declaration, plan.coverage, self._clock()
+                )
+            if not plan.stored:
+                return plan
+        assertions.Grader(declaration.task)  # Before the claim, since a grader may be broken.
         self._run = Run(self._settings.config, declaration, lease, replayer, self._clock)
         if isinstance(
             plan := await store.commit(Lane.GATES, self._claim, actor, rng), SingleTestOutcome
@@ -121,7 +132,7 @@ class SingleTest:
             return plan
         self._pending = plan.pending
         try:
-            await self._run.to_the_end(plan.epoch, plan.trust)
+            await self._run.to_the_end(plan.epoch, plan.traffic, plan.trust, rng)
         except Held as error:
             held = error
         await lease.commit(lifecycle.finish, declaration, held, 0, self._clock())
@@ -150,7 +161,7 @@ class SingleTest:
         cost, rule = self._cost(connection), plan.rule
         likely, given = cost.of_a_pair(), (rule.alpha, rule.seed)
         estimate = SingleTestEstimate(
-            sealed_conversations=len(plan.pool),
+            sealed_conversations=len(plan.pool.slots) if plan.pool else 0,
             pairs=plan.pending,
             likely_usd=None if likely is None else to_usd(likely * plan.pending),
             worst_case_usd=to_usd(cost.worst_of_a_pair() * plan.pending),
@@ -165,7 +176,7 @@ class SingleTest:
             return SingleTestOutcome(gate_status(connection, declaration, now), estimate=estimate)
         reason = "Nothing is opened or decided without --paid."
         return SingleTestOutcome(
-            self._unopened(connection, rule, plan.attempt, reason), estimate=estimate
+            self._unopened(connection, rule, plan.attempt, plan.traffic, reason), estimate=estimate
         )
 
     def _claim(
@@ -186,50 +197,64 @@ class SingleTest:
                 log("repeat", f"the stored verdict, {plan.status.verdict}; nothing opened")
             return plan
         epoch = lifecycle.adopt(connection, declaration, now)
+        epoch = lifecycle.take_in(connection, declaration, epoch, plan.traffic, now)
         if not plan.pool:
             log("continue", f"{plan.pending:,} claimed pairs still to grade")
-            return plan
+            return replace(plan, epoch=epoch)
         epoch = epochs.narrow(connection, epoch.id, size=plan.pending)
         log("gate", f"{plan.pending:,} sealed cases")
-        draw(connection, declaration, epoch, Phase.TEST, plan.pool, plan.pending, rng, now)
+        draw(connection, declaration, epoch, plan.pool, plan.pending, rng, now)
         return replace(plan, epoch=epoch)
 
     def _plan(self, connection: Connection) -> _Plan | SingleTestOutcome:
         declaration, now = self._declaration, self._clock()
         if isinstance(trust := lifecycle.trust_of(connection, declaration), str):
             return SingleTestOutcome(gate_status(connection, declaration, now))
-        epoch = lifecycle.upcoming(connection, declaration, now)
-        if epoch.closed_at is not None:
-            return SingleTestOutcome(gate_status(connection, declaration, now), stored=True)
+        epoch, traffic = lifecycle.upcoming(connection, declaration, now)
+        problem = traffic.coverage.problem
+        if epoch.closed_at is not None and not (problem and passed(epoch)):
+            status = gate_status(connection, declaration, now, traffic.coverage)
+            return SingleTestOutcome(status, stored=True, coverage=traffic.coverage)
         attempt = lifecycle.attempt_of(connection, declaration, epoch)
-        rule = declaration.rule.of_epoch(
-            replace(epoch, attempt=attempt, trust=epoch.trust or trust)
-        )
+        known = replace(epoch, attempt=attempt, trust=epoch.trust or trust)
+        rule = declaration.rule.of_epoch(known)
+
+        def refused(reason: str, needed: int | None = None) -> SingleTestOutcome:
+            status = self._unopened(
+                connection, rule, attempt, traffic, f"Refused unopened: {reason}"
+            )
+            return SingleTestOutcome(
+                replace(status, pairs_needed=needed), coverage=traffic.coverage
+            )
+
+        if problem:
+            return refused(problem)
         if epoch.size:
             pending = len(pairs.pending(connection, epoch.id, Phase.TEST))
-            return _Plan(epoch, attempt, rule, trust, {}, pending)
-        if isinstance(pool := pool_of(connection, declaration, epoch, now), Held):
-            return SingleTestOutcome(
-                self._unopened(connection, rule, attempt, f"Refused unopened: {pool}")
-            )
-        rule = replace(rule, max_pairs=min(len(pool), declaration.gate.max_pairs))
+            return _Plan(epoch, attempt, rule, trust, traffic, None, pending)
+        pool = pool_of(connection, declaration, epoch, traffic.covered, now)
+        if not pool.slots:
+            return refused(str(nothing_to_draw(connection, declaration, epoch, traffic, now)))
+        sized = replace(rule, max_pairs=min(len(pool.slots), declaration.gate.max_pairs))
         # The best to be hoped for: a candidate that need only be as good is not counted on to win.
-        best, given = float(rule.superiority), (rule.alpha, rule.seed)
-        bound = bootstrap.guarded_lower([best] * rule.max_pairs, *given)
-        if bound <= rule.threshold + bootstrap.TOLERANCE:
-            fewest = bootstrap.fewest_pairs(best, rule.threshold, *given)
-            status = self._unopened(connection, rule, attempt, _too_few(rule, len(pool), fewest))
-            return SingleTestOutcome(replace(status, pairs_needed=fewest))
-        return _Plan(epoch, attempt, rule, trust, pool, rule.max_pairs)
+        best, threshold = rule.superiority / rule.scale, rule.threshold / rule.scale
+        given = rule.alpha, rule.seed
+        if (
+            bootstrap.guarded_lower([best] * sized.max_pairs, *given)
+            <= threshold + bootstrap.TOLERANCE
+        ):
+            fewest = bootstrap.fewest_pairs(best, threshold, *given)
+            return refused(_too_few(sized, len(pool.slots), fewest) + uneven(traffic), fewest)
+        return _Plan(epoch, attempt, sized, trust, traffic, pool, sized.max_pairs)
 
     def _unopened(
-        self, connection: Connection, rule: Rule, attempt: int, reason: str
+        self, connection: Connection, rule: Rule, attempt: int, traffic: Traffic, reason: str
     ) -> GateStatus:
         """Has none of the figures of a verdict that has lapsed."""
         declaration = self._declaration
         last = lifecycle.shown(connection, declaration)[1]
         earlier = f"The last verdict, {last.verdict}, no longer holds. " if last.final else ""
-        blank = decide([], declaration.rule)
+        blank = decide([], rule)
         return replace(
             status_from(connection, declaration, [], blank, self._clock()),
             reason=earlier + reason,
@@ -238,6 +263,8 @@ class SingleTest:
             attempt=attempt,
             alpha=rule.alpha,
             threshold=rule.threshold,
+            margin=rule.margin,
+            coverage=traffic.coverage.share,
         )
 
 
@@ -259,7 +286,7 @@ def _require_working(doubts: list[Notice], declaration: Declaration) -> None:
 
 def _too_few(rule: Rule, available: int, fewest: int | None) -> str:
     seen = (
-        f"Refused unopened: on {rule.max_pairs:,} sealed conversations {rule.candidate} could not "
+        f"on {rule.max_pairs:,} sealed conversations {rule.candidate} could not "
         f"pass even if it {'won' if rule.superiority else 'tied'} every pair."
     )
     if fewest is None:

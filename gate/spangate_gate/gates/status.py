@@ -1,24 +1,39 @@
 """A gate's state as the command line and the metrics report it."""
 
+import math
+import shlex
 from dataclasses import dataclass
+from urllib.parse import urlencode
 
 import orjson
 
 from spangate_core.clock import DAYS_A_MONTH
 from spangate_core.records.digest import digest
 from spangate_core.records.money import to_usd
-from spangate_core.records.verdicts import Cause, Epoch, Finding, QualityMetric, Verdict
+from spangate_core.records.verdicts import (
+    Cause,
+    Coverage,
+    Epoch,
+    Finding,
+    QualityMetric,
+    SliceResult,
+    Verdict,
+)
 from spangate_core.store import Connection
 from spangate_core.store.cases import slices
 from spangate_core.store.engine import tallies
 from spangate_core.store.gates import epochs, gates
 from spangate_core.store.spend import ledger
 from spangate_core.store.spend.ledger import Window
+from spangate_core.text import counted
 from spangate_gate.gates import lifecycle
+from spangate_gate.gates.basis import passed
 from spangate_gate.gates.declaration import Declaration
 
 SUPERSEDED = "The gate was last run under another declaration than this config gives."
+_SECONDS_A_REVIEW, _SECONDS_FOR_PROSE = 20, 40
 _LAPSED = {
+    Cause.DECLARED: "It was decided in another way than is now asked for.",
     Cause.EXPIRY: "This has expired.",
     Cause.ALARM_ELSEWHERE: "The same candidate has raised a regression alarm since.",
     Cause.REVISION: "Another revision has taken over the task's traffic since.",
@@ -51,6 +66,15 @@ class GateStatus:
     quality_metric: QualityMetric
     pairs: int
     pairs_needed: int | None
+    coverage: float | None
+    #: The recent calls that the test leaves out, by cause.
+    uncovered: dict[str, int]
+    slices: dict[str, SliceResult]
+    reviews: int
+    reviews_owed: int
+    reviews_likely: int | None
+    judge_forecast: float | None
+    watched: bool
     difference: Difference
     mode: str
     margin: float
@@ -90,8 +114,12 @@ class GateStatus:
         return len(self.candidate_versions[1:] + self.reference_versions[1:])
 
 
-def gate_status(connection: Connection, declaration: Declaration, now: float) -> GateStatus:
-    return status_from(connection, declaration, *lifecycle.shown(connection, declaration), now)
+def gate_status(
+    connection: Connection, declaration: Declaration, now: float, coverage: Coverage | None = None
+) -> GateStatus:
+    """``coverage`` takes the place of what the last run found."""
+    shown, finding = lifecycle.shown(connection, declaration, coverage)
+    return status_from(connection, declaration, shown, finding, now, coverage)
 
 
 def status_from(
@@ -100,6 +128,7 @@ def status_from(
     shown: list[Epoch],
     finding: Finding,
     now: float,
+    coverage: Coverage | None = None,
 ) -> GateStatus:
     """``shown`` has the current epoch first and the finding's own last."""
     gate, record = declaration.gate, gates.get(connection, declaration.name)
@@ -122,6 +151,11 @@ def status_from(
     reason = " ".join([finding.reason, *_remarks(declaration, own, finding, told)])
     if outdated and own is shown[0]:  # Once the next test has begun, the finding says so itself.
         reason += f" {_LAPSED[outdated]}"
+    coverage = coverage or lifecycle.coverage_of(record, declaration)
+    # While an expired verdict is shown, it is the next test that waits.
+    current = shown[0].finding if shown and not coverage.problem else None
+    if current and current.owed:
+        reason += f" {_ask_for_reviews(declaration, shown[0], current)}"
     if superseded:
         reason = f"{SUPERSEDED} By this config: {reason}"
     waits = "The watch waits" if finding.verdict is Verdict.MEETS_GATE else "Waiting"
@@ -138,7 +172,7 @@ def status_from(
         candidate=gate.candidate,
         reference=gate.reference,
         verdict=finding.verdict,
-        reason=f"{reason} {waits}: {hold}" if hold else reason,
+        reason=f"{reason} {waits}: {hold}" if hold and hold not in reason else reason,
         final=finding.final,
         expired=outdated is not None,
         superseded=superseded,
@@ -147,9 +181,17 @@ def status_from(
         quality_metric=finding.quality_metric,
         pairs=finding.pairs,
         pairs_needed=finding.pairs_needed,
+        coverage=coverage.share,
+        uncovered=coverage.missing,
+        slices=finding.slices,
+        reviews=finding.reviews,
+        reviews_owed=len(current.owed) if current else 0,
+        reviews_likely=current.reviews_likely if current and current.owed else None,
+        judge_forecast=None if finding.final else finding.forecast,
+        watched=bool(own and passed(own) and not lifecycle.unwatched(declaration, own)),
         difference=Difference(finding.mean, finding.lower, finding.upper),
         mode=gate.mode,
-        margin=gate.margin,
+        margin=rule.margin,
         threshold=rule.threshold,
         alpha=rule.alpha,
         attempt=own.attempt if own else None,
@@ -181,6 +223,21 @@ def status_from(
     )
 
 
+def _ask_for_reviews(declaration: Declaration, epoch: Epoch, finding: Finding) -> str:
+    owed, task = len(finding.owed), declaration.gate.task
+    each = _SECONDS_FOR_PROSE if epoch.basis and epoch.basis.prose else _SECONDS_A_REVIEW
+    command = f"spangate review {shlex.quote(task)}"
+    asked = (
+        f"To go on, review {counted(owed, 'answer')}, about "
+        f"{counted(math.ceil(owed * each / 60), 'minute')}: run `{command}`, "
+        f"or open {declaration.pages}/review?{urlencode({'task': task})} ."
+    )
+    if finding.reviews_likely in (None, owed):
+        return asked
+    likely = counted(finding.reviews_likely or 0, "more review")
+    return f"{asked} If the models are equally good, about {likely} will settle it."
+
+
 def _versions(history: list[Epoch]) -> dict[str, list[str]]:
     """By role, the models that the providers have named, in the order of first sight."""
     seen: dict[str, list[str]] = {}
@@ -202,13 +259,21 @@ def _remarks(
     ]
     # Shape is expected to be right every time, and its verdict has a caveat of its own.
     flawless = finding.candidate_score == finding.reference_score == 1
-    shape_only = finding.quality_metric is QualityMetric.CONFORMANCE
-    if flawless and finding.verdict is Verdict.MEETS_GATE and not shape_only:
+    scored = finding.quality_metric not in (QualityMetric.CONFORMANCE, QualityMetric.PREFERENCE)
+    if flawless and finding.verdict is Verdict.MEETS_GATE and scored:
         remarks.append(
             "No answer of either model lost a point: check that the graders can fail one."
         )
     if where := declaration.terms.get("where"):
         remarks.append(f"This is only about the calls where {orjson.dumps(where).decode()}.")
+    if finding.forecast is not None and not finding.final:
+        remarks.append(f"The judge's forecast, which is no verdict, is {finding.forecast:+.2f}.")
+    if (
+        epoch
+        and finding.verdict is Verdict.MEETS_GATE
+        and (why := lifecycle.unwatched(declaration, epoch))
+    ):
+        remarks.append(f"This pass is not watched: {why}.")
     trust = epoch and epoch.trust
     if finding.final and trust and digest(declaration.terms["candidate"]) not in trust.models:
         remarks.append("The judge was calibrated on other models' answers than the candidate's.")
@@ -218,16 +283,16 @@ def _remarks(
 def _alarmed(history: list[Epoch]) -> bool:
     """From an alarm until a new pass."""
     alarms = Cause.ALARM, Cause.ALARM_ELSEWHERE
-    telling = (each for each in history if lifecycle.passed(each) or each.cause in alarms)
+    telling = (each for each in history if passed(each) or each.cause in alarms)
     newest = next(telling, None)
-    return newest is not None and not lifecycle.passed(newest)
+    return newest is not None and not passed(newest)
 
 
 def _realised(
     connection: Connection, declaration: Declaration, history: list[Epoch]
 ) -> float | None:
     """The candidate's calls since the first pass, each at the saving that the last measured."""
-    passes = [each for each in history if lifecycle.passed(each)]
+    passes = [each for each in history if passed(each)]
     if not passes or not (finding := passes[0].finding) or finding.saving_per_call is None:
         return None
     served = tallies.traffic_after(connection, declaration.gate.task, passes[-1].closed_at or 0)

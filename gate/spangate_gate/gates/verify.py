@@ -8,19 +8,21 @@ from spangate_core.errors import SpangateError
 from spangate_core.records.calls import JsonObject
 from spangate_core.records.digest import digest
 from spangate_core.records.money import to_usd
-from spangate_core.records.verdicts import Epoch, Finding, Phase, Scores, Side
+from spangate_core.records.verdicts import Basis, Epoch, Finding, Phase, Scores, Side
 from spangate_core.store import Connection
 from spangate_core.store.gates import epochs, gates, pairs
-from spangate_gate.decide.evidence import highest_difference
+from spangate_gate.decide.evidence import unaided_difference
 from spangate_gate.decide.rule import Rule
 from spangate_gate.decide.stats import detector
 from spangate_gate.decide.verdict import decide, named_test
+from spangate_gate.gates.lifecycle import watch_threshold
 
 _SHORTEST_PREFIX = 8
 _COMPARED = (
     *("verdict", "final", "quality_metric", "pairs", "unknown"),
     *("mean", "lower", "upper", "guarded_lower", "candidate_score", "reference_score"),
     *("cost_ratio", "p95_latency", "saving_per_call"),
+    "slices",
 )
 
 
@@ -31,6 +33,7 @@ class Test:
     epoch: int
     cause: str
     revision: str | None
+    basis: Basis | None
     attempt: int | None
     alpha: float
     threshold: float
@@ -92,12 +95,14 @@ def _test(connection: Connection, epoch: Epoch, rule: Rule) -> Test:
     stored = epoch.finding
     assert stored is not None
     # More may have been in flight when it closed, or been graded since it was last read.
-    scores = pairs.completed(connection, epoch.id, Phase.TEST, start=0)[: stored.pairs]
+    scores = pairs.completed(connection, epoch.id, Phase.TEST, start=0)[
+        : stored.pairs_read or stored.pairs
+    ]
     watched = pairs.completed(connection, epoch.id, Phase.WATCH, start=0)[: epoch.watch.pairs]
     again = decide(scores, rule)
     state: list[float] = []
     for each in watched:
-        state = detector.advance(state, highest_difference(each), rule.threshold)
+        state = detector.advance(state, unaided_difference(each), watch_threshold(rule, epoch))
     mismatches = [key for key in _COMPARED if not _same(getattr(stored, key), getattr(again, key))]
     if not _same(detector.level(state), detector.level(epoch.watch.detector)):
         mismatches.append("watch")
@@ -105,6 +110,7 @@ def _test(connection: Connection, epoch: Epoch, rule: Rule) -> Test:
         epoch=epoch.number,
         cause=epoch.cause,
         revision=epoch.revision or None,
+        basis=epoch.basis,
         attempt=epoch.attempt,
         alpha=rule.alpha,
         threshold=rule.threshold,
@@ -134,4 +140,7 @@ def _pair(scores: Scores) -> JsonObject:
         shown = {name: getattr(each, name) for name in ("score", "failure", "notes", "seconds")}
         return shown | {"cost_usd": cost}
 
-    return {"candidate": side(scores.candidate), "reference": side(scores.reference)}
+    shown = {"candidate": side(scores.candidate), "reference": side(scores.reference)}
+    if contest := scores.contest:  # Not the order of its answers, which a reviewer must not learn.
+        shown["review"] = {"coin": contest.coin, "judge": contest.lean, "label": contest.label}
+    return shown

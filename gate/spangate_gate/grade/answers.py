@@ -1,10 +1,10 @@
 """Score one answer: the assertions first, since they are free, and then the judge."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 from spangate_core.config import Task
-from spangate_core.records.calls import Message, Request, text_of
+from spangate_core.records.calls import Message, Request, Usage, text_of
 from spangate_core.records.verdicts import JUDGE_ABSTAINED, Side
 from spangate_gate.grade.assertions import Grade, Grader, Subject
 from spangate_gate.grade.judge.prompt import Exhibit, Opinion, read_opinion, request_for
@@ -110,4 +110,10 @@ def side_of(answer: Answer, score: float | None) -> Side:
         seconds=answer.seconds,
         fingerprint=last.fingerprint if last else None,
         version=last.version if last else None,
+        usage=_total([each.usage for each in answer.completions]) if last else None,
     )
+
+
+def _total(usages: list[Usage]) -> Usage:
+    kinds = zip(*map(astuple, usages), strict=True)
+    return Usage(*(None if None in counts else sum(counts) for counts in kinds))

@@ -26,6 +26,8 @@ _BY_GATE: dict[str, tuple[str, Callable[[GateStatus], float | None]]] = {
     ),
     "pairs": ("Pairs behind the verdict.", lambda s: s.pairs),
     "pairs_needed": ("A rough count of the pairs still needed to pass.", lambda s: s.pairs_needed),
+    "coverage_ratio": ("Share of its recent calls that the test speaks for.", lambda s: s.coverage),
+    "reviews_owed": ("Reviews that it waits for.", lambda s: s.reviews_owed),
     "margin": ("How much worse it may score, or how much better it must.", lambda s: s.margin),
     "threshold": ("What the difference must be shown to be above.", lambda s: s.threshold),
     "both_failed_ratio": ("Share of pairs where both scored 0.", lambda s: s.both_failed_ratio),

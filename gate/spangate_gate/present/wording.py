@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from spangate_core.clock import iso
 from spangate_core.records.money import format_usd
-from spangate_core.records.verdicts import Verdict
+from spangate_core.records.verdicts import QualityMetric, Verdict
+from spangate_core.text import counted
 from spangate_gate.gates.status import GateStatus
 
 
@@ -22,9 +23,7 @@ def facts(gate: GateStatus) -> Iterable[tuple[str, str]]:
         interval = f"[{gate.difference.lower:+.{digits}f}, {gate.difference.upper:+.{digits}f}]"
         level = f"{100 * (1 - 2 * gate.alpha):.4g}% interval"
         yield "difference", f"{mean:+.3f}, {level} {interval}; must be above {gate.threshold:.3g}"
-        sides = (gate.candidate, gate.candidate_score), (gate.reference, gate.reference_score)
-        scores = ", ".join(f"{n} {'unknown' if s is None else f'{s:.3f}'}" for n, s in sides)
-        yield "scores", f"{scores} (quality metric: {gate.quality_metric})"
+        yield "scores", f"{_scores(gate)} (quality metric: {gate.quality_metric})"
         needed = 0 if gate.final else gate.pairs_needed
         more = f", roughly {needed:,} more to pass" if needed else ""
         watched = f", and {gate.watch_pairs:,} watched since" if gate.watch_pairs else ""
@@ -38,6 +37,15 @@ def facts(gate: GateStatus) -> Iterable[tuple[str, str]]:
             yield "cost", f"{gate.cost_ratio:.3g} times that of {gate.reference}"
         if gate.p95_latency_seconds is not None:
             yield "p95 latency", seconds(gate.p95_latency_seconds)
+    if gate.coverage is not None:
+        missed = ", ".join(f"{calls:,} {cause}" for cause, calls in gate.uncovered.items())
+        covered = f"{int(1000 * gate.coverage) / 10:g}% of its recent calls"
+        yield "coverage", f"{covered}; left out: {missed}" if missed else covered
+    if gate.slices:
+        yield (
+            "slices",
+            ", ".join(f"{name} {each.state}" for name, each in sorted(gate.slices.items())),
+        )
     if gate.revision:
         yield "revision", gate.revision
     if (gate.attempt or 1) > 1:
@@ -51,6 +59,14 @@ def facts(gate: GateStatus) -> Iterable[tuple[str, str]]:
         yield "projected saving", f"{format_usd(saving)} a month{caveat}"
     if gate.realised_savings_usd:
         yield "saved so far", format_usd(gate.realised_savings_usd)
+
+
+def _scores(gate: GateStatus) -> str:
+    if gate.quality_metric is QualityMetric.PREFERENCE:
+        owed = f", {gate.reviews_owed:,} owed" if gate.reviews_owed else ""
+        return f"{counted(gate.reviews, 'blind review')}{owed}, at a margin of {gate.margin:g}"
+    sides = (gate.candidate, gate.candidate_score), (gate.reference, gate.reference_score)
+    return ", ".join(f"{n} {'unknown' if s is None else f'{s:.3f}'}" for n, s in sides)
 
 
 def seconds(value: float | None) -> str:

@@ -10,6 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from spangate_core.errors import SpangateError, StoreError
 from spangate_core.net.access import Role
+from spangate_gate.gates.known import NoSuchGate
 from spangate_gate.web import api, forms, guard, pages, parameters
 from spangate_gate.web.html import STATIC, redirect, render, static_file
 from spangate_gate.web.openapi import Problem
@@ -73,6 +74,8 @@ async def _answer(visitor: Visitor, path: str, as_json: bool) -> Response:
 def _as_refusal(error: Exception) -> HttpError:
     if isinstance(error, HttpError):
         return error
+    if isinstance(error, NoSuchGate):
+        return HttpError(HTTPStatus.NOT_FOUND, str(error))
     if isinstance(error, StoreError):
         log.warning("a page could not use the store", exc_info=error)
         return HttpError(HTTPStatus.SERVICE_UNAVAILABLE, "The store cannot be used. See the log.")

@@ -96,9 +96,9 @@ async def test_health_and_reflection_need_no_token(api):
 
 async def test_status_is_the_same_as_from_the_store(api, world, store, clock):
     clock.advance(0.123456)
-    for calls_sent in (0, 3, 20):
+    for calls_sent in (0, 3, 30):
         await world.traffic(calls_sent)
-        await world.traffic(1, answer=None)
+        await world.traffic(1, answer=None, expected=None)
         await world.next_run()
         remote = await fetch_status(api.url, {"SPANGATE_TOKEN": TOKENS["read"]})
         assert remote == await store.read(status_of, world.config, clock())
@@ -164,6 +164,7 @@ async def test_a_wrong_answer_without_a_correction_is_no_key(api, world, trace_i
     observed, stated = await world.traffic(3, expected=None), await world.traffic(2)
     wrong = [HUMAN | {"trace_id": i, "correct": False} for i in await trace_ids()]
     await api("RecordLabels", labels=wrong)
+    await world.start(gate={"decided_by": "assertions", "min_coverage": 0})
     await world.tick()
     assert set(world.asked()) == stated
     await api("RecordLabels", labels=[label | {"correct": True} for label in wrong])

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from spangate_core.config import Config
 from spangate_core.records.verdicts import JUDGE_ABSTAINED, Scores, Side
-from spangate_gate.decide.evidence import highest_difference
+from spangate_gate.decide.evidence import unaided_difference
 from spangate_gate.decide.verdict import decide
 from spangate_gate.gates.declaration import Declaration
 
@@ -227,7 +227,7 @@ def test_an_unknown_counts_against_the_candidate_but_cannot_fail_it():
     assert (unknown.pairs, unknown.lower) == (lost.pairs, lost.lower)
     assert unknown.pairs > 105
     assert found([Scores(Side(0), Side(None))] * 5, margin=0.01).upper > 0
-    assert highest_difference(UNKNOWN) == 1
+    assert unaided_difference(UNKNOWN) == 1
 
 
 def test_no_pass_while_over_a_twentieth_is_unknown():
@@ -240,7 +240,7 @@ def test_no_pass_while_over_a_twentieth_is_unknown():
         ([TIE] * 105, {}, "value", "by more than 0.05."),
         ([TIE] * 104 + [AGREES], {}, "agreement", "not correctness."),
         ([TIE] * 105, {"assertions": [{"type": "valid_json"}]}, "conformance", "answer passes."),
-        ([TIE] * 105, JUDGED, "judge", "by more than 0.05."),
+        ([TIE] * 105, JUDGED, "judge", "a style that it favours can pass."),
     ],
 )
 def test_a_verdict_states_its_quality_metric(scores, task, metric, caveat):

@@ -38,7 +38,7 @@ def forget(store, clock):
 async def test_a_confirmed_answer_is_trusted_unless_the_candidate_gave_it(
     world, curate, served_by, metric, reference_calls
 ):
-    await world.start()
+    await world.start(gate={"decided_by": "assertions"})
     await curate(*(chat(f"q{n}", "yes", model=served_by) | SUCCESS for n in range(8)))
     status = await world.tick()
     assert (status.verdict, status.quality_metric) == ("meets_gate", metric)
@@ -46,18 +46,18 @@ async def test_a_confirmed_answer_is_trusted_unless_the_candidate_gave_it(
 
 
 async def test_confirmed_prose_is_still_not_paid_for(world, curate):
-    await world.start()
+    await world.start(gate={"decided_by": "assertions"})
     await curate(*(chat(f"q{n}", "so very many words " * 3) | SUCCESS for n in range(3)))
     assert "prose" in (await world.tick()).reason
     assert world.asked() == []
 
 
 async def test_what_may_not_be_judged_is_never_replayed(world, curate):
-    await world.start(budget=NO_BUDGET)
+    await world.start(gate={"min_coverage": 0}, budget=NO_BUDGET)
     await curate(chat("never", "yes") | REFUSED, chat("later", "yes"), chat("fine", "yes"))
     await world.tick()
     await curate(chat("later", "yes") | REFUSED)
-    await world.start()
+    await world.start(gate={"min_coverage": 0})
     assert ((await world.next_run()).pairs, world.asked()) == (2, ["fine"])
 
 

@@ -14,6 +14,7 @@ from spangate_core.store.gates import epochs
 from spangate_gate.gates import daemon
 from tests.support.provider import Raw, completion, error, question
 
+BY_ASSERTIONS = {"decided_by": "assertions"}
 PROSE = "I am sorry to hear that, and I will look into it right away."
 #: At this margin a few dozen pairs decide nothing.
 NARROW = {"margin": 0.01}
@@ -65,7 +66,8 @@ async def test_a_slow_failure_is_not_overtaken_by_later_successes(world, provide
 
 async def test_a_judged_task_abstains_and_pays_nothing(world, provider):
     await world.traffic(3)
-    await world.start(tasks={"support": {"judge": {"model": "big", "rubric": "Is it right?"}}})
+    judged = {"support": {"judge": {"model": "big", "rubric": "Is it right?"}}}
+    await world.start(gate={"decided_by": "judge"}, tasks=judged)
     assert ((await world.tick()).verdict, provider.requests) == ("judge_abstained", [])
 
 
@@ -118,20 +120,29 @@ async def test_a_conversation_opened_before_the_declaration_is_not_drawn(world, 
         await store.commit(Lane.CURATION, cases.mark_opened, [case], clock())
 
     await world.traffic(3, conversation="before")
-    later = await world.traffic(1, conversation="after")
+    later = await world.traffic(3, conversation="after")
     await open_one_case("before")
     await world.start()
     clock.advance(1)
     await open_one_case("after")
     await world.tick()
-    assert set(world.asked()) == later
+    [asked] = world.asked()
+    assert asked in later
 
 
 @pytest.mark.parametrize(
     ("traffic", "changes", "hold"),
     [
-        ({"answer": PROSE, "expected": None}, {}, "the recorded answers are prose"),
-        ({"expected": None}, {"gate": {"reference": "recorded"}}, "against its own answers"),
+        (
+            {"answer": PROSE, "expected": None},
+            {"gate": BY_ASSERTIONS},
+            "the recorded answers are prose",
+        ),
+        (
+            {"expected": None},
+            {"gate": {"reference": "recorded"} | BY_ASSERTIONS},
+            "against its own answers",
+        ),
         ({"model": "small-1"}, {"gate": {"reference": "recorded"}}, "the candidate itself served"),
         ({}, {"gate": {"task": "suport"}}, 'task "suport" has no cases'),
         ({}, {"budget": None}, "no budget is set"),
@@ -152,7 +163,9 @@ async def test_refusals_come_before_anything_is_opened_or_paid(
 async def test_prose_can_be_checked_for_shape(world, provider):
     provider.answer = lambda _: "{}"
     await world.traffic(8, PROSE, expected=None)
-    await world.start(tasks={"support": {"assertions": [{"type": "valid_json"}]}})
+    await world.start(
+        gate=BY_ASSERTIONS, tasks={"support": {"assertions": [{"type": "valid_json"}]}}
+    )
     status = await world.tick()
     assert (status.verdict, status.quality_metric) == ("meets_gate", "conformance")
 
@@ -168,7 +181,7 @@ async def test_a_recorded_reference_is_graded_and_costs_nothing(world):
 async def test_agreement_grades_both_models_against_the_recorded_answer(world):
     await world.traffic(3, expected=None)
     await world.traffic(1, "no", expected=None)
-    await world.start()
+    await world.start(gate=BY_ASSERTIONS)
     status = await world.tick()
     assert (status.candidate_score, status.reference_score) == (0.75, 0.75)
     assert (status.quality_metric, len(world.asked("big-1"))) == ("agreement", 4)
@@ -180,7 +193,7 @@ async def test_agreement_grades_both_models_against_the_recorded_answer(world):
 async def test_the_candidate_is_not_graded_against_its_own_answers(world, candidate, served):
     world.wrong = {candidate}
     await world.traffic(3, "no", model=served, expected=None)
-    await world.start(models={"small": {"model": candidate}})
+    await world.start(gate=BY_ASSERTIONS, models={"small": {"model": candidate}})
     status = await world.tick()
     assert (status.candidate_score, status.reference_score) == (0, 1)
     assert len(world.asked("big-1")) == 6

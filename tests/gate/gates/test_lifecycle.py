@@ -31,7 +31,8 @@ def alarm(world, store, clock):
 @pytest.mark.parametrize(("metric", "expected"), [("value", "yes"), ("agreement", None)])
 async def test_the_whole_life(world, store, clock, scrape, metric, expected):
     await world.traffic(15, expected=expected)
-    await world.start(gate={"margin": 0.3, "watch_pairs_per_run": 50})
+    gate = {"margin": 0.3, "watch_pairs_per_run": 50}
+    await world.start(gate=gate | ({"decided_by": "assertions"} if metric == "agreement" else {}))
     status = await world.tick(after=1)
     assert (status.verdict, status.quality_metric, status.pairs) == ("meets_gate", metric, 15)
 
@@ -130,7 +131,7 @@ async def test_cases_marked_wrong(world, store, clock, served, task, scores):
     labels = [pb.Label(trace_id=each.filed.call.trace_id, **said) for each in found]
     redactor = Redactor(b"k" * 32, world.config)
     await store.commit(Lane.CURATION, feedback.record_labels, labels, redactor, clock())
-    await world.start(tasks={"support": task})
+    await world.start(gate={"decided_by": "assertions"}, tasks={"support": task})
     status = await world.tick()
     assert status.pairs == (2 if scores else 0)
     assert (status.candidate_score, status.reference_score) == (scores or (None, None))

@@ -13,9 +13,11 @@ from spangate_core.records.cases import Provenance
 from spangate_core.records.verdicts import Phase
 from spangate_core.store import Lane
 from spangate_core.store.cases import calls, labels
-from spangate_core.store.gates import epochs, pairs, seal
+from spangate_core.store.gates import epochs, seal
 from spangate_core.store.spend import completions
 from spangate_gate.gates.declaration import Declaration
+from spangate_gate.gates.draw import pool_of
+from spangate_gate.gates.traffic import traffic_of
 from tests.support.telemetry import acknowledge, chat, span, traces
 
 NO_BUDGET = {"daily_usd": 0.0000001}
@@ -118,22 +120,24 @@ async def test_a_conversation_stays_opened_after_the_turn_that_was_seen(world, s
     assert set(world.asked()) == fresh
 
 
-async def test_a_case_is_drawn_once_though_its_conversation_changes(world, sweep, ask):
+async def test_a_request_that_comes_again_after_retention_is_replayed_again(world, sweep, ask):
     await world.start(curation=SHORT)
     await ask("first")
     assert (await world.tick()).pairs == 1
     assert await sweep(2 * DAY) == {"age": 1}
     await ask("second")
-    assert (await world.next_run()).pairs == 1
+    assert ((await world.next_run()).pairs, len(world.asked())) == (2, 2)
 
 
-async def test_a_case_is_drawn_once_though_its_conversation_is_forgotten(world, ask, forget):
+async def test_forgetting_one_sender_of_a_request_frees_no_call_to_be_drawn_again(
+    world, ask, forget
+):
     await world.start()
     await ask("first")
     await ask("second")
-    assert (await world.tick()).pairs == 1
-    assert (await forget("first"))["pairs"] == 1
-    assert (await world.next_run()).pairs == 1
+    assert (await world.tick()).pairs == 2
+    assert (await forget("first"))["pairs"] == 2
+    assert (await world.next_run()).pairs == 2
 
 
 async def test_forget_reaches_a_pair_by_the_trace_that_gave_its_answer(world, sweep, ask, forget):
@@ -175,8 +179,10 @@ async def test_a_pair_that_is_opened_after_retention_stays_out_of_later_attempts
     for conversation in "seen", "unseen":
         await world.traffic(1, conversation=conversation)
     later = replace(epoch, id=epoch.id + 1, opened_at=clock() + 1)
-    found = await store.read(pairs.drawable, later, "support", {}, seen_since=0, now=clock())
-    assert [each.conversation for each in found] == ["unseen"]
+    declaration = Declaration.of(world.config, "g")
+    covered = (await store.read(traffic_of, declaration, later, clock())).covered
+    pool = await store.read(pool_of, declaration, later, covered, clock())
+    assert [slot for slot, _ in pool.slots] == ["unseen"]
 
 
 @pytest.mark.parametrize("removed", [1, 2])
@@ -189,7 +195,7 @@ async def test_a_permission_that_was_taken_away_outlasts_the_calls(
     clock.advance(0.75 * DAY)
     await ask("second", {"spangate.permissions.judging": False})
     assert await sweep(0.75 * DAY * removed) == {"age": removed}
-    await world.start(curation=SHORT)
+    await world.start(gate={"min_coverage": 0}, curation=SHORT)
     assert (await world.next_run()).pairs == 1
     assert not world.asked()
 

@@ -79,7 +79,7 @@ async def test_what_could_never_be_graded_is_refused_unopened(
 async def test_an_uncalibrated_judge_abstains_unopened(world, settings, stored_text):
     await world.traffic(9)
     world.config = settings(tasks={"support": {"judge": {"model": "big", "rubric": "correctness"}}})
-    before, status = await stored_text(), (await world.look()).status
+    before, status = await stored_text(), (await world.look(decided_by="judge")).status
     assert (status.verdict, await stored_text()) == ("judge_abstained", before)
     assert "spangate judge prepare support" in status.reason
 

@@ -179,7 +179,7 @@ async def test_in_a_gate_straying_scores_0_for_either_model(
 async def test_after_the_switch_the_candidates_own_runs_are_not_drawn(world, record, provider):
     await record(partition="decision", model="small-1")
     await world.start(tasks={"support": TRAJECTORY})
-    assert "their recordings favour it" in (await world.tick()).hold
+    assert "their recordings are no reference" in (await world.tick()).hold
     assert not provider.requests
 
 

@@ -1,19 +1,11 @@
-"""Which cases, and how much of the traffic, lie in a slice. Only the answer leaves this file."""
-
-from collections.abc import Iterable
+"""How much of the traffic lies in a slice. Only the answer leaves this file."""
 
 from sqlalchemy import Connection
 
 from spangate_core.config.slices import Where, is_in
-from spangate_core.store.cases import calls, cases
-from spangate_core.store.engine.sql import chunks
+from spangate_core.store.cases import calls
 
 _RECENT_CALLS = 300
-
-
-def cases_in(connection: Connection, ids: Iterable[str], where: Where) -> set[str]:
-    loaded = (case for chunk in chunks(ids) for case in cases.load(connection, chunk).values())
-    return {case.id for case in loaded if is_in(case.call, where)}
 
 
 def share_of_traffic(connection: Connection, task: str, where: Where) -> float:

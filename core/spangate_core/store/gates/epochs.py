@@ -9,8 +9,9 @@ from sqlalchemy import Connection, Row, func, insert, select, update
 from spangate_core.records.calibrations import Trust
 from spangate_core.records.calls import JsonObject
 from spangate_core.records.digest import digest
-from spangate_core.records.verdicts import Cause, Epoch, Finding, Watch
+from spangate_core.records.verdicts import Basis, Cause, Epoch, Finding, Watch
 from spangate_core.store.engine.sql import upsert
+from spangate_core.store.gates import columns
 from spangate_core.store.schema import declarations, epochs
 
 
@@ -58,6 +59,18 @@ def narrow(connection: Connection, epoch: int, **terms: str | int | None) -> Epo
     """Set the ``revision`` or the ``size`` of an epoch that has drawn nothing yet."""
     connection.execute(update(epochs).where(epochs.c.id == epoch).values(terms))
     return get(connection, epoch)
+
+
+def set_basis(connection: Connection, epoch: int, basis: Basis) -> Epoch:
+    connection.execute(update(epochs).where(epochs.c.id == epoch).values(basis=asdict(basis)))
+    note_amendment(connection, epoch)
+    return get(connection, epoch)
+
+
+def note_amendment(connection: Connection, epoch: int) -> None:
+    """Tell whoever is running the test to read its pairs again."""
+    counted = update(epochs).values(amendments=epochs.c.amendments + 1)
+    connection.execute(counted.where(epochs.c.id == epoch))
 
 
 def latest(connection: Connection, declaration: str, limit: int | None = 1) -> list[Epoch]:
@@ -121,7 +134,7 @@ def count_attempt(connection: Connection, epoch: Epoch, trust: Trust | None) -> 
 
 def save_finding(connection: Connection, epoch: int, finding: Finding, now: float) -> None:
     """Store what an open epoch shows. A final finding closes it for good."""
-    values = {"finding": asdict(finding), "closed_at": now if finding.final else None}
+    values = columns.of_finding(finding) | {"closed_at": now if finding.final else None}
     still_open = epochs.c.id == epoch, epochs.c.closed_at.is_(None)
     connection.execute(update(epochs).where(*still_open).values(values))
 
@@ -138,7 +151,8 @@ def _open(connection: Connection, **values: object) -> Epoch:
 def _epoch(row: Row[*tuple[Any, ...]]) -> Epoch:
     nested: JsonObject = {
         "cause": Cause(row.cause),
-        "finding": row.finding and Finding.from_json(row.finding),
+        "finding": row.finding and columns.finding_in(row),
+        "basis": row.basis and Basis.from_json(row.basis),
         "trust": row.trust and Trust(**row.trust),
         "watch": Watch(**row.watch or {}),
     }

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, replace
 
 from sqlalchemy import Connection, select
 
-from spangate_core.records.verdicts import Verdict
+from spangate_core.records.verdicts import Coverage, Verdict
 from spangate_core.store.engine.sql import upsert
 from spangate_core.store.schema import gates
 
@@ -25,12 +25,15 @@ class GateRecord:
     #: Runs asked for through the API, and how many of those a finished run has answered.
     requested: int = 0
     served: int = 0
+    #: As the last run found it.
+    coverage: Coverage | None = None
 
 
 def get(connection: Connection, name: str) -> GateRecord:
-    query = select(*gates.c[tuple(GateRecord.__annotations__)])
-    row = connection.execute(query.where(gates.c.name == name)).mappings().first()
-    return GateRecord(**row) if row else GateRecord(name)
+    row = connection.execute(select(gates).where(gates.c.name == name)).mappings().first()
+    if row is None:
+        return GateRecord(name)
+    return GateRecord(**{**row, "coverage": row["coverage"] and Coverage(**row["coverage"])})
 
 
 def save(connection: Connection, record: GateRecord) -> None:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from sqlalchemy import Connection, insert, select
 
 from spangate_core.records.verdicts import Finding, Verdict
+from spangate_core.store.gates import columns
 from spangate_core.store.schema import verdict_changes
 
 
@@ -20,7 +21,7 @@ class Change:
 
 
 def add(connection: Connection, change: Change) -> None:
-    connection.execute(insert(verdict_changes), asdict(change))
+    connection.execute(insert(verdict_changes), asdict(change) | columns.of_finding(change.finding))
 
 
 def page(connection: Connection, gate: str, before: int, limit: int) -> list[Change]:
@@ -29,11 +30,12 @@ def page(connection: Connection, gate: str, before: int, limit: int) -> list[Cha
     query = select(verdict_changes).where(verdict_changes.c.gate == gate, number < before)
     return [
         Change(
-            **{
-                **{key: row[key] for key in Change.__annotations__},
-                "previous": Verdict(row["previous"]),
-                "finding": Finding.from_json(row["finding"]),
-            }
+            gate=gate,
+            number=row.number,
+            at=row.at,
+            previous=Verdict(row.previous),
+            declaration=row.declaration,
+            finding=columns.finding_in(row),
         )
-        for row in connection.execute(query.order_by(number.desc()).limit(limit)).mappings()
+        for row in connection.execute(query.order_by(number.desc()).limit(limit))
     ]

@@ -1,22 +1,31 @@
-"""Pairs: which sealed cases an epoch may draw, and how each drawn one came out."""
+"""Pairs: what an epoch has drawn, and how each came out."""
 
 import itertools
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Self
 
-from sqlalchemy import ColumnElement, Connection, and_, exists, false, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, and_, func, insert, select, update
 
-from spangate_core.config.slices import Where
-from spangate_core.records.calls import Request
-from spangate_core.records.cases import NO_MODEL, Case, Partition, Provenance
-from spangate_core.records.verdicts import Epoch, Key, Pair, Phase, Scores, Side
-from spangate_core.store.cases.cases import LabelledCase, entries, standings
-from spangate_core.store.cases.slices import cases_in
+from spangate_core.records.calls import Call, JsonObject
+from spangate_core.records.cases import NO_MODEL, Provenance
+from spangate_core.records.verdicts import Contest, Epoch, Key, Pair, Phase, Placing, Scores, Side
+from spangate_core.store.cases.cases import LabelledCase
 from spangate_core.store.engine.sql import pack, unpack
-from spangate_core.store.gates.epochs import fresh_from
-from spangate_core.store.schema import SPARED, calls, cases, conversations, epochs, labels, pairs
+from spangate_core.store.gates import columns
+from spangate_core.store.gates.epochs import fresh_from, note_amendment
+from spangate_core.store.schema import (
+    calls,
+    cases,
+    declarations,
+    epochs,
+    pairs,
+    reviews,
+)
 from spangate_core.store.spend.completions import asked
+
+_SCORES = pairs.c["scores", "scores_more", "placing"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,71 +62,64 @@ class Drawable:
         )
 
 
-def drawable(
-    connection: Connection, epoch: Epoch, task: str, where: Where, *, seen_since: float, now: float
-) -> list[Drawable]:
-    """Return the cases of idle, sealed conversations that ``epoch`` has not used up."""
+def mostly_prose(found: list[Drawable]) -> bool:
+    return 2 * sum(each.prose for each in found) > len(found)
+
+
+@dataclass(frozen=True, slots=True)
+class UsedUp:
+    """What an epoch may not draw again."""
+
+    #: As ``Pair.conversation``.
+    slots: set[str]
+    #: By trace and span.
+    calls: set[tuple[str, str]]
+
+
+def used_up(connection: Connection, epoch: Epoch, task: str, *, tuned: JsonObject | None) -> UsedUp:
+    """``tuned`` is the candidate's terms, if it has a prompt that a reviewer could have shaped.
+
+    People are shown the pairs that were lost or differ. Leaving out only those would leave the
+    easy ones, so all of such an epoch's pairs are left out.
+    """
     # An alarm or an expiry asks for fresh evidence, so nothing drawn before it is drawn again.
     stale = select(epochs.c.id).where(epochs.c.lineage == epoch.lineage)
     if epoch.id or not epoch.cause.wants_fresh_cases:  # One that is not stored yet comes after all.
         stale = stale.where(epochs.c.id < fresh_from(connection, epoch.lineage))
-    spent = [epoch.id, *connection.scalars(stale)]
-    # What a person saw after the declaration was stored cannot have shaped it. One turn shows
-    # the others, so an opened case rules out its whole conversation.
-    seen = cases.alias()
-    opened = select(seen.c.conversation).where(
-        seen.c.task == task, seen.c.opened_at <= epoch.opened_at
-    )
-    owner = and_(conversations.c.task == cases.c.task, conversations.c.id == cases.c.conversation)
-    labelled = exists().where(
-        calls.c.case_id == cases.c.id,
-        labels.c.trace_id == calls.c.trace_id,
-        labels.c.span_id == calls.c.span_id,
-    )
-    query = (
-        select(*cases.c["id", "conversation", "provenance", "served_by", "prose", "tool"])
-        .add_columns(labelled if connection.scalar(select(labels.c.trace_id).limit(1)) else false())
-        .join(conversations, owner)
-        .where(
-            cases.c.task == task,
-            cases.c.partition == Partition.DECISION,
-            cases.c.judging,
-            cases.c.seen_at >= seen_since,
-            cases.c.conversation.not_in(opened),
-            conversations.c.partition == Partition.DECISION,
-            conversations.c.idle_at <= now,
-            conversations.c.lot != SPARED,  # It is kept, but is no part of the fair sample.
-            conversations.c.opened_at.is_(None) | (conversations.c.opened_at > epoch.opened_at),
-            ~exists().where(pairs.c.conversation == cases.c.conversation, pairs.c.epoch.in_(spent)),
-            # Retention can leave a case with another conversation than the one it was drawn by.
-            cases.c.id.not_in(select(pairs.c.case_id).where(pairs.c.epoch.in_(spent))),
+    spent = {epoch.id, *connection.scalars(stale)}
+
+    source = and_(calls.c.trace_id == pairs.c.trace_id, calls.c.span_id == pairs.c.span_id)
+    of_task = select(pairs.c.epoch).join_from(pairs, calls, source).where(calls.c.task == task)
+    opened = of_task.add_columns(*_SCORES).where(calls.c.opened_at <= epoch.opened_at)
+    spent |= {
+        row.epoch
+        for row in connection.execute(opened)
+        if row.scores and columns.scores_in(row).lost
+    }
+    if tuned:
+        reviewed = of_task.join(reviews, reviews.c.item == pairs.c.item)
+        query = (
+            select(epochs.c.id, declarations.c.terms)
+            .join_from(epochs, declarations, epochs.c.declaration == declarations.c.digest)
+            .where(epochs.c.id.in_(reviewed.where(reviews.c.at <= epoch.opened_at)))
         )
-        .order_by(cases.c.id)
-    )
-    if epoch.revision is not None:
-        query = query.where(cases.c.revision == epoch.revision)
-    rows = connection.execute(query).all()
-    if where:
-        inside = cases_in(connection, (row.id for row in rows), where)
-        rows = [row for row in rows if row.id in inside]
-    # Most have no label, and need no more than these few columns.
-    whole = entries(connection, [row.id for row in rows if row[-1]])
-    judged = {each.entry.id: each for each in standings(connection, list(whole.values()))}
-    return [
-        Drawable.of(judged[case])
-        if has_labels
-        else Drawable(case, conversation, Provenance(provenance), served_by, prose, tool=tool)
-        for case, conversation, provenance, served_by, prose, tool, has_labels in rows
-    ]
+        spent |= {row.id for row in connection.execute(query) if row.terms["candidate"] != tuned}
+
+    drawn = select(*pairs.c["conversation", "trace_id", "span_id"]).where(pairs.c.epoch.in_(spent))
+    rows = connection.execute(drawn).all()
+    return UsedUp({row.conversation for row in rows}, {(row.trace_id, row.span_id) for row in rows})
+
+
+def repeats(connection: Connection, epoch: int) -> Counter[str]:
+    """Count an epoch's pairs by case."""
+    return Counter(connection.scalars(select(pairs.c.case_id).where(pairs.c.epoch == epoch)))
 
 
 def count(connection: Connection, epoch: int, phase: Phase) -> int:
     return connection.execute(select(func.count()).where(_of(epoch, phase))).scalar_one()
 
 
-def add(
-    connection: Connection, drawn: Sequence[Pair], loaded: Mapping[str, Case], now: float
-) -> None:
+def add(connection: Connection, drawn: Sequence[tuple[Pair, Call]], now: float) -> None:
     rows = [
         {
             "epoch": pair.epoch,
@@ -128,15 +130,17 @@ def add(
             "provenance": pair.provenance,
             "drawn_at": now,
             "strikes": [],
-            "trace_id": loaded[pair.case].call.trace_id,
-            "span_id": loaded[pair.case].call.span_id,
+            "placing": asdict(pair.placing),
+            "trace_id": call.trace_id,
+            "span_id": call.span_id,
             "body": pack(pair.key),
-            "call": pack(loaded[pair.case].call),
-            "asked": asked(loaded[pair.case].call.request),
+            "call": pack(call),
+            "asked": asked(call.request),
         }
-        for pair in drawn
+        for pair, call in drawn
     ]
-    connection.execute(insert(pairs), rows)
+    if rows:
+        connection.execute(insert(pairs), rows)
 
 
 def pending(connection: Connection, epoch: int, phase: Phase) -> list[Pair]:
@@ -151,12 +155,13 @@ def pending(connection: Connection, epoch: int, phase: Phase) -> list[Pair]:
             Provenance(row.provenance),
             Key(**unpack(row.body)),
             frozenset(row.strikes),
+            Placing(**row.placing or {}),
         )
         for row in connection.execute(query.order_by(pairs.c.position))
     ]
 
 
-def request_of(connection: Connection, pair: Pair) -> Request | None:
+def call_of(connection: Connection, pair: Pair) -> Call | None:
     """Return what to replay, unless the pair was erased or its case may no longer be judged."""
     source = and_(calls.c.trace_id == pairs.c.trace_id, calls.c.span_id == pairs.c.span_id)
     query = (
@@ -166,7 +171,7 @@ def request_of(connection: Connection, pair: Pair) -> Request | None:
         .where(_ungraded(pair), cases.c.judging.is_not(False))
     )
     frozen = connection.scalar(query)
-    return None if frozen is None else Request(**unpack(frozen)["request"])
+    return None if frozen is None else Call.from_json(unpack(frozen))
 
 
 def is_erased(connection: Connection, pair: Pair) -> bool:
@@ -185,7 +190,7 @@ def strike(connection: Connection, pair: Pair, roles: frozenset[str]) -> None:
 
 def grade(connection: Connection, pair: Pair, scores: Scores, now: float) -> None:
     """Record a pair's scores. The first record stands."""
-    values = {"scores": asdict(scores), "graded_at": now}
+    values = columns.of_scores(scores) | {"graded_at": now}
     connection.execute(update(pairs).where(_ungraded(pair)).values(values))
     connection.execute(update(epochs).where(epochs.c.id == pair.epoch).values(last_pair_at=now))
 
@@ -195,9 +200,24 @@ def completed(connection: Connection, epoch: int, phase: Phase, start: int) -> l
 
     Pairs beyond it must wait, since failures can be slower than successes.
     """
-    query = select(pairs.c.scores).where(_of(epoch, phase), pairs.c.position >= start)
-    stored = connection.scalars(query.order_by(pairs.c.position)).all()
-    return [Scores.from_json(scores) for scores in itertools.takewhile(bool, stored)]
+    query = select(*_SCORES).where(_of(epoch, phase), pairs.c.position >= start)
+    rows = connection.execute(query.order_by(pairs.c.position)).all()
+    return list(map(columns.scores_in, itertools.takewhile(lambda row: row.scores, rows)))
+
+
+def amend(
+    connection: Connection, epoch: int, item: str, change: Callable[[Contest], Contest]
+) -> None:
+    """Change the contest of the pairs of an epoch's test that have this item."""
+    these = _of(epoch, Phase.TEST), pairs.c.item == item
+    for row in connection.execute(select(pairs.c.position, *_SCORES).where(*these)).all():
+        scores = columns.scores_in(row)
+        assert scores.contest is not None
+        values = columns.of_scores(replace(scores, contest=change(scores.contest)))
+        connection.execute(
+            update(pairs).where(*these, pairs.c.position == row.position).values(values)
+        )
+    note_amendment(connection, epoch)
 
 
 def _of(epoch: int, phase: Phase) -> ColumnElement[bool]:

@@ -14,6 +14,7 @@ from spangate_core.store import schema
 from spangate_core.store.cases import calls, cases, conversations
 from spangate_core.store.engine.database import Database, Lane
 from spangate_core.store.engine.sql import among, unpack, upsert
+from spangate_core.store.gates import columns
 from spangate_core.store.spend import completions
 
 LONGEST_REASON = 1000
@@ -70,16 +71,12 @@ async def note_shown(store: Database, ids: Collection[str]) -> None:
 def lost(connection: Connection, epoch: int, phase: Phase, count: int) -> list[tuple[int, Scores]]:
     """Of the first ``count`` pairs, return those that the candidate is known to have lost."""
     pair = schema.pairs.c
-    query = select(pair.position, pair.scores).where(
+    query = select(*pair["position", "scores", "scores_more", "placing"]).where(
         pair.epoch == epoch, pair.phase == phase, pair.position < count
     )
     # Not in SQL: PostgreSQL cannot look into JSON that holds a NUL, as a field's name may.
-    return [
-        (position, Scores.from_json(scores))
-        for position, scores in connection.execute(query.order_by(pair.position))
-        if (ours := scores["candidate"]["score"]) is not None
-        and ours < (scores["reference"]["score"] or 0)
-    ]
+    rows = connection.execute(query.order_by(pair.position))
+    return [(row.position, scores) for row in rows if (scores := columns.scores_in(row)).lost]
 
 
 def drawn(connection: Connection, epoch: int, phase: Phase, position: int) -> Drawn | None:

@@ -5,14 +5,13 @@ import sqlite3
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Table, delete, select, update
 
 from spangate_core.errors import StoreError
-from spangate_core.records.verdicts import Scores
 from spangate_core.store import schema
 from spangate_core.store.cases import calls, cases
 from spangate_core.store.cases.calls import Filed
@@ -22,7 +21,7 @@ from spangate_core.store.engine.database import hold_gates
 from spangate_core.store.engine.sql import chunks
 from spangate_core.store.engine.tallies import Tally
 from spangate_core.store.explore import calibrations, optimizations, replays
-from spangate_core.store.gates import pairs
+from spangate_core.store.gates import columns, epochs, pairs, reviews
 from spangate_core.store.intake import spool
 from spangate_core.store.spend import completions
 from spangate_core.store.upkeep import retiring
@@ -149,16 +148,20 @@ def compact(path: Path) -> None:
 
 def _blank(connection: Connection, pair: AnyRow, now: float, *, unname: bool) -> None:
     """Leave a pair its place and its scores, so that no verdict changes."""
-    scores = Scores.from_json(pair.scores) if pair.scores else pairs.unknown("erased")
+    scores = columns.scores_in(pair) if pair.scores else pairs.unknown("erased")
     scores = replace(
         scores,
         candidate=replace(scores.candidate, fingerprint=None, fields=[]),
         reference=replace(scores.reference, fingerprint=None, fields=[]),
+        contest=scores.contest and replace(scores.contest, item=None),
     )
+    if pair.item:
+        reviews.remove(connection, pair.item)
+        epochs.note_amendment(connection, pair.epoch)
     # A case or conversation that still has calls keeps its name, or it could be drawn again.
     values = dict.fromkeys(("trace_id", "span_id", "body", "call", "asked")) | {
         "case_id": pair.case_id if cases.existing(connection, [pair.case_id]) else "",
-        "scores": asdict(scores),
+        **columns.of_scores(scores),
         "graded_at": pair.graded_at or now,
         "conversation": f"(erased {pair.phase} {pair.position})" if unname else pair.conversation,
     }

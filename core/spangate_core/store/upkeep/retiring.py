@@ -5,7 +5,7 @@ Unlike erasure, this leaves pairs whole, and remembers what the seal needs.
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Connection, Row, Select, delete, exists, func, insert, select, update
@@ -22,7 +22,7 @@ from spangate_core.store.engine.database import hold_gates
 from spangate_core.store.engine.sql import among, upsert
 from spangate_core.store.engine.tallies import Tally
 from spangate_core.store.explore import optimizations, replays
-from spangate_core.store.gates import pairs
+from spangate_core.store.gates import columns, pairs
 from spangate_core.store.intake import feedback, sampled
 from spangate_core.store.schema import calls, conversations, labels, outcomes, threads
 from spangate_core.store.spend import completions
@@ -239,8 +239,8 @@ def _update_cases(
         pair = schema.pairs.c
         theirs = among(connection, pair.asked, asked), among(connection, pair.case_id, barred)
         pending = update(schema.pairs).where(*theirs, pair.graded_at.is_(None))
-        scores = asdict(pairs.unknown("not_permitted"))
-        connection.execute(pending.values(scores=scores, graded_at=pair.drawn_at))
+        scores = columns.of_scores(pairs.unknown("not_permitted"))
+        connection.execute(pending.values(**scores, graded_at=pair.drawn_at))
 
     # An answer that no call or pair leads to any more could not be found for erasure.
     left = cases.content_of(connection, [entry for entry in kept if entry.id in replayed])

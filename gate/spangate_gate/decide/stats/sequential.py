@@ -82,13 +82,24 @@ def pairs_needed(differences: Differences, threshold: float, alpha: float) -> in
     must never decide a verdict.
     """
     log_wealth = _log_wealth(*_tally(differences), threshold)
+    return _pairs_until(log_wealth, log_wealth, len(differences), alpha)
+
+
+def pairs_needed_if_equal(differences: Differences, threshold: float, alpha: float) -> int | None:
+    """The same if the pairs to come are as spread as these, but centred on 0."""
+    values, counts = _tally(differences)
+    log_wealth, mirrored = (_log_wealth(each, counts, threshold) for each in (values, -values))
+    return _pairs_until(log_wealth, (log_wealth + mirrored) / 2, len(differences), alpha)
+
+
+def _pairs_until(log_wealth: _Floats, growth: _Floats, pairs: int, alpha: float) -> int | None:
+    """``growth`` is what each bet gains over ``pairs`` pairs."""
     target = _log_target(alpha)
-    pairs = len(differences)
     if pairs == 0:
         return None
 
     def is_enough(more: int) -> bool:
-        return bool(_log_mean_exp((1 + more / pairs) * log_wealth) >= target)
+        return bool(_log_mean_exp(log_wealth + more / pairs * growth) >= target)
 
     if is_enough(0):
         return 0

@@ -12,11 +12,10 @@ from spangate_core.store.cases import cases
 from spangate_core.store.engine.sql import chunks
 from spangate_core.store.explore import optimizations
 from spangate_core.store.explore.optimizations import Pinned
-from spangate_core.store.gates.pairs import Drawable
+from spangate_core.store.gates.pairs import Drawable, mostly_prose
 from spangate_gate.explore.optimize.models import Cast
 from spangate_gate.explore.optimize.target import prompt_given
 from spangate_gate.explore.trials import question_of
-from spangate_gate.gates.draw import mostly_prose
 from spangate_gate.grade import assertions
 from spangate_gate.grade.answers import Question
 from spangate_gate.replay.model_identity import model_terms, replay_terms

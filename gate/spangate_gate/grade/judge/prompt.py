@@ -85,11 +85,15 @@ def judge_digest(config: Config, judge: Judge) -> str:
 
 
 def request_for(exhibit: Exhibit, judge: Judge) -> Request:
+    return framed(exhibit, _INSTRUCTIONS.format(rubric=rubric_text(judge.rubric)), _QUESTION)
+
+
+def framed(exhibit: Exhibit, instructions: str, question: str) -> Request:
     document = orjson.dumps(exhibit.document, option=orjson.OPT_INDENT_2).decode()
     document = _TEMPLATE_TOKEN.sub(lambda found: f"\\u{ord(found[0]):04x}", document)
     messages = [
-        {"role": "system", "content": _INSTRUCTIONS.format(rubric=rubric_text(judge.rubric))},
-        {"role": "user", "content": _QUESTION.format(document=document, code=_code(exhibit))},
+        {"role": "system", "content": instructions},
+        {"role": "user", "content": question.format(document=document, code=_code(exhibit))},
     ]
     return Request(messages, params=dict(_PARAMS))
 
@@ -100,15 +104,23 @@ def likely_usage(exhibit_tokens: int) -> Usage:
 
 
 def read_opinion(exhibit: Exhibit, reply: Message) -> Opinion:
+    said = last_word(exhibit, reply, "PASS|FAIL")
+    reason = re.sub(f"(?i)(PASS|FAIL)-{_code(exhibit)}", "", _unfenced(reply))
+    return Opinion(said == "PASS" if said else None, " ".join(reason.split()))
+
+
+def last_word(exhibit: Exhibit, reply: Message, words: str) -> str | None:
     """The reply must end in one verdict that stands alone: "this is no PASS" is not a pass."""
-    text = text_of(reply).strip().removesuffix("```").rstrip()
-    word = re.compile(f"(PASS|FAIL)-{_code(exhibit)}", re.IGNORECASE)
-    reason = " ".join(word.sub("", text).split())
-    match word.split(text.rpartition("\n")[2]):
+    word = re.compile(f"({words})-{_code(exhibit)}", re.IGNORECASE)
+    match word.split(_unfenced(reply).rpartition("\n")[2]):
         case [before, said, after] if not after.strip(_MARKUP + ".!"):
             if before.rstrip(_MARKUP)[-1:] in ("", ".", ":", "!"):
-                return Opinion(said.upper() == "PASS", reason)
-    return Opinion(None, reason)
+                return str(said).upper()
+    return None
+
+
+def _unfenced(reply: Message) -> str:
+    return text_of(reply).strip().removesuffix("```").rstrip()
 
 
 def _code(exhibit: Exhibit) -> str:

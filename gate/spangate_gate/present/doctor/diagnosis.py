@@ -19,7 +19,6 @@ from spangate_gate.present.doctor.libraries import Source, sources
 from spangate_gate.present.doctor.listeners import Listeners
 from spangate_gate.present.doctor.retiring import check_retirements
 from spangate_gate.present.doctor.tasks import check_tasks
-from spangate_gate.present.doctor.where import check_where
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -52,7 +51,6 @@ async def diagnosis_of(
         calls_wait = not found.calls and any(map(has_waiting_calls, waiting(connection)))
         return found, calls_wait, [state_of(connection, each, now) for each in declared]
 
-    of_slices: dict[str, list[Notice]] = {}
     of_models: list[Notice] = []
     try:
         async with open_store(config, create=False) as store:
@@ -60,8 +58,6 @@ async def diagnosis_of(
             of_models += check_retirements(await store.read(retirements, config, now), now)
             for task in usable:
                 of_graders += check_grading(config, task, await store.read(read_open, config, task))
-            for each in declared:
-                of_slices[each.name] = await store.read(check_where, each.name, each.gate)
     except NoStoreError:
         found, calls_wait, standings = Survey(), False, [GateState() for _ in declared]
     except StoreError as error:
@@ -77,7 +73,6 @@ async def diagnosis_of(
         ),
     ]
     for declaration, standing in zip(declared, standings, strict=True):
-        findings += of_slices.get(declaration.name, [])
         findings += [each for each in of_models if each.gate == declaration.name]
         findings += GateProgress(settings, declaration, found, standing, now).findings()
     calls = sum(found.calls.values())

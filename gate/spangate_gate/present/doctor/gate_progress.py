@@ -16,11 +16,11 @@ from spangate_core.store.gates import gates
 from spangate_core.store.reports.survey import Survey
 from spangate_core.store.spend.ledger import Window
 from spangate_core.text import counted
-from spangate_gate.decide.evidence import highest_difference
+from spangate_gate.decide.evidence import Evidence
 from spangate_gate.decide.stats import sequential
-from spangate_gate.gates import lifecycle
+from spangate_gate.gates.basis import passed
+from spangate_gate.gates.coverage import hold_for, usable_of
 from spangate_gate.gates.declaration import Declaration
-from spangate_gate.gates.draw import usable_of
 from spangate_gate.gates.pair_costs import PairCost
 from spangate_gate.gates.schedule import next_run
 from spangate_gate.holds import Lack
@@ -51,6 +51,7 @@ class GateProgress:
         self._config, self._declaration, self._now = config, declaration, now
         self._survey, self._standing = surveyed, standing
         self._rule = standing.rule or declaration.rule
+        self._threshold = self._rule.threshold / self._rule.scale
         self._recent = surveyed.recent.get(self._gate.task, [])
         self._whole = [each for each in self._recent if not each.call.reason]
         # Recent cases of any partition stand for the sealed ones that are still to come.
@@ -77,20 +78,23 @@ class GateProgress:
         ]
 
     def _cases_and_forecast(self) -> Iterator[Notice]:
-        gate, epoch, declaration = self._gate, self._standing.epoch, self._declaration
-        if declaration.task.judge and (self._standing.distrust or not self._standing.rule):
+        gate, epoch = self._gate, self._standing.epoch
+        if gate.decided_by == "judge" and (self._standing.distrust or not self._standing.rule):
             seen = "Its judge abstains, so no pair is drawn and nothing is spent."
             fix = self._standing.distrust or f"Begin with `spangate judge prepare {gate.task}`."
             yield Notice(Code.GRADING_REFUSED, Severity.BLOCKER, seen, fix)
             return
+        if self._standing.coverage.problem:
+            yield self._uncovered()
+            return
         pace = self._pace()
         if epoch and epoch.finding and epoch.closed_at is not None:
             seen = f"Decided: {epoch.finding.verdict}. {epoch.finding.reason}"
-            if not lifecycle.passed(epoch):
+            if not passed(epoch):
                 seen += f" It is tested again from {day_of(epoch.closed_at + gate.window)}."
             facts = {"verdict": epoch.finding.verdict}
             yield Notice(Code.DECIDED, Severity.NOTE, seen, facts=facts)
-            if not lifecycle.passed(epoch):
+            if not passed(epoch):
                 return
         else:
             yield from (lacks := list(self._lacks(pace)))
@@ -98,6 +102,17 @@ class GateProgress:
                 return
             yield from self._estimate(pace)
         yield from forecast.describe_watch(gate, pace, self._cost.monthly_saving(self._calls_a_day))
+
+    def _uncovered(self) -> Notice:
+        coverage, attribute = self._standing.coverage, self._standing.unknown_attribute
+        held = hold_for(coverage)
+        seen, _, fix = told(held).partition(". ")
+        if attribute:
+            facts = {"attribute": attribute}
+            return Notice(Code.UNKNOWN_ATTRIBUTE, Severity.BLOCKER, f"{seen}.", fix, facts=facts)
+        code = Code.GRADING_REFUSED if held.cause is Lack.GRADING else Code.LOW_COVERAGE
+        measured = {"coverage": coverage.share, "uncovered": coverage.missing}
+        return Notice(code, Severity.BLOCKER, f"{seen}.", fix, facts=measured)
 
     def _lacks(self, pace: forecast.Pace) -> Iterator[Notice]:
         task, known = self._gate.task, self._survey.calls
@@ -113,7 +128,7 @@ class GateProgress:
                 )
             yield Notice(Code.TASK_WITHOUT_TRAFFIC, Severity.BLOCKER, seen, fix)
             return
-        found = self._standing.drawable or self._typical
+        found = self._typical
         usable, refusal = usable_of(found, self._declaration)
         if refusal and len(usable) < len(found):
             cause, _, fix = refusal.removesuffix(".").partition(". ")
@@ -178,7 +193,7 @@ class GateProgress:
         gate, rule = self._gate, self._rule
         for length in (2000, _LONGEST_TEST):  # Most tests are short, and the long one is slow.
             differences = np.resize(pattern, length)
-            if found := sequential.first_above(differences, rule.threshold, rule.alpha):
+            if found := sequential.first_above(differences, self._threshold, rule.alpha):
                 return max(found, gate.min_pairs)
         return None
 
@@ -187,8 +202,8 @@ class GateProgress:
         finding = standing.epoch and standing.epoch.finding
         more = finding.pairs_needed if finding else None
         if more is None:  # Not on course to pass. Failing is the same test, mirrored.
-            losses = [-highest_difference(each) for each in standing.scores]
-            more = sequential.pairs_needed(losses, -self._rule.threshold, self._rule.alpha)
+            losses = -Evidence(standing.scores, self._rule.scale).highest
+            more = sequential.pairs_needed(losses, -self._threshold, self._rule.alpha)
         return None if more is None else max(len(standing.scores) + more, gate.min_pairs)
 
     def _runs(self, reported: set[Code]) -> Iterator[Notice]:
@@ -204,6 +219,7 @@ class GateProgress:
         same: dict[str, set[Code]] = {
             Lack.PROVIDER: {Code.PROVIDER_KEY},
             Lack.BUDGET: {Code.NO_BUDGET, Code.BUDGET_TOO_SMALL},
+            Lack.COVERAGE: {Code.LOW_COVERAGE, Code.UNKNOWN_ATTRIBUTE},
             Lack.GRADING: {Code.GRADING_REFUSED},
             Lack.CASES: {Code.TASK_WITHOUT_TRAFFIC, Code.SEALED_CASES, Code.ESTIMATE},
         }
@@ -213,10 +229,8 @@ class GateProgress:
 
     def _pace(self) -> forecast.Pace:
         standing, declaration, now = self._standing, self._declaration, self._now
-        ready, coming = (
-            len({each.conversation for each in usable_of(found, declaration)[0]})
-            for found in (standing.drawable, [each.case for each in self._live if each.case])
-        )
+        live = usable_of([each.case for each in self._live if each.case], declaration)[0]
+        coming = len({each.conversation for each in live})
         # The same calls that the hourly traffic counts.
         calls = sum(e.call.operation == "chat" and not e.call.error for e in self._live)
         record = standing.record or gates.GateRecord(declaration.name)
@@ -235,7 +249,7 @@ class GateProgress:
             return forecast.BudgetRoom(room(whole), room(left))
 
         return forecast.Pace(
-            ready=ready + standing.pending,
+            ready=standing.ready + standing.pending,
             new_a_day=self._calls_a_day * coming / (calls or 1) * self._decision_share(),
             first_run_in_days=max(due - now, 0) / DAY,
             runs_a_day=forecast.runs_a_day(self._gate.schedule, now),

@@ -1,20 +1,19 @@
 """What the store knows of a gate, read without changing it."""
 
+import math
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from spangate_core.records.verdicts import Epoch, Phase, Scores
+from spangate_core.records.verdicts import Coverage, Epoch, Phase, Scores
 from spangate_core.store import Connection
 from spangate_core.store.cases import slices
 from spangate_core.store.engine import tallies
 from spangate_core.store.gates import gates, leases, pairs
-from spangate_core.store.gates.pairs import Drawable
 from spangate_core.store.spend import halts, ledger
 from spangate_core.store.spend.ledger import Limit, Window
 from spangate_gate.decide.rule import Rule
 from spangate_gate.gates import lifecycle
 from spangate_gate.gates.declaration import Declaration
+from spangate_gate.gates.draw import pool_of
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -30,7 +29,10 @@ class GateState:
     distrust: str | None = None
     scores: list[Scores] = field(default_factory=list)
     pending: int = 0
-    drawable: list[Drawable] = field(default_factory=list)
+    #: The pairs that it could still draw.
+    ready: int = 0
+    coverage: Coverage = field(default_factory=Coverage)
+    unknown_attribute: str | None = None
     calls_a_day: float = 0
     #: The share of the task's recent calls that its ``where`` takes in.
     in_slice: float = 1
@@ -47,12 +49,11 @@ class GateState:
 
 def state_of(connection: Connection, declaration: Declaration, now: float) -> GateState:
     gate, record = declaration.gate, gates.get(connection, declaration.name)
-    epoch = lifecycle.upcoming(connection, declaration, now)
+    epoch, traffic = lifecycle.upcoming(connection, declaration, now)
     trust = lifecycle.trust_of(connection, declaration)
     attempt = lifecycle.attempt_of(connection, declaration, epoch)
     known = epoch.trust or (None if isinstance(trust, str) else trust)
     adopted = record.declaration == declaration.digest
-    since = max(now - gate.window, epoch.closed_at or 0)
     drawn = pairs.count(connection, epoch.id, Phase.TEST)
     scores = pairs.completed(connection, epoch.id, Phase.TEST, start=0)
     in_slice = slices.share_of_traffic(connection, gate.task, gate.where)
@@ -65,9 +66,9 @@ def state_of(connection: Connection, declaration: Declaration, now: float) -> Ga
         scores=scores,
         pending=drawn - len(scores),
         # Conversations that are still going on will have ended by the time that they matter.
-        drawable=pairs.drawable(
-            connection, epoch, gate.task, gate.where, seen_since=since, now=np.inf
-        ),
+        ready=len(pool_of(connection, declaration, epoch, traffic.covered, math.inf).slots),
+        coverage=traffic.coverage,
+        unknown_attribute=traffic.unknown_attribute,
         calls_a_day=tallies.calls_a_day(connection, gate.task, now) * in_slice,
         in_slice=in_slice,
         spent=_spent(connection, now, None),

@@ -14,17 +14,17 @@ from spangate_core.store import Connection
 from spangate_core.store.engine.audit import Opening
 from spangate_core.store.gates import epochs, history, pairs
 from spangate_core.store.reports import browsing
-from spangate_gate.decide.evidence import Evidence
+from spangate_gate.decide.evidence import Evidence, natural
 from spangate_gate.decide.rule import Rule
 from spangate_gate.decide.stats import sequential
 from spangate_gate.gates import lifecycle
 from spangate_gate.gates.declaration import Declaration
+from spangate_gate.gates.known import as_configured, declaration_of, gate_names
 from spangate_gate.gates.status import GateStatus, gate_status
 from spangate_gate.gates.verify import verify
 from spangate_gate.web.parameters import Name, Named, Page, Paging, page_of
 from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.site import Site
-from spangate_gate.web.views.declared import as_configured, declaration_of, gate_names
 
 _POINTS = 24
 
@@ -171,7 +171,9 @@ async def narrowing(site: Site, asked: Named, *, wait: bool = True) -> Narrowing
     if not (declaration.test.anytime and shown) or (finding := shown[-1].finding) is None:
         return Narrowing([])
     given = shown[-1].id, finding.pairs, declaration.rule.of_epoch(shown[-1])
-    return await site.memo.get(given, lambda: site.slow.read(_narrowing, *given), wait=wait)
+    return await site.memo.get(
+        (*given, shown[-1].amendments), lambda: site.slow.read(_narrowing, *given), wait=wait
+    )
 
 
 async def verified(site: Site, gate: GateDetail) -> bool | None:
@@ -209,16 +211,16 @@ def _epoch(epoch: Epoch) -> EpochView:
 
 def _narrowing(connection: Connection, epoch: int, count: int, rule: Rule) -> Narrowing:
     scores = pairs.completed(connection, epoch, Phase.TEST, start=0)[:count]
-    evidence = Evidence(scores)
+    evidence = Evidence(scores, rule.scale)
     # Closer together at the start, where the interval changes most.
     steps = np.unique(np.ceil(len(scores) * np.linspace(0, 1, _POINTS + 1) ** 2).astype(int))
     return Narrowing(
         [
             Point(
                 step,
-                float(evidence.lowest[:step].mean()),
-                sequential.lower_bound(evidence.lowest[:step], rule.alpha),
-                sequential.upper_bound(evidence.highest[:step], rule.alpha),
+                natural(evidence.likely[:step].mean(), rule),
+                natural(sequential.lower_bound(evidence.lowest[:step], rule.alpha), rule),
+                natural(sequential.upper_bound(evidence.highest[:step], rule.alpha), rule),
             )
             for step in steps[1:].tolist()
         ]

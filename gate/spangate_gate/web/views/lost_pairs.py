@@ -15,10 +15,10 @@ from spangate_core.store.spend import completions
 from spangate_core.text import one_line
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.gates.draw import described
+from spangate_gate.gates.known import declaration_of
 from spangate_gate.web.parameters import NEWEST, Named, Page, Paging, page_of
 from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.site import Site
-from spangate_gate.web.views.declared import declaration_of
 from spangate_gate.web.views.gates import epoch_of
 from spangate_gate.web.visitor import Visitor
 

@@ -150,10 +150,12 @@ async def test_the_limit_that_is_suggested_nearly_always_holds_a_test(settings, 
 
 
 async def test_only_new_sealed_conversations_count_as_traffic(world, look):
-    await world.start(curation={"partitions": {"train": 75, "decision": 25}})
+    await world.start(
+        gate={"min_coverage": 0.8}, curation={"partitions": {"train": 75, "decision": 25}}
+    )
     for number in range(8):
         await world.traffic(3, conversation=f"c{number}")
-    await world.traffic(6, answer=None)
+    await world.traffic(6, answer=None, expected=None)
     assert (await look())["estimate"].facts["new_a_day"] == pytest.approx(8 * 0.25)
 
 
@@ -249,12 +251,22 @@ async def test_a_pair_is_priced_by_the_calls_that_it_takes(world, look, gate, tr
         ({"gate": {"budget": {"total_usd": 0.05}}}, {}, "budget_too_small", "gates.g.budget.total"),
         ({"budget": None, "gate": {"budget": {"daily_usd": 9}}}, {}, "no_budget", "No budget"),
         ({"gate": {"task": "suport"}}, {}, "task_without_traffic", 'mean "support"'),
-        ({}, {"answer": PROSE, "expected": None}, "grading_refused", "prose"),
-        ({"gate": {"reference": "recorded"}}, {"expected": None}, "grading_refused", "own answers"),
-        ({}, {"answer": None}, "sealed_cases", "cannot be replayed"),
+        (
+            {"gate": {"decided_by": "assertions"}},
+            {"answer": PROSE, "expected": None},
+            "grading_refused",
+            "prose",
+        ),
+        (
+            {"gate": {"reference": "recorded", "decided_by": "assertions"}},
+            {"expected": None},
+            "grading_refused",
+            "own answers",
+        ),
+        ({}, {"answer": None, "expected": None}, "low_coverage", "no_answer"),
         ({"tasks": {"support": {"partitions": {"train": 100}}}}, {}, "sealed_cases", "share is 0"),
         (
-            {"tasks": {"support": {"judge": {"model": "big", "rubric": "correctness"}}}},
+            {"tasks": {"support": {"judge": {"model": "big"}}}, "gate": {"decided_by": "judge"}},
             {},
             "grading_refused",
             "judge",

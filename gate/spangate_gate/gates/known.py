@@ -1,21 +1,22 @@
-"""The gates that have pages: those of the config, and those that looked once."""
-
-from http import HTTPStatus
+"""The gates that are known by name: those of the config, and those that looked once."""
 
 from spangate_core.config import RECORDED, Config, Gate, Task
 from spangate_core.config.tasks import Judge
 from spangate_core.config.where import Condition
-from spangate_core.errors import ConfigError
+from spangate_core.errors import ConfigError, SpangateError
 from spangate_core.records.calls import JsonObject, model_family
 from spangate_core.store import Connection
 from spangate_core.store.gates import epochs, gates
 from spangate_core.store.reports import browsing
 from spangate_gate.decide.rule import Rule
 from spangate_gate.decide.verdict import named_test
-from spangate_gate.gates.declaration import Declaration
-from spangate_gate.web.refusal import HttpError
+from spangate_gate.gates.declaration import Declaration, pages_of
 
 _FROM_THE_CONFIG = "candidate", "reference", "assertions", "judge"
+
+
+class NoSuchGate(SpangateError):
+    pass
 
 
 def gate_names(connection: Connection, config: Config, task: str | None = None) -> list[str]:
@@ -30,12 +31,16 @@ def declaration_of(connection: Connection, config: Config, name: str) -> Declara
     if name in config.gates:
         return Declaration.of(config, name)
     if (declared := _looks(connection, config).get(name)) is None:
-        raise HttpError(HTTPStatus.NOT_FOUND, "There is no gate of that name.")
+        raise NoSuchGate("There is no gate of that name.")
     # From the store alone: the look may have been taken in CI, under another config.
     terms, names = declared.terms, declared.names
     rule = Rule.of(terms, names["candidate"], names["reference"])
     stated: JsonObject = {key: v for key, v in terms["rule"].items() if key in Gate.model_fields}
     judge = Judge.model_construct(**terms["judge"]) if "judge" in terms else None
+    [epoch] = epochs.latest(connection, declared.digest)
+    decided_by = epoch.basis.decided_by if epoch.basis else "judge" if judge else None
+    stated |= {"decided_by": "assertions" if decided_by == "expected" else decided_by}
+    stated |= {"margin": rule.of_epoch(epoch).margin, "slices": terms.get("slices", [])}
     return Declaration(
         name=name,
         gate=Gate.model_construct(
@@ -50,6 +55,7 @@ def declaration_of(connection: Connection, config: Config, name: str) -> Declara
         terms=terms,
         digest=declared.digest,
         rule=rule,
+        pages=pages_of(config),
         candidate_family=model_family(terms["candidate"]["model"]),
         reference_family=(
             None if rule.reference == RECORDED else model_family(terms["reference"]["model"])

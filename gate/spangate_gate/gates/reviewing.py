@@ -1,0 +1,109 @@
+"""The reviews that gates are owed, and taking one in. Writes run in ``Lane.GATES``."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from spangate_core.config import Config
+from spangate_core.errors import SpangateError
+from spangate_core.records.verdicts import Contest, Epoch, Phase
+from spangate_core.store import Connection
+from spangate_core.store.gates import epochs, gates, pairs, reviews
+from spangate_core.store.gates.reviews import BlindPair, Review
+from spangate_gate.decide.verdict import decide
+from spangate_gate.gates import lifecycle
+from spangate_gate.gates.declaration import Declaration
+from spangate_gate.gates.known import declaration_of, gate_names
+from spangate_gate.holds import Lack
+from spangate_gate.replay.recording import Recording
+
+#: Replays pause at this many, and go on at half of it.
+MOST_OWED = 100
+
+
+@dataclass(frozen=True, slots=True)
+class OwedReview:
+    item: str
+    #: The first gate that waits for it.
+    gate: Declaration
+
+
+def owed(connection: Connection, config: Config, now: float, task: str | None) -> list[OwedReview]:
+    """Gate by gate, in drawn order."""
+    found: dict[str, OwedReview] = {}
+    for name in gate_names(connection, config, task):
+        declaration = declaration_of(connection, config, name)
+        for epoch in epochs.latest(connection, declaration.digest):
+            if epoch.finding and not lifecycle.outdated(connection, declaration, epoch, now):
+                for item in epoch.finding.owed:
+                    found.setdefault(item, OwedReview(item, declaration))
+    return list(found.values())
+
+
+def to_show(connection: Connection, config: Config, review: OwedReview) -> BlindPair | None:
+    """Read sealed content, or ``None`` if it was erased. Log the opening before showing it."""
+    if (blind := reviews.blind_pair(connection, review.item)) is None:
+        return None
+    asked = Recording(config.task(review.gate.gate.task), blind.request).request_after([])
+    return replace(blind, request=asked)
+
+
+def give(connection: Connection, config: Config, review: Review) -> bool:
+    """Return whether it was taken. The first review of a pair stands."""
+    if not reviews.epochs_with(connection, review.item):
+        raise SpangateError(f'no gate has asked for a review of "{review.item}", or it was erased.')
+    if reviews.find(connection, [review.item]):
+        return False
+    reviews.add(connection, review)
+    _amend(connection, config, review.item, lambda e: replace(e, label=review.label(e)), review.at)
+    return True
+
+
+def take_back(connection: Connection, config: Config, item: str, now: float) -> None:
+    given = reviews.find(connection, [item]).get(item)
+    closed = (epochs.get(connection, e).closed_at for e in reviews.epochs_with(connection, item))
+    if given and any(at is not None and at >= given.at for at in closed):
+        raise SpangateError("a verdict now rests on this review, so it cannot be taken back.")
+    reviews.remove(connection, item)
+    _amend(connection, config, item, lambda contest: replace(contest, label=None), now)
+
+
+def drop_erased(connection: Connection, config: Config, item: str, now: float) -> None:
+    """Stop asking for a pair whose answers are gone. It counts as unknown."""
+    _amend(connection, config, item, lambda contest: replace(contest, item=None), now)
+
+
+def _amend(
+    connection: Connection,
+    config: Config,
+    item: str,
+    change: Callable[[Contest], Contest],
+    now: float,
+) -> None:
+    """Change the open tests that hold an item, and decide each again."""
+    for epoch_id in reviews.epochs_with(connection, item):
+        if epochs.get(connection, epoch_id).closed_at is not None:
+            continue
+        pairs.amend(connection, epoch_id, item, change)
+        if (epoch := epochs.get(connection, epoch_id)).attempt is None:
+            continue
+        scores = pairs.completed(connection, epoch.id, Phase.TEST, start=0)
+        for declaration in _gates_of(connection, config, epoch):
+            record = gates.get(connection, declaration.name)
+            finding = decide(scores, declaration.rule.of_epoch(epoch))
+            lifecycle.record(connection, declaration, epoch, finding, now)
+            # Whoever is reviewing should not have to wait for the schedule.
+            paused, owed = record.hold_cause == Lack.REVIEWS, len(finding.owed)
+            due = not owed or (paused and owed <= MOST_OWED // 2)
+            if paused and not (due or finding.final):
+                gates.save(connection, record)
+            elif due and declaration.test.anytime and record.requested == record.served:
+                gates.request_run(connection, declaration.name)
+
+
+def _gates_of(connection: Connection, config: Config, epoch: Epoch) -> Iterator[Declaration]:
+    in_force = gates.declarations(connection)
+    for name in gate_names(connection, config):
+        if in_force.get(name) == epoch.declaration:
+            declaration = declaration_of(connection, config, name)
+            if declaration.digest == epoch.declaration:
+                yield declaration

@@ -1,0 +1,217 @@
+"""What a gate's traffic is: the calls that it is about, who decides them, and what is missed."""
+
+import functools
+import random
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from spangate_core.clock import DAY
+from spangate_core.config.section import suggest
+from spangate_core.config.slices import PROMPT_LENGTH, TURNS, facet
+from spangate_core.config.values import spelling
+from spangate_core.records.calls import Call, JsonObject, model_family
+from spangate_core.records.verdicts import Basis, Coverage, Epoch, Phase
+from spangate_core.store import Connection
+from spangate_core.store.cases.billing import VOLUME_DAYS
+from spangate_core.store.gates import drawable, epochs, pairs
+from spangate_core.store.gates.drawable import TrafficCall
+from spangate_core.store.gates.pairs import Drawable
+from spangate_core.text import one_line
+from spangate_gate.gates import coverage
+from spangate_gate.gates.basis import basis_for, basis_of, measures_other, settling
+from spangate_gate.gates.declaration import Declaration
+from spangate_gate.replay.recording import is_replayed
+
+_LEAST_SLICE, _MOST_SLICES, _LONGEST_VALUE = 0.005, 50, 60
+_SAMPLED_BODIES = 400
+#: So many calls in a row with an expected answer show that the application has begun to send one.
+_CHANGEOVER_CALLS = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Covered:
+    """A call that a test speaks for."""
+
+    call: TrafficCall
+    #: What is replayed for it: itself, or the last call of its trajectory.
+    replayed: TrafficCall
+    case: Drawable
+    slices: list[str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Traffic:
+    #: On both sides of the seal.
+    covered: list[Covered]
+    coverage: Coverage
+    basis: Basis
+    #: Whether the epoch's pairs measure something else than ``basis``, so that a new one is due.
+    restarts: bool
+    #: Whether some calls are left out since the candidate served them.
+    moved: bool
+    #: One that the gate names and no call has.
+    unknown_attribute: str | None
+
+
+def traffic_of(
+    connection: Connection, declaration: Declaration, epoch: Epoch, now: float
+) -> Traffic:
+    gate = declaration.gate
+    keys = [*gate.where, *gate.slices]
+    describe = functools.partial(_facets, keys) if keys else None
+    found = drawable.recent_calls(connection, gate.task, now - gate.window, describe)
+    named = (key for key in keys if found and key not in (PROMPT_LENGTH, TURNS))
+    typo = next((key for key in named if all(each.facets[key] is None for each in found)), None)
+    calls = [
+        each
+        for each in found
+        if epoch.revision in (None, each.revision)
+        and all(condition.holds(each.facets[key]) for key, condition in gate.where.items())
+    ]
+    _mark_own(connection, declaration, calls)
+    since = max((each.curated_at for each in calls), default=0) - VOLUME_DAYS * DAY
+    basis, restarts = _basis(
+        connection, declaration, epoch, [e for e in calls if e.curated_at >= since]
+    )
+
+    calls = [each for each in calls if each.position >= basis.from_call]
+    covered, causes = _sorted_out(declaration, basis, calls)
+    recent = [each for each in calls if each.curated_at >= since]
+
+    def hint() -> str:
+        sample = [each for each in _spread(recent) if causes[each.position] != coverage.OWN_CALLS]
+        loaded = drawable.load(connection, (each.position for each in sample))
+        seen = [(filed.call.attributes, not causes[at]) for at, filed in loaded.items()]
+        return coverage.narrowing(seen, gate.min_coverage)
+
+    measured = coverage.coverage_of(
+        [causes[each.position] for each in recent], gate.min_coverage, hint
+    )
+    if typo:  # A mistyped `not` would let in the very calls that it was meant to keep out.
+        measured = replace(measured, problem=_not_found(connection, declaration, found, typo))
+    if restarts or epoch.closed_at is None:
+        basis = replace(basis, slices=_guarded(basis.slices, covered))
+    return Traffic(
+        covered=covered,
+        coverage=measured,
+        unknown_attribute=typo,
+        basis=basis,
+        restarts=restarts,
+        moved=coverage.OWN_CALLS in causes.values(),
+    )
+
+
+def _facets(keys: list[str], call: Call) -> JsonObject:
+    return {key: facet(call, key) for key in keys}
+
+
+def _spread(calls: list[TrafficCall]) -> list[TrafficCall]:
+    """A stride would fall in step with traffic that repeats itself."""
+    return random.Random(0).sample(calls, min(len(calls), _SAMPLED_BODIES))
+
+
+def _not_found(
+    connection: Connection, declaration: Declaration, found: list[TrafficCall], key: str
+) -> str:
+    sample = drawable.load(connection, (each.position for each in _spread(found)))
+    seen = Counter(name for filed in sample.values() for name in filed.call.attributes)
+    known = [PROMPT_LENGTH, TURNS, *(name for name, _ in seen.most_common(_MOST_SLICES))]
+    setting = "where" if key in declaration.gate.where else "slices"
+    return (
+        f'its `{setting}` names "{key}", which no call of the task has. {suggest(key, known)} '
+        "Otherwise set it on the span, an ancestor or the resource."
+    )
+
+
+def _mark_own(connection: Connection, declaration: Declaration, calls: list[TrafficCall]) -> None:
+    """Know the candidate's calls by any name: behind a deployment's, only the response tells."""
+    replied = {
+        model_family(name)
+        for epoch in epochs.latest(connection, declaration.digest, None)
+        if epoch.finding
+        for name in (epoch.watch.versions or epoch.finding.versions).get("candidate", [])
+    }
+
+    @functools.cache
+    def is_own(models: tuple[str, str | None]) -> bool:
+        return any(
+            each and (each in replied or declaration.may_be_candidate(each)) for each in models
+        )
+
+    for each in calls:
+        if isinstance(each.case, Drawable):
+            if is_own(each.models):
+                each.case = replace(each.case, served_by=declaration.candidate_family)
+            each.case = coverage.as_graded(each.case, declaration)
+
+
+def _basis(
+    connection: Connection, declaration: Declaration, epoch: Epoch, recent: list[TrafficCall]
+) -> tuple[Basis, bool]:
+    whole = [
+        (each, each.case)
+        for each in recent
+        if isinstance(each.case, Drawable) and is_replayed(declaration.task, each.case.tool)
+    ]
+
+    def from_call(position: int, before: Basis | None) -> Basis:
+        cases = [case for each, case in whole if each.position >= position]
+        return replace(basis_for(declaration, cases, before), from_call=position)
+
+    begun = pairs.count(connection, epoch.id, Phase.TEST) > 0
+    wanted = from_call(0, epoch.basis if begun else None)
+    # Expected answers that began after the test did are a new kind of traffic, as a revision is.
+    trusted = settling(declaration, [case for _, case in whole])
+    newer = whole[trusted.index(True) :] if any(trusted) else []
+    if epoch.basis and epoch.basis.from_call:
+        narrowed = from_call(epoch.basis.from_call, epoch.basis)
+    elif begun and len(newer) >= _CHANGEOVER_CALLS and newer[0][0].curated_at >= epoch.opened_at:
+        narrowed = from_call(newer[0][0].position, None)
+    else:
+        narrowed = wanted
+    if narrowed.trusted == "all" != wanted.trusted and narrowed.compares:
+        wanted = narrowed
+    if not begun:
+        return wanted, False
+    basis = basis_of(declaration, epoch, wanted)
+    restarts = bool(whole) and measures_other(epoch, basis, wanted)
+    return wanted if restarts else basis, restarts
+
+
+def _sorted_out(
+    declaration: Declaration, basis: Basis, calls: list[TrafficCall]
+) -> tuple[list[Covered], dict[int, str | None]]:
+    """Return the covered calls and, by position, why each call is not one."""
+    why_not, covered, causes = coverage.why_not(declaration, basis), [], dict[int, str | None]()
+    # Backwards, so that each turn of a trajectory finds the call that ends its run.
+    ends: dict[str, TrafficCall] = {}
+    for each in reversed(calls):
+        if isinstance(each.case, str) or is_replayed(declaration.task, each.case.tool):
+            ends[each.conversation] = each
+        end = ends.get(each.conversation)
+        if end is None or isinstance(end.case, str):
+            causes[each.position] = str(end.case) if end else coverage.UNFINISHED_RUN
+            continue
+        causes[each.position] = why_not(end.case)
+        if not causes[each.position]:
+            covered.append(Covered(each, end, end.case, _slices_of(declaration, end)))
+    return covered[::-1], causes
+
+
+def _slices_of(declaration: Declaration, call: TrafficCall) -> list[str]:
+    def named(key: str) -> str:
+        if (value := call.facets[key]) is None:
+            return f"no {key}"
+        if key == PROMPT_LENGTH:
+            return f"{key}<{10 ** len(str(value)):,}"
+        return f"{key}={one_line(spelling(value), _LONGEST_VALUE)}"
+
+    return [named(key) for key in dict.fromkeys(declaration.gate.slices)]
+
+
+def _guarded(known: list[str], covered: list[Covered]) -> list[str]:
+    """Add the slices that have appeared. One that is all the traffic is the test itself."""
+    counts = Counter(name for each in covered for name in each.slices)
+    least, whole = _LEAST_SLICE * len(covered), len(covered)
+    large = (name for name, calls in counts.most_common() if least <= calls < whole)
+    return list(dict.fromkeys([*known, *large]))[:_MOST_SLICES]
