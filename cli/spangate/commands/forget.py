@@ -9,7 +9,7 @@ from spangate.access.seal import entry
 from spangate.access.store_key import key_for, require_key
 from spangate.output.render import print_json
 from spangate_collector.forget.erase import Erasure
-from spangate_collector.forget.subject import Forgettable, spellings_of
+from spangate_collector.forget.subject import Forgettable
 from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError
 from spangate_core.redact import Redactor
@@ -53,7 +53,7 @@ async def _forget(
         key = await key_for(store, settings)
         # Another key gives other placeholders, and so would find nothing.
         await require_key(store, key)
-        spellings = spellings_of(given, Redactor(key, config))
+        spellings = Redactor(key, config).spellings(given)
         work = Erasure(Forgettable(spellings, is_conversation=is_conversation), store, time.time)
         if dry_run:
             return await work.count()

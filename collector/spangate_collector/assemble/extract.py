@@ -20,6 +20,7 @@ from spangate_collector.otlp.signals import LOGS, TRACES
 from spangate_core.records.calls import Scalar
 from spangate_core.records.digest import digest
 from spangate_core.records.own_calls import OWN_ATTRIBUTE, is_own_trace
+from spangate_core.records.placeholders import RESPELLED
 from spangate_core.store.intake.fragments import Fragment
 from spangate_core.store.intake.spool import Spooled
 
@@ -131,7 +132,7 @@ def _record(
     untraced = not (any(record.trace_id) and any(record.span_id))
     if name in message_events.NAMES and not untraced:
         messages = message_events.events_of(name, _value(record.body), attributes)
-        attributes = {}
+        attributes = {RESPELLED: attributes[RESPELLED]} if RESPELLED in attributes else {}
     elif name != DETAILS_EVENT:
         return None
     elif untraced:

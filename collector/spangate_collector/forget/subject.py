@@ -10,8 +10,6 @@ import zstandard
 from google.protobuf.message import Message
 from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 
-from spangate_core.redact import Redactor
-from spangate_core.redact.places import KeyMeaning, Place
 from spangate_core.store.cases.calls import Filed
 from spangate_core.store.cases.conversations import id_of
 from spangate_core.store.engine.names import tidy
@@ -75,11 +73,6 @@ class Forgettable:
             json.dumps(each, ensure_ascii=a) for each in self._spellings for a in (True, False)
         )
         return text in self._spellings or (text.startswith("{") and any(q in text for q in quoted))
-
-
-def spellings_of(given: str, redactor: Redactor) -> set[str]:
-    """Return text as given, and as redaction stores it: in prose, and under each kind of key."""
-    return {given, *(redactor.text(given, Place(role)) for role in KeyMeaning)}
 
 
 def leaves(value: Any, key: str = "") -> Iterator[Leaf]:

@@ -8,15 +8,20 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
+from spangate_collector.otlp.findings import Findings, Record
 from spangate_core.redact import media
 from spangate_core.redact.known import KnownClean, Sightings
 from spangate_core.redact.places import ANYWHERE, NAMING, KeyMeaning, Place
 from spangate_core.redact.redactor import Redactor
+from spangate_core.redact.repeats import Repeats
 
 _JSON_TYPES = {"string", "number", "integer", "boolean", "object", "array"}
 _LABELS = "name", "key"
-_REMEMBERED_BYTES = 2**21
+# A member of an enum is slow to look up.
+_PAYLOAD, _MEASURE = KeyMeaning.PAYLOAD, KeyMeaning.MEASURE
+_REMEMBERED_BYTES, _REMEMBERED_KEYS = 2**21, 1024
 # On a message, a method is looked up only after a search among its fields.
 _encoded, _kind_of = KeyValue.SerializeToString, AnyValue.WhichOneof
 
@@ -28,40 +33,78 @@ def points_of(metric: Any) -> Sequence[Any]:
 
 class OtlpRedactor:
     def __init__(self, redactor: Redactor) -> None:
-        self._redactor = redactor
-        # Most attributes come again and again: the model, the settings, the system prompt.
-        self._clean = KnownClean(_REMEMBERED_BYTES)
-        # Questions, answers and ids do not, and would push those out.
-        self._seen = Sightings()
+        self._redactor = redactor.noting()
+        self._findings = Findings(self._redactor.found)
+        self._walk = _Walk(self._redactor, self._findings)
 
     def redact(self, request: Any) -> None:
         # A field from a newer protocol could hold anything.
         request.DiscardUnknownFields()
+        try:
+            self._walk.request(request)
+            if self._findings.any:
+                self._whole_calls(request)
+        finally:
+            self._findings.forget()
+
+    def _whole_calls(self, request: Any) -> None:
+        """Replace what was found in one part of a trace in its other parts too."""
+        for findings, records in self._findings.by_trace(request):
+            if repeats := self._redactor.repeats(findings):
+                walk = _Walk(repeats, self._findings)
+                for record in records:
+                    walk.content(record)
+        self._findings.mark_respelled()
+
+
+class _Walk:
+    """One pass over every field."""
+
+    def __init__(self, redactor: Redactor | Repeats, findings: Findings) -> None:
+        self._places, self._once, self._findings = redactor.places, redactor.once, findings
+        self._found = findings.new
+        # Most attributes come again and again: the model, the settings, the system prompt.
+        self._clean = KnownClean(_REMEMBERED_BYTES)
+        # Questions, answers and ids do not, and would push those out.
+        self._seen = Sightings()
+        # Their keys do. These are the clean ones whose place depends on nothing else.
+        self._keys: dict[str, Place] = {}
+
+    def request(self, request: Any) -> None:
         if isinstance(request, ExportTraceServiceRequest):
-            self._traces(request)
+            self._groups(request.resource_spans, "scope_spans", "spans", "name", "trace_state")
         elif isinstance(request, ExportLogsServiceRequest):
-            self._logs(request)
+            names = "severity_text", "event_name"
+            self._groups(request.resource_logs, "scope_logs", "log_records", *names)
         else:
             self._metrics(request)
 
-    def _traces(self, request: ExportTraceServiceRequest) -> None:
-        for resource in request.resource_spans:
-            self._envelope(resource, resource.scope_spans)
-            for span in (span for scope in resource.scope_spans for span in scope.spans):
-                self._record(span, "name", "trace_state")
-                if span.HasField("status"):
-                    self._fields(span.status, "message")
-                for event in span.events:
-                    self._record(event, "name")
-                for link in span.links:
-                    self._record(link, "trace_state")
+    def content(self, record: Record) -> None:
+        """Redact what a span or a log record says, as opposed to what it is called."""
+        self._attributes(record.attributes)
+        if isinstance(record, Span):
+            if record.HasField("status"):
+                self._fields(record.status, "message")
+            # Iterating over an empty field ends in an exception, which a slice does not.
+            for event in record.events[:]:
+                self._findings.event = event.name
+                self._record(event, "name")
+                self._findings.event = ""
+            for link in record.links[:]:
+                self._record(link, "trace_state")
+        else:
+            self._value(record.body, ANYWHERE)
+        if self._found or self._findings.pending:
+            self._findings.end_record(record)
 
-    def _logs(self, request: ExportLogsServiceRequest) -> None:
-        for resource in request.resource_logs:
-            self._envelope(resource, resource.scope_logs)
-            for record in (record for scope in resource.scope_logs for record in scope.log_records):
-                self._record(record, "severity_text", "event_name")
-                self._value(record.body, ANYWHERE)
+    def _groups(self, groups: Any, scopes: str, records: str, *names: str) -> None:
+        for group in groups:
+            self._envelope(group, getattr(group, scopes))
+            self._findings.end_envelope()
+            for scope in getattr(group, scopes):
+                for record in getattr(scope, records):
+                    self._fields(record, *names)
+                    self.content(record)
 
     def _metrics(self, request: ExportMetricsServiceRequest) -> None:
         for resource in request.resource_metrics:
@@ -80,7 +123,7 @@ class OtlpRedactor:
         for entity in group.resource.entity_refs:
             self._fields(entity, "schema_url", "type")
             for keys in (entity.id_keys, entity.description_keys):
-                keys[:] = [self._redactor.text(key) for key in keys]
+                keys[:] = [self._text(key) for key in keys]
         for scope in scopes:
             self._fields(scope, "schema_url")
             self._record(scope.scope, "name", "version")
@@ -89,14 +132,19 @@ class OtlpRedactor:
         self._fields(message, *names)
         self._attributes(message.attributes)
 
+    def _text(self, value: str, place: Place = ANYWHERE) -> str:
+        raw = value.encode()
+        redacted = self._once(raw, place)
+        return value if redacted == raw else redacted.decode(errors="replace")
+
     def _fields(self, message: Any, *names: str) -> None:
         for name in names:
-            if (text := getattr(message, name)) and (clean := self._redactor.text(text)) != text:
-                setattr(message, name, clean)
+            if (raw := getattr(message, name).encode()) and (clean := self._once(raw)) != raw:
+                setattr(message, name, clean.decode(errors="replace"))
 
     def _attributes(self, attributes: Any, parent: Place | None = None) -> None:
-        places, text, known = self._redactor.places, self._redactor.text, self._clean
-        label, dropped, recurs = "", False, self._seen.again
+        known, keys, recurs, once = self._clean, self._keys, self._seen.again, self._once
+        label, dropped = "", False
         # A slice wraps all of them in one call.
         for attribute in attributes[:]:
             # Below the top, the same attribute can stand in another place.
@@ -104,23 +152,34 @@ class OtlpRedactor:
             if encoded in known:
                 continue
             key, value = attribute.key, attribute.value
-            schema = places.has_paths and _is_schema(value)
-            place = places.below(parent or ANYWHERE, key, label=label, schema=schema)
-            if place.role is KeyMeaning.DROPPED:
-                attribute.Clear()
-                dropped = True
-                continue
-            if key in _LABELS:
-                label = value.string_value
             # What depends on a sibling, or tells one something, is read again each time.
-            stands_alone = key not in _LABELS and key != "value"
-            if place.role is KeyMeaning.PAYLOAD and _may_be_media(value):
+            stands_alone = True
+            if parent or not (place := keys.get(key)):
+                schema = self._places.has_paths and _is_schema(value)
+                place = self._places.below(parent or ANYWHERE, key, label=label, schema=schema)
+                if place.role is KeyMeaning.DROPPED:
+                    attribute.Clear()
+                    dropped = True
+                    continue
+                if key in _LABELS:
+                    label = value.string_value
+                stands_alone = key not in _LABELS and key != "value"
+                if (clean := self._text(key, NAMING)) != key:
+                    attribute.key = clean
+                elif stands_alone and not parent and len(keys) < _REMEMBERED_KEYS and len(key) < 200:
+                    keys[key] = place
+            if place.role is _PAYLOAD and _may_be_media(value):
                 stands_alone = False
                 if _has_media_sign(attributes):
                     place = place._replace(role=KeyMeaning.MEDIA)
-            if (clean := text(key, NAMING)) != key:
-                attribute.key = clean
-            self._value(value, place)
+            # Most are text, and asking for the kind costs as much as reading it.
+            if raw := value.string_value.encode():
+                if (redacted := once(raw, place)) != raw:
+                    value.string_value = redacted.decode(errors="replace")
+            else:
+                self._value(value, place)
+            if self._found and not parent:
+                self._findings.end_attribute(key)
             if encoded and stands_alone and recurs(encoded) and _encoded(attribute) == encoded:
                 known.note(encoded)
         if dropped:
@@ -131,8 +190,8 @@ class OtlpRedactor:
     def _value(self, value: AnyValue, place: Place) -> None:
         match _kind_of(value, "value"):
             case "string_value":
-                if (clean := self._redactor.text(text := value.string_value, place)) != text:
-                    value.string_value = clean
+                if (clean := self._once(raw := value.string_value.encode(), place)) != raw:
+                    value.string_value = clean.decode(errors="replace")
             case "bytes_value":
                 self._bytes(value, place)
             case "array_value":
@@ -140,9 +199,9 @@ class OtlpRedactor:
                     self._value(item, place)
             case "kvlist_value":
                 self._attributes(value.kvlist_value.values, place)
-            case "int_value" if place.role is not KeyMeaning.MEASURE:
+            case "int_value" if place.role is not _MEASURE:
                 self._number(value, value.int_value, place)
-            case "double_value" if place.role is not KeyMeaning.MEASURE:
+            case "double_value" if place.role is not _MEASURE:
                 if (number := value.double_value).is_integer():
                     self._number(value, int(number), place)
                 elif place.role is KeyMeaning.MASKED:
@@ -154,12 +213,12 @@ class OtlpRedactor:
         if is_media and place.role is not KeyMeaning.ALLOWED and len(raw) >= 12:
             # As base64, so that it has the placeholder that it would have inside JSON.
             encoded = base64.b64encode(raw).decode()
-            value.string_value = self._redactor.text(encoded, Place(KeyMeaning.MEDIA))
+            value.string_value = self._text(encoded, Place(KeyMeaning.MEDIA))
         else:
-            value.bytes_value = self._redactor.data(raw, place)
+            value.bytes_value = self._once(raw, place)
 
     def _number(self, value: AnyValue, number: float, place: Place) -> None:
-        if (clean := self._redactor.text(str(number), place)) != str(number):
+        if (clean := self._text(str(number), place)) != str(number):
             value.string_value = clean
 
 

@@ -1,7 +1,7 @@
 """The config of redaction."""
 
 import re
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -53,7 +53,15 @@ class RedactionRule(Section):
         return self
 
 
+BuiltInKind = Literal[
+    "address", "birth_date", "card", "email", "iban", "ip", "name", "national_id", "passport", "phone", "ssn"
+]
+
+
 class Allow(Section):
+    kinds: list[BuiltInKind] = Field(
+        default=[], description="Kinds of personal data that are left alone, such as `address`."
+    )
     values: list[Word] = Field(default=[], description="Detected values that are left alone.")
     patterns: list[Pattern] = Field(
         default=[], description="The same, for a value that a pattern matches in full."

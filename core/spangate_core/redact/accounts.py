@@ -28,11 +28,11 @@ _COUNTRIES = {
 _LENGTHS = {code.encode(): n for n, codes in _COUNTRIES.items() for code in codes.split()}
 
 #: Only the start: a greedy match would run on into the next IBAN.
-IBAN = rf"(?i:{'|'.join(code.decode() for code in _LENGTHS)})\d\d[ \-\x{{A0}}]?[A-Za-z0-9]{{4}}"
+IBAN = rf"(?:\b|_)(?i:{'|'.join(code.decode() for code in _LENGTHS)})\d\d[ \-\x{{A0}}]?[A-Za-z0-9]{{4}}"
 SSN = (
-    r"\d{3}[\-\x{2010}-\x{2013}]\d\d[\-\x{2010}-\x{2013}]\d{4}|\b\d{3} \d\d \d{4}\b"
+    r"\d{3}[\-\x{2010}-\x{2013}]\r?\n?\d\d[\-\x{2010}-\x{2013}]\r?\n?\d{4}|\b\d{3} \d\d \d{4}\b"
     r"|(?i:(?:\b|_)ssn|social[ _]security|\bmy social)"
-    r"(?i:[ _]?(?:number|no))?(?: is)?[ \\\"':=#.]*\d{9}\b"
+    r"(?i:[ _]?(?:number|no))?(?: is)?[\s\\\"':=#.]*\d{9}\b"
 )
 
 
@@ -41,10 +41,10 @@ def compact(value: bytes) -> bytes:
 
 
 def find_iban(text: bytes, start: int, _end: int) -> Iterator[Span]:
-    length = _LENGTHS.get(text[start : start + 2].upper())
-    if not length or text[start - 1 : start].isalnum():
+    start += text.startswith(b"_", start)
+    if not (length := _LENGTHS.get(text[start : start + 2].upper())):
         return
-    shape = re.compile(rb"(?:(?:[ -]|\xc2\xa0)?[A-Za-z0-9]){%d}(?![A-Za-z0-9])" % length)
+    shape = re.compile(rb"(?:(?:[ -]|\xc2\xa0)?(?:\r?\n)?[A-Za-z0-9]){%d}(?![A-Za-z0-9])" % length)
     # One hex id in 97 has the right check digits.
     if not (found := shape.match(text, start)) or re.fullmatch(
         rb"[a-f]{2}\d+[a-f][\da-f]*", found[0]

@@ -7,8 +7,11 @@ from collections.abc import Iterator
 from spangate_core.redact.context import Span, before, is_a_code
 
 V4 = r"\d+(?:\.\d+){3,}"
-# What is routed, link-local or private. "a::b" and "x[1::2]" are code.
-V6 = r"\b(?:[23][0-9a-fA-F]{3}|[fF][c-eC-E][0-9a-fA-F]{2})(?::[0-9a-fA-F]{0,4}){2,7}"
+# What is routed, link-local or private, or written in full. "a::b" and "x[1::2]" are code.
+V6 = (
+    r"\b(?:[23][0-9a-fA-F]{3}|[fF][c-eC-E][0-9a-fA-F]{2})(?::[0-9a-fA-F]{0,4}){2,7}"
+    r"|\b[0-9a-fA-F]{3,4}(?::[0-9a-fA-F]{1,4}){7}\b"
+)
 
 # "v1.2.3.4", "Chrome/120.0.0.0", "numpy==1.2.3.4", "libfoo.so.1.2.3.4"
 _VERSION_BEFORE = re.compile(

@@ -3,8 +3,11 @@
 import re
 from collections.abc import Iterator
 
-#: Thirteen or more digits, perhaps in groups. ``find_cards`` looks inside each such run.
-PATTERN = r"\d(?:[ .\-\x{A0}\x{2010}-\x{2013}\x{202F}]?\d){12,}"
+from spangate_core.redact.context import is_a_code
+
+#: Twelve or more digits, perhaps in groups. ``find_cards`` looks inside each such run.
+PATTERN = r"\d(?:[ .\-\x{A0}\x{2010}-\x{2013}\x{202F}]?(?:\r?\n)?\d){11,}"
+KEYS = "(?:credit_?|debit_?)?card|cc|ccn|pan|tarjeta|cart[aã]o|carte|kreditkarte|kartennummer"
 
 _ISSUED = re.compile(
     rb"4(\d{12}|\d{15}|\d{18})"  # Visa
@@ -17,7 +20,13 @@ _ISSUED = re.compile(
 )
 # Sixteen digits before nineteen: three more digits are far more often the security code.
 _LAYOUTS = [(4, 4, 4, 4), (4, 4, 4, 4, 3), (4, 6, 5), (4, 6, 4), (4, 4, 4, 3), (4, 4, 4, 2)]
-_LAYOUTS += [(4, 4, 4, 1), *((length,) for length in range(13, 20))]
+_LAYOUTS += [(4, 4, 4, 1), (4, 4, 5), (4, 4, 4), *((length,) for length in range(12, 20))]
+_CUE = re.compile(
+    rb"(?i)(?<![a-z])(?:(?:credit|debit|master)?cards?|cc|ccn|visa|amex|maestro|pan|tarjeta|carte"
+    rb"|cart(?:a|\xc3\xa3)o|(?:kredit)?karte(?:nnummer)?)(?:num(?:ber)?|no)?(?![a-z])"
+)
+_CUE_BEFORE, _CUE_AFTER = 60, 24
+_TIMESTAMP = re.compile(rb"1[5-9]\d\d(?:\d{3}){3,5}")
 _UUID = re.compile(rb"(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _DIGITS = re.compile(rb"\d+")
 
@@ -26,21 +35,55 @@ def digits_of(value: bytes) -> bytes:
     return b"".join(_DIGITS.findall(value))
 
 
+def is_number(value: bytes) -> bool:
+    """Tell whether all of a value under a key such as ``card`` is one, whoever issued it."""
+    digits = digits_of(value)
+    shaped = re.fullmatch(rb"[\d\s.-]+", value) and 12 <= len(digits) <= 19
+    return bool(shaped) and not _TIMESTAMP.fullmatch(digits) and _passes_luhn(digits)
+
+
+def needs_cue(value: bytes) -> bool:
+    return not _ISSUED.fullmatch(digits_of(value))
+
+
 def find_cards(text: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:
     """Yield the cards in a run of digit groups, which may also hold a date or a security code."""
     groups = [found.span() for found in _DIGITS.finditer(text, start, end)]
-    lengths = tuple(stop - begin for begin, stop in groups)
     index = 0
     while index < len(groups):
-        step = 1
-        for layout in _LAYOUTS:
-            if lengths[index : index + len(layout)] == layout:
-                span = groups[index][0], groups[index + len(layout) - 1][1]
-                if _stands_alone(text, *span) and _is_card(digits_of(text[span[0] : span[1]])):
-                    yield span
-                    step = len(layout)
-                    break
-        index += step
+        near = groups[index : index + 6]
+        count = next((n for n in _readings(text, near) if _is_card(text, near[0][0], near[n - 1][1])), 0)
+        if count:
+            yield near[0][0], near[count - 1][1]
+        index += count or 1
+
+
+def _readings(text: bytes, groups: list[tuple[int, int]]) -> Iterator[int]:
+    """Yield how many of these groups could make a card. The end of a line may cut one in two."""
+    lengths = tuple(stop - begin for begin, stop in groups)
+    yield from (len(layout) for layout in _LAYOUTS if lengths[: len(layout)] == layout)
+    for cut in range(1, len(groups)):
+        if b"\n" in text[groups[cut - 1][1] : groups[cut][0]]:
+            mended = (*lengths[: cut - 1], lengths[cut - 1] + lengths[cut], *lengths[cut + 1 :])
+            yield from (
+                len(each) + 1 for each in _LAYOUTS if len(each) >= cut and mended[: len(each)] == each
+            )
+
+
+def _is_card(text: bytes, start: int, end: int) -> bool:
+    value = text[start:end]
+    digits = digits_of(value)
+    if not _passes_luhn(digits) or value.count(b"\n") > 1 or not _stands_alone(text, start, end):
+        return False
+    # Two rows of a table are not one wrapped number.
+    in_rows = b"\n" in value and not re.search(rb"[A-Za-z][ :#]*\Z", text[max(start - 4, 0) : start])
+    if _ISSUED.fullmatch(digits) and not in_rows:
+        return True
+    cued = _CUE.search(text, max(start - _CUE_BEFORE, 0), end + _CUE_AFTER)
+    is_part = re.match(rb"[ -]\d{4}", text[end : end + 5]) or re.search(
+        rb"\d{4}[ -]\Z", text[max(start - 5, 0) : start]
+    )
+    return bool(cued) and not (is_part or _TIMESTAMP.fullmatch(digits) or is_a_code(text, start))
 
 
 def _stands_alone(text: bytes, start: int, end: int) -> bool:
@@ -56,8 +99,6 @@ def _stands_alone(text: bytes, start: int, end: int) -> bool:
     return not attached or (attached.isalpha() and not re.fullmatch(rb"[a-fA-F]+", attached))
 
 
-def _is_card(digits: bytes) -> bool:
-    if not _ISSUED.fullmatch(digits):
-        return False
+def _passes_luhn(digits: bytes) -> bool:
     values = [digit - ord("0") for digit in reversed(digits)]
     return (sum(values[::2]) + sum(sum(divmod(2 * v, 10)) for v in values[1::2])) % 10 == 0

@@ -38,20 +38,25 @@ PRIVATE_KEY = (
     r"(?:[^-]*-----END [A-Z0-9 ]*-----|(?:\s*[A-Za-z0-9+/=]{16,})+(?:\s+[A-Za-z0-9+/=]+$)?)"
 )
 IN_URL = r"://[^\s/:\"'<>]*:[^\s/\"<>]+@"
-_SEPARATOR = r"\\*[\"']?\]?[ \t]*(?:=>|:=|[:=])[ \t]*"
+CURL_USER = r"\s(?:-u ?|--(?:proxy-)?user[ =])[\"']?[^\s:\"'<]+:[^\s\"'\\]+"
+_SEPARATOR = r"\\*[\"']?\]?[ \t]*(?:=>|:=|[:=]|\x{FF1A})[ \t]*"
+_IS = "is|was|es|é|est|ist|è"
 ASSIGNED = (
-    rf"(?i:(?:{SECRET_WORDS})(?:{_SEPARATOR}| (?:is|was):? +)"
+    rf"(?i:(?:{SECRET_WORDS})(?:{_SEPARATOR}| (?:{_IS}):? +|是|は)"
     r"|\bcvv2? +"
     r"|--(?:password|api-key|token) +|<(?:password|secret|api_?key)>|[?&](?:sig|x-amz-signature)=)"
 )
 
 _KEY_CHARACTERS = (string.ascii_letters + string.digits + "_-").encode()
-_KEY = re.compile(rb"[-<?&]*(.*?)(?:[\\\"'\] \t]*[:=>]|( (?:is|was)\b)| *$)", re.IGNORECASE)
+_KEY = re.compile(
+    rf"[-<?&]*(.*?)(?:[\\\"'\] \t]*(?:[:=>]|\xef\xbc\x9a)|( (?:{_IS})[: ]|是|は)| *$)".encode(),
+    re.IGNORECASE,
+)
 _SCHEME = re.compile(rb"(?i:bearer|basic|token|digest) +")
 _OPENING = re.compile(rb"\\*+[\"'`]|\xe2\x80[\x98\x9c]")
 _CLOSING = {"‘".encode(): "’".encode(), "“".encode(): "”".encode()}  # noqa: RUF001
 # The bounds keep a row of keys without an end from being read again and again.
-_WORD = re.compile(rb"(?:(?![&;,][\w.-]{1,40}=|</|\\+[\"'])[^\s\"'`]){1,4096}+")
+_WORD = re.compile(rb"(?:(?![&;,][\w.-]{1,40}=|\xe3\x80\x82|\xef\xbc\x8c|</|\\+[\"'])[^\s\"'`]){1,4096}+")
 _LINE = re.compile(rb"[^\r\n\"'\\]{1,4096}+")
 # What stands in for a secret in templates, schemas and logs.
 _STAND_IN = re.compile(
@@ -108,6 +113,19 @@ def find_in_url(text: bytes, start: int, end: int) -> Iterator[Span]:
     # In "http://host:80?to=ada@example.com" it is a port.
     if not _STAND_IN.fullmatch(password) and not re.match(rb"\d+[?,]", password):
         yield start + 3, end - 1
+
+
+def find_curl_user(text: bytes, start: int, end: int) -> Iterator[Span]:
+    option = re.match(rb"\s(?:-u ?|--[a-z-]+[ =])[\"']?", text[start:end])
+    # Other programs take "-u user:group".
+    command = re.search(rb"\bcurl\b(?:[^\n|;]|\\\r?\n|;\S)*\Z", text[max(start - 1000, 0) : start + 1])
+    if option and command and not _STAND_IN.fullmatch(text[start:end].partition(b":")[2]):
+        yield start + option.end(), end
+
+
+def is_distinctive(secret: bytes) -> bool:
+    """Tell whether a secret could not be an ordinary word or number where it stands alone."""
+    return len(secret) >= 6 and bool(re.search(rb"[\d!@#$%^&*+]", secret))
 
 
 def find_assigned(text: bytes, start: int, end: int) -> Iterator[Span]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import orjson
 
-from spangate_core.redact import media
+from spangate_core.redact import media, people
 from spangate_core.redact.places import NAMING, KeyMeaning, Place, Places
 
 _TOKEN = re.compile(rb'("[^"\\]*+(?:\\.[^"\\]*+)*+")(\s*+:)?|(-?\d[\d.eE+-]*+)|[{}\[\],]')
@@ -16,6 +16,9 @@ _SCHEMA = re.compile(
     rb'|additionalProperties)")'
 )
 _SIBLINGS = 200
+_KNOWN_KEYS, _KNOWN_LENGTH = 4096, 60
+#: Keys in which nothing is replaced, by the place above them: each decoded, and with its place.
+KnownKeys = dict[tuple[Place, bytes], tuple[str, Place]]
 #: As a number, which `in` finds several times as fast as it does bytes.
 BACKSLASH = ord("\\")
 
@@ -53,25 +56,38 @@ def unescaped(document: bytes) -> bytes | None:
 
 
 def rewrite(
-    document: bytes, root: Place, places: Places, redact: Callable[[bytes, Place], bytes]
+    document: bytes,
+    root: Place,
+    places: Places,
+    redact: Callable[[bytes, Place, int], bytes],
+    depth: int,
+    known: KnownKeys,
 ) -> bytes:
     edits: list[tuple[int, int, bytes]] = []
     stack, place, key = [_Container(root)], root, ""
     tokens = _TOKEN.finditer(document)
+    # A member of an enum is slow to look up.
+    dropped, allowed, payload = KeyMeaning.DROPPED, KeyMeaning.ALLOWED, KeyMeaning.PAYLOAD
 
     def visit(value: bytes, where: Place, span: tuple[int, int]) -> None:
-        if (redacted := redact(value, where)) != value:
+        if (redacted := redact(value, where, depth)) != value:
             edits.append((*span, orjson.dumps(redacted.decode(errors="replace"))))
 
     for token in tokens:
         string, colon, number = token.groups()
-        if colon:
-            key, inside = orjson.loads(string), stack[-1]
+        if colon and (seen := known.get((stack[-1].place, string))):
+            key, place = seen
+        elif colon:
+            key, inside, edited = orjson.loads(string), stack[-1], len(edits)
             schema = places.has_paths and bool(_SCHEMA.match(document, token.end()))
             place = places.below(inside.place, key, label=inside.label, schema=schema)
-            if place.role is not KeyMeaning.DROPPED:
-                if inside.place.role is not KeyMeaning.ALLOWED:
+            if place.role is not dropped:
+                if inside.place.role is not allowed:
                     visit(key.encode(), NAMING, token.span(1))
+                # With paths, and under "value", a place depends on what stands around the key.
+                lasts = not places.has_paths and key != "value" and len(edits) == edited
+                if lasts and len(known) < _KNOWN_KEYS and len(string) < _KNOWN_LENGTH:
+                    known[inside.place, string] = key, place
                 continue
             last = _end_of_member(tokens)
             if last[0] == b",":
@@ -84,8 +100,15 @@ def rewrite(
             raw = orjson.loads(string).encode() if BACKSLASH in string else string[1:-1]
             if key in ("name", "key", "Name", "Key"):
                 stack[-1].label = raw.decode()
-            is_media = place.role is KeyMeaning.PAYLOAD and _is_media(document, raw, *token.span())
-            visit(raw, place._replace(role=KeyMeaning.MEDIA) if is_media else place, token.span())
+            role = place.role
+            if role is payload:
+                if media.is_base64(raw) and media.has_sign(_siblings(document, *token.span())):
+                    role = KeyMeaning.MEDIA
+            # Tools and products have a "name" too, but no telephone.
+            elif key == "name" and role is KeyMeaning.PLAIN and b" " in raw:
+                if people.has_contact_key(_siblings(document, *token.span())):
+                    role = KeyMeaning.PERSON
+            visit(raw, place if role is place.role else place._replace(role=role), token.span())
         elif number:
             if place.role is not KeyMeaning.MEASURE:
                 visit(number, place, token.span())
@@ -110,8 +133,6 @@ def _end_of_member(tokens: Iterator[re.Match[bytes]]) -> re.Match[bytes]:
     return token
 
 
-def _is_media(document: bytes, value: bytes, start: int, end: int) -> bool:
-    if not media.is_base64(value):
-        return False
+def _siblings(document: bytes, start: int, end: int) -> bytes:
     earlier = document[max(start - _SIBLINGS, 0) : start].rpartition(b"{")[2]
-    return media.has_sign(earlier + document[end : end + _SIBLINGS].partition(b"}")[0])
+    return earlier + document[end : end + _SIBLINGS].partition(b"}")[0]

@@ -14,7 +14,8 @@ _NEXT = re.compile(rb'(?:[\s,:\d.eE+-]|true|false|null)*+(?:("(?:[^"\\\n]|\\.)*+
 def find(text: bytes) -> list[Span]:
     """Return the outermost whole documents, in order."""
     spans: list[Span] = []
-    position = 0
+    # Most prose has no bracket, which is quicker to see than the pattern.
+    position = 0 if b"{" in text or b"[" in text else len(text)
     while start := _START.search(text, position):
         position = _read(text, start.start(), spans)
     return spans

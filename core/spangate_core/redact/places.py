@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import re2
 
 from spangate_core.config.redaction import Redaction
-from spangate_core.redact import media, phones
+from spangate_core.redact import cards, identities, media, people, phones
 from spangate_core.redact.context import CODES
 
 
@@ -20,6 +20,21 @@ class KeyMeaning(Enum):
     PIN = auto()
     PHONE = auto()
     SSN = auto()
+    CARD = auto()
+    NATIONAL_ID = auto()
+    PASSPORT = auto()
+    BIRTH_DATE = auto()
+    STREET = auto()
+    POSTCODE = auto()
+    NAME = auto()
+    #: A name or a login.
+    USER_NAME = auto()
+    #: A name if it is written as one, or an object with a "name".
+    PERSON = auto()
+    #: An object with a "name", or what a user typed.
+    USER = auto()
+    #: A conversation's or a user's id, which may be a phone number.
+    ID = auto()
     #: A version or an order number, whatever else it resembles.
     CODE = auto()
     #: Token counts and sampling settings, which must stay numbers.
@@ -38,23 +53,38 @@ class KeyMeaning(Enum):
     __hash__ = object.__hash__
 
 
+# Of scripts that put no mark between a key's words.
+_UNSPACED = "密码|密碼|口令|パスワード|비밀번호"
 _SECRETS = (
     "pass_?word|passwd|passwort|pwd|pass_?phrase|passcode|secret"
+    "|contrase[ñn]a|senha|palavra_?passe|mot_?de_?passe|kennwort|wachtwoord|has[łl]o|heslo|jelsz[óo]"
+    f"|l[öo]senord|passord|adgangskode|salasana|[şs]ifre|пароль|kata_?sandi|mật_?khẩu|{_UNSPACED}"
     "|(?:api|secret|private|access|account|signing|encryption|subscription|master)_?key"
     "|(?:access|refresh|id|auth|session|security|api|bearer|bot)_?token"
 )
-_CREDENTIALS = "token|authorization|auth|cookie|credentials?|pass"
+_CREDENTIALS = "token|authorization|auth|cookie|credentials?|pass|clave|parola"
 _PINS = "pin|pin_?code|cvv2?|cvc|otp|security_?code"
 _SSNS = "ssn|social_?security(?:_?number)?"
+_STREETS = "address|addr|street|address_?line|adresse|direcci[oó]n|endere[cç]o|indirizzo|stra(?:ss|ß)e"
+_IDS = "(?:conversation|session|thread)_?id"
+_PERSONS = f"{people.PERSONS}|(?:{people.MAYBE_PERSONS})_?name"
+_PERSONAL = "|".join(
+    [
+        *(cards.KEYS, identities.ID_KEYS, identities.PASSPORT_KEYS, identities.BIRTH_KEYS),
+        *(_STREETS, _IDS, people.NAME_KEYS, "user_?name", r"user\.id"),
+    ]
+)
 #: How a key that guards a secret ends, as a pattern for text.
 SECRET_WORDS = f"{_SECRETS}|{_CREDENTIALS}|{_PINS}".replace("_?", "[ _.-]?")
 #: Matches the end of every key or label that can have its value replaced, whatever marks part
 #: its words, and any sign of media. It must cover each such line of ``_ROLES``.
 TELLING_KEYS = (
-    rf"(?i:(?:{_SECRETS}|{_CREDENTIALS}|{_PINS}|{_SSNS}|{phones.WORDS}|b64_?json|base64|data)"
-    r'_?(?:number|no|hash|confirm(?:ation)?|\pN)?s?_?")'
+    rf"(?i:(?:{_SECRETS}|{_CREDENTIALS}|{_PINS}|{_SSNS}|{phones.WORDS}|{_PERSONAL}"
+    r'|b64_?json|base64|data)_?(?:number|num|no|id|hash|confirm(?:ation)?|\pN)?s?_?"\s*[:,]'
+    rf'|(?:{_PERSONS}|{people.USERS})s?_?"\s*:)|"name"\s*:\s*"[^a-z"][^"]* '
 ).replace("_?", "[^a-z0-9]*") + f"|{media.SIGN}"
 
+_NUMBER = "(?:_?(?:number|num|no|id))?"
 # On a key in snake case. The first that matches decides.
 _ROLES = [
     (role, re.compile(pattern))
@@ -66,12 +96,22 @@ _ROLES = [
         ),
         (
             KeyMeaning.SECRET,
-            rf"(?:^|_)(?:{_SECRETS})(?:_?\d|_hash|_confirm(?:ation)?)?$|passwords?$",
+            rf"(?:^|_)(?:{_SECRETS})(?:_?\d|_hash|_confirm(?:ation)?)?$|(?:passwords?|{_UNSPACED})$",
         ),
         (KeyMeaning.CREDENTIAL, rf"(?:^|_)(?:{_CREDENTIALS})$"),
         (KeyMeaning.PIN, rf"(?:^|_)(?:{_PINS})$"),
         (KeyMeaning.PHONE, rf"(?:^|_)(?:telephone|{phones.WORDS})(?:_?(?:number|no))?s?$"),
         (KeyMeaning.SSN, rf"(?:^|_)(?:{_SSNS})$"),
+        (KeyMeaning.NATIONAL_ID, rf"(?:^|_)(?:{identities.ID_KEYS}){_NUMBER}$"),
+        (KeyMeaning.PASSPORT, rf"(?:^|_)(?:{identities.PASSPORT_KEYS}){_NUMBER}$"),
+        (KeyMeaning.CARD, rf"(?:^|_)(?:{cards.KEYS})(?:_?(?:number|num|no))?s?$"),
+        (KeyMeaning.BIRTH_DATE, rf"(?:^|_)(?:{identities.BIRTH_KEYS})$"),
+        (KeyMeaning.STREET, rf"(?:^|_)(?:{_STREETS})(?:_?\d)?$"),
+        (KeyMeaning.NAME, rf"(?:^|_)(?:{people.NAME_KEYS})s?$"),
+        (KeyMeaning.USER_NAME, r"(?:^|_)(?:end)?user_?name$"),
+        (KeyMeaning.PERSON, rf"(?:^|_)(?:{_PERSONS})s?$"),
+        (KeyMeaning.USER, rf"(?:^|_)(?:{people.USERS})s?$"),
+        (KeyMeaning.ID, rf"(?:^|_){_IDS}$"),
         (
             KeyMeaning.TERM,
             r"(?:^|_)(?:model|model_name|provider|role|type|enum|required|reason_code)$",
@@ -92,7 +132,26 @@ _GUARDED = (
     KeyMeaning.PIN,
     KeyMeaning.PHONE,
     KeyMeaning.SSN,
+    KeyMeaning.CARD,
+    KeyMeaning.NATIONAL_ID,
+    KeyMeaning.PASSPORT,
+    KeyMeaning.BIRTH_DATE,
+    KeyMeaning.STREET,
+    KeyMeaning.NAME,
+    KeyMeaning.USER_NAME,
 )
+# Keys that mean something only below a key of a certain meaning.
+_MEMBERS = {
+    (parent, key): role
+    for parents, keys, role in [
+        ((KeyMeaning.PERSON, KeyMeaning.USER), "name display_name displayName", KeyMeaning.NAME),
+        ((KeyMeaning.NAME,), "first last middle given family full", KeyMeaning.NAME),
+        ((KeyMeaning.STREET,), "line1 line2 line_1 line_2 line", KeyMeaning.STREET),
+        ((KeyMeaning.STREET,), "zip zip_code zipCode postcode postal_code postalCode", KeyMeaning.POSTCODE),
+    ]
+    for parent in parents
+    for key in keys.split()
+}
 # Keys that only wrap the value of the key above them.
 _WRAPPERS = {"value", "values", "stringValue", "string_value", "old", "new", "current", "number"}
 # Only this much of a key or a path is read, so that a long one cannot be paid for many times.
@@ -105,6 +164,9 @@ def role_of(key: str) -> KeyMeaning:
 
 @functools.lru_cache(maxsize=4096)
 def _role_of(key: str) -> KeyMeaning:
+    # Only as an attribute. A tool's "user_id" is a number that must stay one.
+    if key.endswith("user.id"):
+        return KeyMeaning.ID
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "_", key).lower().strip("_")
     return next((role for role, pattern in _ROLES if pattern.search(words)), KeyMeaning.PLAIN)
 
@@ -134,7 +196,7 @@ class Places:
 
     def below(self, parent: Place, key: str, *, label: str = "", schema: bool = False) -> Place:
         """Return the place of ``key``. ``label`` is the name in a ``{name, value}`` pair."""
-        role = role_of(key)
+        role = _MEMBERS.get((parent.role, key)) or role_of(key)
         if key in _WRAPPERS:
             if label and key == "value" and role_of(label) in _GUARDED:
                 role = role_of(label)

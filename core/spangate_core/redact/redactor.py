@@ -1,33 +1,37 @@
 """Replace what the rules match, in plain text and inside JSON at any depth of quoting."""
 
 import bisect
+import copy
 import hmac
 import re
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, Self
 
 import orjson
 import re2
 
 from spangate_core.config import Config
 from spangate_core.errors import ConfigError
-from spangate_core.redact import credentials, documents, embedded, media, phones
+from spangate_core.redact import credentials, documents, embedded, keyed, people, phones
+from spangate_core.redact.cards import digits_of
 from spangate_core.redact.documents import BACKSLASH
-from spangate_core.redact.escapes import Unescaped
+from spangate_core.redact.escapes import DISGUISED, Unescaped
 from spangate_core.redact.known import KnownClean
 from spangate_core.redact.places import ANYWHERE, TELLING_KEYS, KeyMeaning, Place, Places
+from spangate_core.redact.repeats import Finding, Repeats, spellings
 from spangate_core.redact.rules import (
+    ADDRESS,
     BUILT_IN,
     EMAIL,
     IN_URL,
     MASKED,
-    MEDIA,
+    NAME,
     PHONE,
-    SECRET,
-    SSN,
     Detector,
+    always,
     configured,
     folded,
+    is_boundary,
 )
 
 _ANCHOR = re.compile(r"(?<!\[)\^|\$|\\[Az]")
@@ -37,15 +41,10 @@ _MAX_PASSES = 8
 _MAX_DEPTH = 10
 # Keys, roles and model names come again and again, so short clean texts are remembered.
 _SHORT, _REMEMBERED_BYTES = 80, 2**19
-_BY_KEY = {
-    KeyMeaning.SECRET,
-    KeyMeaning.CREDENTIAL,
-    KeyMeaning.PIN,
-    KeyMeaning.PHONE,
-    KeyMeaning.SSN,
-    KeyMeaning.MEDIA,
-    KeyMeaning.MASKED,
-}
+_NAME_WORD = re.compile(rb"<\w+>|[^\s,.<]+(?:\.[^\s,.<]{2,})*")
+# A name often stands beside one of these, in a signature or on an envelope.
+_CONTACTS = {"email", "phone", "address"}
+_CUED = {"name", "address", "birth_date", "national_id", "passport"}
 
 _Span = tuple[int, int]
 
@@ -70,12 +69,23 @@ class Redactor:
 
             self._names = load_names(config)
             labels = settings.ner.labels.items()
-            self._labels = {label: Detector(name, "", canonical=folded) for label, name in labels}
+            self._labels = {
+                label: NAME if name == NAME.name else Detector(name, "", canonical=folded, repeats=always)
+                for label, name in labels
+            }
         self.rules = [*self._searched, *self._labels.values()]
         self.places = Places(settings)
-        self._key = key
+        # Copied for each value: setting a key up costs more than all the rest.
+        self._keyed = hmac.new(key, digestmod="sha256")
         self._on_match = on_match
+        #: What ``once`` has replaced. Only a copy from ``noting`` may be used for that.
+        self.found: list[Finding] = []
+        self._asked = b""
+        # Text that holds a match is asked about several times in a row.
+        self._last_scan: tuple[bytes | None, list[int]] = None, []
+        self._allowed_kinds = set(settings.allow.kinds)
         self._clean = KnownClean(_REMEMBERED_BYTES)
+        self._keys: documents.KnownKeys = {}
         # ^ and $ can hold inside a JSON string where they do not hold in the document.
         anchored = any(_ANCHOR.search(rule.pattern or "") for rule in settings.rules)
         self._reads_all = anchored or self.places.has_paths or bool(self._names)
@@ -96,6 +106,7 @@ class Redactor:
             self._any = re2.Set.SearchSet(options)
             for pattern in (*(rule.pattern for rule in self._searched), TELLING_KEYS):
                 self._any.Add(pattern)
+            self._disguised = self._any.Add(DISGUISED)
             self._only_the_end = [self._any.Add(r"\z")]
             self._any.Compile()
         except re2.error:
@@ -103,48 +114,91 @@ class Redactor:
 
     def text(self, value: str, place: Place = ANYWHERE) -> str:
         raw = value.encode(errors="replace")
-        redacted = self._data(raw, place, 0)
+        redacted = self.data(raw, place)
         return value if redacted == raw else redacted.decode(errors="replace")
 
-    def json(self, value: Any) -> Any:
-        """Redact a JSON-like value."""
-        return orjson.loads(self._json(orjson.dumps(value), ANYWHERE, 0))
+    def json(self, value: Any, *, asked: str = "") -> Any:
+        """Redact a JSON-like value. ``asked`` is the stored text that it is the answer to.
+
+        A name or an address that stands there in the clear stays in the answer too. It is stored
+        already, and the answer is compared with one in which it was not replaced.
+        """
+        own = self.noting()
+        own._asked = asked.encode(errors="replace")
+        return orjson.loads(own._with_repeats(own._json(orjson.dumps(value), ANYWHERE, 0), ANYWHERE))
 
     def data(self, raw: bytes, place: Place = ANYWHERE) -> bytes:
         """Redact bytes that hold UTF-8 text, wholly or in part."""
-        return self._data(raw, place, 0)
+        own = self.noting()
+        return own._with_repeats(own.once(raw, place), place)
 
-    def _data(self, raw: bytes, place: Place, depth: int) -> bytes:
-        if place.role not in _BY_KEY:
+    def spellings(self, value: str) -> set[str]:
+        """Return all that a value may have become, whichever key or cue stood before it."""
+        raw, own = value.encode(errors="replace"), self.noting()
+        spelled = {own.once(raw, Place(role)) for role in KeyMeaning}
+        # Of "12 Oak Street, Leeds", the street alone is enough.
+        spelled.update([each.placeholder for each in own.found if each.rule is ADDRESS][:1])
+        spelled.update(own._stand_in(rule, raw) for rule in self.rules if rule.name in _CUED)
+        spelled.add(own._placeholder_of(NAME, raw))
+        if phones.is_number(raw):
+            spelled.add(own._stand_in(PHONE, digits_of(raw)))
+        return {value, *(each.decode(errors="replace") for each in spelled)}
+
+    def noting(self) -> Self:
+        """Return a redactor for one thread, which keeps in ``found`` what it replaces."""
+        own = copy.copy(self)
+        own.found = []
+        return own
+
+    def repeats(self, findings: Iterable[Finding]) -> Repeats | None:
+        """Return the second pass that these findings call for, if any."""
+        sought = spellings(findings)
+        return Repeats(sought, self.places, self._stand_in) if sought else None
+
+    def _with_repeats(self, redacted: bytes, place: Place) -> bytes:
+        repeats = self.repeats(self.found)
+        return repeats.once(redacted, place) if repeats else redacted
+
+    def once(self, raw: bytes, place: Place = ANYWHERE, depth: int = 0) -> bytes:
+        """The first pass: replace what is found where it stands."""
+        if place.role not in keyed.TELLING:
             return self._by_content(raw, place, depth)
         if whole := self._by_key(raw, place.role):
             return whole
+        if depth < _MAX_DEPTH and documents.is_json(raw):
+            clean = self._json(raw, place, depth)
+        else:
+            clean = self._by_content(raw, place, depth)
         # With a placeholder in it, a value can look like a secret, and would to a second pass.
-        clean = self._by_content(raw, place, depth)
         return raw if clean == raw else self._by_key(clean, place.role) or clean
 
     def _by_content(self, raw: bytes, place: Place, depth: int) -> bytes:
-        if len(raw) <= _SHORT and raw in self._clean:
+        if (short := len(raw) <= _SHORT) and raw in self._clean:
             return raw
-        escaped = BACKSLASH in raw
-        if not escaped and not self._is_suspect(raw):
-            if len(raw) <= _SHORT:
-                self._clean.note(raw)
-            return raw
+        # Most prose has no escape but the end of a line, and reads the same as JSON or not.
+        plain = raw.replace(b"\\n", b"\n") if (escaped := BACKSLASH in raw) else raw
+        if not (self._reads_all or (escaped and (BACKSLASH in plain or depth >= _MAX_DEPTH))):
+            if (matched := self._any.Match(plain)) == self._only_the_end:
+                if short:
+                    self._clean.note(raw)
+                return raw
+            escaped = False
+            if matched:
+                self._last_scan = plain, matched
         if documents.is_json(raw):
             if depth >= _MAX_DEPTH:
                 return b"<TOO_DEEP>"
             return (
-                raw if escaped and self._is_harmless(raw, place) else self._json(raw, place, depth)
+                raw if escaped and self._is_harmless(raw) else self._json(raw, place, depth)
             )
         if place.role is KeyMeaning.ALLOWED:
             return self._embedded(raw, place, depth) if self.places.has_paths else raw
         for _ in range(_MAX_PASSES):
             before = raw
             suspected = self._is_suspect(raw)
-            if suspected:
+            if suspected and (b"{" in raw or b"[" in raw):
                 raw = self._embedded(raw, place, depth)
-            if BACKSLASH in raw:
+            if BACKSLASH in raw or (suspected and self._disguised in self._matched(raw)):
                 view = Unescaped(raw)
                 raw = self._replace(raw, view.text, view.in_raw, place.role, suspected)
             if suspected:
@@ -156,18 +210,16 @@ class Redactor:
     def _is_suspect(self, text: bytes) -> bool:
         return self._reads_all or self._matched(text) != self._only_the_end
 
-    def _is_harmless(self, document: bytes, place: Place) -> bool:
+    def _is_harmless(self, document: bytes) -> bool:
         """Tell in one scan that a walk through JSON with escapes would change nothing."""
-        if self._reads_all or place.role in _BY_KEY:
+        if self._reads_all:
             return False
         # Each key, string and number stands whole in the text, so what matches there matches here.
         text = documents.unescaped(document)
         return text is not None and not self._is_suspect(text)
 
     def _json(self, document: bytes, place: Place, depth: int) -> bytes:
-        return documents.rewrite(
-            document, place, self.places, lambda raw, where: self._data(raw, where, depth + 1)
-        )
+        return documents.rewrite(document, place, self.places, self.once, depth + 1, self._keys)
 
     def _embedded(self, raw: bytes, place: Place, depth: int) -> bytes:
         """Redact the JSON in prose as if it stood alone."""
@@ -181,47 +233,73 @@ class Redactor:
 
     def _by_key(self, raw: bytes, role: KeyMeaning) -> bytes | None:
         """Replace all of a value, if its key calls for that."""
+        if role is KeyMeaning.ID:
+            return self._in_an_id(raw)
         start = 0 if role is KeyMeaning.MASKED else credentials.after_scheme(raw)
         value = raw[start:]
         if not value or self._placeholder.fullmatch(value):
             return None
-        if role is KeyMeaning.MASKED:
-            rule = MASKED
-        elif role is KeyMeaning.MEDIA and media.is_base64(value):
-            rule = MEDIA
-        elif role is KeyMeaning.PHONE and phones.is_number(value):
-            rule = PHONE
-        elif role is KeyMeaning.SSN and re.fullmatch(rb"\d{3}\D?\d\d\D?\d{4}", value):
-            rule = SSN
-        elif credentials.is_secret(role, value):
-            rule = SECRET
-        else:
-            return None
-        if rule is not MASKED and self._is_allowed(rule, value):
+        rule = keyed.detector_for(role, value)
+        if not rule or (rule is not MASKED and self._is_allowed(rule, value)):
             return None
         # What a detector knows keeps the placeholder that it has everywhere else.
         hits = self._hits(raw, KeyMeaning.TERM)
         if hits and hits[0][:2] == (start, len(raw)):
             rule = hits[0].rule
+        elif rule is ADDRESS and any(hit.rule is ADDRESS for hit in hits):
+            return None
         return raw[:start] + self._stand_in(rule, value)
+
+    def _in_an_id(self, raw: bytes) -> bytes | None:
+        if not (span := phones.in_an_id(raw)) or self._hits(raw, KeyMeaning.TERM):
+            return None
+        number = raw[span[0] : span[1]]
+        if self._is_allowed(PHONE, number):
+            return None
+        return raw[: span[0]] + self._stand_in(PHONE, number) + raw[span[1] :]
 
     def _stand_in(self, rule: Detector, value: bytes) -> bytes:
         self._on_match(rule.name)
-        tag = hmac.digest(self._key, rule.kind + b"\0" + rule.canonical(value), "sha256")
-        return b"<%b_%b>" % (rule.kind, tag[:6].hex().encode())
+        if not rule.by_word:
+            return self._noted(rule, value)
+        return _NAME_WORD.sub(
+            lambda word: word[0] if word[0][:1] == b"<" else self._noted(rule, word[0]), value
+        )
+
+    def _noted(self, rule: Detector, value: bytes) -> bytes:
+        placeholder = self._placeholder_of(rule, value)
+        self.found.append(Finding(rule, value, placeholder))
+        return placeholder
+
+    def _placeholder_of(self, rule: Detector, value: bytes) -> bytes:
+        kind, tag = rule.kind, self._keyed.copy()
+        tag.update(kind + b"\0" + rule.canonical(value))
+        return b"<%b_%b>" % (kind, tag.hexdigest()[:12].encode())
 
     def _is_allowed(self, rule: Detector, value: bytes) -> bool:
+        if rule.name in self._allowed_kinds or (self._asked and self._was_asked(rule, value)):
+            return True
         values = self._allowed_values.get(rule.canonical)
         return bool(values and rule.canonical(value) in values) or any(
             pattern.fullmatch(value) for pattern in self._allowed
         )
+
+    def _was_asked(self, rule: Detector, value: bytes) -> bool:
+        if rule.name not in _CUED or not rule.repeats(value):
+            return False
+        spans = (found.span() for found in re.finditer(re.escape(value), self._asked))
+        return any(is_boundary(self._asked, a) and is_boundary(self._asked, b) for a, b in spans)
 
     def _matched(self, text: bytes) -> list[int]:
         """Return the patterns that match anywhere, in one pass over the text."""
         # RE2 reports running out of memory as "no match". The end of the text always matches, so
         # without it the answer is unknown and every rule runs. An empty pattern would match at
         # each byte, which makes the scan much slower.
-        return self._any.Match(text) or list(range(len(self._searched)))
+        scanned, matched = self._last_scan
+        if text is not scanned:
+            matched = self._any.Match(text) or list(range(self._disguised + 1))
+            self._last_scan = text, matched
+        return matched
 
     def _replace(
         self,
@@ -258,13 +336,19 @@ class Redactor:
             return []
         if role is KeyMeaning.CODE and not text.strip(b"0123456789 .-"):
             suspects = [index for index in suspects if not self._searched[index].ambiguous]
-        kept = [match.span() for match in self._placeholder.finditer(text)]
+        kept = [match.span() for match in self._placeholder.finditer(text)] if b"<" in text else []
         found = [
             _Hit(start, end, self._searched[index])
             for index in suspects
             for span in _matches(self._patterns[index], text, kept)
             for start, end in self._searched[index].narrow(text, *span)
             if end > start
+        ]
+        found += [
+            _Hit(start, end, NAME)
+            for hit in found
+            if hit.rule.name in _CONTACTS
+            for start, end in people.find_by_contact(text, hit.start, hit.end)
         ]
         found = [hit for hit in found if not skip(hit)]
         # A model reads only what the patterns have finished with, which saves it a pass.

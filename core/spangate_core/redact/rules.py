@@ -6,14 +6,22 @@ from dataclasses import dataclass, replace
 import re2
 
 from spangate_core.config.redaction import Redaction, RedactionRule
-from spangate_core.redact import accounts, addresses, cards, credentials, media, phones
+from spangate_core.redact import accounts, addresses, cards, credentials, identities, media, people, phones, streets
 
 
 def _whole_match(_text: bytes, start: int, end: int) -> Iterable[tuple[int, int]]:
     return [(start, end)]
 
 
-@dataclass(frozen=True, slots=True)
+def never(_value: bytes) -> bool:
+    return False
+
+
+def always(_value: bytes) -> bool:
+    return True
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Detector:
     name: str
     pattern: str
@@ -23,10 +31,15 @@ class Detector:
     canonical: Callable[[bytes], bytes] = bytes
     #: Versions and order numbers have this shape too, so it is not sought under their keys.
     ambiguous: bool = False
+    #: Whether a value took its cue to be found, and so must be sought in the rest of its call.
+    repeats: Callable[[bytes], bool] = never
+    #: Each word gets a placeholder, so that "Dear Ada" can be answered from "Ada Lovelace".
+    by_word: bool = False
 
     @property
     def kind(self) -> bytes:
         return self.name.upper().replace("-", "_").encode()
+
 
 
 def _canonical_email(value: bytes) -> bytes:
@@ -51,24 +64,43 @@ _EMAIL = (
 )
 
 EMAIL = Detector("email", _EMAIL, canonical=_canonical_email)
-PHONE = Detector("phone", phones.LABELLED, phones.find_labelled, phones.canonical)
-SSN = Detector("ssn", accounts.SSN, accounts.find_ssn, cards.digits_of, ambiguous=True)
+CARD = Detector("card", cards.PATTERN, cards.find_cards, cards.digits_of, repeats=cards.needs_cue)
+PHONE = Detector("phone", phones.LABELLED, phones.find_labelled, phones.canonical, repeats=always)
+SSN = Detector(
+    "ssn", accounts.SSN, accounts.find_ssn, cards.digits_of, ambiguous=True, repeats=bytes.isdigit
+)
+NATIONAL_ID = Detector(
+    "national_id", identities.LABELLED, identities.find_labelled, accounts.compact, repeats=always
+)
+PASSPORT = replace(NATIONAL_ID, name="passport", pattern=identities.PASSPORT)
+BIRTH_DATE = Detector(
+    "birth_date", identities.BORN, identities.find_birth_date, identities.canonical_date, repeats=always
+)
+ADDRESS = Detector("address", streets.PATTERN, streets.find_streets, streets.canonical, repeats=always)
+NAME = Detector("name", people.STATED, people.find_stated, folded, repeats=always, by_word=True)
+#: A login such as "orders" is an ordinary word too.
+LOGIN = replace(NAME, repeats=never)
 MEDIA = Detector("media", media.PATTERN, canonical=media.payload)
 IN_URL = Detector("secret", credentials.IN_URL, credentials.find_in_url)
-SECRET = Detector("secret", credentials.ASSIGNED, credentials.find_assigned)
+SECRET = Detector("secret", credentials.ASSIGNED, credentials.find_assigned, repeats=credentials.is_distinctive)
 MASKED = Detector("masked", "", credentials.find_value)
 
 # Of rules that find the same text, the first names the placeholder.
 BUILT_IN = (
     EMAIL,
-    Detector("card", cards.PATTERN, cards.find_cards, cards.digits_of),
+    CARD,
     Detector("iban", accounts.IBAN, accounts.find_iban, accounts.compact),
     SSN,
+    NATIONAL_ID,
+    replace(NATIONAL_ID, pattern=identities.BY_LAYOUT, narrow=identities.find_by_layout),
+    PASSPORT,
+    BIRTH_DATE,
     Detector("ip", addresses.V4, addresses.find_v4, addresses.canonical, ambiguous=True),
     Detector("ip", addresses.V6, addresses.find_v6, addresses.canonical),
     Detector("phone", phones.INTERNATIONAL, phones.find_international, phones.canonical),
     Detector("phone", phones.NATIONAL, phones.find_national, phones.canonical, ambiguous=True),
     PHONE,
+    replace(PHONE, pattern=phones.LABEL_AFTER, narrow=phones.find_before_label),
     Detector("api_key", credentials.API_KEYS, credentials.find_api_key),
     Detector("token", credentials.JWT),
     Detector("token", credentials.BEARER, credentials.find_bearer),
@@ -77,6 +109,13 @@ BUILT_IN = (
     MEDIA,
     IN_URL,
     SECRET,
+    Detector("secret", credentials.CURL_USER, credentials.find_curl_user),
+    ADDRESS,
+    NAME,
+    replace(NAME, pattern=people.ANNOUNCED, narrow=people.find_announced),
+    replace(NAME, pattern=people.GREETED, narrow=people.find_greeted),
+    replace(NAME, pattern=people.LIKELY, narrow=people.find_likely),
+    replace(NAME, pattern=people.FOLLOWING, narrow=people.find_preceding),
 )
 
 
@@ -100,23 +139,23 @@ def _own(rule: RedactionRule) -> Detector:
     listed = {folded(word.encode()) for word in words}
 
     def whole_words(text: bytes, start: int, end: int) -> Iterable[tuple[int, int]]:
-        if not _is_boundary(text, start):
+        if not is_boundary(text, start):
             return []
-        if _is_boundary(text, end):
+        if is_boundary(text, end):
             return [(start, end)]
         # In "Acme Rocketship" only the shorter "Acme" is a whole word.
         return [
             (start, stop)
             for stop in range(start + 1, min(end, start + 200))
             if text[stop - 1] > ord(" ")
-            and _is_boundary(text, stop)
+            and is_boundary(text, stop)
             and folded(text[start:stop]) in listed
         ]
 
     return Detector(rule.name, pattern, whole_words, folded)
 
 
-def _is_boundary(text: bytes, position: int) -> bool:
+def is_boundary(text: bytes, position: int) -> bool:
     """RE2's own knows only ASCII. Scripts without spaces have a boundary everywhere."""
     left = text[max(position - 4, 0) : position].decode(errors="ignore")[-1:]
     right = text[position : position + 4].decode(errors="ignore")[:1]

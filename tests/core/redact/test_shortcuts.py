@@ -14,10 +14,11 @@ from tests.collector.otlp.test_redaction import CARD, EMAIL, only_span, traces
 
 KEYS = ["a", "role", "content", "value", "pass word", "password 2", "secret hash", "api key"]
 KEYS += ["auth", "pin code", "téléphone", "phone numbers", "social security number", "b64 json"]
-KEYS += ["file data", "mime type"]
+KEYS += ["file data", "mime type", "customer name", "passport no", "card", "session id", "dob"]
 MARKS = ["", "_", "_", "-", "__", "!", "\n", "/", '"', " — "]
 VALUES = ["hello", "hello", "1234", "4155550132", "078051120", "aB3d" * 5, EMAIL, CARD, "x\nx"]
 VALUES += ["password:\thunter2", f"a\\n{CARD}", "ada\\x40example.com", "\nsk-" + "aB3d" * 5]
+VALUES += ["Ada Lovelace", "1990-03-04"]
 CONFIGS = [
     {},
     {"rules": [{"name": "lines", "pattern": r"x\nx"}], "allow": {"values": [EMAIL]}},
@@ -47,6 +48,11 @@ def a_document(rng, depth=0):
     return rng.choice([*shapes, f"{{{key}: {inner}}}", f"{{{key}: {inner}, {key}: null}}"])
 
 
+class Forgetful(dict):
+    def __setitem__(self, key, value):
+        pass
+
+
 def counting(redaction):
     counted = []
     return Redactor(b"k" * 32, Config(redaction=redaction), counted.append), counted
@@ -56,6 +62,7 @@ def counting(redaction):
 def test_one_scan_of_escaped_json_agrees_with_the_walk(redaction):
     (quick, quick_count), (slow, slow_count) = counting(redaction), counting(redaction)
     slow._is_harmless = lambda *_: False
+    slow._only_the_end, slow._keys = None, Forgetful()
     rng = random.Random(1)
     for _ in range(1000):
         document, place = (
@@ -85,7 +92,7 @@ def test_remembering_attributes_changes_nothing(redaction):
 
     (one, quick_count), (other, slow_count) = counting(redaction), counting(redaction)
     quick, slow, rng = OtlpRedactor(one), OtlpRedactor(other), random.Random(1)
-    slow._clean = KnownClean(0)
+    slow._walk._clean = KnownClean(0)
     for _ in range(500):
         given = list(attributes())
         request, expected = traces(attributes=given), traces(attributes=given)
@@ -93,7 +100,7 @@ def test_remembering_attributes_changes_nothing(redaction):
         slow.redact(expected)
         assert only_span(request) == only_span(expected)
     assert quick_count == slow_count
-    assert quick._clean
+    assert quick._walk._clean
 
 
 def test_what_held_a_match_is_not_remembered():
@@ -103,8 +110,8 @@ def test_what_held_a_match_is_not_remembered():
     pairs = [{"key": key, "value": {"string_value": value}} for key, value in given.items()]
     for remembered in (0, 1, 1):
         otlp.redact(traces(attributes=pairs))
-        assert len(otlp._clean) == remembered
-    held = b" ".join([*otlp._clean, *redactor._clean])
+        assert len(otlp._walk._clean) == remembered
+    held = b" ".join([*otlp._walk._clean, *redactor._clean])
     assert [each for each in (EMAIL, "hunter2", "1234", "small") if each.encode() in held] == [
         "small"
     ]
