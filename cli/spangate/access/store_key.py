@@ -1,8 +1,10 @@
 """Hold a process to the redaction key that its store is filled under."""
 
 import contextlib
+import time
 from collections.abc import AsyncIterator
 
+from spangate_collector.curate import regrouping
 from spangate_core.config.settings import Settings
 from spangate_core.redact.key import find_key, key_fingerprint, load_key
 from spangate_core.store import Database, Lane, open_store
@@ -17,6 +19,8 @@ async def keyed_store(settings: Settings) -> AsyncIterator[tuple[Database, bytes
     async with open_store(settings.config) as store:
         key = await key_for(store, settings)
         await require_key(store, key)
+        if await store.read(regrouping.is_due):
+            await store.commit(Lane.CURATION, regrouping.regroup, settings.config, key, time.time())
         yield store, key
 
 

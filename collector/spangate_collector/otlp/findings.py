@@ -92,7 +92,9 @@ class Findings:
         marks: dict[tuple[bytes, bytes], tuple[Record, dict[str, None]]] = {}
         for record, answers in answered:
             for _, value, placeholder in answers:
-                own, other = ((record.trace_id, span, placeholder) for span in (record.span_id, b""))
+                own, other = (
+                    (record.trace_id, span, placeholder) for span in (record.span_id, b"")
+                )
                 if (spelled := asked.get(own) or asked.get(other)) and value not in spelled:
                     in_case = _folded(value) in map(_folded, spelled)
                     mark = (IN_CASE_ONLY if in_case else "") + placeholder.decode()

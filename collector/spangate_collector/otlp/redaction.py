@@ -166,7 +166,9 @@ class _Walk:
                 stands_alone = key not in _LABELS and key != "value"
                 if (clean := self._text(key, NAMING)) != key:
                     attribute.key = clean
-                elif stands_alone and not parent and len(keys) < _REMEMBERED_KEYS and len(key) < 200:
+                elif (
+                    stands_alone and not parent and len(keys) < _REMEMBERED_KEYS and len(key) < 200
+                ):
                     keys[key] = place
             if place.role is _PAYLOAD and _may_be_media(value):
                 stands_alone = False

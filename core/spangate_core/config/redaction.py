@@ -54,7 +54,17 @@ class RedactionRule(Section):
 
 
 BuiltInKind = Literal[
-    "address", "birth_date", "card", "email", "iban", "ip", "name", "national_id", "passport", "phone", "ssn"
+    "address",
+    "birth_date",
+    "card",
+    "email",
+    "iban",
+    "ip",
+    "name",
+    "national_id",
+    "passport",
+    "phone",
+    "ssn",
 ]
 
 

@@ -28,7 +28,7 @@ _COUNTRIES = {
 _LENGTHS = {code.encode(): n for n, codes in _COUNTRIES.items() for code in codes.split()}
 
 #: Only the start: a greedy match would run on into the next IBAN.
-IBAN = rf"(?:\b|_)(?i:{'|'.join(code.decode() for code in _LENGTHS)})\d\d[ \-\x{{A0}}]?[A-Za-z0-9]{{4}}"
+IBAN = rf"(?:\b|_)(?i:{b'|'.join(_LENGTHS).decode()})\d\d[ \-\x{{A0}}]?[A-Za-z0-9]{{4}}"
 SSN = (
     r"\d{3}[\-\x{2010}-\x{2013}]\r?\n?\d\d[\-\x{2010}-\x{2013}]\r?\n?\d{4}|\b\d{3} \d\d \d{4}\b"
     r"|(?i:(?:\b|_)ssn|social[ _]security|\bmy social)"

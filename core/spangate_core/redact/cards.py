@@ -52,7 +52,9 @@ def find_cards(text: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:
     index = 0
     while index < len(groups):
         near = groups[index : index + 6]
-        count = next((n for n in _readings(text, near) if _is_card(text, near[0][0], near[n - 1][1])), 0)
+        count = next(
+            (n for n in _readings(text, near) if _is_card(text, near[0][0], near[n - 1][1])), 0
+        )
         if count:
             yield near[0][0], near[count - 1][1]
         index += count or 1
@@ -66,7 +68,9 @@ def _readings(text: bytes, groups: list[tuple[int, int]]) -> Iterator[int]:
         if b"\n" in text[groups[cut - 1][1] : groups[cut][0]]:
             mended = (*lengths[: cut - 1], lengths[cut - 1] + lengths[cut], *lengths[cut + 1 :])
             yield from (
-                len(each) + 1 for each in _LAYOUTS if len(each) >= cut and mended[: len(each)] == each
+                len(each) + 1
+                for each in _LAYOUTS
+                if len(each) >= cut and mended[: len(each)] == each
             )
 
 
@@ -76,7 +80,9 @@ def _is_card(text: bytes, start: int, end: int) -> bool:
     if not _passes_luhn(digits) or value.count(b"\n") > 1 or not _stands_alone(text, start, end):
         return False
     # Two rows of a table are not one wrapped number.
-    in_rows = b"\n" in value and not re.search(rb"[A-Za-z][ :#]*\Z", text[max(start - 4, 0) : start])
+    in_rows = b"\n" in value and not re.search(
+        rb"[A-Za-z][ :#]*\Z", text[max(start - 4, 0) : start]
+    )
     if _ISSUED.fullmatch(digits) and not in_rows:
         return True
     cued = _CUE.search(text, max(start - _CUE_BEFORE, 0), end + _CUE_AFTER)

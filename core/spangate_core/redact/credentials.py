@@ -56,7 +56,9 @@ _SCHEME = re.compile(rb"(?i:bearer|basic|token|digest) +")
 _OPENING = re.compile(rb"\\*+[\"'`]|\xe2\x80[\x98\x9c]")
 _CLOSING = {"‘".encode(): "’".encode(), "“".encode(): "”".encode()}  # noqa: RUF001
 # The bounds keep a row of keys without an end from being read again and again.
-_WORD = re.compile(rb"(?:(?![&;,][\w.-]{1,40}=|\xe3\x80\x82|\xef\xbc\x8c|</|\\+[\"'])[^\s\"'`]){1,4096}+")
+_WORD = re.compile(
+    rb"(?:(?![&;,][\w.-]{1,40}=|\xe3\x80\x82|\xef\xbc\x8c|</|\\+[\"'])[^\s\"'`]){1,4096}+"
+)
 _LINE = re.compile(rb"[^\r\n\"'\\]{1,4096}+")
 # What stands in for a secret in templates, schemas and logs.
 _STAND_IN = re.compile(
@@ -118,7 +120,9 @@ def find_in_url(text: bytes, start: int, end: int) -> Iterator[Span]:
 def find_curl_user(text: bytes, start: int, end: int) -> Iterator[Span]:
     option = re.match(rb"\s(?:-u ?|--[a-z-]+[ =])[\"']?", text[start:end])
     # Other programs take "-u user:group".
-    command = re.search(rb"\bcurl\b(?:[^\n|;]|\\\r?\n|;\S)*\Z", text[max(start - 1000, 0) : start + 1])
+    command = re.search(
+        rb"\bcurl\b(?:[^\n|;]|\\\r?\n|;\S)*\Z", text[max(start - 1000, 0) : start + 1]
+    )
     if option and command and not _STAND_IN.fullmatch(text[start:end].partition(b":")[2]):
         yield start + option.end(), end
 

@@ -106,8 +106,8 @@ def rewrite(
                     role = KeyMeaning.MEDIA
             # Tools and products have a "name" too, but no telephone.
             elif key == "name" and role is KeyMeaning.PLAIN and b" " in raw:
-                if people.has_contact_key(_siblings(document, *token.span())):
-                    role = KeyMeaning.PERSON
+                siblings = _siblings(document, *token.span())
+                role = KeyMeaning.PERSON if people.has_contact_key(siblings) else role
             visit(raw, place if role is place.role else place._replace(role=role), token.span())
         elif number:
             if place.role is not KeyMeaning.MEASURE:

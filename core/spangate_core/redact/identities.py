@@ -59,12 +59,17 @@ def _label(keys: str) -> str:
 BY_LAYOUT = rf"\b(?:{'|'.join(_LAYOUTS)})\b"
 LABELLED = _label(rf"{ID_KEYS}|\b(?:{'|'.join(_CHECKED)})") + r"[A-Za-z]{0,6}[ -]?\d"
 PASSPORT = _label(PASSPORT_KEYS) + r"[A-Za-z]{0,4} ?\d"
-BORN = _label(
-    rf"{BIRTH_KEYS}|d\.o\.b|\bborn(?: on)?(?: the)?|geboren(?: am| op)?|nac(?:í|id[oa]) el"
-    r"|nasci(?:d[oa])? em|née? le|nat[oa] il"
-) + r"(?:[A-Za-z]{3,9}\.? )?\d"
+BORN = (
+    _label(
+        rf"{BIRTH_KEYS}|d\.o\.b|\bborn(?: on)?(?: the)?|geboren(?: am| op)?|nac(?:í|id[oa]) el"
+        r"|nasci(?:d[oa])? em|née? le|nat[oa] il"
+    )
+    + r"(?:[A-Za-z]{3,9}\.? )?\d"
+)
 
-_ID = re.compile(rb"(?:[A-Z]{1,2} )?[A-Za-z]{0,6}-?\d[\dA-Za-z]*(?:[./-][\dA-Za-z]+| \d+\b)*(?: [A-D]\b)?")
+_ID = re.compile(
+    rb"(?:[A-Z]{1,2} )?[A-Za-z]{0,6}-?\d[\dA-Za-z]*(?:[./-][\dA-Za-z]+| \d+\b)*(?: [A-D]\b)?"
+)
 _ID_START = re.compile(rb"(?:(?<![A-Za-z])(?:[A-Z]{1,2} |[A-Z]{1,6}-?|[a-z]{1,2}))?\d\Z")
 _ISO_DATE = re.compile(rb"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}")
 _MONTHS = [

@@ -2,7 +2,16 @@
 
 import re
 
-from spangate_core.redact import cards, credentials, identities, media, people, phones, rules, streets
+from spangate_core.redact import (
+    cards,
+    credentials,
+    identities,
+    media,
+    people,
+    phones,
+    rules,
+    streets,
+)
 from spangate_core.redact.places import KeyMeaning
 from spangate_core.redact.rules import Detector
 

@@ -16,17 +16,16 @@ from spangate_core.redact.words import (
     word_set,
 )
 
-#: Keys and labels that stand for a person.
-PERSONS = (
-    "customer|patient|person|employee|guest|passenger|applicant|student|recipient|caller|buyer"
-    "|payee|beneficiary|(?:account|card|policy)_?holder|travell?er"
-)
-#: These hold a person's name below them, or else what the person typed.
-USERS = "user|enduser|contact"
+#: Keys and labels whose value is someone on file.
+PERSONS = "customer|patient|employee|applicant|payee|beneficiary|(?:account|card|policy)_?holder"
+# Alone, these often hold something else: what was typed, a fare class, a count.
+_ROLES = "contact|person|guest|passenger|student|recipient|caller|buyer|travell?er"
+#: A "name" below one of these is a person's.
+USERS = f"user|enduser|{_ROLES}"
 #: Programs call services, models and tariffs so too.
 MAYBE_PERSONS = "client|candidate|member|tenant|driver|sender|owner|billing|shipping|account"
 NAME_KEYS = (
-    rf"(?:{PERSONS}|contact|first|last|full|middle|given|family|maiden|legal|preferred|sur|fore)_?name"
+    rf"(?:{PERSONS}|{_ROLES}|first|last|full|middle|given|family|maiden|legal|preferred|sur|fore)_?name"
     "|name_?on_?card|vorname|nachname|apellidos?|sobrenome|pr[eé]nom|nombre_?completo|nome_?completo"
 )
 
@@ -56,8 +55,8 @@ STATED = (
 )
 #: Capitalised words that follow are a name.
 ANNOUNCED = (
-    rf"(?:\b(?:{_TITLES})\.? +|\b(?:mrs?|ms|dr)\. +|(?i:\bdear|\b(?:his|her|their|'s) {_OWN}(?: is)?"
-    rf"|\b(?:maiden|last|first|family) name(?: is| was)|\b(?:under|by|in) the name(?: of)?"
+    rf"(?:\b(?:{_TITLES})\.? +|\b(?:mrs?|ms|dr)\. +|(?i:\bdear|\b(?:his|her|their|'s) {_OWN}"
+    r"(?: is)?|\b(?:maiden|last|first|family) name(?: is| was)|\b(?:under|by|in) the name(?: of)?"
     rf"|\bmy (?:{_RELATIVES}),?|\bcalls? me|\b(?:named|call|called) (?:him|her)|\bsigned(?: by)?:?"
     rf"|\battn:?|\byour {_OWN}(?:, please)?\?(?:\s+\w+:)?(?:\s+it(?:'s| is))?"
     rf"|\b(?:liebe|lieber|querid[oa]|estimad[oa]|prezad[oa]|cher|chère))\s+){_START}"
@@ -76,22 +75,24 @@ LIKELY = (
     rf"|\b(?:on behalf of|(?:it's|is|be|booked|listed|registered) under) +){_START}"
 )
 #: A name stands before it.
-FOLLOWING = r" (?:lives|lived|resides) (?:at|on) |(?:'|\x{2019})s (?:home address|address:|date of birth)"
+FOLLOWING = (
+    r" (?:lives|lived|resides) (?:at|on) |(?:'|\x{2019})s (?:home address|address:|date of birth)"
+)
 
 _PARTICLES = word_set("al bin da das de del della den der di do dos du el la le ten ter van von")
 # Who is greeted without being named, what a template holds in a name's place, and products.
 _NO_NAMES = SMALL_WORDS | word_set("""
     account address admin administrator agent ai alexa amazon android anonymous api apple applicant
-    assistant azure bank billing bot buddy business candidate card care center centre chatbot chatgpt
-    claude client cloud co colleague colleagues committee company contact copilot corp corporation
-    customer customers dad data default demo department desk details diary doctor email example false
-    family fax first folks friend friends full gemini gmbh google gpt group guest guys help helpdesk
-    hiring home hotel hr human id inc info information kitty last limited llama llc ltd madam manager
-    management member members microsoft mistral mobile mom mum n/a name names new null number office
-    openai order partner patient pepper person phone premium pro product python reader readers
-    required resources root sales sender service services shipping sir sirs siri staff store str
-    string student subject support system team tech technical tel test text true type undefined
-    university unknown user username users valued value world
+    assistant azure bank billing bot buddy business candidate card care center centre chatbot
+    chatgpt claude client cloud co colleague colleagues committee company contact copilot corp
+    corporation customer customers dad data default demo department desk details diary doctor email
+    example false family fax first folks friend friends full gemini gmbh google gpt group guest
+    guys help helpdesk hiring home hotel hr human id inc info information kitty last limited llama
+    llc ltd madam manager management member members microsoft mistral mobile mom mum n/a name names
+    new null number office openai order partner patient pepper person phone premium pro product
+    python reader readers required resources root sales sender service services shipping sir sirs
+    siri staff store str string student subject support system team tech technical tel test text
+    true type undefined university unknown user username users valued value world
     available blank changed correct correctly different done empty fine glad good great happy hidden
     incorrect incorrectly interested invalid long misspelled misspelt optional private ready right
     short shown spelled spelt unable written wrong mr mrs ms mx miss dr prof
@@ -99,8 +100,8 @@ _NO_NAMES = SMALL_WORDS | word_set("""
     indian canadian australian brazilian mexican russian polish
 """)
 _ORGANISATIONS = word_set("""
-    ag airlines bank co company corp corporation gmbh group hotel inc industries labs limited llc ltd
-    plc services solutions store support systems team technologies university
+    ag airlines bank co company corp corporation gmbh group hotel inc industries labs limited llc
+    ltd plc services solutions store support systems team technologies university
 """)
 #: Names that also open a sentence as ordinary words.
 ALSO_WORDS = word_set("""
@@ -111,7 +112,10 @@ ALSO_WORDS = word_set("""
 _WORD = rf"{LETTER}+(?:['\u2019-](?!s\b){LETTER}+)*"
 _NEXT = rf"( {{0,2}})({_WORD})(?![\w@]|\.{LETTER}{{2}})"
 _LEADING_TITLES = rf"(?i:(?:{_TITLES})\.? +)*"
-_PHRASE_END = r"[ \t]*(?:[,.!?;:)\r\n\"'\\]|$)| (?:and|from|here|speaking|calling|at|with|for)\b| [-\u2013\u2014(]"
+_PHRASE_END = (
+    r"[ \t]*(?:[,.!?;:)\r\n\"'\\]|$)| (?:and|from|here|speaking|calling|at|with|for)\b"
+    r"| [-\u2013\u2014(]"
+)
 _MOST_WORDS, _REACH = 5, 120
 _CONTACT = re.compile(
     rb"(?i)(?:phone|mobile|e-?mail|birth|\bdob|passport|\bssn|\bcpf|\bage)[\w ]{0,8}\W{0,3}[:=]"
@@ -125,7 +129,12 @@ def read(text: str, start: int = 0, *, any_case: bool = False) -> tuple[int, int
     words, capitals = 0, text[start : start + 1].isupper() or not any_case
     while words < _MOST_WORDS and (found := compiled(_NEXT).match(text, position)):
         word, position = found[2], found.end()
-        if len(word) == 1 and word.isupper() and word != "I" and (words or text[position:][:1] == "."):
+        if (
+            len(word) == 1
+            and word.isupper()
+            and word != "I"
+            and (words or text[position:][:1] == ".")
+        ):
             # An initial belongs to the name only if more follows.
             position += text.startswith(".", position)
             continue
@@ -149,7 +158,11 @@ def is_name(value: bytes, *, fewest: int) -> bool:
 def may_be_name(value: bytes, *, login: bool = False) -> bool:
     """Tell whether a value under a key such as ``last_name`` is one, and not a description."""
     text = decoded(value)
-    shape = r"[\w .,'\u2019@+-]{1,80}" if login else rf"(?:{LETTER}|[ ,'\u2019\u0300-\u0e7f-]|\.(?![a-z])){{1,80}}"
+    shape = (
+        r"[\w .,'\u2019@+-]{1,80}"
+        if login
+        else rf"(?:{LETTER}|[ ,'\u2019\u0300-\u0e7f-]|\.(?![a-z])){{1,80}}"
+    )
     words = text.lower().replace(",", " ").split()
     if not compiled(shape).fullmatch(text) or _ORGANISATIONS.intersection(words):
         return False

@@ -114,14 +114,22 @@ def find_labelled(text: bytes, start: int, end: int) -> Iterator[Span]:
         stop, count = group.end(), count + len(group[0])
     if count >= 7:
         # "21 284 698 2548" is one number, and in "415 555 0132 12 times" a count follows.
-        whole = len(digits_of(text[start:end])) <= _MAX_DIGITS and not text[end : end + 2].strip(b" ")[:1].isalpha()
+        whole = (
+            len(digits_of(text[start:end])) <= _MAX_DIGITS
+            and not text[end : end + 2].strip(b" ")[:1].isalpha()
+        )
         yield start, _with_extension(text, end if whole and text[end - 1 : end].isdigit() else stop)
 
 
 def find_before_label(text: bytes, start: int, _end: int) -> Iterator[Span]:
     end = start + 2
     found = _BACKWARDS.search(text, max(end - 24, 0), end)
-    if found and is_number(found[0]) and not _DATE.match(found[0]) and stands_alone(text, *found.span()):
+    if (
+        found
+        and is_number(found[0])
+        and not _DATE.match(found[0])
+        and stands_alone(text, *found.span())
+    ):
         yield found.span()
 
 

@@ -65,7 +65,9 @@ _SECRETS = (
 _CREDENTIALS = "token|authorization|auth|cookie|credentials?|pass|clave|parola"
 _PINS = "pin|pin_?code|cvv2?|cvc|otp|security_?code"
 _SSNS = "ssn|social_?security(?:_?number)?"
-_STREETS = "address|addr|street|address_?line|adresse|direcci[oó]n|endere[cç]o|indirizzo|stra(?:ss|ß)e"
+_STREETS = (
+    "address|addr|street|address_?line|adresse|direcci[oó]n|endere[cç]o|indirizzo|stra(?:ss|ß)e"
+)
 _IDS = "(?:conversation|session|thread)_?id"
 _PERSONS = f"{people.PERSONS}|(?:{people.MAYBE_PERSONS})_?name"
 _PERSONAL = "|".join(
@@ -147,7 +149,11 @@ _MEMBERS = {
         ((KeyMeaning.PERSON, KeyMeaning.USER), "name display_name displayName", KeyMeaning.NAME),
         ((KeyMeaning.NAME,), "first last middle given family full", KeyMeaning.NAME),
         ((KeyMeaning.STREET,), "line1 line2 line_1 line_2 line", KeyMeaning.STREET),
-        ((KeyMeaning.STREET,), "zip zip_code zipCode postcode postal_code postalCode", KeyMeaning.POSTCODE),
+        (
+            (KeyMeaning.STREET,),
+            "zip zip_code zipCode postcode postal_code postalCode",
+            KeyMeaning.POSTCODE,
+        ),
     ]
     for parent in parents
     for key in keys.split()

@@ -70,7 +70,9 @@ class Redactor:
             self._names = load_names(config)
             labels = settings.ner.labels.items()
             self._labels = {
-                label: NAME if name == NAME.name else Detector(name, "", canonical=folded, repeats=always)
+                label: NAME
+                if name == NAME.name
+                else Detector(name, "", canonical=folded, repeats=always)
                 for label, name in labels
             }
         self.rules = [*self._searched, *self._labels.values()]
@@ -125,7 +127,9 @@ class Redactor:
         """
         own = self.noting()
         own._asked = asked.encode(errors="replace")
-        return orjson.loads(own._with_repeats(own._json(orjson.dumps(value), ANYWHERE, 0), ANYWHERE))
+        return orjson.loads(
+            own._with_repeats(own._json(orjson.dumps(value), ANYWHERE, 0), ANYWHERE)
+        )
 
     def data(self, raw: bytes, place: Place = ANYWHERE) -> bytes:
         """Redact bytes that hold UTF-8 text, wholly or in part."""
@@ -188,9 +192,7 @@ class Redactor:
         if documents.is_json(raw):
             if depth >= _MAX_DEPTH:
                 return b"<TOO_DEEP>"
-            return (
-                raw if escaped and self._is_harmless(raw) else self._json(raw, place, depth)
-            )
+            return raw if escaped and self._is_harmless(raw) else self._json(raw, place, depth)
         if place.role is KeyMeaning.ALLOWED:
             return self._embedded(raw, place, depth) if self.places.has_paths else raw
         for _ in range(_MAX_PASSES):

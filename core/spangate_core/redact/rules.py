@@ -6,7 +6,17 @@ from dataclasses import dataclass, replace
 import re2
 
 from spangate_core.config.redaction import Redaction, RedactionRule
-from spangate_core.redact import accounts, addresses, cards, credentials, identities, media, people, phones, streets
+from spangate_core.redact import (
+    accounts,
+    addresses,
+    cards,
+    credentials,
+    identities,
+    media,
+    people,
+    phones,
+    streets,
+)
 
 
 def _whole_match(_text: bytes, start: int, end: int) -> Iterable[tuple[int, int]]:
@@ -41,7 +51,6 @@ class Detector:
         return self.name.upper().replace("-", "_").encode()
 
 
-
 def _canonical_email(value: bytes) -> bytes:
     return value.decode(errors="replace").lower().replace("%40", "@").replace("%2b", "+").encode()
 
@@ -74,15 +83,23 @@ NATIONAL_ID = Detector(
 )
 PASSPORT = replace(NATIONAL_ID, name="passport", pattern=identities.PASSPORT)
 BIRTH_DATE = Detector(
-    "birth_date", identities.BORN, identities.find_birth_date, identities.canonical_date, repeats=always
+    "birth_date",
+    identities.BORN,
+    identities.find_birth_date,
+    identities.canonical_date,
+    repeats=always,
 )
-ADDRESS = Detector("address", streets.PATTERN, streets.find_streets, streets.canonical, repeats=always)
+ADDRESS = Detector(
+    "address", streets.PATTERN, streets.find_streets, streets.canonical, repeats=always
+)
 NAME = Detector("name", people.STATED, people.find_stated, folded, repeats=always, by_word=True)
 #: A login such as "orders" is an ordinary word too.
 LOGIN = replace(NAME, repeats=never)
 MEDIA = Detector("media", media.PATTERN, canonical=media.payload)
 IN_URL = Detector("secret", credentials.IN_URL, credentials.find_in_url)
-SECRET = Detector("secret", credentials.ASSIGNED, credentials.find_assigned, repeats=credentials.is_distinctive)
+SECRET = Detector(
+    "secret", credentials.ASSIGNED, credentials.find_assigned, repeats=credentials.is_distinctive
+)
 MASKED = Detector("masked", "", credentials.find_value)
 
 # Of rules that find the same text, the first names the placeholder.

@@ -58,6 +58,7 @@ _NAMES = rf"{_NAME}(?: (?:(?:d[aeiou]\w?|del|la|las|los|van|von) )*{_NAME}){{0,3
 _LINKS = r"(?:(?:d[aeiou]\w{0,3}|la|las|los) )*(?:[dl]['\u2019])?"
 _UNIT = rf"(?:(?i:{_UNITS})\.? ?#?|#)\d{{1,5}}[A-Za-z]?\b"
 _THEN_UNIT = rf"\.?,?\s*[?>]*\s*({_UNIT})"
+_BEFORE_UNIT = r"(?=\.?,?\s*[?>]*\s*(?i:apt|apartment|suite|flat)\.? #?\d)"
 _UNSURE = rf"(?:{_NUMBERS},? {_NAMES}(?: {_NUMBER})?|{_NAMES} {_NUMBER})"
 # The group "name" is checked for words that no street is named with.
 _SHAPES = [
@@ -71,11 +72,12 @@ _SHAPES = [
     rf"(?:{_NUMBERS} )?(?<!\w)(?P<name>{_NAME} (?:{LETTER}+ )?)(?:{_TRAILING}) {_NUMBER}",
     rf"(?:{_NUMBERS} )?(?i:\bp\.? ?o\.? box|\bpostfach|\bpostbox) \d+",
     r"\b(?:PSC|Unit) \d+,? Box \d+",
-    rf"(?<!\w)(?P<name>{_UNSURE})(?=\.?,?\s*[?>]*\s*(?i:apt|apartment|suite|flat)\.? #?\d)",
-    rf"{_NUMBERS} (?P<name>(?:{LETTER}+\.? ){{0,3}}{LETTER}+)(?: {_NUMBER})?(?=\.?,?\s*[?>]*\s*(?i:apt|apartment|suite)\.? #?\d)",
+    rf"(?<!\w)(?P<name>{_UNSURE}){_BEFORE_UNIT}",
+    rf"{_NUMBERS} (?P<name>(?:{LETTER}+\.? ){{0,3}}{LETTER}+)(?: {_NUMBER})?{_BEFORE_UNIT}",
     rf"{_CUES}(?P<street>(?P<name>{_NUMBERS},? {_NAMES}(?: {_NUMBER})?))",
     # "Send it to Room 4" has this shape too, so the cue must be a strong one.
-    rf"(?i:\b(?<!mail )(?<!IP )address(?: is|:)|\blives? (?:at|on))\s+(?P<street>(?P<name>{_NAMES}) {_NUMBER})",
+    rf"(?i:\b(?<!mail )(?<!IP )address(?: is|:)|\blives? (?:at|on))\s+"
+    rf"(?P<street>(?P<name>{_NAMES}) {_NUMBER})",
 ]
 _POSTCODE = (
     r"\b(?:[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|\d{4} ?[A-Z]{2}"
@@ -83,7 +85,8 @@ _POSTCODE = (
 )
 _GAP = r"[\s,?>]"
 # Only a town, a region and a country may stand between a street and its postcode.
-_TAIL = rf"(?:\.?{_GAP}+(?!Phone|Tel|Fax|Order)\(?(?:{_NAME}|de|del|do|la|am|an|upon)\)?){{0,8}}?(?:\.?,|{_GAP}){_GAP}*({_POSTCODE})"
+_TOWN = rf"(?!Phone|Tel|Fax|Order)\(?(?:{_NAME}|de|del|do|la|am|an|upon)\)?"
+_TAIL = rf"(?:\.?{_GAP}+{_TOWN}){{0,8}}?(?:\.?,|{_GAP}){_GAP}*({_POSTCODE})"
 _NO_STREETS = SMALL_WORDS | word_set("""
     am pm gb tb mb usd eur gbp google flash hard usb ssd disk wheel supreme district test minute
     minutes mile miles km hour hours day days year years week weeks month months lane lanes way
@@ -112,7 +115,9 @@ def find_streets(text: bytes, start: int, end: int) -> Iterator[Span]:
                 continue
             if _NO_STREETS.intersection((named.get("name") or "").lower().split()):
                 continue
-            if unit := compiled(rf"\b({_UNIT}),?\s+\Z").search(window.text, max(first - 20, 0), first):
+            if unit := compiled(rf"\b({_UNIT}),?\s+\Z").search(
+                window.text, max(first - 20, 0), first
+            ):
                 yield window.span(*unit.span(1))
             yield lower, upper
             while unit := compiled(_THEN_UNIT).match(window.text, last):

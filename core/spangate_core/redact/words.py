@@ -8,7 +8,9 @@ from spangate_core.redact.context import Span
 
 #: A superset of the capitals of Latin, Greek and Cyrillic, for RE2.
 MAYBE_CAPITAL = r"[A-Z\x{C0}-\x{DE}\x{100}-\x{42F}\x{1E00}-\x{1EFF}]"
-CAPITAL = f"[{''.join(c for c in map(chr, (*range(0x530), *range(0x1E00, 0x1F00))) if c.isupper())}]"
+CAPITAL = (
+    f"[{''.join(c for c in map(chr, (*range(0x530), *range(0x1E00, 0x1F00))) if c.isupper())}]"
+)
 LETTER = r"[^\W\d_]"
 #: What parts a label from its value, also in cut-off JSON, a Python repr or Markdown.
 AFTER_LABEL = r"[\\\"'*]*[ \t]*(?:[:=]|\x{FF1A})[ \t\\\"'*]*"

@@ -7,7 +7,7 @@ import zstandard
 from sqlalchemy import select
 
 from spangate_collector.forget.erase import Erasure
-from spangate_collector.forget.subject import Forgettable, leaves, spellings_of
+from spangate_collector.forget.subject import Forgettable, leaves
 from spangate_core.config import Config
 from spangate_core.redact import Redactor
 from spangate_core.store import Lane, schema
@@ -55,7 +55,7 @@ def test_a_value_is_found_however_its_key_had_it_redacted(key, value):
     redactor = Redactor(b"k" * 32, Config(redaction={"mask": ["account"]}))
     stored = redactor.json({key: value})
     assert value not in stored[key]
-    assert Forgettable(spellings_of(value, redactor), is_conversation=False).is_in(leaves(stored))
+    assert Forgettable(redactor.spellings(value), is_conversation=False).is_in(leaves(stored))
 
 
 async def test_a_conversation_goes_from_every_stage(timeline, store, clock):

@@ -197,6 +197,7 @@ def test_no_value_survives_any_quoting(planted, innermost, quotings):
 
 
 PIECES = [value for _, value in PLANTED] + ["password", "pin", " is ", "tel", "://", "12", "a"]
+PIECES += ["Dear ", "my name is ", "Ada", "Oak St", "card", "&#64;", "passport"]
 
 
 @quick
@@ -207,7 +208,22 @@ def test_redacting_twice_changes_nothing(text):
 
 
 @pytest.mark.parametrize(
-    "unit", ["a.", "1 ", "+1 ", "DE89 ", "password=", 'pin:"', "://a:", f"{BEGIN} a@b.cd ", "2001:"]
+    "unit",
+    [
+        "a.",
+        "1 ",
+        "+1 ",
+        "DE89 ",
+        "password=",
+        'pin:"',
+        "://a:",
+        f"{BEGIN} a@b.cd ",
+        "2001:",
+        "Dear Ada ",
+        "1 Oak St ",
+        "Ada Lee\na@b.cd\n",
+        " -u a:b",
+    ],
 )
 def test_work_is_linear(unit):
     def calls(text):

@@ -28,6 +28,16 @@ def key_fingerprint(connection: Connection) -> str | None:
     return _value(connection, "redaction_key")
 
 
+def detectors(connection: Connection) -> str | None:
+    """Return the generation of the detectors under which stored conversations are known."""
+    return _value(connection, "detectors")
+
+
+def set_detectors(connection: Connection, generation: str) -> None:
+    row = {"name": "detectors", "value": generation}
+    upsert(connection, identity, [row], lambda new: {"value": new.value})
+
+
 def require_key(connection: Connection, fingerprint: str) -> None:
     """Record the redaction key's fingerprint, or refuse a key other than the recorded one."""
     if (recorded := _set_once(connection, "redaction_key", fingerprint)) != fingerprint:

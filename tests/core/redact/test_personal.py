@@ -1,0 +1,176 @@
+import json
+import re
+
+import pytest
+
+from spangate_core.config import Config
+from spangate_core.redact import Redactor
+
+REDACTOR = Redactor(b"k" * 32, Config())
+redact = REDACTOR.text
+NAME = "<NAME> <NAME>"
+CARD = "4111" + "1111" * 3
+UNISSUED = "6304" + "27373398"
+
+
+def kinds(text):
+    return re.sub(r"_[0-9a-f]{12}>", ">", text)
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("My name is Ada Lovelace and I need help", f"My name is {NAME} and I need help"),
+        ("hi my name is ada lovelace, help", f"hi my name is {NAME}, help"),
+        ("Dear Ms. O'Neil-Ruiz,", "Dear Ms. <NAME>,"),
+        ("Hi Zoë, it is sent.", "Hi <NAME>, it is sent."),
+        ("Hello, this is Jan van Dijk.", f"Hello, this is {NAME} <NAME>."),
+        ("Me llamo José García.", f"Me llamo {NAME}."),
+        (
+            "Refund it.\n\nBest regards,\nAda Lovelace\nAcme",
+            f"Refund it.\n\nBest regards,\n{NAME}\nAcme",
+        ),
+        ("Ada Lovelace <ada@example.com>", f"{NAME} <<EMAIL>>"),
+        ("Customer name: Ada Lovelace", f"Customer name: {NAME}"),
+        ("{'customer_name': 'ada', 'cu", "{'customer_name': '<NAME>', 'cu"),
+        ('{"customerName": "李明"}', '{"customerName": "<NAME>"}'),
+        ('{"user": {"name": "Ada"}}', '{"user": {"name": "<NAME>"}}'),
+        (
+            '{"name": "Ada Lovelace", "dob": "1815-12-10"}',
+            f'{{"name": "{NAME}", "dob": "<BIRTH_DATE>"}}',
+        ),
+        ("I was born on 4 March 1990.", "I was born on <BIRTH_DATE>."),
+        ("DOB:\n03/04/1990", "DOB:\n<BIRTH_DATE>"),
+        ("My passport number is C01X00T47.", "My passport number is <PASSPORT>."),
+        ("passport no. 533380006", "passport no. <PASSPORT>"),
+        ('{"passport_number": 533380006}', '{"passport_number": "<PASSPORT>"}'),
+        ("Use 529.982.247-25 or 12345678Z", "Use <NATIONAL_ID> or <NATIONAL_ID>"),
+        ("Meu CPF é 52998224725.", "Meu CPF é <NATIONAL_ID>."),
+        ("SIN: 130 692 544", "SIN: <NATIONAL_ID>"),
+        ("my driver's license number is D1234-5678", "my driver's license number is <NATIONAL_ID>"),
+        ("To 221B Baker Street, London NW1 6XE.", "To <ADDRESS>, London <ADDRESS>."),
+        (
+            "12 Oak Dr, Apt 4, Springfield, IL 62704",
+            "<ADDRESS>, <ADDRESS>, Springfield, IL <ADDRESS>",
+        ),
+        ("Hauptstraße 5, 10115 Berlin", "<ADDRESS>, <ADDRESS> Berlin"),
+        ("au 8 rue de la Paix, ou Rua Augusta, 1500", "au <ADDRESS>, ou <ADDRESS>"),
+        ("i live at 42 elm street", "i live at <ADDRESS>"),
+        ("Ada Lovelace\n12 Oak Street\nLeeds", f"{NAME}\n<ADDRESS>\nLeeds"),
+        (
+            '{"address": {"line1": "Aasa 43", "zip": "78618"}}',
+            '{"address": {"line1": "<ADDRESS>", "zip": "<ADDRESS>"}}',
+        ),
+        (f"card number {UNISSUED} is lost", "card number <CARD> is lost"),
+        (f'{{"card_number": "{UNISSUED}"}}', '{"card_number": "<CARD>"}'),
+        ("Phone:\n60-56-85-91", "Phone:\n<PHONE>"),
+        ("467 3395 (mobile), 415-555-0132x12", "<PHONE> (mobile), <PHONE>"),
+        ('{"session_id": "sms-4155550132"}', '{"session_id": "sms-<PHONE>"}'),
+        (
+            "curl -s \\\n -u ada:sesame https://example.com",
+            "curl -s \\\n -u <SECRET> https://example.com",
+        ),
+        ("contraseña: sésamo", "contraseña: <SECRET>"),
+        ("Mon mot de passe est hunter2", "Mon mot de passe est <SECRET>"),
+        ("密码\uff1ahunter2。", "密码\uff1a<SECRET>。"),
+        ('{"Senha": "a", "пароль": "b"}', '{"Senha": "<SECRET>", "пароль": "<SECRET>"}'),
+    ],
+)
+def test_a_key_a_cue_or_a_shape_gives_a_value_away(text, left):
+    assert kinds(redact(text)) == left
+    assert redact(redact(text)) == redact(text)
+    assert json.loads(redact(json.dumps([text]))) == [redact(text)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "My name is spelled wrong. My name is not on the card. Dear Customer, Dear Sir or Madam,",
+        "Hello World! Hi Team, I'm Sorry. I am Claude. I'm Aria, your travel assistant.",
+        "Albert Einstein was born in 1879. This is Python. Thanks.\nMake it shorter",
+        "Name: Wireless Mouse\nPrice: 20",
+        "## Contact Us\nhelp.example.com",
+        "A 5 minute drive, a 2 way street, 2 Google Drive accounts, a 16 GB Flash Drive",
+        "Send it to Room 4. Via Slack 3 times. Run test suite 2. It took 30 ms. Then it ended.",
+        "first_name = user.first_name\nlast_name: str\ncustomer_name: Optional[str]",
+        "docker run -u 1000:1000 app; curl -u ada:$PASSWORD example.com",
+        "Not an id: 529.982.247-26, 12345678A, SIN 130 692 545, my passport 2031-04-03",
+        f"parcel {UNISSUED}",
+        "the card was made at 1748503543012",
+        "4111\n1111\n1111\n1111",
+        '{"name": "get_weather", "product_name": "Blue Widget", "client_name": "my-app"}',
+        '{"customer_name": "the name of the customer", "address": "db.internal:5432"}',
+        '{"customer": {"name": "Acme Corp"}, "full_name": "octo/hello", "user": "Good Morning"}',
+        '{"properties": {"first_name": {"type": "string", "title": "First Name"}}}',
+        '{"session_id": "1748503543012", "user_id": 4155550132, "thread_id": "c-17"}',
+    ],
+)
+def test_clean_text_code_and_schemas_stay(text):
+    assert redact(text) == text
+
+
+@pytest.mark.parametrize(
+    ("value", "spelling"),
+    [
+        (CARD, CARD.translate({ord("1"): "\uff11", ord("4"): "\uff14"})),
+        (f"card {CARD}", "card 4111 1111\n1111 1111"),
+        (f"card {CARD}", "card 4111 1111 11\r\n11 1111"),
+        ("+44 20 7946 0958", "+44 20\n7946 0958"),
+        ("415-555-0132", "415-555-\n0132"),
+        ("ada@example.com", "ada&#64;example&period;com"),
+        ("ada@example.com", "ada\uff20exam\u200bple.com"),
+        ("born on 4 March 1990", "born on 1990-03-04"),
+    ],
+)
+def test_spellings_share_a_placeholder(value, spelling):
+    assert redact(spelling) == redact(value) != value
+
+
+def test_what_a_cue_gave_away_is_replaced_throughout():
+    said = ["ADA will call. Adam has Ada's code, hunter22.", "My name is Ada Lovelace, pin: 1234"]
+    said += ["Password: hunter22", {"role": "Ada", "tools": ["Ada"], "n": 1234, "to": "Lovelace"}]
+    first, second, _, last = clean = REDACTOR.json(said)
+    ada, lovelace = re.findall(r"<NAME_\w+>", second)
+    assert first.startswith(f"{ada} will call. Adam has {ada}'s code, <SECRET_")
+    assert last == {"role": "Ada", "tools": ["Ada"], "n": 1234, "to": lovelace}
+    assert REDACTOR.json(clean) == clean
+
+
+def test_a_name_that_is_also_a_word_is_replaced_only_as_a_name():
+    left = "Dear <NAME>, ask <NAME> <NAME>. Will you? They will."
+    assert kinds(redact("Dear Will, ask Will Turner. Will you? They will.")) == left
+
+
+def test_an_answer_keeps_a_name_that_its_stored_question_has_in_the_clear():
+    answer = {"customer_name": "Ada", "email": "ada@example.com"}
+    assert REDACTOR.json(answer, asked="Ada, ada@example.com")["customer_name"] == "Ada"
+    assert "@" not in REDACTOR.json(answer, asked="Ada, ada@example.com")["email"]
+    assert kinds(REDACTOR.json(answer, asked="Adam")["customer_name"]) == "<NAME>"
+
+
+def test_a_kind_can_be_left_alone():
+    own = Redactor(b"k" * 32, Config(redaction={"allow": {"kinds": ["address"]}})).text
+    assert kinds(own("Dear Ada, see 12 Oak Street")) == "Dear <NAME>, see 12 Oak Street"
+
+
+@pytest.mark.parametrize(
+    ("stored", "given"),
+    [
+        ("My name is Ada Lovelace.", "ada lovelace"),
+        ("My name is Ada Lovelace.", "Lovelace"),
+        ("Ship to 12 Oak Street, Apt 4, Leeds", "12 Oak Street"),
+        ("Ship to 12 Oak Street, Leeds LS1 4AP", "12 Oak Street Leeds LS1 4AP"),
+        ("born on 4 March 1990", "1990-03-04"),
+        ("passport C01X00T47", "c01x00t47"),
+        ("CPF 52998224725", "529.982.247-25"),
+        (f"card {UNISSUED}", UNISSUED),
+        ('{"session_id": "5511987654321"}', "+55 11 98765-4321"),
+        ("curl -u ada:sesame x", "ada:sesame"),
+    ],
+)
+def test_a_value_given_alone_finds_what_it_became(stored, given):
+    became = redact(stored)
+    assert any(each in became for each in REDACTOR.spellings(given) if each.startswith("<"))
+    assert not any(
+        each in redact("My name is Bob. See 9 Elm Road") for each in REDACTOR.spellings(given)
+    )
