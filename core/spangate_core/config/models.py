@@ -1,5 +1,6 @@
 """Providers, and the models that are replayed on them."""
 
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, Literal, Self
@@ -21,7 +22,9 @@ _BASE_URLS = {
     "anthropic": "https://api.anthropic.com/v1",
     "gemini": "https://generativelanguage.googleapis.com/v1beta",
 }
-_AZURE_HOSTS = ".azure.com", ".azure.us"
+_AZURE_MODELS = re.compile(
+    r"https://[\w-]+\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us)(/|$)"
+)
 _PATHS = "/chat/completions", "/responses", "/messages"
 
 # One table for all APIs, since a gateway takes the parameters of whatever stands behind it.
@@ -127,8 +130,7 @@ class Provider(Section):
             data["base_url"] = _default_address(api, data.get("region"))
         if not data.get("api_key_env"):
             # A proxy in front of Azure may add the key itself.
-            host = str(data["base_url"]).partition("//")[2].partition("/")[0]
-            cloud = "azure" if host.endswith(_AZURE_HOSTS) else None
+            cloud = "azure" if _AZURE_MODELS.match(str(data["base_url"])) else None
             data = {"identity": {"bedrock": "aws", "vertex": "google"}.get(api, cloud)} | data
         return data
 

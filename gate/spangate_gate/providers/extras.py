@@ -13,6 +13,4 @@ def require_extra(extra: str) -> None:
     except ModuleNotFoundError:  # Its parent is missing too.
         found = None
     if not found:
-        raise ConfigError(
-            f"a provider needs the {extra} extra. Run `pip install 'spangate[{extra}]'`."
-        )
+        raise ConfigError(f"a provider needs the {extra} extra. Run `pip install '.[{extra}]'`.")

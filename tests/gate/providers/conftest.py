@@ -34,7 +34,8 @@ def ask(endpoint):
         on = on or endpoint(api, **settings)
         model = Model(**{"provider": "p", "model": "m"} | (model or {}))
         prepared = on.prepare(request or Request(ASKED), model)
-        check(on.provider.api, prepared.body, extensions=("provider", "plugins"))
+        if not prepared.no_place_for:
+            check(on.provider.api, prepared.body, extensions=("provider", "plugins"))
         async with on.turn(prepared, asyncio.Event()), on.connection() as client:
             return await on.send(client, prepared, traceparent)
 

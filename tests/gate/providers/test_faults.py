@@ -10,6 +10,7 @@ from tests.support.provider import Raw, error
 from tests.support.targets import ASKED
 
 PROVIDER, MODEL, CASE, UNCLEAR = Blame.PROVIDER, Blame.MODEL, Blame.CASE, Blame.UNCLEAR
+TOO_LARGE = "Request too large for model `m` in organization `o` on tokens per minute"
 NOON = "Mon, 05 Jan 2026 12:00:00 GMT"
 
 
@@ -44,6 +45,17 @@ NOON = "Mon, 05 Jan 2026 12:00:00 GMT"
         (400, {"type": "exceed_context_size_error"}, CASE, "context too long"),
         (400, {"message": "prompt is too long: 9 tokens > 8 maximum"}, CASE, "context too long"),
         (400, {"metadata": {"raw": '{"error":{"code":"content_filter"}}'}}, CASE, "filtered"),
+        (413, {"message": f"{TOO_LARGE} (TPM): Limit 6000"}, MODEL, "or raise the plan"),
+        (429, {"message": f"{TOO_LARGE} (TPM): Limit 6000"}, MODEL, "or raise the plan"),
+        (400, {"message": "This model's maximum context length is 4096"}, MODEL, "under params"),
+        (400, {"message": "This model's maximum context length is 32768"}, CASE, "too long"),
+        (
+            400,
+            {"message": "Function tools are not supported, use /v1/responses"},
+            MODEL,
+            "responses",
+        ),
+        (400, {"message": "Invocation of model ID a with on-demand throughput"}, MODEL, "its id"),
         (413, {}, CASE, "context too long"),
         (400, {"code": "content_filter"}, CASE, "filtered"),
         (400, {"message": "Bad input: 'my credit balance, billing_issue'"}, UNCLEAR, "HTTP 400"),
@@ -65,6 +77,40 @@ async def test_whose_fault(ask, provider, status, said, blame, cause):
     assert "secret" not in fault.cause
     assert fault.retry_after == (1 if cause == "rate limited" else None)
     assert len(provider.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "seconds"),
+    [
+        (error(529), 1),
+        (error(498, "capacity_exceeded"), 1),
+        (error(400, "rate_limit_exceeded", Retry_After=3), 3),
+        (error(500, message="litellm.RateLimitError: slow down"), 1),
+        (error(503, message="The model is overloaded."), 1),
+        (Raw(503, {"error": {"status": "UNAVAILABLE"}}), 1),
+        (Raw(429, {"error": {"details": [{}, {"retryDelay": "37s"}]}}), 37),
+        (Raw(400, {}, {"x-amzn-ErrorType": "ServiceQuotaExceededException"}), 1),
+    ],
+)
+async def test_being_busy_is_waited_out_whatever_the_status(ask, provider, answer, seconds):
+    provider.answer = lambda _: answer
+    fault = await ask()
+    assert (fault.blame, fault.billable, fault.retry_after) == (MODEL, False, seconds)
+
+
+@pytest.mark.parametrize(
+    ("status", "kind", "blame", "billable"),
+    [
+        (403, "ExpiredTokenException", PROVIDER, False),
+        (403, "AccessDeniedException", Blame.MODEL_OR_CASE, False),
+        (424, "ModelErrorException", UNCLEAR, True),
+        (408, "ModelTimeoutException", UNCLEAR, True),
+    ],
+)
+async def test_bedrock_names_its_error_in_a_header(ask, provider, status, kind, blame, billable):
+    provider.answer = lambda _: Raw(status, {"message": "secret"}, {"x-amzn-ErrorType": kind})
+    fault = await ask("bedrock")
+    assert (fault.blame, fault.billable) == (blame, billable)
 
 
 @pytest.mark.parametrize(

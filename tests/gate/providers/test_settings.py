@@ -6,6 +6,7 @@ from pydantic import ValidationError
 from spangate_core.config import Model, Provider
 from spangate_core.config.section import KeyFault
 
+VERTEX = {"api": "vertex", "project": "p"}
 PRICE = {"input": 1, "output": 1}
 
 
@@ -36,6 +37,11 @@ def model(**settings):
         {"extra_body": {"n": 2}},
         {"extra_body": {"max_tokens": 10**6}},
         {"extra_body": {"google": {"cached_content": "x"}}},
+        {"inferenceConfig": {"maxTokens": 10**6}},
+        {"additionalModelRequestFields": {"max_tokens": 10**6}},
+        {"additionalModelRequestFields": {"tools": [{"type": "web_search"}]}},
+        {"toolConfig": {"tools": [{"systemTool": {"name": "nova_grounding"}}]}},
+        {"cachedContent": "x"},
         {"max_tokens": None},
         {"max_tokens": 5, "max_output_tokens": 9},
     ],
@@ -51,6 +57,7 @@ def test_refused_whatever_the_price(params):
         {"service_tier": "priority"},
         {"service_tier": None},
         {"speed": "fast"},
+        {"serviceTier": {"type": "priority"}},
         {"inference_geo": "us"},
         {"prompt_cache_options": {"ttl": "12h"}},
         {"extra_body": {"service_tier": "priority"}},
@@ -88,11 +95,42 @@ def test_the_address_follows_the_api():
 
 
 @pytest.mark.parametrize(
+    ("settings", "host", "identity"),
+    [
+        (
+            {"api": "bedrock", "region": "eu-west-1"},
+            "bedrock-runtime.eu-west-1.amazonaws.com",
+            "aws",
+        ),
+        (VERTEX, "aiplatform.googleapis.com", "google"),
+        (VERTEX | {"region": "us-east5"}, "us-east5-aiplatform.googleapis.com", "google"),
+        (VERTEX | {"region": "eu"}, "aiplatform.eu.rep.googleapis.com", "google"),
+        ({"api": "vertex", "api_key_env": "K"}, "aiplatform.googleapis.com", None),
+        ({"api": "gemini"}, "generativelanguage.googleapis.com", None),
+        ({"api": "azure", "base_url": "https://r.openai.azure.com"}, "r.openai.azure.com", "azure"),
+        ({"api": "azure", "base_url": "https://proxy.example"}, "proxy.example", None),
+        (
+            {"base_url": "https://vm.westus.cloudapp.azure.com"},
+            "vm.westus.cloudapp.azure.com",
+            None,
+        ),
+    ],
+)
+def test_a_cloud_has_its_address_and_identity(settings, host, identity):
+    provider = Provider(**settings)
+    assert (provider.base_url.split("/")[2], provider.identity) == (host, identity)
+
+
+@pytest.mark.parametrize(
     ("settings", "message"),
     [
         ({"api": "azure"}, "azure needs this"),
         ({"api_version": "2024-10-21"}, "only azure"),
         ({"api": "anthropic", "max_tokens_field": "max_tokens"}, "only one"),
+        ({"api": "bedrock"}, "bedrock needs this"),
+        ({"api": "vertex"}, "your Google Cloud project"),
+        ({"region": "us-east-1"}, "only bedrock and vertex"),
+        ({"identity": "azure", "api_key_env": "K"}, "one of the two"),
         ({"requests_per_minute": 0}, "greater than 0"),
     ],
 )

@@ -10,7 +10,7 @@ from spangate_core.records.calls import Usage
 from spangate_gate.providers import APIS, reading
 from spangate_gate.providers import endpoint as endpoints
 from spangate_gate.providers.api import Blame, Fault, Prepared, Reply
-from tests.support import wire_anthropic, wire_chat, wire_responses
+from tests.support import wire_anthropic, wire_bedrock, wire_chat, wire_gemini, wire_responses
 from tests.support.provider import Raw, Stream, completion, framed
 from tests.support.targets import call, calls
 
@@ -193,6 +193,16 @@ def test_no_shape_of_reply_raises(clock, api, junk):
     for body in bodies:
         read = reading.ReplyReader(APIS[api], PREPARED, clock)
         read.feed(body)
+        assert isinstance(read.outcome({}), Reply | Fault)
+
+
+@pytest.mark.parametrize(("api", "wire"), [("gemini", wire_gemini), ("bedrock", wire_bedrock)])
+@pytest.mark.parametrize("junk", [None, -1, "x", [[]], {"a": {}}])
+def test_no_shape_of_a_clouds_reply_raises(clock, api, wire, junk):
+    whole = wire.body(completion("a", tool_calls=[call("1")]).body | {"model": "m"})
+    for body in spoiled(whole, junk):
+        read = reading.ReplyReader(APIS[api], PREPARED, clock)
+        read.feed(json.dumps(body).encode())
         assert isinstance(read.outcome({}), Reply | Fault)
 
 
