@@ -144,6 +144,7 @@ fullnameOverride: ""
 serviceAccount:
   create: true
   name: ""
+  # For a cloud identity in place of a provider's key: see docs/kubernetes.md.
   annotations: {}
 podSecurityContext:
   runAsNonRoot: true

@@ -59,6 +59,18 @@ def test_the_default_is_one_pod_on_a_volume(client):
     assert objects["StatefulSet", "spangate"]["spec"]["replicas"] == 1
 
 
+def test_an_azure_identity_goes_only_to_pods_that_call_models(client):
+    annotations = {"azure.workload.identity/client-id": "made-up"}
+    objects = client.render(POSTGRESQL | {"serviceAccount": {"annotations": annotations}})
+    assert objects["ServiceAccount", "spangate"]["metadata"]["annotations"] == annotations
+    labels = [pod["metadata"]["labels"] for pod in objects.pods()]
+    used = {
+        each["app.kubernetes.io/component"]: each.get("azure.workload.identity/use")
+        for each in labels
+    }
+    assert used == {"collector": None, "daemon": "true"}
+
+
 def test_an_existing_claim_is_used_and_none_is_made(client):
     objects = client.render({"persistence": {"existingClaim": "mine"}})
     assert not objects.of_kind("PersistentVolumeClaim")

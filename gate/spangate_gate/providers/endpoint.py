@@ -187,10 +187,11 @@ class Endpoint:
                 body += chunk
                 if len(body) > _MOST_ERROR_BYTES:
                     break
-        proven = self.provider.api_key_env or self.provider.identity
-        if response.status_code == httpx.codes.UNAUTHORIZED and not proven:
-            return Fault(Blame.PROVIDER, "HTTP 401: no key was sent; set api_key_env", False)
-        return fault_of(response.status_code, response.headers, bytes(body), prepared)
+        # The Gemini API answers a request without a key with 403.
+        status, unknown = response.status_code, 403 if self.provider.api == "gemini" else 401
+        if status == unknown and not (self.provider.api_key_env or self.provider.identity):
+            return Fault(Blame.PROVIDER, f"HTTP {status}: no key was sent; set api_key_env", False)
+        return fault_of(status, response.headers, bytes(body), prepared)
 
     def _connect(self) -> httpx.AsyncClient:
         # Sooner than the whole call's limit, so that a host that is down is not booked as paid.

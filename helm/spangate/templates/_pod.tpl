@@ -8,6 +8,11 @@
 {{- $tokens := include "spangate.tokenSecret" . }}
 {{- $scheme := include "spangate.scheme" . | upper }}
 {{- $selector := include "spangate.selectorLabels" . | fromYaml | merge (dict "app.kubernetes.io/component" $command) }}
+{{- $labels := deepCopy .Values.podLabels }}
+{{- /* Azure's webhook passes over a pod without this, whatever its service account says. */}}
+{{- if and $gates (hasKey .Values.serviceAccount.annotations "azure.workload.identity/client-id") }}
+{{- $_ := set $labels "azure.workload.identity/use" "true" }}
+{{- end }}
 {{- $annotations := deepCopy .Values.podAnnotations }}
 {{- /* The one key of the config that a reload cannot change, so it rolls the pods. */}}
 {{- with (.Values.config.limits).request_size }}
@@ -15,7 +20,7 @@
 {{- end -}}
 metadata:
   labels:
-    {{- merge (include "spangate.labels" . | fromYaml) $selector .Values.podLabels | toYaml | nindent 4 }}
+    {{- merge (include "spangate.labels" . | fromYaml) $selector $labels | toYaml | nindent 4 }}
   {{- with $annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}

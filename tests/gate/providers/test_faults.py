@@ -171,6 +171,8 @@ async def test_a_date_to_try_again_at_is_read_by_the_servers_clock(ask, provider
 async def test_a_missing_key_is_told_from_a_bad_one(ask, provider):
     provider.answer = lambda _: error(401)
     assert (await ask(key="")).cause == "HTTP 401: no key was sent; set api_key_env"
+    provider.answer = lambda _: error(403)
+    assert (await ask("gemini", key="")).cause == "HTTP 403: no key was sent; set api_key_env"
 
 
 async def test_no_connection_costs_nothing_and_a_lost_one_may(ask, provider):

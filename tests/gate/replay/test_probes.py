@@ -61,14 +61,15 @@ async def test_one_dead_link_is_the_cases_once_another_has_worked(replayer, prov
 
 
 async def test_a_gate_names_the_refused_feature_in_its_first_run(world, provider):
-    await world.traffic(12, tags={"gen_ai.output.type": "json"})
-    refuses = lambda body: body["model"] == "small-1" and "response_format" in body  # noqa: E731
-    provider.answer = lambda body: error(400) if refuses(body) else "yes"
+    await world.traffic(
+        12, tags={"gen_ai.tool.definitions": json.dumps([tool(parameters={"type": "object"})])}
+    )
+    provider.answer = lambda body: error(400) if "tools" in body else "yes"
     await world.start()
     for _ in range(3):
         status = await world.next_run()
         assert (status.pairs, status.final) == (0, False)
-        assert "for the response format" in status.hold
+        assert "for the tools" in status.hold
 
 
 async def test_an_overload_is_waited_out_at_no_cost(replayer, provider, booked):

@@ -1,5 +1,6 @@
 """A token for Google's application default credentials."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ import httpx
 
 from spangate_gate.providers.credentials.cloud import CloudIdentity
 
+_KEY_FILE = "GOOGLE_APPLICATION_CREDENTIALS"
 _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
 
 
@@ -20,8 +22,8 @@ class GoogleIdentity(CloudIdentity):
     def _find(self) -> Any:
         import google.auth
 
-        if path := self._environment.get("GOOGLE_APPLICATION_CREDENTIALS"):
-            return google.auth.load_credentials_from_file(path, scopes=_SCOPES)[0]
+        if path := self._environment.get(_KEY_FILE):
+            os.environ[_KEY_FILE] = path  # The library takes it in no other way.
         return google.auth.default(scopes=_SCOPES)[0]
 
     def _proof(self, found: Any, request: httpx.Request) -> Mapping[str, str]:
