@@ -164,13 +164,13 @@ def sections() -> dict[str, list[list[Json]]]:
                 ),
                 stat(
                     "Projected monthly saving",
-                    "If the candidate served the task at its recent volume, whatever the verdict.",
+                    "On the invoice, if the candidate served the covered calls. 0 once it fails.",
                     "currencyUSD",
                     by_gate("projected_monthly_savings_usd"),
                 ),
                 stat(
                     "Saving realised",
-                    "The candidate's calls since the first pass, at the measured saving per call.",
+                    "The candidate's calls since the first pass, at today's prices.",
                     "currencyUSD",
                     by_gate("realised_savings_usd"),
                     noValue="No pass yet",

@@ -50,7 +50,7 @@ def test_the_demo_reaches_both_verdicts_and_keeps_running(tmp_path, monkeypatch)
     assert status["calls"] == 3000
     assert (small["verdict"], tiny["verdict"]) == ("meets_gate", "fails")
     assert small["difference"]["lower"] > -0.05 > tiny["difference"]["upper"]
-    assert 0 < small["projected_monthly_savings_usd"] < tiny["projected_monthly_savings_usd"]
+    assert small["projected_monthly_savings_usd"] > 0 == tiny["projected_monthly_savings_usd"]
     assert metrics("spangate_gate_verdict", gate="support-small", verdict="meets_gate") == 1
     assert metrics("spangate_spend_usd_total") >= small["spend_usd"] > 0
     assert [path for path, words in FILLED.items() if words not in pages[path]] == []

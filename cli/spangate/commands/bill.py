@@ -10,6 +10,7 @@ from spangate.access.store import existing_store
 from spangate.output.bill import blocks_of
 from spangate.output.render import console, print_json
 from spangate.output.report import as_markdown, print_blocks
+from spangate_collector.curate.uses.finder import UseFinder
 from spangate_core.clock import DAY
 from spangate_core.config import Config
 from spangate_core.config.settings import Settings
@@ -56,6 +57,7 @@ async def _read(
             print("Counting the calls of an earlier release, once.", file=sys.stderr)
             while await carry_over.advance(store, config):
                 pass
+        await UseFinder(config, store, time.time).upgrade()
         return await store.read(statement_of, config, now, task=task, since=since, until=until)
 
 

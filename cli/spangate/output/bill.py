@@ -11,7 +11,7 @@ from spangate_core.records.money import format_usd
 from spangate_core.text import counted
 from spangate_gate.explore.bill.retirements import SOON_DAYS, Retirement
 from spangate_gate.explore.bill.statement import BillRow, Statement, Untestable
-from spangate_gate.present.doctor.forecast import period_of
+from spangate_gate.present.wording import period_of
 
 _MOST_ROWS = 25
 _NAMES = "Task/use", "Model"

@@ -77,6 +77,8 @@ class Side:
     fields: list[str] = field(default_factory=list)
     #: Of all the answer's calls together.
     usage: Usage | None = None
+    #: What it would have cost in production: on that tier, and with that share of it cached.
+    invoiced: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -206,6 +208,9 @@ class Finding:
     #: candidate over reference.
     saving_per_call: float | None = None
     cost_ratio: float | None = None
+    #: For ``candidate``, ``reference`` and ``recorded``, as far as they are known: the pairs, and
+    #: their input, cached, cache-write and output tokens.
+    tokens: dict[str, list[int]] = field(default_factory=dict)
     #: The candidate's, in seconds. Like the ratio, it is ``None`` if too many pairs lack it.
     p95_latency: float | None = None
     #: The pairs in which the candidate got each field wrong.

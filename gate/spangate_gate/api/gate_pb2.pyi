@@ -62,7 +62,7 @@ class Difference(_message.Message):
     def __init__(self, mean: _Optional[float] = ..., lower: _Optional[float] = ..., upper: _Optional[float] = ...) -> None: ...
 
 class GateStatus(_message.Message):
-    __slots__ = ("task", "candidate", "reference", "verdict", "reason", "final", "expired", "hold", "hold_cause", "quality_metric", "pairs", "pairs_needed", "difference", "margin", "alpha", "attempt", "declaration", "candidate_score", "reference_score", "candidate_failures", "unknown_ratio", "watch_pairs", "regression_alarm", "spend_usd", "projected_monthly_savings_usd", "switched_ratio", "verdict_changes", "verdict_changed_at", "last_run_at", "last_pair_at", "superseded", "next_run_at", "mode", "threshold", "revision", "both_failed_ratio", "field_losses", "cost_ratio", "p95_latency_seconds", "candidate_versions", "reference_versions", "realised_savings_usd", "coverage", "uncovered", "slices", "reviews", "reviews_owed", "reviews_likely", "judge_forecast", "watched")
+    __slots__ = ("task", "candidate", "reference", "verdict", "reason", "final", "expired", "hold", "hold_cause", "quality_metric", "pairs", "pairs_needed", "difference", "margin", "alpha", "attempt", "declaration", "candidate_score", "reference_score", "candidate_failures", "unknown_ratio", "watch_pairs", "regression_alarm", "spend_usd", "projected_monthly_savings_usd", "switched_ratio", "verdict_changes", "verdict_changed_at", "last_run_at", "last_pair_at", "superseded", "next_run_at", "mode", "threshold", "revision", "both_failed_ratio", "field_losses", "cost_ratio", "p95_latency_seconds", "candidate_versions", "reference_versions", "realised_savings_usd", "coverage", "uncovered", "slices", "reviews", "reviews_owed", "reviews_likely", "judge_forecast", "watched", "saving_basis", "watch_monthly_usd")
     class FieldLossesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -134,6 +134,8 @@ class GateStatus(_message.Message):
     REVIEWS_LIKELY_FIELD_NUMBER: _ClassVar[int]
     JUDGE_FORECAST_FIELD_NUMBER: _ClassVar[int]
     WATCHED_FIELD_NUMBER: _ClassVar[int]
+    SAVING_BASIS_FIELD_NUMBER: _ClassVar[int]
+    WATCH_MONTHLY_USD_FIELD_NUMBER: _ClassVar[int]
     task: str
     candidate: str
     reference: str
@@ -184,7 +186,25 @@ class GateStatus(_message.Message):
     reviews_likely: int
     judge_forecast: float
     watched: bool
-    def __init__(self, task: _Optional[str] = ..., candidate: _Optional[str] = ..., reference: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[str] = ..., final: _Optional[bool] = ..., expired: _Optional[bool] = ..., hold: _Optional[str] = ..., hold_cause: _Optional[str] = ..., quality_metric: _Optional[_Union[QualityMetric, str]] = ..., pairs: _Optional[int] = ..., pairs_needed: _Optional[int] = ..., difference: _Optional[_Union[Difference, _Mapping]] = ..., margin: _Optional[float] = ..., alpha: _Optional[float] = ..., attempt: _Optional[int] = ..., declaration: _Optional[str] = ..., candidate_score: _Optional[float] = ..., reference_score: _Optional[float] = ..., candidate_failures: _Optional[int] = ..., unknown_ratio: _Optional[float] = ..., watch_pairs: _Optional[int] = ..., regression_alarm: _Optional[bool] = ..., spend_usd: _Optional[float] = ..., projected_monthly_savings_usd: _Optional[float] = ..., switched_ratio: _Optional[float] = ..., verdict_changes: _Optional[int] = ..., verdict_changed_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., last_run_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., last_pair_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., superseded: _Optional[bool] = ..., next_run_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., mode: _Optional[str] = ..., threshold: _Optional[float] = ..., revision: _Optional[str] = ..., both_failed_ratio: _Optional[float] = ..., field_losses: _Optional[_Mapping[str, int]] = ..., cost_ratio: _Optional[float] = ..., p95_latency_seconds: _Optional[float] = ..., candidate_versions: _Optional[_Iterable[str]] = ..., reference_versions: _Optional[_Iterable[str]] = ..., realised_savings_usd: _Optional[float] = ..., coverage: _Optional[float] = ..., uncovered: _Optional[_Mapping[str, int]] = ..., slices: _Optional[_Mapping[str, SliceResult]] = ..., reviews: _Optional[int] = ..., reviews_owed: _Optional[int] = ..., reviews_likely: _Optional[int] = ..., judge_forecast: _Optional[float] = ..., watched: _Optional[bool] = ...) -> None: ...
+    saving_basis: SavingBasis
+    watch_monthly_usd: float
+    def __init__(self, task: _Optional[str] = ..., candidate: _Optional[str] = ..., reference: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[str] = ..., final: _Optional[bool] = ..., expired: _Optional[bool] = ..., hold: _Optional[str] = ..., hold_cause: _Optional[str] = ..., quality_metric: _Optional[_Union[QualityMetric, str]] = ..., pairs: _Optional[int] = ..., pairs_needed: _Optional[int] = ..., difference: _Optional[_Union[Difference, _Mapping]] = ..., margin: _Optional[float] = ..., alpha: _Optional[float] = ..., attempt: _Optional[int] = ..., declaration: _Optional[str] = ..., candidate_score: _Optional[float] = ..., reference_score: _Optional[float] = ..., candidate_failures: _Optional[int] = ..., unknown_ratio: _Optional[float] = ..., watch_pairs: _Optional[int] = ..., regression_alarm: _Optional[bool] = ..., spend_usd: _Optional[float] = ..., projected_monthly_savings_usd: _Optional[float] = ..., switched_ratio: _Optional[float] = ..., verdict_changes: _Optional[int] = ..., verdict_changed_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., last_run_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., last_pair_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., superseded: _Optional[bool] = ..., next_run_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., mode: _Optional[str] = ..., threshold: _Optional[float] = ..., revision: _Optional[str] = ..., both_failed_ratio: _Optional[float] = ..., field_losses: _Optional[_Mapping[str, int]] = ..., cost_ratio: _Optional[float] = ..., p95_latency_seconds: _Optional[float] = ..., candidate_versions: _Optional[_Iterable[str]] = ..., reference_versions: _Optional[_Iterable[str]] = ..., realised_savings_usd: _Optional[float] = ..., coverage: _Optional[float] = ..., uncovered: _Optional[_Mapping[str, int]] = ..., slices: _Optional[_Mapping[str, SliceResult]] = ..., reviews: _Optional[int] = ..., reviews_owed: _Optional[int] = ..., reviews_likely: _Optional[int] = ..., judge_forecast: _Optional[float] = ..., watched: _Optional[bool] = ..., saving_basis: _Optional[_Union[SavingBasis, _Mapping]] = ..., watch_monthly_usd: _Optional[float] = ...) -> None: ...
+
+class SavingBasis(_message.Message):
+    __slots__ = ("calls_a_month", "days_observed", "before_usd", "after_usd", "cached_share", "after_uncached_usd")
+    CALLS_A_MONTH_FIELD_NUMBER: _ClassVar[int]
+    DAYS_OBSERVED_FIELD_NUMBER: _ClassVar[int]
+    BEFORE_USD_FIELD_NUMBER: _ClassVar[int]
+    AFTER_USD_FIELD_NUMBER: _ClassVar[int]
+    CACHED_SHARE_FIELD_NUMBER: _ClassVar[int]
+    AFTER_UNCACHED_USD_FIELD_NUMBER: _ClassVar[int]
+    calls_a_month: float
+    days_observed: float
+    before_usd: float
+    after_usd: float
+    cached_share: float
+    after_uncached_usd: float
+    def __init__(self, calls_a_month: _Optional[float] = ..., days_observed: _Optional[float] = ..., before_usd: _Optional[float] = ..., after_usd: _Optional[float] = ..., cached_share: _Optional[float] = ..., after_uncached_usd: _Optional[float] = ...) -> None: ...
 
 class SliceResult(_message.Message):
     __slots__ = ("state", "pairs", "mean")

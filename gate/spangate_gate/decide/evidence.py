@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from spangate_core.config import RECORDED
-from spangate_core.records.verdicts import Finding, QualityMetric, Scores, Verdict
+from spangate_core.records.calls import Usage
+from spangate_core.records.verdicts import Finding, QualityMetric, Scores, Side, Verdict
 from spangate_gate.decide import preference
 from spangate_gate.decide.rule import Rule
 
@@ -64,11 +65,8 @@ def measure(scores: Sequence[Scores], rule: Rule) -> Finding:
     """Return all of a finding but its interval and its verdict."""
     evidence = Evidence(scores, rule.scale)
     judged = rule.scale > 1 and any(pair.contest for pair in scores)
-    priced = [
-        (pair.candidate.cost, pair.reference.cost, pair.calls)
-        for pair in scores
-        if pair.candidate.cost is not None and pair.reference.cost is not None
-    ]
+    costs = ((_cost(pair.candidate), _cost(pair.reference), pair.calls) for pair in scores)
+    priced = [(a, b, calls) for a, b, calls in costs if a is not None and b is not None]
     ours, theirs, calls = (sum(each[column] for each in priced) for column in range(3))
     mostly_priced = len(scores) - len(priced) <= MAX_UNKNOWN_SHARE * len(scores)
     return Finding(
@@ -87,10 +85,38 @@ def measure(scores: Sequence[Scores], rule: Rule) -> Finding:
         unknown=int(evidence.unknown.sum()),
         saving_per_call=(theirs - ours) / calls if priced else None,
         cost_ratio=ours / theirs if theirs and mostly_priced else None,
+        tokens=_tokens(scores),
         p95_latency=_p95_latency(scores),
         field_losses=_field_losses(scores),
         versions=versions_of(scores, {}),
     )
+
+
+def _cost(side: Side) -> int | None:
+    return side.cost if side.invoiced is None else side.invoiced
+
+
+def _tokens(scores: Sequence[Scores]) -> dict[str, list[int]]:
+    """Every role is summed over the same pairs, so that the sums can be compared."""
+    usages = {
+        "candidate": [pair.candidate.usage for pair in scores],
+        "reference": [pair.reference.usage for pair in scores],
+    }
+    if all(pair.calls == 1 for pair in scores):  # Of a trajectory, only the last call is known.
+        usages["recorded"] = [pair.recorded for pair in scores]
+    counts = {role: [*map(_counts, each)] for role, each in usages.items()}
+    counts = {role: each for role, each in counts.items() if any(each)}
+    whole = [row for row in zip(*counts.values(), strict=True) if all(row)]
+    if not whole or "candidate" not in counts:
+        return {}
+    return dict(zip(counts, np.sum(whole, axis=0).tolist(), strict=True))
+
+
+def _counts(usage: Usage | None) -> list[int]:
+    if usage is None or usage.input_tokens is None or usage.output_tokens is None:
+        return []
+    cached = usage.cached_input_tokens or 0, usage.cache_write_tokens or 0
+    return [1, usage.input_tokens, *cached, usage.output_tokens]
 
 
 def _p95_latency(scores: Sequence[Scores]) -> float | None:

@@ -1,6 +1,6 @@
 """A gate's declaration: all that could change its verdict, fixed before a sealed case is read."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from spangate_core.config import RECORDED, Config, Gate, Task
@@ -27,6 +27,8 @@ class Declaration:
     name: str
     gate: Gate
     task: Task
+    #: For what is not declared, such as prices.
+    config: Config = field(repr=False, compare=False)
     #: Leaves out names, prices and pacing, which can change without starting the test again.
     terms: JsonObject
     digest: str
@@ -82,6 +84,7 @@ class Declaration:
             name=name,
             gate=gate,
             task=task,
+            config=config,
             terms=terms,
             digest=digest(terms),
             rule=Rule.of(terms, gate.candidate, gate.reference),

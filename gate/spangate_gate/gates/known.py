@@ -52,6 +52,7 @@ def declaration_of(connection: Connection, config: Config, name: str) -> Declara
             **stated,
         ),
         task=Task().model_copy(update={"judge": judge}),
+        config=config,
         terms=terms,
         digest=declared.digest,
         rule=rule,

@@ -4,18 +4,17 @@ from statistics import fmean
 
 import orjson
 
-from spangate_core.clock import DAYS_A_MONTH
 from spangate_core.config import RECORDED
 from spangate_core.config.settings import Settings
 from spangate_core.prices import Prices
 from spangate_core.records.calls import Usage
 from spangate_core.records.cases import is_trusted
-from spangate_core.records.money import to_usd
 from spangate_core.records.verdicts import Scores
 from spangate_core.store.reports.survey import Glimpse
 from spangate_gate.gates.basis import basis_for
 from spangate_gate.gates.coverage import usable_of
 from spangate_gate.gates.declaration import Declaration
+from spangate_gate.gates.gate_money import is_judged_when_watched
 from spangate_gate.grade.judge import prompt
 from spangate_gate.replay.plan import Planner
 from spangate_gate.replay.recording import is_replayed
@@ -44,11 +43,12 @@ class PairCost:
     def _is_judged(self) -> bool:
         return self._basis.decided_by == "judge" or self._basis.scale > 1
 
-    def of_a_pair(self) -> float | None:
-        gate, judge = self._gate, self._task.judge if self._is_judged else None
+    def of_a_pair(self, *, watched: bool = False) -> float | None:
+        judged = is_judged_when_watched(self._basis) if watched else self._is_judged
+        gate, judge = self._gate, self._declaration.judge if judged else None
         candidate = self._of_a_call(gate.candidate)
         reference = 0.0 if gate.reference == RECORDED else self._of_a_call(gate.reference)
-        judging = self._by_tokens(judge.model, judging=True) if judge else 0.0
+        judging = self._by_tokens(judge, judging=True) if judge else 0.0
         if candidate is None or reference is None or judging is None:
             return None
         ends = sum(is_replayed(self._task, each.tool) for each in self._typical)
@@ -67,13 +67,6 @@ class PairCost:
             else 0
         )
         return calls * (task.max_turns if task.replay == "trajectory" else 1) + 2 * judging
-
-    def monthly_saving(self, calls_a_day: float) -> float | None:
-        candidate = self._of_a_call(self._gate.candidate)
-        reference = self._of_a_call(self._gate.reference)
-        if candidate is None or reference is None or not calls_a_day:
-            return None
-        return to_usd(reference - candidate) * calls_a_day * DAYS_A_MONTH
 
     def reservation(self) -> int:
         """Return the worst case of a call of median size, on the dearer model."""

@@ -12,7 +12,10 @@ from spangate_core.store.gates.reviews import BlindPair
 from spangate_core.store.spend.ledger import Account
 from spangate_gate.gates.basis import graders_of
 from spangate_gate.gates.declaration import Declaration
+from spangate_gate.gates.lost_reference import with_way_forward
 from spangate_gate.gates.sampling import chance
+from spangate_gate.gates.savings import as_invoiced
+from spangate_gate.gates.traffic_costs import TrafficCosts
 from spangate_gate.grade.answers import Question, side_of
 from spangate_gate.grade.assertions.quiet import silent
 from spangate_gate.grade.pairs import ByPreference, ByScores, GradedPair
@@ -35,8 +38,15 @@ class Deferred:
 
 class PairReplay:
     def __init__(
-        self, declaration: Declaration, basis: Basis, replayer: Replayer, salt: str, phase: Phase
+        self,
+        declaration: Declaration,
+        basis: Basis,
+        replayer: Replayer,
+        salt: str,
+        phase: Phase,
+        now: float,
     ) -> None:
+        self._costs = TrafficCosts(declaration.config, now)
         self._declaration = declaration
         self._basis = basis
         self._replayer = replayer
@@ -60,7 +70,8 @@ class PairReplay:
         asks = {_CANDIDATE: asking(_CANDIDATE, gate.candidate)}
         if gate.reference != RECORDED:
             asks[_REFERENCE] = asking(_REFERENCE, gate.reference)
-        outcomes = await see_through(answer_of(ask, task, request) for ask in asks.values())
+        with with_way_forward(self._declaration):
+            outcomes = await see_through(answer_of(ask, task, request) for ask in asks.values())
         answers = {
             r: each for r, each in zip(asks, outcomes, strict=True) if isinstance(each, Answer)
         }
@@ -90,6 +101,12 @@ class PairReplay:
             graded = await self._grader.grade(question, candidate, reference, judge, coin)
         if isinstance(graded, Failed):
             return Deferred(pair.strikes | {_JUDGE}, graded.cause)
+        about["candidate"] = self._invoiced(
+            graded.scores.candidate, candidate, gate.candidate, call
+        )
+        about["reference"] = self._invoiced(
+            graded.scores.reference, reference, gate.reference, call
+        )
         return replace(graded, scores=replace(graded.scores, **about))
 
     async def lean_to_a(self, epoch: int, blind: BlindPair) -> float | Failed:
@@ -107,6 +124,13 @@ class PairReplay:
         return functools.partial(
             self._replayer.ask, account, case=case, sample=sample, failed_before=failed_before
         )
+
+    def _invoiced(self, side: Side, answer: Answer, model: str, call: Call) -> Side:
+        if model == RECORDED or side.cost is None:
+            return side
+        replays = [each.usage for each in answer.completions]
+        cost = as_invoiced(self._costs, model, call.tier, replays, side.cost, call.usage)
+        return replace(side, invoiced=cost)
 
     def _served_by(self, candidate: Answer, call: Call) -> bool:
         """Its first reply may be the first that tells by which name production knows it."""

@@ -168,7 +168,7 @@ class Run:
             basis_of(self._declaration, epoch),
             await self._lease.store.read(identity.salt),
         )
-        return PairReplay(self._declaration, basis, self._replayer, salt, phase)
+        return PairReplay(self._declaration, basis, self._replayer, salt, phase, self._clock())
 
     async def _replay(self, epoch: Epoch, phase: Phase, look: _Look) -> list[Deferred]:
         """Return what was put off, unless the phase is over."""

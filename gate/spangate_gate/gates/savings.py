@@ -4,7 +4,7 @@ A replay is no guide to that: it misses the prompt cache that production hits. S
 priced from production's own token counts, and the replays only say how the lengths differ.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -70,9 +70,8 @@ class Switch:
     lengths: Lengths = Lengths()
     lengths_to_former: Lengths = Lengths()
     is_candidate: Callable[[CallKind], bool] = lambda _: False
-    #: By service tier, the price of the model that it replaces. It stands in for calls that the
-    #: candidate already serves, and for those whose own model has no price.
-    former: Callable[[str], Price | None] = lambda _: None
+    #: The price that calls are compared with. By default, that of the model that served them.
+    former: Callable[[CallKind], Price | None] | None = None
 
     def saving(
         self, volume: Volume, share: float = 1, typical: Sums | None = None
@@ -112,12 +111,12 @@ class Switch:
         """Return the cost before, after, and after without a cache; ``None`` if one is unknown."""
         before = after = uncached = 0
         for kind, sums in lines.items():
-            new, old = self.costs.configured(self.candidate, kind.tier), self.former(kind.tier)
+            new = self.costs.configured(self.candidate, kind.tier)
+            old = (self.former or self.costs.served)(kind)
             if self.is_candidate(kind):
                 ours, theirs = sums, self.lengths_to_former.inverse().applied_to(sums)
             else:
                 ours, theirs = self.lengths.applied_to(sums), sums
-                old = self.costs.served(kind) or old
             if new is None or old is None:
                 return None
             before += _cost(old, theirs)
@@ -134,8 +133,25 @@ def covered_calls(lines: Lines) -> float:
     return whole + carried * (whole / answered if answered else 1)
 
 
-def as_cached(replayed: Usage, recorded: Usage) -> Usage:
-    """Return a replay's counts as if it had met the prompt cache as production did."""
+def as_invoiced(
+    costs: TrafficCosts, model: str, tier: str, replays: Sequence[Usage], paid: int, recorded: Usage
+) -> int:
+    """Return what replays would have cost on production's tier and with its cached share.
+
+    OpenRouter reports what it billed, and a price there is only the most allowed. So what was
+    ``paid`` stands, less what the cache would take off it.
+    """
+    price = costs.configured(model, tier)
+    listed = [price.cost(each) for each in replays] if price else []
+    if price is None or not listed or None in listed:
+        return paid
+    cost = sum(price.cost(_as_cached(each, recorded)) or 0 for each in replays)
+    if not costs.is_routed(model):
+        return cost
+    return round(paid * cost / plain) if (plain := sum(filter(None, listed))) else paid
+
+
+def _as_cached(replayed: Usage, recorded: Usage) -> Usage:
     scale = (replayed.input_tokens or 0) / (recorded.input_tokens or float("inf"))
     return replace(
         replayed,

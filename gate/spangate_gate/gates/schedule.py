@@ -2,8 +2,12 @@
 
 import math
 
+from spangate_core.clock import DAY
+from spangate_core.config import Schedule
 from spangate_core.store.gates.gates import GateRecord
 from spangate_gate.gates.declaration import Declaration
+
+_FIRINGS = 1000
 
 
 def next_run(declaration: Declaration, record: GateRecord, started_at: float) -> float:
@@ -18,3 +22,14 @@ def next_run(declaration: Declaration, record: GateRecord, started_at: float) ->
     if (record.hold or not record.coverage) and last < started_at and schedule.cron is None:
         return started_at
     return schedule.after(last)
+
+
+def runs_a_day(schedule: Schedule, now: float) -> float:
+    if schedule.cron is None:
+        return DAY / schedule.interval
+    first = last = schedule.after(now)
+    runs = 0
+    # Whole weeks where it can, since many schedules rest at the weekend.
+    while runs < _FIRINGS and last - first < 28 * DAY:
+        last, runs = schedule.after(last), runs + 1
+    return runs * DAY / (last - first)

@@ -7,7 +7,6 @@ from urllib.parse import urlencode
 
 import orjson
 
-from spangate_core.clock import DAYS_A_MONTH
 from spangate_core.records.digest import digest
 from spangate_core.records.money import to_usd
 from spangate_core.records.verdicts import (
@@ -20,8 +19,6 @@ from spangate_core.records.verdicts import (
     Verdict,
 )
 from spangate_core.store import Connection
-from spangate_core.store.cases import slices
-from spangate_core.store.engine import tallies
 from spangate_core.store.gates import epochs, gates
 from spangate_core.store.spend import ledger
 from spangate_core.store.spend.ledger import Window
@@ -29,9 +26,12 @@ from spangate_core.text import counted
 from spangate_gate.gates import lifecycle
 from spangate_gate.gates.basis import passed
 from spangate_gate.gates.declaration import Declaration
+from spangate_gate.gates.gate_money import GateMoney
+from spangate_gate.gates.savings import Saving
 
 SUPERSEDED = "The gate was last run under another declaration than this config gives."
 _SECONDS_A_REVIEW, _SECONDS_FOR_PROSE = 20, 40
+_FAILED = Verdict.FAILS, Verdict.NO_RELIABLE_IMPROVEMENT
 _LAPSED = {
     Cause.DECLARED: "It was decided in another way than is now asked for.",
     Cause.EXPIRY: "This has expired.",
@@ -97,6 +97,8 @@ class GateStatus:
     regression_alarm: bool
     spend_usd: float
     projected_monthly_savings_usd: float | None
+    saving_basis: Saving | None
+    watch_monthly_usd: float | None
     realised_savings_usd: float | None
     switched_ratio: float
     verdict_changes: int
@@ -160,13 +162,11 @@ def status_from(
         reason = f"{SUPERSEDED} By this config: {reason}"
     waits = "The watch waits" if finding.verdict is Verdict.MEETS_GATE else "Waiting"
 
-    daily = tallies.calls_a_day(connection, gate.task, now)
-    daily *= slices.share_of_traffic(connection, gate.task, gate.where)
-    # By the hour, so that a switch or a rollback shows soon; by the day for a quiet task.
-    spans = (tallies.daily_traffic(connection, gate.task, now, days) for days in (1 / 24, 1))
-    recent = next(filter(None, spans), {})
-    switched = sum(n for model, n in recent.items() if declaration.is_candidate(model))
-    saving, last_run = finding.saving_per_call, record.last_run_at
+    money = GateMoney(connection, declaration, now, coverage, versions.get("candidate", []))
+    measured = finding.tokens or finding.saving_per_call is not None
+    saving, last_run = money.monthly_usd(finding) if measured else None, record.last_run_at
+    failed = finding.verdict in _FAILED
+    alarmed, unwatched = _alarmed(history), own and lifecycle.unwatched(declaration, own)
     return GateStatus(
         task=gate.task,
         candidate=gate.candidate,
@@ -188,7 +188,7 @@ def status_from(
         reviews_owed=len(current.owed) if current else 0,
         reviews_likely=current.reviews_likely if current and current.owed else None,
         judge_forecast=None if finding.final else finding.forecast,
-        watched=bool(own and passed(own) and not lifecycle.unwatched(declaration, own)),
+        watched=bool(own and passed(own) and not unwatched),
         difference=Difference(finding.mean, finding.lower, finding.upper),
         mode=gate.mode,
         margin=rule.margin,
@@ -208,13 +208,15 @@ def status_from(
         candidate_versions=versions.get("candidate", []),
         reference_versions=versions.get("reference", []),
         watch_pairs=watch_pairs,
-        regression_alarm=_alarmed(history),
+        regression_alarm=alarmed,
         spend_usd=to_usd(ledger.balances(connection, now, record.name)[Window.TOTAL].booked),
-        projected_monthly_savings_usd=(
-            None if saving is None else to_usd(saving * daily * DAYS_A_MONTH)
-        ),
-        realised_savings_usd=_realised(connection, declaration, history),
-        switched_ratio=switched / (sum(recent.values()) or 1),
+        projected_monthly_savings_usd=_unless(failed or alarmed, saving),
+        saving_basis=money.saving(finding) if measured else None,
+        watch_monthly_usd=0
+        if failed or unwatched
+        else money.watch_a_month(finding, own.basis if own else None),
+        realised_savings_usd=_unless(failed, _realised(money, history)),
+        switched_ratio=money.switched_ratio(),
         verdict_changes=record.changes,
         verdict_changed_at=record.changed_at,
         last_run_at=last_run,
@@ -288,13 +290,14 @@ def _alarmed(history: list[Epoch]) -> bool:
     return newest is not None and not passed(newest)
 
 
-def _realised(
-    connection: Connection, declaration: Declaration, history: list[Epoch]
-) -> float | None:
-    """The candidate's calls since the first pass, each at the saving that the last measured."""
+def _realised(money: GateMoney, history: list[Epoch]) -> float | None:
+    """The candidate's calls since the first pass, at the lengths that the last measured."""
     passes = [each for each in history if passed(each)]
-    if not passes or not (finding := passes[0].finding) or finding.saving_per_call is None:
+    if not passes or not (finding := passes[0].finding):
         return None
-    served = tallies.traffic_after(connection, declaration.gate.task, passes[-1].closed_at or 0)
-    calls = sum(count for model, count in served.items() if declaration.is_candidate(model))
-    return to_usd(calls * finding.saving_per_call)
+    return money.realised(finding, passes[-1].closed_at or 0)
+
+
+def _unless(failed: bool, usd: float | None) -> float | None:
+    """A model that is not good enough saves nothing. What it costs more is still shown."""
+    return min(usd, 0.0) if failed and usd is not None else usd

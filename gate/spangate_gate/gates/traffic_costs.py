@@ -1,5 +1,7 @@
 """What the application's recorded calls cost, then and at today's prices."""
 
+from collections.abc import Mapping
+
 from spangate_core.clock import DAY
 from spangate_core.config import Config
 from spangate_core.prices import Price, Prices
@@ -13,7 +15,14 @@ COUNTED = Pricing.PRICED, Pricing.NO_PRICE
 class TrafficCosts:
     """Amounts are nano-dollars, and ``None`` is unknown."""
 
-    def __init__(self, config: Config, now: float) -> None:
+    def __init__(self, config: Config, now: float, ids: Mapping[str, str] | None = None) -> None:
+        """``ids`` has the model ids behind names that the config may no longer have, or mean."""
+        self._config = config
+        self._foreign = {
+            name: id
+            for name, id in (ids or {}).items()
+            if name not in config.models or config.models[name].model != id
+        }
         self._prices = Prices(config)
         # One moment stands for the day, or a figure would swing with a price by time of day.
         self._today = now // DAY * DAY + DAY / 2
@@ -24,7 +33,12 @@ class TrafficCosts:
         return self._prices.of_served(kind.names, kind.provider, kind.tier, self._today, chat=chat)
 
     def configured(self, model: str, tier: str = "") -> Price | None:
+        if model in self._foreign:
+            return self._prices.of_served([self._foreign[model]], None, tier, self._today)
         return self._prices.in_production(model, tier, self._today)
+
+    def is_routed(self, model: str) -> bool:
+        return self._config.providers[self._config.models[model].provider].api == "openrouter"
 
     def today(self, kind: CallKind, sums: Sums) -> int | None:
         if kind.pricing in COUNTED and (price := self.served(kind)):

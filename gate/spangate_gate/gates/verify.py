@@ -136,9 +136,9 @@ def _pair(scores: Scores) -> JsonObject:
     """Without the fields that it lost: the keys of one sealed answer may be its data."""
 
     def side(each: Side) -> JsonObject:
-        cost = None if each.cost is None else to_usd(each.cost)
+        costs = {"cost_usd": each.cost, "invoiced_usd": each.invoiced}
         shown = {name: getattr(each, name) for name in ("score", "failure", "notes", "seconds")}
-        return shown | {"cost_usd": cost}
+        return shown | {key: None if cost is None else to_usd(cost) for key, cost in costs.items()}
 
     shown = {"candidate": side(scores.candidate), "reference": side(scores.reference)}
     if contest := scores.contest:  # Not the order of its answers, which a reviewer must not learn.

@@ -50,9 +50,10 @@ _BY_GATE: dict[str, tuple[str, Callable[[GateStatus], float | None]]] = {
         lambda s: s.switched_ratio,
     ),
     "projected_monthly_savings_usd": (
-        "What the candidate would save in 30 days at the task's recent volume.",
+        "What the candidate would take off the invoice in 30 days, before the watch's cost.",
         lambda s: s.projected_monthly_savings_usd,
     ),
+    "watch_monthly_usd": ("What watching a pass costs in 30 days.", lambda s: s.watch_monthly_usd),
     "realised_savings_usd": (
         "What the candidate's calls have saved since the first pass.",
         lambda s: s.realised_savings_usd,

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from decimal import Decimal
 
-from spangate_core.clock import iso
+from spangate_core.clock import DAY, HOUR, iso
 from spangate_core.records.money import format_usd
 from spangate_core.records.verdicts import QualityMetric, Verdict
 from spangate_core.text import counted
+from spangate_gate.gates.savings import Saving
 from spangate_gate.gates.status import GateStatus
 
 
@@ -54,11 +56,37 @@ def facts(gate: GateStatus) -> Iterable[tuple[str, str]]:
         yield "next run", iso(round(gate.next_run_at))
     yield "spend", format_usd(gate.spend_usd)
     if (saving := gate.projected_monthly_savings_usd) is not None:
-        safe = gate.verdict is Verdict.MEETS_GATE and gate.holds
-        caveat = "" if safe else ", but not shown to be safe"
-        yield "projected saving", f"{format_usd(saving)} a month{caveat}"
+        yield "projected saving", _saving(gate, saving)
+    if gate.saving_basis and saving:
+        yield "basis", basis_of(gate.saving_basis)
+    if gate.watch_monthly_usd:
+        when = "" if gate.watched else " after a pass"
+        yield "watch", f"costs about {format_usd(gate.watch_monthly_usd)} a month{when}"
     if gate.realised_savings_usd:
         yield "saved so far", format_usd(gate.realised_savings_usd)
+
+
+def _saving(gate: GateStatus, usd: float) -> str:
+    if usd < 0:
+        return f"none: it would cost {format_usd(-usd)} a month more"
+    if not usd and gate.saving_basis and gate.saving_basis.monthly_usd > 0:
+        return f"none, since {gate.candidate} is not good enough"
+    safe = gate.verdict is Verdict.MEETS_GATE and gate.holds
+    return f"{format_usd(usd)} a month{'' if safe else ', but not shown to be safe'}"
+
+
+def basis_of(saving: Saving) -> str:
+    costs = f"{_a_call(saving.before_usd)} a call now and {_a_call(saving.after_usd)} after"
+    if saving.after_uncached_usd > saving.after_usd:
+        uncached = _a_call(saving.after_uncached_usd)
+        costs += f" ({saving.cached_share:.0%} of input cached; {uncached} with no cache)"
+    calls = counted(saving.calls_a_month, "call")
+    return f"{calls} a month at {costs}, from {period_of(saving.days_observed)} of traffic"
+
+
+def _a_call(usd: float) -> str:
+    """Three digits, so that the saving can be worked out from them."""
+    return f"${Decimal(f'{usd:.3g}'):f}"
 
 
 def _scores(gate: GateStatus) -> str:
@@ -67,6 +95,14 @@ def _scores(gate: GateStatus) -> str:
         return f"{counted(gate.reviews, 'blind review')}{owed}, at a margin of {gate.margin:g}"
     sides = (gate.candidate, gate.candidate_score), (gate.reference, gate.reference_score)
     return ", ".join(f"{n} {'unknown' if s is None else f'{s:.3f}'}" for n, s in sides)
+
+
+def period_of(days: float) -> str:
+    seconds = days * DAY
+    for unit, size in ("day", DAY), ("hour", HOUR), ("minute", 60):
+        if seconds >= 2 * size or round(seconds) == size:
+            return counted(seconds / size, unit)
+    return counted(seconds, "second")
 
 
 def seconds(value: float | None) -> str:

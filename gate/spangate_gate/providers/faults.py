@@ -55,6 +55,7 @@ _NEEDS_RESPONSES = re.compile(r"(Function tools|This model is only supported).*v
 _NEEDS_PROFILE = re.compile(r"Invocation of model ID \S+ with on-demand throughput")
 _CONTEXT = re.compile(r"maximum context length is (\d{1,9})")
 _NO_MODEL = re.compile(r"\S+ is not a valid model ID|The provided model identifier is invalid")
+_RETIRED_CODE = re.compile(r"model_?(decommissioned|deprecated|retired)", re.IGNORECASE)
 _NO_TOOLS = re.compile(r'\S+ does not support tools|"auto" tool choice requires|tools param requ')
 _NOT_TAKEN = re.compile(
     r"unsupported|not support|deprecated|unknown (name|param)|unrecognized|extra inputs"
@@ -81,13 +82,15 @@ _FILTERED = re.compile(r"content[ _](filter|policy)|invalid_prompt|bio_policy", 
 _CONTENT_FIELDS = {"model", "messages", "input", "contents", "system", "tools"}
 _AT_THE_ROOT = "/chat/completions", "/responses"
 
+NO_SUCH_MODEL = "there is no such model"
 _BY_STATUS = {
     401: (Blame.PROVIDER, "the key was refused"),
     402: (Blame.PROVIDER, "there is no credit"),
     403: (Blame.MODEL_OR_CASE, "the key may not use this model"),
-    404: (Blame.MODEL, "there is no such model or path; check model and base_url"),
+    404: (Blame.MODEL, f"{NO_SUCH_MODEL} or path; check model and base_url"),
     405: (Blame.PROVIDER, "there is no such path; check base_url"),
     407: (Blame.PROVIDER, "a proxy wants credentials"),
+    410: (Blame.MODEL, f"{NO_SUCH_MODEL} any more"),
 }
 #: OpenRouter's 404s for a model that exists.
 _NO_HOST = {
@@ -143,6 +146,8 @@ def _classed(
         status = 401
     elif _NO_MODEL.match(message):
         status = 404
+    elif _RETIRED_CODE.search(kind):
+        status = 410
 
     if status != 402 and (status in (429, 529) or _BUSY_CODE.search(kind) or _BUSY.match(message)):
         wait = _retry_after(headers)
@@ -160,7 +165,7 @@ def _classed(
         advice = next(advice for sign, advice in _NO_HOST.items() if sign in message)
         return Fault(Blame.MODEL, f"{seen}: {advice}", billable=False)
     if status == 404 and urlsplit(prepared.url).path in _AT_THE_ROOT:
-        advice = "there is no such model or path; check model, and whether base_url lacks /v1"
+        advice = f"{NO_SUCH_MODEL} or path; check model, and whether base_url lacks /v1"
         return Fault(Blame.MODEL, f"{seen}: {advice}", billable=False)
     if status in _BY_STATUS:
         blame, advice = _BY_STATUS[status]

@@ -33,6 +33,7 @@ async def test_every_series_after_a_pass(world, scrape):
             "gate_both_failed_ratio g": 0,
             "gate_model_version_changes g": 0,
             "gate_realised_savings_usd g": 0,
+            "gate_watch_monthly_usd g": 20 * 30 * 0.00154,
             "gate_coverage_ratio g": 1,
             "gate_reviews_owed g": 0,
             "gate_held g cases": 0,

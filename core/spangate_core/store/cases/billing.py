@@ -58,6 +58,10 @@ class CallKind(NamedTuple):
         return self.response_model, self.model
 
     @property
+    def families(self) -> set[str]:
+        return {model_family(name) for name in self.names if name}
+
+    @property
     def answered(self) -> bool:
         return self.reason not in _UNANSWERED
 
@@ -277,6 +281,19 @@ def has_stopped(connection: Connection, task: str) -> bool:
     newest = select(calls.c.curated_at).order_by(calls.c.id.desc()).limit(1)
     own = connection.scalar(newest.where(calls.c.task == task)) or 0
     return bool((connection.scalar(newest) or 0) - own > VOLUME_DAYS * DAY)
+
+
+def share_from(connection: Connection, task: str, models: Iterable[str], moment: float) -> float:
+    """Of these models' calls in the hour that holds ``moment``, the share that is not earlier."""
+    start, families = moment // HOUR * HOUR, {model_family(model) for model in models}
+    query = select(func.count(), func.count().filter(calls.c.started_at >= moment)).where(
+        calls.c.task == task,
+        calls.c.started_at >= start,
+        calls.c.started_at < start + HOUR,
+        among(connection, calls.c.model, families),
+    )
+    held, later = connection.execute(query).one()
+    return float(later / held if held else 1 - (moment - start) / HOUR)
 
 
 def calls_by_model(connection: Connection, task: str, since: float) -> Counter[str]:

@@ -8,9 +8,13 @@ from spangate_core.store.cases import calls
 _RECENT_CALLS = 300
 
 
-def share_of_traffic(connection: Connection, task: str, where: Where) -> float:
+def share_of_traffic(
+    connection: Connection, task: str, where: Where, *, whole: bool = False
+) -> float:
+    """With ``whole``, it is a share of the calls that can be replayed."""
     if not where:
         return 1
     start = calls.before_last(connection, task, _RECENT_CALLS)
-    recent = calls.page(connection, task, start, _RECENT_CALLS)
-    return sum(is_in(each.filed.call, where) for each in recent) / (len(recent) or 1)
+    listed = (each.filed.call for each in calls.page(connection, task, start, _RECENT_CALLS))
+    recent = [call for call in listed if not (whole and call.reason)]
+    return sum(is_in(call, where) for call in recent) / (len(recent) or 1)

@@ -6,10 +6,8 @@ from enum import StrEnum
 
 from sqlalchemy import Connection, func, select
 
-from spangate_core.clock import DAY, HOUR
-from spangate_core.records.calls import Reason, model_family
 from spangate_core.store.engine.sql import add_to
-from spangate_core.store.schema import billing, calls, tallies, traffic
+from spangate_core.store.schema import tallies
 
 Labels = tuple[str, str]
 
@@ -70,46 +68,3 @@ def read_all(connection: Connection) -> defaultdict[Tally, dict[Labels, int]]:
     for row in connection.execute(select(tallies).order_by(*tallies.primary_key)):
         found[row.name][row.first, row.second] = row.value
     return found
-
-
-def calls_a_day(connection: Connection, task: str, now: float) -> float:
-    return sum(daily_traffic(connection, task, now, 7).values())
-
-
-def daily_traffic(connection: Connection, task: str, now: float, days: float) -> dict[str, float]:
-    """Return calls a day by model, over the last ``days`` or since the traffic began.
-
-    Less than a day counts as a whole one, so that a first burst is not scaled up.
-    """
-    start = int((now - days * DAY) // HOUR)
-    first = connection.scalar(select(func.min(billing.c.hour)).where(billing.c.task == task))
-    elapsed = max(now - max(first or 0, start) * HOUR, DAY)
-    counted = traffic_since(connection, task, start * HOUR)
-    return {model: calls * DAY / elapsed for model, calls in counted.items()}
-
-
-def traffic_since(connection: Connection, task: str, since: float) -> dict[str, int]:
-    """Return calls by model, from the start of the hour that holds ``since``."""
-    found = Counter[str]()
-    answered = billing.c.reason.not_in([Reason.NOT_CHAT, Reason.CALL_FAILED])
-    for table, counts in (billing, answered), (traffic, traffic.c.calls > 0):
-        query = select(table.c.model, func.sum(table.c.calls)).group_by(table.c.model)
-        recent = table.c.task == task, table.c.hour >= int(since // HOUR), counts
-        for model, count in connection.execute(query.where(*recent)):
-            found[model_family(model)] += int(count)
-    return found
-
-
-def traffic_after(connection: Connection, task: str, moment: float) -> Counter[str]:
-    """The same from the very moment, for which the rest of its hour is counted call by call."""
-    next_hour = (moment // HOUR + 1) * HOUR
-    query = select(calls.c.model, func.count()).where(
-        calls.c.task == task,
-        calls.c.started_at >= moment,
-        calls.c.started_at < next_hour,
-        calls.c.reason.is_distinct_from(Reason.CALL_FAILED),
-    )
-    counted = Counter(traffic_since(connection, task, next_hour))
-    for model, count in connection.execute(query.group_by(calls.c.model)):
-        counted[model] += count
-    return counted

@@ -24,7 +24,7 @@ from spangate_gate.explore.compare.roles import (
     incumbent_of,
 )
 from spangate_gate.explore.compare.slices import Slice, Sliced
-from spangate_gate.gates.savings import as_cached, covered_calls
+from spangate_gate.gates.savings import as_invoiced, covered_calls
 from spangate_gate.gates.traffic_costs import TrafficCosts
 from spangate_gate.grade import assertions
 from spangate_gate.grade.judge.prompt import judge_digest
@@ -96,7 +96,7 @@ def compare(
     stored = replays.figures(connection, name, set(keys.values()), graders_key(config, name))
     costs, volume = TrafficCosts(config, now), billing.volume(connection, name, now)
     answered = {
-        model: _as_in_production(stored[key], config, model, costs, volume.lines)
+        model: _as_in_production(stored[key], model, costs, volume.lines)
         for model, key in keys.items()
     }
     incumbent, ceiling = incumbent_of(connection, config, name, now), ceiling_of(config, name, now)
@@ -170,30 +170,18 @@ def compare(
 
 
 def _as_in_production(
-    answers: dict[str, Figures], config: Config, name: str, costs: TrafficCosts, traffic: Lines
+    answers: dict[str, Figures], name: str, costs: TrafficCosts, traffic: Lines
 ) -> dict[str, Figures]:
-    """Price the answers as of today, on production's service tier and with its cached share.
-
-    OpenRouter reports what it billed, and a price there is only the most allowed. So that bill
-    is kept, less what the cache would take off it.
-    """
+    """Price the answers as of today, on production's service tier and with its cached share."""
     whole = {kind: sums for kind, sums in traffic.items() if not kind.reason}
     tier = max(whole, key=lambda kind: whole[kind].calls).tier if whole else ""
-    if name == RECORDED or (price := costs.configured(name, tier)) is None:
-        return answers
-    routed = config.providers[config.models[name].provider].api == "openrouter"
     recorded = Sums.total(whole.values()).usage
 
     def priced(answer: Figures) -> Figures:
-        replayed = [Usage(**each) for each in answer.usage]
-        listed = [price.cost(each) for each in replayed]
-        if answer.cost is None or not listed or None in listed:
+        if name == RECORDED or answer.cost is None:
             return answer
-        cost = sum(price.cost(as_cached(each, recorded)) or 0 for each in replayed)
-        if routed:
-            plain = sum(filter(None, listed))
-            cost = round(answer.cost * cost / plain) if plain else answer.cost
-        return replace(answer, cost=cost)
+        replays = [Usage(**each) for each in answer.usage]
+        return replace(answer, cost=as_invoiced(costs, name, tier, replays, answer.cost, recorded))
 
     return {case: priced(answer) for case, answer in answers.items()}
 

@@ -6,14 +6,13 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 
-from spangate_core.clock import DAY, DAYS_A_MONTH, HOUR
-from spangate_core.config import Gate, Schedule
+from spangate_core.clock import DAY, DAYS_A_MONTH
+from spangate_core.config import Gate
 from spangate_core.records.money import format_usd
 from spangate_core.store.spend.ledger import Window
 from spangate_core.text import counted
 from spangate_gate.notices import Code, Notice, Severity
-
-_FIRINGS = 1000
+from spangate_gate.present.wording import period_of
 
 
 class Bound(StrEnum):
@@ -93,17 +92,6 @@ class Forecast:
     days: float | None
     bound_by: Bound
     days_by_bound: dict[str, float | None]
-
-
-def runs_a_day(schedule: Schedule, now: float) -> float:
-    if schedule.cron is None:
-        return DAY / schedule.interval
-    first = last = schedule.after(now)
-    runs = 0
-    # Whole weeks where it can, since many schedules rest at the weekend.
-    while runs < _FIRINGS and last - first < 28 * DAY:
-        last, runs = schedule.after(last), runs + 1
-    return runs * DAY / (last - first)
 
 
 def forecast(pairs: int, gate: Gate, pace: Pace, now: float) -> Forecast:
@@ -245,14 +233,6 @@ def _amounts(each: Forecast) -> str:
 def _dollars(usd: float) -> str:
     """An estimate has no use for fractions of a cent, unless that is all there is."""
     return f"${usd:,.2f}" if usd >= 0.01 else format_usd(usd)
-
-
-def period_of(days: float) -> str:
-    seconds = days * DAY
-    for unit, size in ("day", DAY), ("hour", HOUR), ("minute", 60):
-        if seconds >= 2 * size or round(seconds) == size:
-            return counted(seconds / size, unit)
-    return counted(seconds, "second")
 
 
 def _rate(number: float) -> str:

@@ -22,7 +22,7 @@ from spangate_gate.gates.basis import passed
 from spangate_gate.gates.coverage import hold_for, usable_of
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.gates.pair_costs import PairCost
-from spangate_gate.gates.schedule import next_run
+from spangate_gate.gates.schedule import next_run, runs_a_day
 from spangate_gate.holds import Lack
 from spangate_gate.notices import Code, Notice, Severity
 from spangate_gate.present.doctor import forecast
@@ -101,7 +101,9 @@ class GateProgress:
             if self._halts or any(each.severity is Severity.BLOCKER for each in lacks):
                 return
             yield from self._estimate(pace)
-        yield from forecast.describe_watch(gate, pace, self._cost.monthly_saving(self._calls_a_day))
+        watched = self._cost.of_a_pair(watched=True)
+        pace = replace(pace, usd_a_pair=None if watched is None else to_usd(watched))
+        yield from forecast.describe_watch(gate, pace, self._standing.monthly_saving_usd)
 
     def _uncovered(self) -> Notice:
         coverage, attribute = self._standing.coverage, self._standing.unknown_attribute
@@ -252,7 +254,7 @@ class GateProgress:
             ready=standing.ready + standing.pending,
             new_a_day=self._calls_a_day * coming / (calls or 1) * self._decision_share(),
             first_run_in_days=max(due - now, 0) / DAY,
-            runs_a_day=forecast.runs_a_day(self._gate.schedule, now),
+            runs_a_day=runs_a_day(self._gate.schedule, now),
             usd_a_pair=None if cost is None else to_usd(cost),
             budget={each.window: tightest(each.window) for each in self._limits},
             capacity=self._capacity(),

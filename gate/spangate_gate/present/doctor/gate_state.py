@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from spangate_core.records.verdicts import Coverage, Epoch, Phase, Scores
 from spangate_core.store import Connection
 from spangate_core.store.cases import slices
-from spangate_core.store.engine import tallies
 from spangate_core.store.gates import gates, leases, pairs
 from spangate_core.store.spend import halts, ledger
 from spangate_core.store.spend.ledger import Limit, Window
@@ -14,6 +13,7 @@ from spangate_gate.decide.rule import Rule
 from spangate_gate.gates import lifecycle
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.gates.draw import pool_of
+from spangate_gate.gates.gate_money import GateMoney
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,6 +34,7 @@ class GateState:
     coverage: Coverage = field(default_factory=Coverage)
     unknown_attribute: str | None = None
     calls_a_day: float = 0
+    monthly_saving_usd: float | None = None
     #: The share of the task's recent calls that its ``where`` takes in.
     in_slice: float = 1
     #: Booked or reserved: by everything, and by this gate.
@@ -57,6 +58,7 @@ def state_of(connection: Connection, declaration: Declaration, now: float) -> Ga
     drawn = pairs.count(connection, epoch.id, Phase.TEST)
     scores = pairs.completed(connection, epoch.id, Phase.TEST, start=0)
     in_slice = slices.share_of_traffic(connection, gate.task, gate.where)
+    money = GateMoney(connection, declaration, now, traffic.coverage)
     return GateState(
         record=record if adopted else None,
         running=adopted and leases.expiries(connection).get(declaration.name, 0) > now,
@@ -69,7 +71,8 @@ def state_of(connection: Connection, declaration: Declaration, now: float) -> Ga
         ready=len(pool_of(connection, declaration, epoch, traffic.covered, math.inf).slots),
         coverage=traffic.coverage,
         unknown_attribute=traffic.unknown_attribute,
-        calls_a_day=tallies.calls_a_day(connection, gate.task, now) * in_slice,
+        calls_a_day=money.calls_a_day * in_slice,
+        monthly_saving_usd=money.monthly_usd(epoch.finding),
         in_slice=in_slice,
         spent=_spent(connection, now, None),
         own_spent=_spent(connection, now, declaration.name),

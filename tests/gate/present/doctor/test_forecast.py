@@ -2,7 +2,8 @@ import pytest
 
 from spangate_core.config import Gate, Schedule
 from spangate_core.store.spend.ledger import Window
-from spangate_gate.present.doctor.forecast import BudgetRoom, Pace, forecast, runs_a_day
+from spangate_gate.gates.schedule import runs_a_day
+from spangate_gate.present.doctor.forecast import BudgetRoom, Pace, forecast
 from tests.support.clock import START
 
 

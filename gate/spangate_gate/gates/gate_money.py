@@ -1,0 +1,173 @@
+"""A gate in dollars: what its switch would save, what it has saved, and what its watch costs."""
+
+import functools
+from collections.abc import Iterable
+from dataclasses import replace
+
+from spangate_core.clock import DAY, DAYS_A_MONTH, HOUR
+from spangate_core.config import RECORDED
+from spangate_core.prices import Price
+from spangate_core.records.calls import Reason, model_family
+from spangate_core.records.money import to_usd
+from spangate_core.records.verdicts import Basis, Coverage, Finding
+from spangate_core.store import Connection
+from spangate_core.store.cases import billing, slices, uses
+from spangate_core.store.cases.billing import CallKind, Lines, Sums
+from spangate_gate.gates.declaration import Declaration
+from spangate_gate.gates.savings import Lengths, Saving, Switch, covered_calls
+from spangate_gate.gates.schedule import runs_a_day
+from spangate_gate.gates.traffic_costs import COUNTED, TrafficCosts
+from spangate_gate.grade.judge import prompt
+
+_REASONS = frozenset(map(str, Reason))
+
+
+class GateMoney:
+    def __init__(
+        self,
+        connection: Connection,
+        declaration: Declaration,
+        now: float,
+        coverage: Coverage,
+        replied: Iterable[str] = (),
+    ) -> None:
+        """``replied`` has the names under which the candidate has answered replays."""
+        config, gate = declaration.config, declaration.gate
+        self._connection, self._declaration, self._now = connection, declaration, now
+        self._replied = {model_family(name) for name in replied}
+        # A look may have been taken in CI, under another config.
+        roles = {gate.candidate: "candidate", gate.reference: "reference"}
+        ids = {name: declaration.terms[roles[name]]["model"] for name in declaration.models}
+        self._costs = TrafficCosts(config, now, ids)
+        self._scope = uses.scope_of(connection, config, gate.task)
+        volume = billing.volume(connection, self._scope.task, now)
+        self._volume = replace(volume, lines=billing.within(self._scope, volume.lines))
+        # Of the calls that can be replayed, those that the gate's test speaks for.
+        whole = coverage.calls - sum(n for why, n in coverage.missing.items() if why in _REASONS)
+        self._share = (coverage.calls - sum(coverage.missing.values())) / whole if whole else 1
+        self._share *= slices.share_of_traffic(connection, gate.task, gate.where, whole=True)
+
+    @property
+    def calls_a_day(self) -> float:
+        """All of the task's or the use's answered calls."""
+        return self._volume.calls_a_day
+
+    @property
+    def calls_a_month(self) -> float:
+        """Those that the gate covers."""
+        return covered_calls(self._volume.lines) * self._share * self._volume.to_a_month
+
+    def saving(self, finding: Finding | None) -> Saving | None:
+        """Without pairs, the candidate's answers are taken to be as long as production's."""
+        # A slice's calls may be unlike the rest of the task's, and the pairs are drawn from it.
+        typical = _tokens(finding).get("recorded") if self._declaration.gate.where else None
+        return self._switch(finding).saving(self._volume, self._share, typical)
+
+    def monthly_usd(self, finding: Finding | None) -> float | None:
+        """Where the traffic has no token counts or a model no price, the pairs' own costs serve."""
+        if saving := self.saving(finding):
+            return saving.monthly_usd
+        measured = finding.saving_per_call if finding else None
+        return None if measured is None else to_usd(measured * self.calls_a_month)
+
+    def realised(self, finding: Finding, since: float) -> float | None:
+        switch, next_hour = self._switch(finding), (since // HOUR + 1) * HOUR
+        first = {k: s for k, s in self._lines(since, next_hour).items() if self._is_candidate(k)}
+        saved, later = switch.realised(first), switch.realised(self._lines(next_hour))
+        if saved is None or later is None:
+            return None
+        if saved:
+            models = [kind.model for kind in first]
+            saved *= billing.share_from(self._connection, self._scope.task, models, since)
+        return saved + later
+
+    def switched_ratio(self) -> float:
+        """By the hour, so that a switch or a rollback shows soon; by the day for a quiet task."""
+        for span in HOUR, DAY:
+            lines = {k: s.calls for k, s in self._lines(self._now - span).items() if k.answered}
+            if calls := sum(lines.values()):
+                return sum(n for kind, n in lines.items() if self._is_candidate(kind)) / calls
+        return 0
+
+    def watch_a_month(self, finding: Finding, basis: Basis | None) -> float | None:
+        declaration, gate = self._declaration, self._declaration.gate
+        shares = declaration.task.partitions or declaration.config.curation.partitions
+        scheduled = gate.watch_pairs_per_run * runs_a_day(gate.schedule, self._now) * DAYS_A_MONTH
+        pair = self._watched_pair(_tokens(finding), basis)
+        pairs = min(scheduled, self.calls_a_month * shares.decision / 100)
+        return None if pair is None else to_usd(pair * pairs)
+
+    def _watched_pair(self, tokens: dict[str, Sums], basis: Basis | None) -> float | None:
+        """Replays are too far apart to count on the provider's prompt cache."""
+        declaration, gate = self._declaration, self._declaration.gate
+        lines = self._volume.lines.items()
+        usual = Sums.total(s for kind, s in lines if not kind.reason and kind.pricing in COUNTED)
+        answers = tokens.get("candidate", usual)
+        if not answers.calls:
+            return None
+        calls = [(gate.candidate, answers), (gate.reference, tokens.get("reference", usual))]
+        if declaration.judge and basis and is_judged_when_watched(basis):
+            usage = prompt.likely_usage((answers.input + answers.output) // answers.calls)
+            judging = Sums(1, usage.input_tokens or 0, output=usage.output_tokens or 0)
+            calls += 2 * [(declaration.judge, judging)]
+        total = 0.0
+        for model, sums in (each for each in calls if each[0] != RECORDED):
+            if (price := self._costs.configured(model)) is None or not sums.calls:
+                return None
+            uncached = sums._replace(cached=0, written=0)
+            total += (price.cost(uncached.usage, sums.calls) or 0) / sums.calls
+        return total
+
+    def _switch(self, finding: Finding | None) -> Switch:
+        usage = {role: sums.usage for role, sums in _tokens(finding).items()}
+        ours, replayed, recorded = map(usage.get, ("candidate", "reference", "recorded"))
+        to_former = Lengths.between(ours, replayed or recorded)
+        # A replayed prompt is redacted, so only another replay can show that it needs fewer tokens.
+        to_former = to_former if replayed else replace(to_former, input=max(to_former.input, 1))
+        return Switch(
+            costs=self._costs,
+            candidate=self._declaration.gate.candidate,
+            lengths=Lengths(to_former.input, Lengths.between(ours, recorded or replayed).output),
+            lengths_to_former=to_former,
+            is_candidate=self._is_candidate,
+            former=self._former,
+        )
+
+    def _is_candidate(self, kind: CallKind) -> bool:
+        """Where both models have one id, traffic cannot tell them apart."""
+        declaration, families = self._declaration, kind.families
+        named = families & self._replied or any(map(declaration.may_be_candidate, families))
+        return bool(named) and declaration.reference_family not in families
+
+    def _former(self, kind: CallKind) -> Price | None:
+        """The model that served the calls, or else the one that the candidate replaces."""
+        reference, moved = self._declaration.gate.reference, self._is_candidate(kind)
+        if reference == RECORDED:
+            served = self._replaced if moved else kind
+            return self._costs.served(served._replace(tier=kind.tier)) if served else None
+        other = not moved and self._declaration.reference_family not in kind.families
+        own = self._costs.served(kind) if other else None
+        return own or self._costs.configured(reference, kind.tier)
+
+    @functools.cached_property
+    def _replaced(self) -> CallKind | None:
+        """The busiest kind of call that another model served lately, or else longer ago."""
+        until = self._volume.until
+        for weeks in 1, 4, 16, 64:
+            lines = self._lines(until - weeks * 7 * DAY)
+            if others := [k for k in lines if k.answered and not self._is_candidate(k)]:
+                return max(others, key=lambda kind: lines[kind].calls)
+        return None
+
+    def _lines(self, since: float, until: float | None = None) -> Lines:
+        found = billing.lines(self._connection, self._scope.task, since, until)
+        return billing.within(self._scope, found)
+
+
+def is_judged_when_watched(basis: Basis) -> bool:
+    by_people = basis.decided_by == "people"
+    return basis.decided_by == "judge" or basis.scale > 1 or (by_people and basis.prose)
+
+
+def _tokens(finding: Finding | None) -> dict[str, Sums]:
+    return {role: Sums(*counts) for role, counts in finding.tokens.items()} if finding else {}
