@@ -9,12 +9,14 @@ from spangate_core.records.calls import Message, text_of
 from spangate_core.records.cases import Partition, is_trusted
 from spangate_core.records.verdicts import QualityMetric
 from spangate_core.store.gates.pairs import Drawable, mostly_prose
+from spangate_core.text import counted
 from spangate_gate.explore.compare.kept_answers import Keeper
 from spangate_gate.explore.scorecard import Scorecard
 from spangate_gate.explore.trials import OPEN_PARTITIONS, Trial, Trials, distrust_of, question_of
 from spangate_gate.grade import assertions
 from spangate_gate.grade.judge.trust import as_preview
 from spangate_gate.replay.answer import LEFT_THE_RECORDING, OUT_OF_TURNS
+from spangate_gate.replay.prompts import fits
 from spangate_gate.replay.workers import see_through
 
 ACCOUNT = "(experiment)"
@@ -29,6 +31,7 @@ _CURES = {
 }
 #: Fewer cases than this share are the model's own slips.
 _WORTH_A_WARNING = 0.1
+_MISFITS = "The old template does not fit {}, which the figures leave out."
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -70,6 +73,7 @@ class Experiment:
         #: By case and model.
         self.done: dict[str, dict[str, Trial]] = {}
         self._complete = 0
+        self._misfits = 0
         self._keeper = Keeper(trials, models)
 
     @property
@@ -84,10 +88,12 @@ class Experiment:
                 f'task "{self._trials.name}" has no {" or ".join(partitions)} case to replay. '
                 "`spangate status` counts its cases, and `spangate doctor` says what is missing."
             )
+        await self._leave_out_misfits()
         await self._take_from_cache()
 
     async def survey_these(self, cases: Container[str]) -> None:
         self.cases = [e for e in await self._trials.cases(OPEN_PARTITIONS) if e.case in cases]
+        await self._leave_out_misfits()
         await self._take_from_cache()
 
     async def run(self) -> None:
@@ -127,11 +133,34 @@ class Experiment:
             else metric,
             preview=distrust is not None,
             all_failed_ratio=scores.count({0}) / (len(compared) or 1),
-            warnings=self._warnings(distrust, observed)
+            warnings=([_MISFITS.format(counted(self._misfits, "case"))] if self._misfits else [])
+            + self._warnings(distrust, observed)
             + [each for m in self._models for each in _advice(m, [row[m] for row in rows])],
             models={m: Scorecard.of([row[m] for row in rows]) for m in self._models},
             differences=list(filter(None, await see_through(map(self._difference, differing)))),
         )
+
+    async def _leave_out_misfits(self) -> None:
+        """They would be asked with the old prompt, and so hide what the new one does."""
+        models = map(self._trials.config.models.get, self._models)
+        changes = [m.system_prompt for m in models if m and m.system_prompt]
+        if not any(change.old_text for change in changes):
+            return
+        misfits = set()
+
+        async def note(listed: Drawable) -> None:
+            case = await self._trials.load(listed.case)
+            if case and not all(fits(case.call.request, change) for change in changes):
+                misfits.add(listed.case)
+
+        await self._trials.from_cache(self.cases, note)
+        self.cases = [each for each in self.cases if each.case not in misfits]
+        self._misfits = len(misfits)
+        if misfits and not self.cases:
+            raise SpangateError(
+                f"the old template fits none of {counted(len(misfits), 'case')}. Compare it with "
+                f"the prompts that `spangate cases {self._trials.name} --json` shows."
+            )
 
     async def _take_from_cache(self) -> None:
         """This also keeps for `compare` what a run that was killed had paid for."""

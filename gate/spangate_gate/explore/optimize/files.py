@@ -79,6 +79,8 @@ def _entry(cast: Cast, target: Target, text: str, file: str) -> JsonObject:
         rates = {name: float(rate) for name, rate in entry["price"].items()}
         entry["price"] = {name: int(r) if r.is_integer() else r for name, r in rates.items()}
     rest = setting.model_dump(mode="json", exclude_defaults=True, exclude={"text"})
+    if setting.templates[1].variables and setting.old_text is None:
+        rest["literal"] = True
     return entry | {"system_prompt": {"file": file, **rest}}
 
 

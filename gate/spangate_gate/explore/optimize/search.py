@@ -84,6 +84,11 @@ class Search:
     ) -> Self:
         """Choose the cases, and go as far as the cache allows. Nothing is called or stored."""
         model = cast.config.models[cast.model]
+        if model.system_prompt and model.system_prompt.old_text:
+            raise SpangateError(
+                f'model "{cast.model}" has a template, which cannot be evolved. '
+                "Optimize the model without it."
+            )
         if append and (own := model.system_prompt) and own.text and own.mode == "replace":
             raise SpangateError(
                 f'model "{cast.model}" replaces the system prompt, and so cannot also add to it. '

@@ -38,8 +38,9 @@ class Target:
         if text == self.seed:
             return self.own
         if self.whole:
-            return SystemPrompt(text=text)
-        return SystemPrompt(text=text, mode="append", patch=self.own.patch if self.own else {})
+            return SystemPrompt(text=text, literal=True)
+        patch = self.own.patch if self.own else {}
+        return SystemPrompt(text=text, literal=True, mode="append", patch=patch)
 
     def fixed_part(self, request: Request) -> str:
         """What stands before an added instruction."""
