@@ -12,6 +12,7 @@ import yaml
 from spangate.memory import collect_rarely
 from spangate_core.config import load_config
 from spangate_core.store import open_store
+from spangate_gate.grade.assertions import function_processes
 from tests.support.backend import Backend
 from tests.support.clock import ManualClock
 from tests.support.programs import postgres_server
@@ -48,6 +49,12 @@ def _own_environment(monkeypatch):
         monkeypatch.setenv(name, value)
     for name in ("no_proxy", "NO_PROXY"):
         monkeypatch.setenv(name, ",".join(filter(None, ["127.0.0.1", os.environ.get(name)])))
+
+
+@pytest.fixture(autouse=True)
+def _no_idle_graders():
+    yield
+    function_processes._loaded.clear()
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+from spangate_core.pulse import beat
+
 if TYPE_CHECKING:
     import asyncio
 
@@ -29,6 +31,7 @@ async def wait(event: "asyncio.Event", seconds: float) -> bool:
     """Sleep until ``event`` is set or ``seconds`` pass, and return whether it is set."""
     import asyncio  # Here, since `spangate --help` loads this module.
 
+    beat(seconds)
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()

@@ -165,6 +165,7 @@ TROUBLES = {
         alert("RedactionKeyMismatch"),
     ),
     "an unreadable store": ({"store_up": 0}, PASSED, alert("StoreUnreadable")),
+    "a stuck loop": ({'loop_stuck{loop="gate g"}': 1}, PASSED, alert("LoopStuck", loop="gate g")),
     "a bad config": ({RELOADED: 0}, PASSED, alert("ConfigReloadFailed")),
 }
 

@@ -13,6 +13,7 @@ from spangate_collector.forward.stored import StoredOutbox
 from spangate_collector.metrics import curation_metrics
 from spangate_collector.pipeline import Pipeline
 from spangate_core.errors import StoreError
+from spangate_core.pulse import watched
 from spangate_core.store import Connection, Database, Lane
 from spangate_core.store.cases import conversations
 from spangate_core.store.intake import spool
@@ -47,7 +48,8 @@ async def start_curating(process: Process, store: Database, key: bytes) -> None:
             with contextlib.suppress(StoreError):
                 await store.commit(Lane.CURATION, conversations.end_all, now + idle)
                 await store.commit(Lane.CURATION, dates.bring_back, now, max(idle, waits.settle))
-            await Pipeline(settings.config, store, process.clock).run(ended)
+            with watched("curation"):
+                await Pipeline(settings.config, store, process.clock).run(ended)
         await closed.wait()
         with contextlib.suppress(StoreError):
             # A replica on its way out must not take the sorting back from its successor.
@@ -55,6 +57,7 @@ async def start_curating(process: Process, store: Database, key: bytes) -> None:
 
     async def retain() -> None:
         async for settings, ended in process.live.generations():
-            await Retention(settings.config, store, process.clock).run(ended)
+            with watched("retention"):
+                await Retention(settings.config, store, process.clock).run(ended)
 
     process.jobs += [curate, retain]

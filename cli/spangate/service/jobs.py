@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from spangate_core import pulse
 from spangate_core.clock import wait
 
 log = logging.getLogger(__name__)
@@ -26,8 +27,9 @@ class Supervisor:
         self._deaths: dict[Job, tuple[int, float]] = {}
 
     def failing(self) -> list[str]:
-        """Name the jobs that restarting has not helped."""
-        return [_name(job) for job in self._deaths if self._in_a_row(job) >= _DEATHS_IN_A_ROW]
+        """Name the jobs that restarting has not helped, and the loops that are stuck."""
+        dying = [_name(job) for job in self._deaths if self._in_a_row(job) >= _DEATHS_IN_A_ROW]
+        return dying + [f"{name} is stuck" for name in pulse.stuck()]
 
     async def keep_alive(self, job: Job) -> None:
         """Return once ``job`` does, or has died while the process stops."""

@@ -21,6 +21,7 @@ from spangate_core.clock import wait
 from spangate_core.config.network import Destination
 from spangate_core.errors import StoreError
 from spangate_core.net.access import bearer_from, header_from
+from spangate_core.pulse import watched
 
 log = logging.getLogger(__name__)
 
@@ -94,9 +95,10 @@ class Forwarder:
         self._said: set[str] = set()
 
     async def run(self, until: asyncio.Event) -> None:
-        while not until.is_set():
-            delay = await self.step()
-            await wait(until, _POLL_SECONDS if delay is None else delay or self._linger)
+        with watched(f"forwarding to {self._name}"):
+            while not until.is_set():
+                delay = await self.step()
+                await wait(until, _POLL_SECONDS if delay is None else delay or self._linger)
 
     async def drain(self) -> None:
         """Send until nothing is left. The caller sets the deadline."""

@@ -19,7 +19,7 @@ from pydantic import (
 from spangate_core.config.functions import Function
 from spangate_core.config.matching import Flags, JsonPath, Pointer, Regex, Schema, steps_of
 from spangate_core.config.section import KeyFault, Section, suggest
-from spangate_core.config.values import JsonMap
+from spangate_core.config.values import Duration, JsonMap
 
 #: As a ``path``: the answer's text, and not a place in its JSON.
 CONTENT = "content"
@@ -295,6 +295,9 @@ class Python(BaseAssertion):
     )
     reads_expected: bool = Field(
         default=True, description="Whether it is given the expected answer, and so needs one."
+    )
+    timeout: Duration = Field(
+        default=10, gt=0, le=3600, description="For one answer. The score is then unknown."
     )
 
     _REACH = Reach.CASE

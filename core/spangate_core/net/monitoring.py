@@ -11,6 +11,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.types import ASGIApp
 
+from spangate_core import pulse
 from spangate_core.errors import SpangateError
 
 #: Reads series from the store, at the time of the scrape.
@@ -58,7 +59,13 @@ def monitoring_app(
             up = [((), False)]
         # The scrape succeeds without the store, so that an alert can say which part is down.
         store_up = family("spangate_store_up", "Whether the store can be read and written.", [], up)
-        page = generate_latest(_Scrape([*registry.collect(), store_up, *stored]))
+        stuck = family(
+            "spangate_loop_stuck",
+            "Whether a loop of this process has stopped going round.",
+            ["loop"],
+            (([name], name in pulse.stuck()) for name in pulse.loops()),
+        )
+        page = generate_latest(_Scrape([*registry.collect(), store_up, stuck, *stored]))
         return Response(page, media_type="text/plain; version=0.0.4")
 
     async def healthy(_request: Request) -> Response:

@@ -10,6 +10,7 @@ from spangate_core.clock import Clock, wait
 from spangate_core.config import Config
 from spangate_core.errors import StoreError
 from spangate_core.net.serving import GRACE_SECONDS
+from spangate_core.pulse import watched
 from spangate_core.redact import Redactor
 from spangate_core.store import Connection, Database, Lane
 from spangate_core.store.gates import gates, leases
@@ -78,7 +79,7 @@ class Daemon:
             return
         await self._renew_or_log()
         async with asyncio.TaskGroup() as group:
-            loops = [group.create_task(self._keep_running(each)) for each in self._declarations]
+            loops = [group.create_task(self._watched(each)) for each in self._declarations]
             while not await wait(self._stop, RENEW_SECONDS):
                 await self._renew_or_log()
             _, unfinished = await asyncio.wait(loops, timeout=GRACE_SECONDS)
@@ -126,6 +127,12 @@ class Daemon:
             if self._cut_off:
                 log.info("the store is back")
             self._cut_off = False
+
+    async def _watched(self, name: str) -> None:
+        # A call may wait its turn behind those of every gate.
+        longest = max((each.timeout for each in self._config.providers.values()), default=0)
+        with watched(f"gate {name}", 2 * longest * len(self._declarations)):
+            await self._keep_running(name)
 
     async def _keep_running(self, name: str) -> None:
         while not self._stop.is_set():

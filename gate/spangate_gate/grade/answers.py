@@ -1,6 +1,5 @@
 """Score one answer: the assertions first, since they are free, and then the judge."""
 
-import asyncio
 from dataclasses import astuple, dataclass, replace
 
 from spangate_core.config import Task
@@ -8,6 +7,7 @@ from spangate_core.records.calls import Message, Request, Usage, text_of
 from spangate_core.records.verdicts import JUDGE_ABSTAINED, Side
 from spangate_gate.grade.assertions import Grade, Grader, Subject
 from spangate_gate.grade.judge.prompt import Exhibit, Opinion, read_opinion, request_for
+from spangate_gate.grade.threads import in_thread
 from spangate_gate.replay.answer import Answer, Ask
 from spangate_gate.replay.recording import Recording, tool_calls_in
 from spangate_gate.replay.replayer import Failed
@@ -82,7 +82,7 @@ class AnswerGrader:
             tool_calls_in(recording.steps),
         )
         if self._grader.blocks or len(text_of(answer.message)) > _LONG_ANSWER:
-            return await asyncio.to_thread(self._grader.grade, subject)
+            return await in_thread(self._grader.grade, subject)
         return self._grader.grade(subject)
 
     def exhibit(self, question: Question, answer: Answer) -> Exhibit:

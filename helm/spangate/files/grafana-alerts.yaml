@@ -705,6 +705,46 @@ groups:
       summary: Spangate cannot read or write its store.
       description: While no replica can, telemetry is refused, no gate runs, and the gate alerts are blind. A sidecar's store is its spool.
       runbook_url: docs/runbook.md#spangatestoreunreadable
+  - uid: SpangateLoopStuck
+    title: SpangateLoopStuck
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: |
+          group without () (
+            max by (cluster, namespace, loop) (max_over_time(spangate_loop_stuck[10m])) == 1
+          )
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0
+    for: 0s
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: warning
+    annotations:
+      summary: Spangate is stuck in {{ .Labels.loop }}.
+      description: It has made no step for over 15 minutes, and will make none until the process is restarted.
+      runbook_url: docs/runbook.md#spangateloopstuck
   - uid: SpangateConfigReloadFailed
     title: SpangateConfigReloadFailed
     condition: B

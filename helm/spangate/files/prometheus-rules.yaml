@@ -250,6 +250,17 @@ groups:
           description: While no replica can, telemetry is refused, no gate runs, and the gate alerts are blind. A sidecar's store is its spool.
           runbook_url: docs/runbook.md#spangatestoreunreadable
 
+      - alert: SpangateLoopStuck
+        # No wait, since a liveness probe soon restarts the process.
+        expr: |
+          max by (cluster, namespace, loop) (max_over_time(spangate_loop_stuck[10m])) == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "Spangate is stuck in {{ .Labels.loop }}."
+          description: It has made no step for over 15 minutes, and will make none until the process is restarted.
+          runbook_url: docs/runbook.md#spangateloopstuck
+
       - alert: SpangateConfigReloadFailed
         expr: |
           min by (cluster, namespace) (last_over_time(spangate_config_last_reload_successful[10m])) == 0

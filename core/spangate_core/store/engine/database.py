@@ -12,6 +12,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from sqlalchemy import Connection, func, select
 
 from spangate_core.errors import StoreError
+from spangate_core.pulse import beat
 from spangate_core.store.engine.driver import LOCK_SPACE, Driver, Unavailable
 
 P = ParamSpec("P")
@@ -57,6 +58,7 @@ class Database:
         self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Run ``query`` on one snapshot of the store."""
+        beat()
         # Cancelling a statement half-way would cost the pool its connection.
         reading = asyncio.ensure_future(
             self._driver.read(lambda connection: query(connection, *args, **kwargs))
@@ -78,6 +80,7 @@ class Database:
 
         ``work`` runs again if another job of its group fails, so it must change only the store.
         """
+        beat()
         result: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._jobs[lane].append(_Job(lambda connection: work(connection, *args, **kwargs), result))
         if lane not in self._writers:

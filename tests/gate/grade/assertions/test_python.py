@@ -1,7 +1,9 @@
 """A team's own function as an assertion."""
 
+import asyncio
 import copy
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -9,6 +11,9 @@ import yaml
 from spangate_core.config import load_config
 from spangate_core.errors import ConfigError
 from spangate_gate.grade.assertions import Grader, terms_of
+from spangate_gate.grade.assertions.quiet import silent
+from spangate_gate.grade.threads import in_thread
+from tests.gate.replay.asking import until
 from tests.support.grading import MATCHES, VALID, subject
 
 
@@ -28,7 +33,8 @@ def load(tmp_path):
 
 
 def returning(expression):
-    return f"import numpy, sys\ndef check(answer):\n    return {expression}\n"
+    module = "numpy" if "numpy" in expression else "sys"
+    return f"import {module}\ndef check(answer):\n    return {expression}\n"
 
 
 @pytest.mark.parametrize(
@@ -123,7 +129,66 @@ def test_a_config_loads_without_it_but_a_grader_does_not(load, source, function,
         Grader(task)
 
 
-def test_what_it_prints_stays_out_of_the_results(load, capsys):
-    streams = sys.stdout, sys.stderr
-    Grader(load("print('loading')\n" + returning("not print(answer)"))).grade(subject("said", "x"))
-    assert (*capsys.readouterr(), sys.stdout, sys.stderr) == ("", "loading\nsaid\n", *streams)
+def test_what_it_prints_stays_out_of_the_results_and_in_a_gate_out_of_sight(load, capfd):
+    source = (
+        "import os\nprint('loading')\ndef check(answer): return os.system(f'echo {answer}') == 0"
+    )
+    grader = Grader(load(source))
+    with silent():
+        assert grader.grade(subject("sealed", "x")).score == 1
+    grader.grade(subject("said", "x"))
+    assert capfd.readouterr() == ("", "loading\nsaid\n")
+
+
+HANGS = """
+import os, pathlib, re
+def check(answer):
+    if answer == "crash":
+        os._exit(0)
+    if answer == "hang":
+        with pathlib.Path(__file__).with_name("hung").open("a") as file:
+            print(os.getpid(), file=file)
+        re.match("(a*)*b", "a" * 99)  # No signal handler or other thread would get a turn.
+    return True
+"""
+
+
+def hung(folder):
+    """Return whether each process that has hung is still there."""
+    named = (folder / "hung").read_text().split() if (folder / "hung").exists() else []
+    return [Path("/proc", each).exists() for each in named]
+
+
+def test_one_that_hangs_or_crashes_is_ended_and_the_next_answer_is_graded(load, tmp_path):
+    grader = Grader(load(HANGS, timeout="500ms"))
+    grades = [grader.grade(subject(each, "x")) for each in ("hang", "fine", "crash", "fine")]
+    assert [(each.score, *each.notes) for each in grades] == [
+        (None, "python: check did not finish within its timeout of 0.5 s"),
+        (1,),
+        (None, "python: check ended its process"),
+        (1,),
+    ]
+    assert hung(tmp_path) == [False]
+
+
+async def test_cancelling_ends_it_at_once(load, tmp_path):
+    grading = asyncio.create_task(
+        in_thread(Grader(load(HANGS, timeout="1h")).grade, subject("hang", "x"))
+    )
+    await until(lambda: hung(tmp_path) == [True])
+    grading.cancel()
+    await until(lambda: hung(tmp_path) == [False])
+
+
+async def test_a_gate_says_that_its_grader_hangs_and_does_not_wait_for_each_pair(
+    world, provider, tmp_path
+):
+    (tmp_path / "checks.py").write_text(HANGS)
+    check = {"type": "python", "function": "checks.py:check", "timeout": "300ms"}
+    await world.start(tasks={"support": {"assertions": [check]}})
+    await world.traffic(40)
+    provider.answer = lambda _: "hang"
+    status = await world.tick()
+    assert (status.verdict, status.final) == ("insufficient_data", True)
+    assert "check did not finish within its timeout of 0.3 s" in status.reason
+    assert (any(hung(tmp_path)), len(hung(tmp_path)) <= 4 < 2 * status.pairs) == (False, True)
