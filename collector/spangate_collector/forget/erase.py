@@ -8,11 +8,14 @@ from typing import Any, NamedTuple
 
 from spangate_collector.curate.identity import threads_ended_by
 from spangate_collector.forget import queued
+from spangate_collector.forget.reasons import QuotingReasons
 from spangate_collector.forget.subject import Forgettable, leaves
 from spangate_core.clock import Clock
+from spangate_core.records.calls import Call
 from spangate_core.store import Connection, Database, Lane, schema
 from spangate_core.store.cases import calls
-from spangate_core.store.engine.sql import chunks
+from spangate_core.store.engine import audit
+from spangate_core.store.engine.sql import chunks, unpack
 from spangate_core.store.explore import abtests, calibrations
 from spangate_core.store.intake import fragments
 from spangate_core.store.upkeep import erasure
@@ -21,7 +24,7 @@ from spangate_core.store.upkeep.erasure import AnyRow, Key
 _OTHER = "other_records"
 COUNTS = (
     *("calls", "cases", "labels", "pairs", "cached_answers", "queued_requests", "set_aside"),
-    _OTHER,
+    *("reasons", _OTHER),
 )
 _QUEUES = (schema.spool, Lane.CURATION), (schema.outbox, Lane.SPOOL)
 # A transaction holds SQLite's one write lock, and acknowledgements wait for it.
@@ -45,10 +48,11 @@ class Erasure:
             each for each in subject.conversations if re.fullmatch("[0-9a-f]{32}", each)
         }
         self._searched = 0
+        self._reasons = QuotingReasons({}, subject)
 
     async def count(self) -> dict[str, int]:
         """Return what holds the subject itself, and change nothing. What hangs on it goes too."""
-        counts = Counter(calls=await self._survey())
+        counts = Counter(calls=await self._survey(), reasons=len(self._reasons.found))
         queues = (_Search("queued_requests", table, self._is_queued) for table, _ in _QUEUES)
         frozen = _Search("pairs", schema.pairs, self._is_frozen)
         waiting = _Search(_OTHER, schema.fragments, lambda r: self._subject.is_in_packed(r.body))
@@ -67,6 +71,7 @@ class Erasure:
                 await store.commit(lane, erasure.rewrite_queued, table, key, clean)
                 counts["queued_requests"] += 1
         await store.read(self._search_curated)  # For what has left the spool meanwhile.
+        counts["reasons"] = await store.commit(Lane.GATES, audit.erase_reasons, self._reasons.found)
         for each in self._before_calls():
             counts[each.counted_as] += await self._remove(each)
         for traces in chunks(sorted(self._traces), _TRACES_A_STEP):
@@ -130,7 +135,14 @@ class Erasure:
             self._traces |= queued.traces_with(self._subject, row.signal, row.request)
             return False
 
+        def note_frozen(pair: AnyRow) -> bool:
+            if pair.call and self._is_frozen(pair):
+                self._reasons.look_for(Call.from_json(unpack(pair.call)))
+            return False
+
         def search(connection: Connection) -> int:
+            self._reasons = QuotingReasons(audit.typed_reasons(connection), self._subject)
+            erasure.search(connection, schema.pairs, note_frozen)
             for table, _ in _QUEUES:
                 erasure.search(connection, table, note)
             return self._search_curated(connection)
@@ -139,7 +151,8 @@ class Erasure:
 
     def _search_curated(self, connection: Connection) -> int:
         def owned(row: AnyRow) -> bool:
-            if found := self._subject.owns(calls.from_row(row)):
+            if found := self._subject.owns(filed := calls.from_row(row)):
+                self._reasons.look_for(filed.call)
                 self._traces.add(row.trace_id)
             return found
 

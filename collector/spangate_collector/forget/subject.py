@@ -48,6 +48,9 @@ class Forgettable:
                 self._names(text) for key, text in found if _MAY_NAME_A_CONVERSATION.search(key)
             )
         text = "\0".join(text for key, text in found if key not in _NO_TEXT)
+        return self.is_in_text(text)
+
+    def is_in_text(self, text: str) -> bool:
         return any(self._pattern.search(reading) for reading in _readings(text))
 
     def is_in_packed(self, body: bytes | None) -> bool:

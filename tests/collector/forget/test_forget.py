@@ -11,6 +11,7 @@ from spangate_collector.forget.subject import Forgettable, leaves
 from spangate_core.config import Config
 from spangate_core.redact import Redactor
 from spangate_core.store import Lane, schema
+from spangate_core.store.engine import audit
 from spangate_core.store.intake import outbox, spool
 from tests.support.clock import START
 from tests.support.feedback import result, score
@@ -126,3 +127,27 @@ async def test_a_pipeline_that_has_read_a_request_cannot_bring_it_back(timeline,
     await timeline.pipeline._take(stale)
     await timeline.after(10)
     assert list(await timeline.answers()) == ["kept"]
+
+
+@pytest.mark.parametrize(
+    "subject", [ZOE, Forgettable(["c-17"], is_conversation=True)], ids=["value", "conversation"]
+)
+async def test_a_reason_that_quotes_what_is_forgotten_goes_with_it(timeline, store, clock, subject):
+    asked = "I am Zoë Adler, and my divorce is final. Order 88213. 私は離婚しました"
+    await timeline.curate(span(chat(asked, "Sorry to hear.") | {"session.id": "c-17"}))
+    quoting = [
+        "c-17, for Zoë Adler",
+        'the one with "My divorce is…"',
+        "complaint by Adler",
+        "ticket on 88213",
+        "離婚しましたの件",
+        "why it says sorry to hear",
+    ]
+    kept = ["Final cost review", "pull request 12"]
+    for reason in *quoting, *kept:
+        opening = audit.Opening(at=1, actor="ada", action="cases", subject="*", reason=reason)
+        await store.commit(Lane.GATES, audit.record, opening)
+    assert (await Erasure(subject, store, clock).count())["reasons"] == len(quoting)
+    assert (await Erasure(subject, store, clock).run())["reasons"] == len(quoting)
+    left = [(each.actor, each.reason) for each in await store.read(audit.latest, None)][::-1]
+    assert left == [("ada", reason) for reason in ["(erased)"] * len(quoting) + kept]

@@ -186,3 +186,10 @@ async def test_a_case_that_a_page_shows_keeps_its_partition(pages, store):
     assert len(await store.read(cases.not_shown, ids)) == 2
     await pages.json("/cases", task="support")
     assert await store.read(cases.not_shown, ids) == []
+
+
+async def test_a_typed_reason_is_in_the_log_and_not_in_the_report(pages, failed):
+    await lost(pages, reason="the one about an okapi", by="ada")
+    assert "okapi" in (await pages.get("/audit")).text
+    report = (await pages.get("/gate/report", name="g")).text
+    assert ("okapi" in report, ">ada<" in report) == (False, True)

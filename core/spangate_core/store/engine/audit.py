@@ -1,10 +1,14 @@
 """The log of who opened the sealed partition, and why; and of who erased."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, insert, select, update
 
+from spangate_core.store.engine.sql import chunks
 from spangate_core.store.schema import audit
+
+_ERASED = "(erased)"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -20,6 +24,19 @@ class Opening:
 
 def record(connection: Connection, opening: Opening) -> None:
     connection.execute(insert(audit), asdict(opening))
+
+
+def typed_reasons(connection: Connection) -> dict[int, str]:
+    """Return those that a person gave, by entry."""
+    typed = audit.c.action != "forget", audit.c.reason != _ERASED
+    return {row.id: row.reason for row in connection.execute(select(audit).where(*typed))}
+
+
+def erase_reasons(connection: Connection, entries: Collection[int]) -> int:
+    """Who opened what, and when, stays."""
+    for chunk in chunks(entries):
+        connection.execute(update(audit).where(audit.c.id.in_(chunk)).values(reason=_ERASED))
+    return len(entries)
 
 
 def latest(connection: Connection, limit: int | None, task: str | None = None) -> list[Opening]:
