@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
+from spangate_gate.replay.limit_check import COUNTING
 from tests.support import wire_anthropic, wire_bedrock, wire_chat, wire_gemini, wire_responses
 
 WIRES = {
@@ -61,6 +62,12 @@ def completion(content, *, finish_reason="stop", usage=(100, 10), **message):
     return Raw(200, body)
 
 
+def obeying(body):
+    """Answer a check of the output limit, for what a usual call costs."""
+    limit = body.get("max_tokens") or body.get("max_completion_tokens") or 10
+    return completion("1 2 3", finish_reason="length", usage=(100, min(10, limit)))
+
+
 def error(status, code=None, message="failed", **headers):
     return Raw(status, {"error": {"code": code, "message": message}}, headers)
 
@@ -96,6 +103,9 @@ class FakeProvider:
         self.sent = []
         self.headers = []
         self.paths = []
+        #: The small calls that check the output limit. They are billed, and kept out of `requests`.
+        self.limit_checks = []
+        self.answer_limit_check = obeying
         #: (model, input tokens, output tokens) of each reply with usage.
         self.billed = []
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -135,11 +145,16 @@ class _Handler(BaseHTTPRequestHandler):
         # What some APIs have in the path is put where the others have it.
         in_path = route.groupdict().items() if route else ()
         body = json.loads(sent) | {key: unquote(value) for key, value in in_path if value}
-        provider.requests.append(body)
-        provider.sent.append(sent)
-        provider.headers.append(dict(self.headers))
-        provider.paths.append(self.path)
-        reply = provider.answer(body) if wire else error(404)
+        if COUNTING.messages[0]["content"].encode() in sent:
+            provider.limit_checks.append(body)
+            answer = provider.answer_limit_check
+        else:
+            provider.requests.append(body)
+            provider.sent.append(sent)
+            provider.headers.append(dict(self.headers))
+            provider.paths.append(self.path)
+            answer = provider.answer
+        reply = answer(body) if wire else error(404)
         reply = reply if isinstance(reply, Raw | Stream) else completion(reply)
         if isinstance(reply, Stream):
             self._stream(reply)

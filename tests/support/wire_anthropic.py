@@ -22,7 +22,7 @@ def body(completion):
     choice = completion["choices"][0]
     reason = "content_filter" if choice["message"].get("refusal") else choice["finish_reason"]
     return {
-        "id": "msg_1",
+        "id": completion["id"],
         "type": "message",
         "role": "assistant",
         "model": completion["model"],

@@ -9,7 +9,7 @@ def body(completion):
     choice = completion["choices"][0]
     reason = INCOMPLETE.get(choice["finish_reason"])
     return {
-        "id": "resp_1",
+        "id": completion["id"],
         "object": "response",
         "created_at": 0,
         "model": completion["model"],

@@ -47,8 +47,10 @@ def standin_app() -> Starlette:
 
     async def complete(request: Request) -> JSONResponse:
         body = await request.json()
-        instructions, asked = (message["content"] for message in body["messages"])
-        if body["model"] == _JUDGE:
+        instructions, asked = (body["messages"][end]["content"] for end in (0, -1))
+        if len(body["messages"]) == 1:  # The check of the output limit.
+            answer = "I only read tickets."
+        elif body["model"] == _JUDGE:
             answer = _judged(asked, models["stand-in-large"])
         else:
             queue = models[body["model"]].classify(asked)

@@ -14,6 +14,7 @@ from spangate_collector.curate.naming import (
     first_name,
     task_of,
 )
+from spangate_collector.curate.own_replays import own_replays
 from spangate_collector.curate.sorting import as_case, rules_of
 from spangate_collector.curate.uses.matching import uses_of
 from spangate_core.config import Config
@@ -83,7 +84,7 @@ class Curator:
         return len(first_seen)
 
     def _unseen(self, connection: Connection, arrived: list[Call]) -> list[_New]:
-        """Drop what was resent, and name the task of the rest."""
+        """Drop what was resent and our own replays, and name the task of the rest."""
         stored: defaultdict[tuple[str, str], list[Filed]] = defaultdict(list)
         for filed in calls.of_traces(connection, {call.trace_id for call in arrived}):
             for key in _keys(filed.call):
@@ -102,6 +103,8 @@ class Curator:
                 completed.add(id(twin))
             else:
                 _note_resend(connection, call, twin)
+        ours = own_replays(connection, [(each.call, each.task) for each in new], self._config)
+        new = [each for place, each in enumerate(new) if place not in ours]
         tasks = admit_tasks(connection, [each.task for each in new], self._config)
         return [
             _New(each.call, task, each.completes) for each, task in zip(new, tasks, strict=True)

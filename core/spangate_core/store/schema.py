@@ -356,6 +356,8 @@ reservations = Table(
     _required("fingerprint"),
     _required("holder"),
     _required("expires_at", Double),
+    # What it may cost if the output limit is ignored.
+    Column("runaway", BigInteger),
 )
 
 spend = Table(
@@ -379,6 +381,18 @@ completions = Table(
     _required("asked"),
     _required("body", LargeBinary),
     Index("completions_by_asked", "asked"),
+)
+
+# Every call that was sent, as digests, until it is as old as a stored call may be.
+own_calls = Table(
+    "own_calls",
+    metadata,
+    _key("id"),
+    _required("sent_at", Double),
+    _required("ended_at", Double),
+    *map(_required, ("asked", "outline", "system", "answer", "response", "usage", "models")),
+    Column("trace_id", Text),
+    Index("own_calls_by_time", "sent_at"),
 )
 
 halts = Table(

@@ -36,6 +36,8 @@ class Prepared:
     #: The recorded names of the tools that are sent under another.
     tool_names: Mapping[str, str] = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)
+    #: The role and text of what the system and the user say in it.
+    prompt: tuple[tuple[str, str], ...] = ()
 
     @property
     def asked(self) -> JsonObject:
@@ -54,12 +56,14 @@ class Reply:
     cost: int | None = None
     #: Seconds from sending to the first token of a streamed reply.
     first_token: float | None = None
-    #: Whether the stream was cut because it ran far past the output limit.
+    #: Whether the stream was cut because it ran past the output limit.
     overran: bool = False
     #: The bytes of all that it wrote until then, reasoning included.
     overran_bytes: int = 0
     #: Seconds from the first token to the last, of those that the usage does not call reasoning.
     writing: float | None = None
+    #: The id that the server gave it, which a gateway's trace of the call may have too.
+    id: str | None = field(default=None, compare=False)
 
 
 class Blame(Enum):

@@ -1,24 +1,27 @@
 """Turn the bytes of a 200 into a reply or a fault, in bounded memory."""
 
 import codecs
+import re
 from dataclasses import replace
 from io import StringIO
 
 import httpx
 
 from spangate_core.clock import Clock
-from spangate_core.records.calls import Usage
+from spangate_core.records.calls import JsonObject, Usage
 from spangate_gate.providers.api import Api, Blame, Fault, Prepared, Reply
 from spangate_gate.providers.draft import ReplyDraft
 from spangate_gate.providers.faults import fault_within
 from spangate_gate.providers.sse import Events
-from spangate_gate.providers.values import as_text, parse_object
+from spangate_gate.providers.values import as_object, as_text, parse_object
 
 #: The most that is held of a whole body, of one event, or of a stream's text.
 MOST_BYTES = 32 * 2**20
-# Tokenizers split at spaces, so a token holds one word or a few marks, and the longest are runs of
-# one character. Events are no measure: gateways cut tokens into several.
-_WORDS_A_TOKEN, _CHARACTERS_A_TOKEN = 8, 512
+# The most that a token holds: a run of spaces and marks, and then a word or a few digits. So text
+# has at least as many tokens as it has of these. Events are no measure: gateways cut tokens up.
+_LONGEST_TOKEN = re.compile(
+    r"(?s)(?=.)[\W_]{0,512}(?:[A-Za-z'\u2019]{1,16}|\d{1,4}|[^\W\d_]{1,8})?"
+)
 # Room for what is not counted as output, such as the ids of tool calls.
 _SPARE_TOKENS = 128
 # What comes faster was held back and sent at once, and its pace is the network's.
@@ -44,7 +47,8 @@ class ReplyReader:
         self._first_of_answer: float | None = None
         self._last_token = 0.0
         self._most_tokens = prepared.output_limit + _SPARE_TOKENS
-        self._next_count = self._most_tokens * _WORDS_A_TOKEN
+        self._next_count = self._most_tokens
+        self._id: str | None = None
         self._overran = False
         self._fault: Fault | None = None
 
@@ -80,12 +84,11 @@ class ReplyReader:
         if self._overran:
             # Any counts so far are too low, and unknown is safer than low.
             cut = Reply(message, Usage(), "truncated", model, first_token=first, overran=True)
-            return replace(cut, overran_bytes=len(draft.output.getvalue().encode()))
+            return replace(cut, overran_bytes=len(draft.output.getvalue().encode()), id=self._id)
         if self._fault or not draft.finished:
             return self._fault or (_ENDED_EARLY if self._streamed else _UNREADABLE)
-        return Reply(
-            message, draft.usage, draft.failure, model, draft.cost, first, writing=self._writing()
-        )
+        reply = Reply(message, draft.usage, draft.failure, model, draft.cost, first)
+        return replace(reply, writing=self._writing(), id=self._id)
 
     def _writing(self) -> float | None:
         # Reasoning may be hidden or summarised, so it is timed only if it cannot be subtracted.
@@ -100,6 +103,7 @@ class ReplyReader:
             self._fault = self._fault and _ENDED_EARLY  # Half an event.
         elif body := parse_object(self._body.getvalue()):
             self._api.read_body(body, self._draft)
+            self._id = _id_in(body)
             self._draft.error = body.get("error") or self._draft.error
         elif self._body.getvalue().startswith("<"):
             self._fault = _WEB_PAGE
@@ -119,6 +123,7 @@ class ReplyReader:
                 draft.error = event.get("error") or event
             else:
                 self._api.read_event(event, draft)
+                self._id = self._id or _id_in(event)
         size = draft.output.tell()
         if size > before:
             self._last_token = self._clock() - self._sent
@@ -128,12 +133,12 @@ class ReplyReader:
                 self._first_of_answer = self._last_token
         # A stream that has ended is better judged by its own counts.
         if size > self._next_count and not (draft.finished or draft.closed):
-            self._next_count = size + size // 4  # Keeps the counting linear.
-            self._overran = self._is_far_past_the_limit(draft.output.getvalue())
+            left = self._most_tokens - _LONGEST_TOKEN.subn("", draft.output.getvalue())[1]
+            self._overran = left < 0
+            self._next_count = size + max(left, size // 16)  # Keeps the counting linear.
 
-    def _is_far_past_the_limit(self, output: str) -> bool:
-        most_words = self._most_tokens * _WORDS_A_TOKEN
-        return (
-            len(output) > self._most_tokens * _CHARACTERS_A_TOKEN
-            or len(output.split(maxsplit=most_words)) > most_words
-        )
+
+def _id_in(part: JsonObject) -> str | None:
+    """Some streams begin with the reply's head, under a key of its own."""
+    head = as_object(part.get("message") or part.get("response")) or part
+    return as_text(head.get("id") or head.get("responseId")) or None

@@ -36,7 +36,7 @@ def overrun(plan: Plan, reply: Reply, cost: int | None) -> str | None:
     if plan.worst_case and (usage.output_tokens or 0) > limit:
         seen, cure = f"it billed {usage.output_tokens} output tokens, {asked}", other_field
     elif plan.worst_case and _ran_over(plan, reply):
-        seen, cure = f"its answer ran far past the limit, {asked}", other_field
+        seen, cure = f"its answer ran past the limit, {asked}", other_field
     elif (cost or 0) <= plan.worst_case:
         return None
     elif reply.cost is not None:

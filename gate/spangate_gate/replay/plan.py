@@ -8,6 +8,7 @@ import orjson
 
 from spangate_core.clock import Clock
 from spangate_core.config import Config
+from spangate_core.config.models import LIMIT_FIELDS
 from spangate_core.prices import Price, Prices
 from spangate_core.records.calls import Request
 from spangate_core.records.digest import digest
@@ -18,6 +19,9 @@ from spangate_gate.replay.prompts import with_prompt
 
 # A token is at least a byte, and a chat template adds some of its own.
 TEMPLATE_TOKENS = 1024
+#: What one answer is taken to reach where its limit is ignored: a large model's longest output, and
+#: more than a fast one writes before the usual time-out.
+RUNAWAY_TOKENS = 2**17
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,14 @@ class Plan:
     prepared: Prepared
     changes: list[str]
     #: Covers all that is sent and can change the answer.
-    fingerprint: str
+    question: str
+    #: How often the model's cache has been dropped.
+    drops: int = 0
+
+    @property
+    def fingerprint(self) -> str:
+        """What its answer is cached under."""
+        return digest(self.question, self.drops) if self.drops else self.question
 
     @functools.cached_property
     def most_input(self) -> int:
@@ -42,6 +53,21 @@ class Plan:
         return self.price.worst_case(self.most_input, self.prepared.output_limit)
 
     @property
+    def runaway(self) -> int:
+        """What it may cost if the endpoint stops obeying the output limit."""
+        written = max(RUNAWAY_TOKENS, self.prepared.output_limit)
+        return self.price.worst_case(self.most_input, written)
+
+    @property
+    def checks_limit(self) -> bool:
+        return self.question == self.target
+
+    @functools.cached_property
+    def answerer(self) -> str:
+        """The model behind it, whatever the config calls it and whichever prompt it is given."""
+        return digest(self.prepared.url, self.prepared.body.get("model"), self.host)
+
+    @functools.cached_property
     def target(self) -> str:
         """What a halt is on. Changing the field is the cure for an ignored limit, and lifts it."""
         return _target(self.prepared, self.host)
@@ -73,6 +99,15 @@ class Planner:
             list(dict.fromkeys([*changes, *prepared.changes])),
             digest(prepared.url, asked, sample),
         )
+
+    def limit_check(self, model: str, request: Request, limit: int) -> Plan:
+        """With the model's own params, which may route it, but for those that bear on the limit."""
+        settings, endpoint = self._config.models[model], self.endpoint(model)
+        kept = {k: v for k, v in settings.params.items() if k not in (*LIMIT_FIELDS, "thinking")}
+        limited = settings.model_copy(update={"params": kept | {"max_tokens": limit}})
+        prepared = endpoint.prepare(request, limited)
+        target = _target(prepared, settings.host)
+        return Plan(model, settings.host, endpoint, self.price(model), prepared, [], target)
 
     def halts_on(self, models: Iterable[str], in_force: Iterable[Halt]) -> list[Halt]:
         """Return those that would refuse a call to one of these models, as now configured."""

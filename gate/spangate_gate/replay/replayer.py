@@ -5,13 +5,14 @@ import contextlib
 import time
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from weakref import WeakValueDictionary
 
 from spangate_core.clock import Clock, wait
 from spangate_core.config import Config
-from spangate_core.records.calls import Request
+from spangate_core.records.calls import JsonObject, Request
 from spangate_core.records.digest import digest
+from spangate_core.records.own_calls import CallMarks
 from spangate_core.redact import Redactor
 from spangate_core.store import Connection, Database, Lane
 from spangate_core.store.engine.names import tidy
@@ -21,8 +22,10 @@ from spangate_core.store.spend.ledger import Account
 from spangate_gate.holds import Held, Lack, Stopping
 from spangate_gate.providers.api import Blame, Fault, Reply
 from spangate_gate.replay.batch import Batch
+from spangate_gate.replay.cache import Cache
 from spangate_gate.replay.cap import Bill, Cap
 from spangate_gate.replay.completion import Completion
+from spangate_gate.replay.limit_check import COUNTING, LimitCheck
 from spangate_gate.replay.overrun import cost_of, overrun
 from spangate_gate.replay.pause import Pause
 from spangate_gate.replay.plan import Plan, Planner
@@ -69,12 +72,15 @@ class Replayer:
         #: The last of them, for a command that ends without having met it.
         self.halted: Held | None = None
         self._asking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._finding = Batch[str, Completion | None](lambda keys: store.read(_find, keys))
+        self.cache = Cache(store)
+        self._limit_check = LimitCheck(
+            self.planner, self.cap, lambda account, plan: self._paid(account, plan, COUNTING)
+        )
         self._checking = Batch[str, bool](lambda targets: store.read(_are_halted, targets))
 
     async def close(self) -> None:
         await self.cap.close()
-        await self._finding.drain()
+        await self.cache.close()
         await self._checking.drain()
         for endpoint in self.planner.endpoints.values():
             await endpoint.close()
@@ -88,7 +94,7 @@ class Replayer:
                 self.cap.require_budget()
 
     async def cached(self, plan: Plan) -> Completion | None:
-        return await self._finding.submit(plan.fingerprint)
+        return (await self.cache.find(plan))[1]
 
     async def ask(
         self,
@@ -152,7 +158,11 @@ class Replayer:
     ) -> Completion | Fault:
         # Whoever wants the same answer meanwhile waits, and then finds it in the cache.
         async with self._asking.setdefault(plan.fingerprint, asyncio.Lock()):
-            return await self.cached(plan) or await self._paid(account, plan, case)
+            plan, found = await self.cache.find(plan)
+            if found:
+                return found
+            await self._limit_check.before(account, plan)
+            return await self._paid(account, plan, case)
 
     async def _paid(self, account: Account, plan: Plan, case: Request | None) -> Completion | Fault:
         """The answer is cached only if there is a ``case``, through which erasure can find it."""
@@ -179,7 +189,8 @@ class Replayer:
             if not self._may_call(plan):
                 return None
             halted = self.halted
-            bill = await settling.enter_async_context(self.cap.spend(account, plan))
+            spending = self.cap.spend(account, plan, self._marks(plan))
+            bill = await settling.enter_async_context(spending)
             if isinstance(bill, Completion):
                 return bill
             waits = plan.endpoint.is_busy
@@ -199,12 +210,25 @@ class Replayer:
                     self._heed(reply, plan, retries)
                 else:
                     span.outcome = self._take(reply, time.monotonic() - started, plan, bill)
-                    if case:
-                        now = self._clock()
-                        bill.cached = completions.row_of(plan.fingerprint, case, span.outcome, now)
+                    bill.cached = self._to_cache(plan, case, span.outcome)
         if bill.halt:
             self._halts.pop(plan.target, None)  # From now on `spangate resume` can lift it.
         return span.outcome
+
+    def _marks(self, plan: Plan) -> CallMarks:
+        """Redacted as a gateway's trace of it will be: a model's own prompt has not been yet."""
+        said = ((role, self._redactor.text(text)) for role, text in plan.prepared.prompt)
+        settings = self._config.models[plan.model]
+        asked = CallMarks.of_request(said, outlined=True)
+        return asked.with_models(settings.model, settings.sent_as)
+
+    def _to_cache(self, plan: Plan, case: Request | None, answer: Completion) -> list[JsonObject]:
+        now, rows = self._clock(), []
+        if case:
+            rows.append(completions.row_of(plan.fingerprint, case, answer, now))
+        if self._limit_check.is_given_up(plan) and plan.target not in self.cap.obedient:
+            rows.append(completions.row_of(plan.target, COUNTING, replace(answer, message={}), now))
+        return rows
 
     def _heed(self, fault: Fault, plan: Plan, retries: int) -> None:
         """Keep every caller away, and raise ``Held`` if waiting a little will not help."""
@@ -216,7 +240,11 @@ class Replayer:
             return
         if fault.blame is Blame.PROVIDER:
             raise self._outages[plan.endpoint.name].begin(fault.cause)
-        if fault.blame is Blame.MODEL or delay > _LONGEST_RETRY_SECONDS:
+        # What a model refuses of the small call may be only its limit.
+        refused = fault.blame is Blame.MODEL and not (
+            plan.checks_limit and fault.retry_after is None
+        )
+        if refused or delay > _LONGEST_RETRY_SECONDS:
             raise self._pauses[plan.model].begin(fault.cause, delay)
 
     def _take(self, reply: Reply, seconds: float, plan: Plan, bill: Bill) -> Completion:
@@ -228,9 +256,14 @@ class Replayer:
             )
         self._outages[plan.endpoint.name].note_success()
         self._pauses[plan.model].note_success()
+        message = self._redactor.json(reply.message)
+        if call := bill.call:
+            call.marks = call.marks.with_models(reply.model).with_reply(
+                message, reply.id, reply.usage
+            )
         return Completion(
             fingerprint=plan.fingerprint,
-            message=self._redactor.json(reply.message),
+            message=message,
             failure=reply.failure,
             usage=reply.usage,
             cost=bill.cost,
@@ -261,11 +294,6 @@ class Replayer:
 def _is_retried(fault: Fault, retries: int) -> bool:
     delay = fault.retry_after
     return delay is not None and delay <= _LONGEST_RETRY_SECONDS and retries < _RETRIES
-
-
-def _find(connection: Connection, fingerprints: list[str]) -> list[Completion | None]:
-    found = completions.find(connection, fingerprints)
-    return [Completion.from_json(found[key]) if key in found else None for key in fingerprints]
 
 
 def _are_halted(connection: Connection, targets: list[str]) -> list[bool]:

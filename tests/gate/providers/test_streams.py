@@ -3,6 +3,7 @@
 import itertools
 import json
 import threading
+from dataclasses import replace
 
 import pytest
 
@@ -103,6 +104,13 @@ async def test_an_endless_stream_is_cut_and_keeps_what_came(ask, endpoint, provi
     assert reply.message["content"].startswith(piece)
     provider.answer = lambda _: "OK"
     assert (await ask(on=on)).message["content"] == "OK"
+
+
+@pytest.mark.parametrize("token", [" word", "字" * 8, "1234", '","key'])
+def test_a_stream_is_left_soon_after_it_has_passed_its_limit(clock, token):
+    read = reading.ReplyReader(APIS["openai"], replace(PREPARED, output_limit=4000), clock)
+    taken = next(n for n in itertools.count(1) if not read.feed(framed(delta(content=token))))
+    assert 4000 < taken < 4400
 
 
 @pytest.mark.parametrize("token", [" " * 512, "=" * 512, "} ) ; } ", "word "])

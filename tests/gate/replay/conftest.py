@@ -10,6 +10,7 @@ from spangate_core.store.spend import ledger
 from spangate_core.store.spend.ledger import Account, Balance, Window
 from spangate_gate.explore.experiment import ACCOUNT, Experiment
 from spangate_gate.explore.trials import Trials
+from spangate_gate.replay import plan
 from spangate_gate.replay.replayer import Replayer
 from tests.support.databases import database  # noqa: F401
 
@@ -59,6 +60,12 @@ def booked(store, clock):
         return balance.booked
 
     return read
+
+
+@pytest.fixture
+def no_runaway(monkeypatch):
+    """Let calls run side by side up to the very cap, as they do where it is far above one call."""
+    monkeypatch.setattr(plan, "RUNAWAY_TOKENS", 0)
 
 
 @pytest.fixture

@@ -19,6 +19,7 @@ from spangate_core.redact import Redactor
 from spangate_core.store import open_store
 from spangate_core.store.spend.ledger import Account
 from spangate_gate.holds import Held, Lack
+from spangate_gate.replay import plan
 from spangate_gate.replay.replayer import Replayer
 
 PROCESSES = 8
@@ -48,6 +49,7 @@ async def race(config, start):
 
 
 def main():
+    plan.RUNAWAY_TOKENS = 0  # Or so small a cap would have them call one at a time.
     # Forked, so that the imports are paid for once.
     config, forking = load_config(Path(sys.argv[1]), {}), multiprocessing.get_context("fork")
     start = forking.Barrier(PROCESSES)

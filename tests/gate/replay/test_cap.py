@@ -19,11 +19,12 @@ from spangate_core.errors import StoreError
 from spangate_core.store import open_store, schema
 from spangate_core.store.spend import ledger
 from spangate_gate.holds import Held
-from tests.gate.replay.asking import FREE, USUAL, WORST, until
+from tests.gate.replay.asking import CHECK, FREE, USUAL, WORST, until
 from tests.support.databases import ON_BOTH
 from tests.support.provider import Raw, completion, error, question
 from tests.support.spangate import PATIENCE
 
+pytestmark = pytest.mark.usefixtures("no_runaway")
 SHORT = {"small": {"params": {"max_tokens": 200}}}
 
 
@@ -101,7 +102,8 @@ async def test_eight_processes_cannot_cross_a_cap(
     assert {kind for kind, *_ in bills} == {"answered", "killed", "late", *faults.values()} - {
         "429"
     }
-    assert tally(bills) <= await booked() <= cap
+    assert len(provider.limit_checks) == 2
+    assert tally(bills) + 2 * CHECK <= await booked() <= cap
     assert await booked() > 0.9 * cap
 
 
@@ -174,20 +176,20 @@ async def test_the_cap_holds_under_concurrent_calls_from_two_processes(
 async def test_reservations_do_not_strand_a_cap(replayer, provider, booked, limit, reason):
     """The sixteen reservations of the calls that may be in flight come to twice the cap."""
     few = {"small": {"params": {"max_tokens": 10}, "price": {"input": 0.8, "output": 12}}}
-    provider.answer = lambda _: completion("a", usage=(350, 10))
+    provider.answer = provider.answer_limit_check = lambda _: completion("a", usage=(350, 10))
     ask = replayer(providers={"fake": {"concurrency": 16}}, models=few, **limit)
     ends = await asyncio.gather(*(ask(str(n)) for n in range(40)), return_exceptions=True)
-    assert 9_000_000 <= await booked() == 400_000 * len(provider.requests) <= 10_000_000
+    assert 9_000_000 <= await booked() == 400_000 * (1 + len(provider.requests)) <= 10_000_000
     with pytest.raises(Held, match=reason):
         raise next(each for each in ends if isinstance(each, Exception))
 
 
 async def test_a_runs_cap_counts_unknown_costs_and_no_other_run(replayer, provider):
     provider.answer = lambda _: completion("a", usage=None)
-    for texts in "abc", "def":
+    for texts, check in ("abc", CHECK), ("def", 0):
         ask = replayer(run_cap=3 * WORST - 1, providers={"fake": {"concurrency": 3}})
         await asyncio.gather(*map(ask, texts), return_exceptions=True)
-        assert ask.replayer.cap.spent == 2 * WORST
+        assert ask.replayer.cap.spent == 2 * WORST + check
     assert len(provider.requests) == 4
 
 
@@ -210,6 +212,9 @@ async def test_cancelling_leaves_no_reservation_and_books_what_was_sent(
     go, reserve = threading.Event(), ledger.reserve
     provider.answer = lambda _: go.wait(PATIENCE) and "OK"
     ask = replayer(budget={"daily_usd": 1.5 * WORST / 1e9}, providers={"fake": {"concurrency": 2}})
+    provider.answer, blocking = lambda _: "OK", provider.answer
+    await ask("after the check of the limit")
+    provider.answer, provider.requests = blocking, []
     calls = [asyncio.create_task(ask(text)) for text in ("ab" if moment == "waiting" else "a")]
     if moment == "reserving":
         monkeypatch.setattr(
@@ -223,7 +228,7 @@ async def test_cancelling_leaves_no_reservation_and_books_what_was_sent(
     await ask.replayer.cap.close()
     go.set()
     sent = int(moment != "reserving")
-    assert (await booked(), len(provider.requests)) == (sent * WORST, sent)
+    assert (await booked(), len(provider.requests)) == (CHECK + USUAL + sent * WORST, sent)
 
 
 async def test_an_answer_that_came_while_the_store_was_down_is_not_lost(

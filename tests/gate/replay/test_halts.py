@@ -12,11 +12,12 @@ from spangate_core.clock import DAY
 from spangate_core.errors import SpangateError
 from spangate_core.store import schema
 from spangate_gate.holds import Held
-from tests.gate.replay.asking import FREE, USUAL, WORST
+from tests.gate.replay.asking import CHECK, FREE, USUAL, WORST
 from tests.support.databases import ON_BOTH
 from tests.support.provider import Stream, completion, question
 from tests.support.spangate import PATIENCE
 
+DEAR = 100 * 1000 + 5000 * 4000
 TEN_TOKENS = {"small": {"params": {"max_tokens": 10}}}
 
 
@@ -54,8 +55,8 @@ async def test_billing_beyond_the_request_halts_the_model_across_restarts(
     [
         (completion("word " * 500, usage=None), 500),
         (with_usage(completion_tokens=9000), 9000),
-        (endless("content"), 1100),
-        (endless("reasoning_content"), 1100),
+        (endless("content"), 138),
+        (endless("reasoning_content"), 138),
     ],
 )
 async def test_an_overrun_without_whole_usage_halts_and_is_booked_as_seen(
@@ -93,7 +94,7 @@ async def test_those_that_reserved_ahead_are_halted_too(replayer, provider, stor
     asking = await reserve_ahead(replayer, provider, store)
     released.set()
     await asking
-    assert (len(provider.requests), await booked()) == (16, 16 * (100 * 1000 + 5000 * 4000))
+    assert (len(provider.requests), await booked()) == (16, CHECK + 16 * DEAR)
 
 
 @ON_BOTH
@@ -111,7 +112,7 @@ async def test_those_that_reserved_ahead_in_another_process_are_halted_too(
     await replayer()("dear")
     released.set()
     assert sum("is halted" in str(each) for each in await asking) == 24
-    assert (len(provider.requests), await booked()) == (17, 16 * USUAL + 100 * 1000 + 5000 * 4000)
+    assert (len(provider.requests), await booked()) == (17, CHECK + 16 * USUAL + DEAR)
 
 
 @pytest.mark.parametrize(("usd", "models"), [(0.5, {}), (0.001, FREE)])

@@ -11,7 +11,7 @@ from spangate_core.records.calls import Request
 from spangate_core.store import open_store
 from spangate_gate.holds import Held
 from spangate_gate.replay.replayer import Failed
-from tests.gate.replay.asking import USUAL, WORST, until
+from tests.gate.replay.asking import CHECK, USUAL, WORST, until
 from tests.support.databases import ON_BOTH
 from tests.support.provider import Raw, completion, error, question
 
@@ -57,7 +57,7 @@ async def test_the_order_of_a_schemas_keys_is_part_of_what_is_asked(replayer, pr
 async def test_two_that_want_one_completion_pay_once(replayer, provider, booked):
     ask = replayer(providers={"fake": {"concurrency": 8}})
     first, second = await asyncio.gather(ask(), ask(gate="other"))
-    assert (first, await booked(), len(provider.requests)) == (second, USUAL, 1)
+    assert (first, await booked(), len(provider.requests)) == (second, CHECK + USUAL, 1)
 
 
 @ON_BOTH
@@ -138,7 +138,7 @@ async def test_a_403_pauses_only_if_a_trivial_prompt_gets_one_too(replayer, prov
     assert [(await ask(failed_before=again)).certain for again in (False, True)] == [False, True]
 
 
-@pytest.mark.parametrize("limit", [{"concurrency": 1}, {"run_cap": WORST + 3 * USUAL}])
+@pytest.mark.parametrize("limit", [{"concurrency": 1}, {"run_cap": CHECK + WORST + 3 * USUAL}])
 async def test_retry_after_holds_for_those_who_wait_for_a_slot_or_for_money(
     replayer, provider, limit
 ):

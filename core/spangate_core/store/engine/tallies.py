@@ -30,6 +30,7 @@ class Tally(StrEnum):
     #: These two are for the metrics. They never fall, so sorting does not move them.
     TRAFFIC_COST = "traffic_cost"  # task, model
     UNPRICED_CALLS = "unpriced_calls"  # task, model
+    CACHE_DROPS = "cache_drops"  # a digest of the address and the model id
     SPEND_AHEAD = "spend_ahead"  # the day that it was found, its last day
 
 

@@ -7,18 +7,35 @@ from sqlalchemy import Connection, delete, select
 
 from spangate_core.records.calls import JsonObject, Request
 from spangate_core.records.digest import digest
+from spangate_core.store.engine import tallies
 from spangate_core.store.engine.sql import Insert, among, chunks, pack, unpack
+from spangate_core.store.engine.tallies import Tally
 from spangate_core.store.schema import completions
 
 _SAVE = Insert(completions, keep=True)
 
 
-def find(connection: Connection, fingerprints: Iterable[str]) -> dict[str, dict[str, Any]]:
+def find(
+    connection: Connection, fingerprints: Iterable[str], before: float | None = None
+) -> dict[str, dict[str, Any]]:
     query = select(completions.c.fingerprint, completions.c.body)
+    if before is not None:
+        query = query.where(completions.c.created_at < before)
     found = connection.execute(
         query.where(among(connection, completions.c.fingerprint, fingerprints))
     )
     return {row.fingerprint: unpack(row.body) for row in found}
+
+
+def drops(connection: Connection) -> dict[str, int]:
+    """Return how often each model's answers were dropped. The count is part of a fingerprint."""
+    return tallies.by_first_label(connection, Tally.CACHE_DROPS)
+
+
+def drop(connection: Connection, model: str, after: int) -> None:
+    """Remove no row, since verdicts cite them. Two who find one change drop once."""
+    if drops(connection).get(model, 0) == after:
+        tallies.add(connection, {(Tally.CACHE_DROPS, model, ""): 1})
 
 
 def asked(case: Request) -> str:

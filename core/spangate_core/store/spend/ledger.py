@@ -51,6 +51,8 @@ class Wish:
     id: str
     account: Account
     amount: int
+    #: What it may cost if the output limit is ignored, where that is more.
+    runaway: int = 0
     limits: Sequence[Limit]
     #: What is asked. No two calls for one fingerprint are in flight at once.
     fingerprint: str
@@ -89,6 +91,7 @@ class Balances:
         self._starts = _starts(now)
         self._booked: Counter[tuple[Window, str | None]] = Counter()
         self._reserved: Counter[tuple[Window, str | None]] = Counter()
+        self._at_risk: Counter[tuple[Window, str | None]] = Counter()
         last_day = ""
         for gate, day, *sums in connection.execute(_BOOKED, self._starts):
             last_day = max(last_day, day)
@@ -101,24 +104,28 @@ class Balances:
         #: The reservations, summed by holder, gate and day, with the first to expire.
         self.open = connection.execute(_OPEN).all()
         for row in self.open:
-            self.add(row.gate, row.day, int(row.amount))
+            self.add(row.gate, row.day, int(row.amount), int(row.runaway))
 
-    def add(self, gate: str, day: str, reserved: int) -> None:
+    def add(self, gate: str, day: str, reserved: int, runaway: int) -> None:
         for window in Window:
             if day >= self._starts[window]:
-                self._reserved[window, None] += reserved
-                self._reserved[window, gate] += reserved
+                for whose in (window, None), (window, gate):
+                    self._reserved[whose] += reserved
+                    self._at_risk[whose] += max(reserved, runaway)
 
     def balance(self, window: Window, gate: str | None = None) -> Balance:
         return Balance(self._booked[window, gate], self._reserved[window, gate])
 
     def refusal(self, wish: Wish) -> ReservationRefused | None:
-        """Name the limit that stays shut the longest."""
+        """Name the limit that stays shut the longest.
+
+        A call must fit even if all those in flight run away. Then only it can cross the limit.
+        """
         refusals = []
         for limit in wish.limits if wish.amount else ():
             used = self.balance(limit.window, limit.gate)
             room = limit.amount - used.booked - (1 if limit.share else wish.amount)
-            if room < used.reserved:
+            if room < (used.reserved if limit.share else self._at_risk[limit.window, limit.gate]):
                 rank = room < 0, not limit.share, list(Window).index(limit.window)
                 refusals.append((rank, ReservationRefused(limit, busy=room >= 0)))
         return max(refusals, key=lambda each: each[0])[1] if refusals else None
@@ -153,6 +160,7 @@ _HELD_BY = reservations.c["holder", "gate", "day"]
 _OPEN = select(
     *_HELD_BY,
     func.sum(reservations.c.amount).label("amount"),
+    func.sum(func.coalesce(reservations.c.runaway, reservations.c.amount)).label("runaway"),
     func.min(reservations.c.expires_at).label("expires_at"),
 ).group_by(*_HELD_BY)
 _RESERVE = Insert(reservations)
@@ -182,7 +190,7 @@ def reserve(
         if refusal is None:
             account = wish.account
             asked.add(wish.fingerprint)
-            standing.add(account.gate, day, wish.amount)
+            standing.add(account.gate, day, wish.amount, wish.runaway)
             rows.append(
                 {
                     "id": wish.id,
@@ -192,6 +200,7 @@ def reserve(
                     "purpose": account.purpose,
                     "epoch": account.epoch,
                     "amount": wish.amount,
+                    "runaway": max(wish.amount, wish.runaway),
                     "fingerprint": wish.fingerprint,
                     "holder": holder,
                     "expires_at": now + wish.lifetime,

@@ -43,11 +43,12 @@ class Caller:
         quoting: Collection[str] = (),
     ) -> Completion | Failed:
         """``Failed`` is always certain. Raises ``Held``, ``Stopping`` or ``CacheExhausted``."""
-        plan = self._replayer.planner.plan(model, request, sample)
+        planned = self._replayer.planner.plan(model, request, sample)
+        plan, found = await self._replayer.cache.find(planned)
         if (cause := self._pinned.failed.get(plan.fingerprint)) is not None:
             return Failed(cause, certain=True)
         if not self.paying:
-            if (found := await self._replayer.cached(plan)) is None:
+            if found is None:
                 raise CacheExhausted
             self.hits[model].add(plan.fingerprint)
             return found

@@ -51,6 +51,12 @@ class Adapted:
             changes=tuple(sorted(self.changes)),
             hidden_input_tokens=preambles * self.traits.preamble_tokens,
             tool_names=self.tools.names,
+            prompt=tuple(
+                (turn.role, text)
+                for turn in self.turns
+                if turn.role not in ("assistant", "tool")
+                for text in turn.texts
+            ),
         )
 
 

@@ -15,6 +15,7 @@ def upgrade() -> None:
     _collecting()
     _billing()
     _uses()
+    _replaying()
     _deciding()
 
 
@@ -65,6 +66,21 @@ def _uses() -> None:
         sa.Column("after", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("task"),
     )
+
+
+def _replaying() -> None:
+    op.add_column("reservations", sa.Column("runaway", sa.BigInteger()))
+    marks = "asked", "outline", "system", "answer", "response", "usage", "models"
+    op.create_table(
+        "own_calls",
+        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("sent_at", sa.Double(), nullable=False),
+        sa.Column("ended_at", sa.Double(), nullable=False),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in marks),
+        sa.Column("trace_id", sa.Text()),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("own_calls_by_time", "own_calls", ["sent_at"])
 
 
 def _deciding() -> None:
