@@ -94,13 +94,20 @@ def has_changed(retakes: Sequence[Retake]) -> bool:
         to_another = _likeness(cached, answers[number - 1][1])
         own += direct > to_another
         other += direct < to_another
-    if cached_odd and not first_odd:
+    if (cached_odd and not first_odd) or _has_new_habit(differing):
         return True
     # A lead of the fresh one is a model that has become erratic.
     if _leads(cached_odd, first_odd) or _leads(first_odd, cached_odd):
         return True
     # Answers at random have no odd one out, and are no more like their own than like another's.
     return 2 * len(differing) > len(retakes) and not _leads(own, other)
+
+
+def _has_new_habit(differing: Sequence[Retake]) -> bool:
+    """Whether it now gives one answer, such as a refusal, to requests that used to get others."""
+    before = Counter(each.cached for each in differing)
+    now = Counter(each.first for each in differing)
+    return any(_leads(count, before[answer]) for answer, count in now.items())
 
 
 def _leads(one: int, other: int) -> bool:

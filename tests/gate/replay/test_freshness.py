@@ -42,7 +42,7 @@ def refusal(*_):
         (label(0), label(1), 0.95, 1),
         (prose, refusal, 1, 1),
         (prose, babble, 0.95, 1),
-        (prose, sometimes(refusal, prose, 0.8), 0.9, 1),
+        (prose, sometimes(refusal, prose, 0.3), 0.9, 1),
     ],
 )
 def test_how_often_a_cache_is_dropped(before, after, least, most):
