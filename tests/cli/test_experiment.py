@@ -122,11 +122,12 @@ def test_results_show_where_models_differ_and_only_open_cases_are_sent(run, prov
     assert sorted(sent) == ["train"] * 16 + ["validation"] * 4
 
     spent = run("spend", "--json")
-    assert spent["by_model"] == {"big": 0.014, "small": 0.0014}
-    assert (spent["by_gate"], spent["by_purpose"]) == ({"(experiment)": 0.0154}, {"replay": 0.0154})
-    assert ["big", "10", "$0.0140"] in map(str.split, run("spend", "--by", "model").out.split("\n"))
+    total = 0.01694  # Of each model, ten answers and the check of its output limit.
+    assert spent["by_model"] == {"big": 0.0154, "small": 0.00154}
+    assert (spent["by_gate"], spent["by_purpose"]) == ({"(experiment)": total}, {"replay": total})
+    assert ["big", "11", "$0.0154"] in map(str.split, run("spend", "--by", "model").out.split("\n"))
     later = run("spend", "--since", "2999-01-01", "--json")
-    assert (later["total_usd"], later["items"]) == (0.0154, [])
+    assert (later["total_usd"], later["items"]) == (total, [])
 
 
 def test_a_cap_stops_a_run_and_the_next_goes_on(run, provider):
@@ -146,7 +147,7 @@ def test_a_crossed_cap_is_named_with_the_amount(run, configure, provider):
     within = run(*PAID, "--limit", "1", "--cap", "0.1")
     assert "crossed" not in within.err + run("spend").out
 
-    provider.answer = lambda _: completion("OK", usage=(99_860, 300_000))
+    provider.answer = lambda _: completion("OK", usage=(99_720, 300_000))
     said = run(*PAID, "--limit", "2", "--cap", "0.1", expect=3).err
     daily = "daily budget of $0.6000 is crossed by $0.7000: $1.30 is spent."
     assert "--cap of $0.1000 is crossed by $1.20: $1.30 is spent." in said

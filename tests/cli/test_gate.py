@@ -36,6 +36,8 @@ BIG = 10 * CHEAP
 ARGUMENTS = "support", "--candidate", "small", "--reference", "big", "--reason", "cost review"
 #: Nine ties pass.
 LOOK = *ARGUMENTS, "--margin", "0.5", "--pairs", "9"
+#: Nine pairs, and each model's check of its output limit.
+COST = (9 + 1) * (BIG + CHEAP)
 REPORTS = "--junit", "out/junit.xml", "--markdown", "summary.md"
 
 
@@ -93,7 +95,7 @@ def test_from_an_estimate_to_verified_evidence(cli, provider, spangate):
 
     first = cli("gate", *LOOK, "--paid", "--json").json()
     assert (first["verdict"], first["pairs"], first["stored"]) == ("meets_gate", 9, False)
-    assert first["spent_usd"] == pytest.approx(9 * (BIG + CHEAP))
+    assert first["spent_usd"] == pytest.approx(COST)
     again = cli(
         "eval", *LOOK, "--pairs", "20", "--reason", "for bo@example.com", "--paid", *REPORTS
     )
@@ -170,7 +172,7 @@ def test_two_at_once_draw_once_pay_once_and_agree(cli, provider):
         results = [json.loads(each.communicate(timeout=PATIENCE)[0]) for each in (one, other)]
         assert (one.returncode, other.returncode) == (0, 0)
     assert (actions(cli), len(provider.requests)) == (["gate", "continue"], 18)
-    assert sum(each["spent_usd"] for each in results) == pytest.approx(9 * (BIG + CHEAP))
+    assert sum(each["spent_usd"] for each in results) == pytest.approx(COST)
     assert {(r["pairs"], r["attempt"], r["verdict_changes"]) for r in results} == {(9, 1, 1)}
 
 

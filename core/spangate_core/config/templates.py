@@ -108,13 +108,15 @@ def _loosely(text: str) -> str:
     """Allow for other spacing and line ends, and for placeholders."""
     if not text.strip():
         return r"\r?\n".join(map(re.escape, text.split("\n")))
-    parts = []
-    for number, part in enumerate(_MAYBE_REDACTED.split(text.strip())):
+    parts, pattern = _MAYBE_REDACTED.split(text.strip()), ""
+    for number, part in enumerate(parts):
         tokens = [re.escape(each) for each in re.findall(r"\w+|\S", part)]
         plain = "".join(rf"\s*+{each}" for each in tokens)
         if number % 2:
             some = "".join(rf"(?:\s*+(?:{each}|{_PLACEHOLDER}))?" for each in tokens)
             redacted = rf"(?=\s*+(?={tokens[0]}|<).{{0,{len(part)}}}{_PLACEHOLDER})"
-            plain = rf"(?:{plain}|{redacted}(?>{some}))"
-        parts.append(plain)
-    return "".join(parts) + r"\s*+"
+            # Atomic, or a misfit would try every way to share out every placeholder.
+            following = re.escape(parts[number + 1].lstrip()[:1])
+            plain = rf"(?>{plain}|{redacted}{some}(?=\s*+{following}))"
+        pattern += plain
+    return pattern + r"\s*+"

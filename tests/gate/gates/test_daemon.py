@@ -306,7 +306,7 @@ async def test_a_restart_with_more_budget_resumes_at_once_and_repeats_nothing(wo
     status = await world.tick()
     assert (status.pairs, status.attempt, status.hold) == (12, 1, None)
     assert sorted(world.asked("small-1")) == sorted(world.asked("big-1")) == sorted(asked)
-    assert status.spend_usd == pytest.approx(12 * 0.00154)
+    assert status.spend_usd == pytest.approx((12 + 1) * 0.00154)  # With the checks of the limit.
 
 
 @pytest.mark.parametrize("answered", [True, False])
@@ -330,8 +330,9 @@ async def test_stopping_settles_the_calls_in_flight(world, provider, monkeypatch
     await running
     release.set()
     spent = await world.spending()
-    assert (len(provider.requests), sum(item.calls for item in spent.items)) == (4, 4)
-    assert (spent.reserved_usd, spent.assumed_usd) == (0, 0 if answered else spent.total_usd)
+    assert (len(provider.requests), len(provider.limit_checks)) == (4, 2)
+    assert (spent.reserved_usd, sum(item.calls for item in spent.items)) == (0, 4 + 2)
+    assert spent.assumed_usd == pytest.approx(0 if answered else spent.total_usd - 0.00154)
 
     provider.answer = world.answer
     await world.start()
