@@ -8,7 +8,7 @@ Usage: .venv/bin/python -m benchmarks.error_rates [SECTION...]
 import bisect
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -123,7 +123,7 @@ def pairs_to_alarm(kinds: np.ndarray, state: list[float]) -> int | None:
     return None
 
 
-def _rate(outcomes: Iterable[bool]) -> str:
+def rate(outcomes: Iterable[bool]) -> str:
     """With one standard error of the simulation."""
     seen = np.fromiter(outcomes, bool)
     return f"{seen.mean():.1%} ± {100 * seen.std() / math.sqrt(len(seen)):.1f}"
@@ -137,18 +137,18 @@ def _quantile(counts: Iterable[float], share: float) -> str:
     return f"{at:,.0f} ± {(high - low) / 2:,.0f}" if math.isfinite(high) else "beyond the limit"
 
 
-def _row(*cells: object) -> None:
+def row(*cells: object) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
-def _table(title: str, *headers: str) -> None:
+def table(title: str, *headers: str) -> None:
     print(f"\n{title}\n")
-    _row(*headers)
-    _row(*["---"] * len(headers))
+    row(*headers)
+    row(*["---"] * len(headers))
 
 
 def repeated_looks(rng: np.random.Generator, runs: int = 1000, limit: int = 2500) -> None:
-    _table(
+    table(
         f"A candidate exactly at the margin, read every {LOOK_EVERY} pairs up to {limit:,} "
         f"({runs:,} runs)",
         *("Mode", "Margin", "Differ", "Gate passes", "Gate fails", "Plain bootstrap passes"),
@@ -158,16 +158,16 @@ def repeated_looks(rng: np.random.Generator, runs: int = 1000, limit: int = 2500
         rule = replace(RULE, superiority=superiority, margin=margin, max_pairs=limit)
         drawn = [pairs(rng, limit, rule.threshold, differ) for _ in range(runs)]
         verdicts = [scheduled(kinds, rule)[0] for kinds in drawn]
-        _row(
+        row(
             *("superiority" if superiority else "non-inferiority", margin, f"{differ:.0%}"),
-            _rate(verdict is Verdict.MEETS_GATE for verdict in verdicts),
-            _rate(verdict is Verdict.FAILS for verdict in verdicts),
-            _rate(bootstrap_ever_passes(kinds, rule.threshold) for kinds in drawn),
+            rate(verdict is Verdict.MEETS_GATE for verdict in verdicts),
+            rate(verdict is Verdict.FAILS for verdict in verdicts),
+            rate(bootstrap_ever_passes(kinds, rule.threshold) for kinds in drawn),
         )
 
 
 def single_look(_rng: np.random.Generator) -> None:
-    _table(
+    table(
         "One look at a candidate exactly at the margin: the worst over 50 to 1,000 pairs, margins "
         "of 0.02, 0.05 and 0.1, and few or many differences (exact)",
         *("Mode", "Alpha", "Gate passes", "Plain bootstrap passes"),
@@ -185,11 +185,11 @@ def single_look(_rng: np.random.Generator) -> None:
             given = rule, size, rule.threshold, differ
             rates.append([one_look(*given), one_look(*given, guarded=False)])
         mode = "superiority" if superiority else "non-inferiority"
-        _row(mode, f"{alpha:.2%}", *(f"{rate:.2%}" for rate in np.max(rates, axis=0)))
+        row(mode, f"{alpha:.2%}", *(f"{each:.2%}" for each in np.max(rates, axis=0)))
 
 
 def noisy_judge(rng: np.random.Generator, runs: int = 600) -> None:
-    _table(
+    table(
         f"False passes at the margin with a judge that was trusted on 100 labels, within "
         f"{MAX_PAIRS:,} pairs; the models differ on the margin plus 5% of pairs ({runs} runs)",
         *("Judge errs", "Margin", "Untightened", "By the measured factor", "By its bound (gate)"),
@@ -201,15 +201,15 @@ def noisy_judge(rng: np.random.Generator, runs: int = 600) -> None:
             found = trusted_judge(rng, error)
             cells = found.both_pass, found.person_only, found.judge_only, found.both_fail
             kinds = as_judged(rng, pairs(rng, MAX_PAIRS, -margin, margin + 0.05), error)
-            passing, row = True, []
+            passing, outcomes = True, []
             for factor in 1, agreement.youden(cells), found.factor:
                 rule = replace(RULE, margin=margin, judge_factor=factor)
                 # What a wider margin does not pass, a tighter one does not either.
                 passing = passing and scheduled(kinds, rule)[0] is Verdict.MEETS_GATE
-                row.append(passing)
-            passes.append(row)
+                outcomes.append(passing)
+            passes.append(outcomes)
             bounds.append(found.factor)
-        _row(f"{error:.0%}", margin, *map(_rate, np.transpose(passes)), f"{np.median(bounds):.2f}")
+        row(f"{error:.0%}", margin, *map(rate, np.transpose(passes)), f"{np.median(bounds):.2f}")
 
 
 def _pairs_to(verdict: Verdict, kinds: np.ndarray, rule: Rule) -> float:
@@ -221,7 +221,7 @@ def _pairs_to(verdict: Verdict, kinds: np.ndarray, rule: Rule) -> float:
 
 
 def pairs_needed(rng: np.random.Generator, runs: int = 200, limit: int = 15_000) -> None:
-    _table(
+    table(
         f"Pairs to the right verdict, up to {limit:,} ({runs} runs)",
         *("Margin", "True difference", "Differ", "Judge errs", "Median", "Four in five"),
         "One look at 400 passes",
@@ -235,7 +235,7 @@ def pairs_needed(rng: np.random.Generator, runs: int = 200, limit: int = 15_000)
             kinds = as_judged(rng, pairs(rng, limit, mean, differ), error)
             factor = trusted_judge(rng, error).factor if error else 1
             counts.append(_pairs_to(right, kinds, replace(rule, judge_factor=factor)))
-        _row(
+        row(
             *(margin, mean, f"{differ:.0%}", f"{error:.0%}"),
             *(_quantile(counts, share) for share in (0.5, 0.8)),
             "" if error else f"{one_look(rule, 400, mean, differ):.0%}",
@@ -243,7 +243,7 @@ def pairs_needed(rng: np.random.Generator, runs: int = 200, limit: int = 15_000)
 
 
 def watch(rng: np.random.Generator, runs: int = 200, quiet: int = 500_000) -> None:
-    _table(
+    table(
         f"Pairs from a drop to the alarm at margin 0.05, after 500 healthy ones ({runs} runs)",
         *("Drops to", "Differ", "Median", "Nine in ten"),
     )
@@ -253,26 +253,23 @@ def watch(rng: np.random.Generator, runs: int = 200, quiet: int = 500_000) -> No
             state: list[float] = []
             if pairs_to_alarm(pairs(rng, 500, 0, 0.1), state) is None:
                 delays.append(pairs_to_alarm(pairs(rng, 10_000, mean, differ), state) or math.inf)
-        _row(mean, f"{differ:.0%}", _quantile(delays, 0.5), _quantile(delays, 0.9))
-    _table(f"False alarms in {quiet:,} pairs at margin 0.05", "True difference", "Differ", "Alarms")
+        row(mean, f"{differ:.0%}", _quantile(delays, 0.5), _quantile(delays, 0.9))
+    table(f"False alarms in {quiet:,} pairs at margin 0.05", "True difference", "Differ", "Alarms")
     for mean, differ in (0, 0.1), (0, 0.25), (-0.05, 0.1):
         left, alarms = pairs(rng, quiet, mean, differ), 0
         while used := pairs_to_alarm(left, []):
             left, alarms = left[used:], alarms + 1
-        _row(mean, f"{differ:.0%}", f"{alarms} ± {math.sqrt(alarms):.0f}")
+        row(mean, f"{differ:.0%}", f"{alarms} ± {math.sqrt(alarms):.0f}")
 
 
-SECTIONS = [repeated_looks, single_look, noisy_judge, pairs_needed, watch]
-
-
-def main(wanted: list[str]) -> None:
-    names = [section.__name__ for section in SECTIONS]
+def main(sections: list[Callable[[np.random.Generator], None]]) -> None:
+    wanted, names = sys.argv[1:], [section.__name__ for section in sections]
     if not set(wanted) <= set(names):
         sys.exit(f"The sections are {', '.join(names)}.")
-    for number, section in enumerate(SECTIONS):
+    for number, section in enumerate(sections):
         if section.__name__ in (wanted or names):
             section(np.random.default_rng([SEED, number]))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main([repeated_looks, single_look, noisy_judge, pairs_needed, watch])

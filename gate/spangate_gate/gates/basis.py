@@ -5,11 +5,14 @@ from dataclasses import replace
 from typing import Literal
 
 from spangate_core.config import Task
+from spangate_core.records.answers import is_prose
+from spangate_core.records.calls import Message, text_of
 from spangate_core.records.cases import is_trusted
 from spangate_core.records.verdicts import Basis, Epoch, QualityMetric, Verdict
 from spangate_core.store.gates.pairs import Drawable
 from spangate_gate.gates.declaration import Declaration, has_own_grader
 from spangate_gate.grade import assertions
+from spangate_gate.grade.assertions.reading import record_in
 from spangate_gate.grade.pairs import by_expected_answers, can_settle
 
 _PROSE_MARGIN = 0.1
@@ -20,9 +23,12 @@ _KEPT = {"none": (0, 0.2), "some": (0.05, 0.99), "all": (0.9, 1)}
 
 
 def basis_for(
-    declaration: Declaration, cases: Sequence[Drawable], before: Basis | None = None
+    declaration: Declaration,
+    cases: Sequence[Drawable],
+    before: Basis | None = None,
+    worded: float = 0,
 ) -> Basis:
-    """``cases`` has one for each recent call."""
+    """``cases`` has one for each recent call, and ``worded`` is the share that ``holds_prose``."""
     gate, task, count = declaration.gate, declaration.task, len(cases) or 1
     # Likewise: once a test has begun, it takes a clear change of kind to start another.
     needed = 0.5 if before is None else 0.25 if before.prose else 0.75
@@ -31,7 +37,24 @@ def basis_for(
     if gate.decided_by is None and has_own_grader(task):
         return _by(declaration, "assertions", prose, trusted)
     usual: Literal["expected", "people"] = "expected" if trusted == "all" else "people"
-    return _by(declaration, gate.decided_by or usual, prose, trusted)
+    if (decided_by := gate.decided_by or usual) == "people":
+        prose = prose or worded > needed
+    return _by(declaration, decided_by, prose, trusted)
+
+
+def holds_prose(answer: Message) -> bool:
+    """A summary in a JSON field, or a reply in a tool's argument, always differs as prose does."""
+
+    def within(value: object) -> bool:
+        if isinstance(value, dict | list):
+            return any(map(within, value.values() if isinstance(value, dict) else value))
+        return isinstance(value, str) and is_prose({"content": value})
+
+    texts = [
+        text_of(answer),
+        *(each["function"]["arguments"] for each in answer.get("tool_calls", [])),
+    ]
+    return any(within(record_in(text) or text) for text in texts)
 
 
 def settling(declaration: Declaration, cases: Sequence[Drawable]) -> list[bool]:

@@ -17,7 +17,7 @@ from spangate_core.records.digest import digest
 T = TypeVar("T")
 
 #: How many other draws, on average, a draw may share its conversation with once all are drawn.
-#: ``benchmarks/error_rates.py`` measures the false passes that this leaves.
+#: ``benchmarks/false_passes.py`` measures the false passes that this leaves.
 _SHARING = 0.2
 
 

@@ -18,12 +18,12 @@ from spangate_core.store.gates.drawable import TrafficCall
 from spangate_core.store.gates.pairs import Drawable
 from spangate_core.text import one_line
 from spangate_gate.gates import coverage
-from spangate_gate.gates.basis import basis_for, basis_of, measures_other, settling
+from spangate_gate.gates.basis import basis_for, basis_of, holds_prose, measures_other, settling
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.replay.recording import is_replayed
 
 _LEAST_SLICE, _MOST_SLICES, _LONGEST_VALUE = 0.005, 50, 60
-_SAMPLED_BODIES = 400
+_SAMPLED_BODIES, _SAMPLED_ANSWERS = 400, 100
 #: So many calls in a row with an expected answer show that the application has begun to send one.
 _CHANGEOVER_CALLS = 50
 
@@ -105,9 +105,9 @@ def _facets(keys: list[str], call: Call) -> JsonObject:
     return {key: facet(call, key) for key in keys}
 
 
-def _spread(calls: list[TrafficCall]) -> list[TrafficCall]:
+def _spread(calls: list[TrafficCall], most: int = _SAMPLED_BODIES) -> list[TrafficCall]:
     """A stride would fall in step with traffic that repeats itself."""
-    return random.Random(0).sample(calls, min(len(calls), _SAMPLED_BODIES))
+    return random.Random(0).sample(calls, min(len(calls), most))
 
 
 def _not_found(
@@ -154,9 +154,16 @@ def _basis(
         if isinstance(each.case, Drawable) and is_replayed(declaration.task, each.case.tool)
     ]
 
+    sample = drawable.load(
+        connection, (e.position for e in _spread([e for e, _ in whole], _SAMPLED_ANSWERS))
+    )
+    worded = sum(holds_prose(each.call.output or {}) for each in sample.values()) / (
+        len(sample) or 1
+    )
+
     def from_call(position: int, before: Basis | None) -> Basis:
         cases = [case for each, case in whole if each.position >= position]
-        return replace(basis_for(declaration, cases, before), from_call=position)
+        return replace(basis_for(declaration, cases, before, worded), from_call=position)
 
     begun = pairs.count(connection, epoch.id, Phase.TEST) > 0
     wanted = from_call(0, epoch.basis if begun else None)
