@@ -1,6 +1,5 @@
 """Gates that people decide, with a scripted reviewer who prefers the answer that says "right"."""
 
-from tests.support.databases import ON_BOTH, database  # noqa: F401
 import json
 import re
 
@@ -12,6 +11,7 @@ from spangate_core.store import Lane
 from spangate_core.store.gates.reviews import Review
 from spangate_gate.gates import reviewing
 from spangate_gate.gates.verify import verify
+from tests.support.databases import ON_BOTH, database  # noqa: F401
 from tests.support.provider import question
 
 PROSE = "Here is what I can tell you about that, at some length"

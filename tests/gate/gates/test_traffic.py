@@ -1,16 +1,16 @@
 """A verdict is about the task's calls. The candidate is wrong wherever a question says "hard"."""
 
-from collections import Counter
-from spangate_core.store.gates.drawable import recent_calls
-from tests.support.databases import ON_BOTH, database  # noqa: F401
 import itertools
 import json
+from collections import Counter
 
 import pytest
 
 from spangate_collector.pipeline import Pipeline
 from spangate_core.clock import DAY
+from spangate_core.store.gates.drawable import recent_calls
 from spangate_gate.gates.verify import verify
+from tests.support.databases import ON_BOTH, database  # noqa: F401
 from tests.support.provider import Raw, completion, question
 from tests.support.telemetry import acknowledge, chat, said, span, traces
 
@@ -232,7 +232,9 @@ async def test_two_gates_that_differ_only_in_who_decides_keep_their_own_tests(wo
 
 
 @ON_BOTH
-async def test_a_large_task_is_sampled_by_whole_conversations(world, send, store, clock, monkeypatch):
+async def test_a_large_task_is_sampled_by_whole_conversations(
+    world, send, store, clock, monkeypatch
+):
     monkeypatch.setattr("spangate_core.store.gates.drawable._MOST_CALLS", 100)
     await send(*(call for name in range(100) for call in within(f"c{name}", calls(2))))
     found = await store.read(recent_calls, "support", 0, None)
