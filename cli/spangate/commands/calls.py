@@ -43,10 +43,10 @@ async def _print(
 ) -> None:
     rows = []
     async with existing_store(config) as store:
-        await require_task(store, config, task)
-        after = await store.read(calls.before_last, task, limit) if limit else 0
+        scope = await require_task(store, config, task)
+        after = await store.read(calls.before_last, scope, limit) if limit else 0
         left = limit or sys.maxsize
-        while page := await store.read(calls.page, task, after, min(left, PAGE)):
+        while page := await store.read(calls.page, scope, after, min(left, PAGE)):
             await seal.open(
                 store, [(each.filed.call, each.filed.case) for each in page if each.sealed]
             )
@@ -58,7 +58,7 @@ async def _print(
                     rows.append(_row(record))
             after, left = page[-1].position, left - len(page)
     if not as_json:
-        headers = "Started (UTC)", "Task", "Model", "Partition", "Request", "Answer"
+        headers = "Started (UTC)", "Task", "Use", "Model", "Partition", "Request", "Answer"
         console().print(table(headers, rows) if rows else "No calls yet.")
     seal.say_what_was_withheld()
 
@@ -95,6 +95,7 @@ def _row(record: JsonObject) -> list[str]:
     return [
         record["started_at"][:19].replace("T", " "),
         record["task"],
+        record["use"] or "",
         one_line(record["model"] or "", 30),
         record["partition"],
         request_cell(record),

@@ -25,6 +25,7 @@ from spangate_core.store import Connection
 from spangate_core.store.cases import cases
 from spangate_core.store.cases.cases import LabelledCase
 from spangate_core.store.cases.conversations import id_of
+from spangate_core.store.cases.uses import Scope
 from spangate_core.store.gates.seal import note_shown
 
 
@@ -42,16 +43,18 @@ def run(
 async def _print(
     config: Config, task: str | None, partition: Partition | None, seal: Seal, as_json: bool
 ) -> None:
-    def read(connection: Connection, after: str) -> list[tuple[LabelledCase, Case]]:
-        entries = cases.page(connection, task, partition, after, PAGE if as_json else TABLE_ROWS)
+    def read(
+        connection: Connection, scope: Scope | None, after: str
+    ) -> list[tuple[LabelledCase, Case]]:
+        entries = cases.page(connection, scope, partition, after, PAGE if as_json else TABLE_ROWS)
         loaded = cases.load(connection, (entry.id for entry in entries))
         return [(each, loaded[each.entry.id]) for each in cases.standings(connection, entries)]
 
     rows: list[list[str]] = []
     async with existing_store(config) as store:
-        await require_task(store, config, task)
+        scope = await require_task(store, config, task)
         after = ""
-        while not rows and (page := await store.read(read, after)):
+        while not rows and (page := await store.read(read, scope, after)):
             await seal.open(store, [(case.call, case.id) for each, case in page if _sealed(each)])
             await note_shown(store, [case.id for each, case in page if not _sealed(each)])
             for record in (seal.shown(_record(*each)) for each in page):

@@ -83,6 +83,7 @@ def _print_results(out: Console, results: Results, show: int) -> None:
         *(">Cost a case", ">p50", ">p95", ">First token", ">Tokens/s"),
     )
     out.print(table(headers, ([name, *_cells(card)] for name, card in results.models.items())))
+    out.print(f"These figures speak for {results.coverage:.0%} of the task's calls.")
     if several and results.all_failed_ratio:
         out.print(f"Every model scored 0 on {results.all_failed_ratio:.1%} of them.")
     for name, card in results.models.items():

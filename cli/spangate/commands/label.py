@@ -12,6 +12,7 @@ from rich.text import Text
 from spangate.access.seal import user
 from spangate.access.store_key import key_for
 from spangate.commands.label_files import SOURCES, read_labels, write_sheet
+from spangate.output.listing import require_task
 from spangate.output.render import console, print_json
 from spangate_core.config.rubrics import rubric_text
 from spangate_core.config.settings import Settings
@@ -56,6 +57,7 @@ def run(
 
     async def work() -> tuple[Sheet, int]:
         async with open_store(config, create=False) as store:
+            await require_task(store, config, task)
             book = Book(store, Redactor(await key_for(store, settings), config), config, time.time)
             sheet, stored = await store.read(sheet_of, task), 0
             if export:

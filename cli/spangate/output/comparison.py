@@ -20,6 +20,7 @@ def blocks_of(found: Comparison) -> list[Block]:
         Heading(f"{found.task}: {found.cases:,} shared cases (quality metric: {metric})"),
         _quality(found),
         "* On the frontier: no other model is as good and as cheap. Intervals are 95%.",
+        f"These figures speak for {found.coverage:.0%} of the task's calls.",
         *_roles(found),
         Heading("Cost and speed"),
         _cost_and_speed(found),

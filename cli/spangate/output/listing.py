@@ -1,22 +1,25 @@
 """What the commands that list a task's calls and cases share."""
 
+import contextlib
+import time
+
+from spangate_collector.curate.uses.finder import UseFinder
 from spangate_core.config import Config
-from spangate_core.config.section import suggest
-from spangate_core.errors import SpangateError
+from spangate_core.errors import StoreError
 from spangate_core.records.calls import Call, JsonObject, Message, text_of
 from spangate_core.store import Database
-from spangate_core.store.engine import tallies
-from spangate_core.store.engine.tallies import Tally
+from spangate_core.store.cases import uses
+from spangate_core.store.cases.uses import Scope
 from spangate_core.text import one_line
 
 TABLE_ROWS, PAGE = 20, 200
 
 
-async def require_task(store: Database, config: Config, task: str | None) -> None:
-    known = {name for name, _ in (await store.read(tallies.read_all))[Tally.CALLS]}
-    known |= {*config.tasks, *(gate.task for gate in config.gates.values())}
-    if task is not None and task not in known:
-        raise SpangateError(f'there is no task "{task}". {suggest(task, known)}')
+async def require_task(store: Database, config: Config, task: str | None) -> Scope | None:
+    """Return what ``TASK`` or ``TASK/USE`` stands for."""
+    with contextlib.suppress(StoreError):  # A full disk must not stop an export.
+        await UseFinder(config, store, time.time).upgrade()
+    return None if task is None else await store.read(uses.require, config, task)
 
 
 def request_fields(call: Call) -> JsonObject:

@@ -25,6 +25,8 @@ class Figures:
     tokens_a_second: float | None
     #: The token counts of each of its calls, for when the price in the config is corrected.
     usage: list[JsonObject] = field(default_factory=list)
+    #: How many requests it stands for. That changes with traffic, and is not stored.
+    weight: float = 1
 
 
 @dataclass(frozen=True, slots=True)

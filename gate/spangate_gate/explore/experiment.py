@@ -8,15 +8,18 @@ from spangate_core.errors import SpangateError
 from spangate_core.records.calls import Message, text_of
 from spangate_core.records.cases import Partition, is_trusted
 from spangate_core.records.verdicts import QualityMetric
+from spangate_core.store.cases.open_calls import OpenCalls
 from spangate_core.store.gates.pairs import Drawable, mostly_prose
 from spangate_core.text import counted
 from spangate_gate.explore.compare.kept_answers import Keeper
-from spangate_gate.explore.scorecard import Scorecard
+from spangate_gate.explore.scorecard import Scorecard, average
 from spangate_gate.explore.trials import OPEN_PARTITIONS, Trial, Trials, distrust_of, question_of
+from spangate_gate.explore.weighing import Weights, on_the_heaviest
 from spangate_gate.grade import assertions
 from spangate_gate.grade.judge.trust import as_preview
 from spangate_gate.replay.answer import LEFT_THE_RECORDING, OUT_OF_TURNS
 from spangate_gate.replay.prompts import fits
+from spangate_gate.replay.recording import Recording
 from spangate_gate.replay.workers import see_through
 
 ACCOUNT = "(experiment)"
@@ -55,6 +58,8 @@ class DifferingCase:
 class Results:
     #: The cases that every model has answered, which all the figures are over.
     compared: int
+    #: The share of the task's calls that they speak for. Each weighs as much as its calls.
+    coverage: float
     quality_metric: QualityMetric
     #: Whether the scores are those of a judge that no verdict may use.
     preview: bool
@@ -74,6 +79,8 @@ class Experiment:
         self.done: dict[str, dict[str, Trial]] = {}
         self._complete = 0
         self._misfits = 0
+        self._sent = OpenCalls({}, {}, frozenset(), 0)
+        self._turns: dict[str, int] = {}
         self._keeper = Keeper(trials, models)
 
     @property
@@ -82,7 +89,8 @@ class Experiment:
 
     async def survey(self, partitions: Collection[Partition], limit: int | None) -> None:
         """Take what the cache holds, and have the rest quoted."""
-        self.cases = (await self._trials.cases(partitions))[:limit]
+        listed, self._sent = await self._trials.weighed_cases(partitions)
+        self.cases = listed[:limit]
         if not self.cases:
             raise SpangateError(
                 f'task "{self._trials.name}" has no {" or ".join(partitions)} case to replay. '
@@ -92,7 +100,8 @@ class Experiment:
         await self._take_from_cache()
 
     async def survey_these(self, cases: Container[str]) -> None:
-        self.cases = [e for e in await self._trials.cases(OPEN_PARTITIONS) if e.case in cases]
+        listed, self._sent = await self._trials.weighed_cases(OPEN_PARTITIONS)
+        self.cases = [each for each in listed if each.case in cases]
         await self._leave_out_misfits()
         await self._take_from_cache()
 
@@ -110,10 +119,16 @@ class Experiment:
     def is_complete(self, listed: Drawable) -> bool:
         return len(self.done.get(listed.case, ())) == len(self._models)
 
+    def weights_of(self, answered: list[Drawable]) -> Weights:
+        return Weights.of(self._sent, self._trials.task, [each.case for each in answered])
+
     async def results(self) -> Results:
         task, compared = self._trials.task, list(filter(self.is_complete, self.cases))
         rows = [self.done[each.case] for each in compared]
         scores = [{trial.mark.side.score for trial in row.values()} for row in rows]
+        weighed = self.weights_of(compared)
+        weights = [weighed.by_case[each.case] for each in compared]
+        calls = [weighed.by_case[each.case] * self._turns[each.case] for each in compared]
         differing = [
             each
             for each, seen in zip(compared, scores, strict=True)
@@ -128,15 +143,19 @@ class Experiment:
         metric = assertions.best_metric(task)
         return Results(
             compared=len(compared),
+            coverage=weighed.coverage,
             quality_metric=QualityMetric.AGREEMENT
             if observed and metric is QualityMetric.VALUE
             else metric,
             preview=distrust is not None,
-            all_failed_ratio=scores.count({0}) / (len(compared) or 1),
+            all_failed_ratio=average((seen == {0} for seen in scores), calls) or 0,
             warnings=([_MISFITS.format(counted(self._misfits, "case"))] if self._misfits else [])
             + self._warnings(distrust, observed)
+            + [*self._on_common_requests(compared, calls)]
             + [each for m in self._models for each in _advice(m, [row[m] for row in rows])],
-            models={m: Scorecard.of([row[m] for row in rows]) for m in self._models},
+            models={
+                m: Scorecard.of([row[m] for row in rows], weights, calls) for m in self._models
+            },
             differences=list(filter(None, await see_through(map(self._difference, differing)))),
         )
 
@@ -172,6 +191,7 @@ class Experiment:
             self.done.pop(listed.case, None)
             return True
         row, question = self.done.setdefault(listed.case, {}), question_of(listed, case)
+        self._turns[listed.case] = Recording(self._trials.task, case.call.request).turns
 
         async def one(model: str) -> None:
             if trial := await self._trials.trial(model, case, question):
@@ -183,6 +203,8 @@ class Experiment:
         return self.is_complete(listed)
 
     async def _difference(self, listed: Drawable) -> DifferingCase | None:
+        if listed.case in self._trials.borrowed:
+            return None
         if (case := await self._trials.load(listed.case)) is None:
             return None
         users = (each for each in reversed(case.call.request.messages) if each["role"] == "user")
@@ -201,6 +223,12 @@ class Experiment:
                 for model in self._models
             },
         )
+
+    def _on_common_requests(self, compared: list[Drawable], calls: list[float]) -> Iterator[str]:
+        if calls and (note := on_the_heaviest(calls)):
+            if compared[calls.index(max(calls))].case in self._trials.borrowed:
+                note += " Its case is in another partition, so it is not shown."
+            yield note
 
     def _warnings(self, distrust: str | None, observed: bool) -> list[str]:
         untrusted = [each for each in self.cases if not is_trusted(each.provenance)]

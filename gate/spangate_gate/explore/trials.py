@@ -13,11 +13,15 @@ from spangate_core.records.calls import BYTES_A_TOKEN, Request, Usage
 from spangate_core.records.cases import Case, Partition, is_trusted
 from spangate_core.records.money import to_usd
 from spangate_core.store import Connection, Database, Lane
-from spangate_core.store.cases import cases
+from spangate_core.store.cases import cases, open_calls, uses
+from spangate_core.store.cases.cases import LabelledCase
+from spangate_core.store.cases.open_calls import OpenCalls
+from spangate_core.store.cases.uses import Scope
 from spangate_core.store.gates import seal
 from spangate_core.store.gates.pairs import Drawable
 from spangate_core.store.spend import completions
 from spangate_core.store.spend.ledger import Account
+from spangate_gate.explore.weighing import turn_of
 from spangate_gate.grade import assertions
 from spangate_gate.grade.answers import AnswerGrader, GradedAnswer, Question
 from spangate_gate.grade.judge import prompt
@@ -34,7 +38,7 @@ from spangate_gate.replay.workers import work_through
 
 T = TypeVar("T")
 
-OPEN_PARTITIONS = Partition.TRAIN, Partition.VALIDATION
+OPEN_PARTITIONS = open_calls.OPEN_PARTITIONS
 #: Enough to fill each trip to the store when no provider is waited for.
 _CACHE_WORKERS = 64
 
@@ -74,7 +78,9 @@ class Trials:
         self.marker = AnswerGrader(self.task)
         self._replayer = replayer
         self.account = account
-        self._loading = Batch[str, Case | None](lambda ids: store.read(_load, ids))
+        #: What ``weighed_cases`` took from other partitions. Never show these, nor learn from them.
+        self.borrowed = frozenset[str]()
+        self._loading = Batch[str, Case | None](lambda ids: store.read(_load, ids, self.borrowed))
         self._paying = False
         self._failed_before = False
         self._cause = ""
@@ -90,11 +96,27 @@ class Trials:
             for model, (hits, calls, likely, worst) in self._quoted.items()
         }
 
+    async def scope(self) -> Scope:
+        return await self.store.read(uses.scope_of, self.config, self.name)
+
     async def cases(self, partitions: Collection[Partition]) -> list[Drawable]:
+        return self._replayed(await self.store.read(cases.unsealed, await self.scope(), partitions))
+
+    async def weighed_cases(
+        self, partitions: Collection[Partition]
+    ) -> tuple[list[Drawable], OpenCalls]:
+        """Return what these partitions' conversations asked. Any start of it is a sample."""
+        sent = await self.store.read(open_calls.count, await self.scope(), partitions)
+        self.borrowed |= sent.borrowed
+        borrowed = self._replayed(await self.store.read(open_calls.borrow, sent.borrowed))
+        listed = await self.cases(partitions) + borrowed
+        return sorted(listed, key=lambda each: turn_of(each.case, sent)), sent
+
+    def _replayed(self, found: list[LabelledCase]) -> list[Drawable]:
         compares = assertions.compares(self.task)
         return [
             Drawable.of(each)
-            for each in await self.store.read(cases.unsealed, self.name, partitions)
+            for each in found
             if is_replayed(self.task, each.entry.tool) and not (each.withdrawn and compares)
         ]
 
@@ -250,8 +272,5 @@ def _drop_erased(connection: Connection, asked: dict[str, str]) -> None:
     completions.remove_asked(connection, (asked[case] for case in erased))
 
 
-def _load(connection: Connection, ids: list[str]) -> list[Case | None]:
-    # New sorting rules can merge a case into a sealed one while a run is under way.
-    entries = cases.entries(connection, ids).values()
-    unsealed = [each for each in entries if each.partition is not Partition.DECISION]
-    return list(map(cases.content_of(connection, unsealed).get, ids))
+def _load(connection: Connection, ids: list[str], borrowed: frozenset[str]) -> list[Case | None]:
+    return list(map(open_calls.load(connection, ids, borrowed).get, ids))

@@ -6,7 +6,7 @@ Retention and erasure leave these sums alone, so that the bill stays whole.
 import bisect
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from operator import add
 from typing import NamedTuple, Self
@@ -109,6 +109,11 @@ class Volume:
     @property
     def to_a_month(self) -> float:
         return DAYS_A_MONTH / self.days
+
+    def within(self, scope: Scope) -> "Volume":
+        return replace(
+            self, lines={k: s for k, s in self.lines.items() if scope.holds(k.task, k.use)}
+        )
 
     @property
     def calls_a_day(self) -> float:
@@ -296,10 +301,10 @@ def share_from(connection: Connection, task: str, models: Iterable[str], moment:
     return float(later / held if held else 1 - (moment - start) / HOUR)
 
 
-def calls_by_model(connection: Connection, task: str, since: float) -> Counter[str]:
+def calls_by_model(connection: Connection, task: Scope | str, since: float) -> Counter[str]:
     """Return the answered chat calls by the family of the model that was asked."""
-    found = Counter[str]()
-    for kind, sums in lines(connection, task, since).items():
-        if kind.answered:
+    found, scope = Counter[str](), Scope.of(task)
+    for kind, sums in lines(connection, scope.task, since).items():
+        if kind.answered and scope.holds(kind.task, kind.use):
             found[model_family(kind.model)] += sums.calls
     return found

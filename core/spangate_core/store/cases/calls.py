@@ -23,6 +23,7 @@ from spangate_core.records.cases import Partition
 from spangate_core.records.digest import digest
 from spangate_core.store.cases import bodies
 from spangate_core.store.cases.conversations import Scoped, id_of
+from spangate_core.store.cases.uses import Scope
 from spangate_core.store.engine.names import tidy
 from spangate_core.store.engine.sql import Insert, among, chunks
 from spangate_core.store.engine.tallies import Tally
@@ -199,13 +200,13 @@ def newest(connection: Connection) -> int:
     return connection.scalar(select(func.max(calls.c.id))) or 0
 
 
-def before_last(connection: Connection, task: str | None, count: int) -> int:
+def before_last(connection: Connection, task: Scope | str | None, count: int) -> int:
     """Return the position after which the newest ``count`` calls lie."""
     query = select(calls.c.id).where(_of_task(task)).order_by(calls.c.id.desc())
     return connection.scalar(query.offset(count).limit(1)) or 0
 
 
-def page(connection: Connection, task: str | None, after: int, limit: int) -> list[Listed]:
+def page(connection: Connection, task: Scope | str | None, after: int, limit: int) -> list[Listed]:
     """Return calls in the order in which they were curated. Callers must honour ``sealed``."""
     query = (
         ROWS.add_columns(cases.c.partition.label("case_partition"))
@@ -244,8 +245,8 @@ def _replace(connection: Connection, new: Sequence[Call], more: Sequence[JsonObj
     bodies.drop_unused(connection, before)
 
 
-def _of_task(task: str | None) -> ColumnElement[bool]:
-    return true() if task is None else calls.c.task == task
+def _of_task(task: Scope | str | None) -> ColumnElement[bool]:
+    return true() if task is None else Scope.of(task).of_calls
 
 
 def _split_from(conversation: str) -> str | None:

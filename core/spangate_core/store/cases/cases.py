@@ -13,6 +13,7 @@ from spangate_core.records.calls import Message
 from spangate_core.records.cases import Case, Partition, Permissions, Provenance, family_that_served
 from spangate_core.store.cases import bodies, labels
 from spangate_core.store.cases.calls import ROWS, Filed, from_row
+from spangate_core.store.cases.uses import Scope
 from spangate_core.store.engine import tallies
 from spangate_core.store.engine.names import tidy
 from spangate_core.store.engine.sql import Insert, among, chunks
@@ -133,23 +134,27 @@ def existing(connection: Connection, ids: Iterable[str]) -> set[str]:
 
 
 def page(
-    connection: Connection, task: str | None, partition: Partition | None, after: str, limit: int
+    connection: Connection,
+    task: Scope | str | None,
+    partition: Partition | None,
+    after: str,
+    limit: int,
 ) -> list[Entry]:
     query = select(cases).where(cases.c.id > after).order_by(cases.c.id).limit(limit)
     if task is not None:
-        query = query.where(cases.c.task == task)
+        query = query.where(Scope.of(task).of_cases)
     if partition is not None:
         query = query.where(cases.c.partition == partition)
     return [entry_of(row) for row in connection.execute(query)]
 
 
 def unsealed(
-    connection: Connection, task: str, partitions: Collection[Partition]
+    connection: Connection, task: Scope | str, partitions: Collection[Partition]
 ) -> list[LabelledCase]:
     """Return the cases that may be replayed, by id, which is a hash: any start is a fair sample."""
     assert Partition.DECISION not in partitions, "only a gate reads the decision partition"
     query = select(cases).where(
-        cases.c.task == task, cases.c.partition.in_(partitions), cases.c.judging
+        Scope.of(task).of_cases, cases.c.partition.in_(partitions), cases.c.judging
     )
     found = connection.execute(query.order_by(cases.c.id))
     return standings(connection, [entry_of(row) for row in found])
@@ -184,7 +189,7 @@ def recount(connection: Connection, ids: Iterable[str]) -> int:
 
 def standings(connection: Connection, found: Sequence[Entry]) -> list[LabelledCase]:
     labelled = labels.of_cases(connection, (entry.id for entry in found))
-    return [_standing(entry, labelled.get(entry.id, [])) for entry in found]
+    return [standing_of(entry, labelled.get(entry.id, [])) for entry in found]
 
 
 def load(connection: Connection, ids: Iterable[str]) -> dict[str, Case]:
@@ -193,8 +198,12 @@ def load(connection: Connection, ids: Iterable[str]) -> dict[str, Case]:
 
 
 def content_of(connection: Connection, found: Sequence[Entry]) -> dict[str, Case]:
+    return labelled_content(connection, standings(connection, found))
+
+
+def labelled_content(connection: Connection, found: Sequence[LabelledCase]) -> dict[str, Case]:
     loaded = {}
-    wanted = {(e.entry.trace_id, e.entry.span_id): e for e in standings(connection, found)}
+    wanted = {(each.entry.trace_id, each.entry.span_id): each for each in found}
     query = _CONTENT.where(
         among(connection, calls.c.trace_id, {trace for trace, _ in wanted}),
         # The expression keeps SQLite from looking up each span in each trace.
@@ -235,7 +244,7 @@ def entry_of(row: Row[*tuple[Any, ...]]) -> Entry:
     return Entry(permissions=permissions, **values)
 
 
-def _standing(entry: Entry, given: list[labels.Label]) -> LabelledCase:
+def standing_of(entry: Entry, given: list[labels.Label]) -> LabelledCase:
     label = labels.deciding(given, entry.provenance, entry.answer)
     if label is None:
         return LabelledCase(entry)

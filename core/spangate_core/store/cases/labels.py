@@ -4,7 +4,7 @@ A label belongs to a call, and so follows it to whichever case it is part of.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Row, and_, delete, select
 
 from spangate_core.records.answers import answer_id, continued, is_prose
 from spangate_core.records.calls import Call, Message
-from spangate_core.records.cases import Provenance, family_that_served
+from spangate_core.records.cases import Partition, Provenance, family_that_served
 from spangate_core.store.engine.names import tidy
 from spangate_core.store.engine.sql import among, pack, unpack, upsert
 from spangate_core.store.schema import calls, labels, outcomes
@@ -85,9 +85,15 @@ def follow_content(connection: Connection, call: Call) -> None:
         save(connection, replace(_label(row), **_judging(call)))
 
 
-def of_cases(connection: Connection, cases: Iterable[str]) -> dict[str, list[Label]]:
+def of_cases(
+    connection: Connection,
+    cases: Iterable[str],
+    partitions: Collection[Partition] = tuple(Partition),
+) -> dict[str, list[Label]]:
+    """Return the labels that each case's calls in these partitions have."""
+    theirs = among(connection, calls.c.case_id, cases), calls.c.partition.in_(partitions)
     found: defaultdict[str, list[Label]] = defaultdict(list)
-    for row in connection.execute(_OF_CASES.where(among(connection, calls.c.case_id, cases))):
+    for row in connection.execute(_OF_CASES.where(*theirs)):
         found[row.case_id].append(_label(row))
     return found
 

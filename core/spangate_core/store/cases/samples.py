@@ -7,11 +7,12 @@ from sqlalchemy import Connection, select
 from spangate_core.records.cases import Case, Partition
 from spangate_core.store import schema
 from spangate_core.store.cases import cases
+from spangate_core.store.cases.uses import Scope
 
 
 def unsealed(
     connection: Connection,
-    task: str,
+    task: Scope | str,
     partitions: Collection[Partition],
     limit: int,
     only_tools: Collection[str] | None = None,
@@ -25,7 +26,7 @@ def unsealed(
     # An id is a hash, so the first ids are a fair sample.
     query = (
         select(schema.cases)
-        .where(column.task == task, column.partition.in_(partitions), column.judging)
+        .where(Scope.of(task).of_cases, column.partition.in_(partitions), column.judging)
         .order_by(column.id)
         .limit(limit)
     )

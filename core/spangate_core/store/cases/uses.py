@@ -39,6 +39,11 @@ class Scope:
     #: ``None`` for the whole task.
     keys: frozenset[str] | None = None
 
+    @classmethod
+    def of(cls, given: "Scope | str") -> "Scope":
+        """Text is a stored task's own name."""
+        return cls(given) if isinstance(given, str) else given
+
     @property
     def of_calls(self) -> ColumnElement[bool]:
         ours = calls.c.task == self.task

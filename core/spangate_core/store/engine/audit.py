@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
 from spangate_core.store.engine.sql import chunks
 from spangate_core.store.schema import audit
@@ -39,10 +39,17 @@ def erase_reasons(connection: Connection, entries: Collection[int]) -> int:
     return len(entries)
 
 
+def about(task: str) -> ColumnElement[bool]:
+    """What was done to all tasks concerns each, and a task and its uses concern each other."""
+    subject, start = audit.c.subject, f"{task}/"
+    wider = subject.in_([task, task.rpartition("/")[0] or task, "*"])
+    return wider | (func.substr(subject, 1, len(start)) == start)
+
+
 def latest(connection: Connection, limit: int | None, task: str | None = None) -> list[Opening]:
-    """Return the newest first. What was done to all tasks was done to ``task`` too."""
+    """Return the newest first."""
     query = select(*(column for column in audit.c if not column.primary_key))
     if task is not None:
-        query = query.where(audit.c.subject.in_([task, "*"]))
+        query = query.where(about(task))
     rows = connection.execute(query.order_by(audit.c.id.desc()).limit(limit))
     return [Opening(**row) for row in rows.mappings()]

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, and_, case, func, select
 from spangate_core.records.calls import JsonObject, Reason
 from spangate_core.store import schema
 from spangate_core.store.cases.calls import CONVERSATION_ID
+from spangate_core.store.cases.uses import Scope
 from spangate_core.store.engine.sql import upsert
 from spangate_core.store.schema import abtests, calls, outcomes
 
@@ -51,16 +52,14 @@ class DeclaredAbTest:
 
 
 def conversations(
-    connection: Connection, task: str, by: str, arms: Collection[str], since: float
+    connection: Connection, task: Scope | str, by: str, arms: Collection[str], since: float
 ) -> list[Conversation]:
     """``by`` is the column that names an arm: ``arm`` or ``model``."""
     arm, answered = calls.c[by], calls.c.reason.is_distinct_from(Reason.CALL_FAILED)
-    kept = schema.conversations.c
+    kept, scope = schema.conversations.c, Scope.of(task)
     # Sampling keeps these for their labels, which may go with how they ended.
-    spared = select(kept.id).where(kept.task == task, kept.lot == schema.SPARED)
-    ours = and_(
-        calls.c.task == task, calls.c.started_at >= since, calls.c.conversation.not_in(spared)
-    )
+    spared = select(kept.id).where(kept.task == scope.task, kept.lot == schema.SPARED)
+    ours = and_(scope.of_calls, calls.c.started_at >= since, calls.c.conversation.not_in(spared))
     served = select(
         CONVERSATION_ID,
         arm,
@@ -97,14 +96,14 @@ def conversations(
 
 
 def has_arm(
-    connection: Connection, task: str, by: str, arms: Collection[str], since: float = 0
+    connection: Connection, scope: Scope, by: str, arms: Collection[str], since: float = 0
 ) -> bool:
-    query = select(calls.c.id).where(calls.c.task == task, calls.c[by].in_(list(arms)))
+    query = select(calls.c.id).where(scope.of_calls, calls.c[by].in_(list(arms)))
     return connection.scalar(query.where(calls.c.started_at >= since).limit(1)) is not None
 
 
-def arm_names(connection: Connection, task: str, by: str) -> list[str]:
-    query = select(calls.c[by]).where(calls.c.task == task, calls.c[by] != "").distinct()
+def arm_names(connection: Connection, scope: Scope, by: str) -> list[str]:
+    query = select(calls.c[by]).where(scope.of_calls, calls.c[by] != "").distinct()
     return list(connection.scalars(query.limit(_MOST_NAMES)))
 
 

@@ -1,21 +1,16 @@
 """Graded answers to train and validation cases. Write to them only in ``Lane.GATES``."""
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict
 
 from sqlalchemy import ColumnElement, Connection, and_, delete, select
 
-from spangate_core.records.cases import Partition
 from spangate_core.records.replays import Figures, Replay, Said
 from spangate_core.store.cases.cases import existing
+from spangate_core.store.cases.open_calls import OPEN_PARTITIONS
+from spangate_core.store.cases.uses import Scope
 from spangate_core.store.engine.sql import among, pack, unpack, upsert
 from spangate_core.store.schema import cases, replays
-
-# Sorting again can seal a case that was replayed, and a later call can forbid its use.
-_OPEN = and_(
-    cases.c.id == replays.c.case_id,
-    cases.c.partition.in_([Partition.TRAIN, Partition.VALIDATION]),
-    cases.c.judging,
-)
 
 
 def save(connection: Connection, task: str, given: Sequence[Replay]) -> None:
@@ -27,7 +22,7 @@ def save(connection: Connection, task: str, given: Sequence[Replay]) -> None:
             "model": each.model,
             "case_id": each.case,
             "graders": each.graders,
-            "figures": each.figures,
+            "figures": {k: v for k, v in asdict(each.figures).items() if k != "weight"},
             "body": pack(each.said),
         }
         for each in given
@@ -38,25 +33,36 @@ def save(connection: Connection, task: str, given: Sequence[Replay]) -> None:
 
 
 def figures(
-    connection: Connection, task: str, models: Collection[str], graders: str
+    connection: Connection,
+    scope: Scope,
+    models: Collection[str],
+    graders: str,
+    borrowed: Collection[str],
 ) -> dict[str, dict[str, Figures]]:
     """Return them by model and case, as these graders gave them."""
-    query = select(*replays.c["model", "case_id", "figures"]).join(cases, _OPEN)
+    query = select(*replays.c["model", "case_id", "figures"]).join(
+        cases, _open(connection, borrowed)
+    )
     found: dict[str, dict[str, Figures]] = {model: {} for model in models}
-    chosen = query.where(_of(task, models), replays.c.graders == graders)
+    chosen = query.where(_of(scope.task, models), scope.of_cases, replays.c.graders == graders)
     for row in connection.execute(chosen.order_by(replays.c.case_id)):
         found[row.model][row.case_id] = Figures(**row.figures)
     return found
 
 
-def replayed_cases(connection: Connection, task: str, models: Collection[str]) -> set[str]:
-    return set(connection.scalars(select(replays.c.case_id).where(_of(task, models))))
+def replayed_cases(connection: Connection, scope: Scope, models: Collection[str]) -> set[str]:
+    query = select(replays.c.case_id).join(cases, cases.c.id == replays.c.case_id)
+    return set(connection.scalars(query.where(_of(scope.task, models), scope.of_cases)))
 
 
 def of_cases(
-    connection: Connection, task: str, models: Collection[str], ids: Iterable[str]
+    connection: Connection,
+    task: str,
+    models: Collection[str],
+    ids: Iterable[str],
+    borrowed: Collection[str] = (),
 ) -> list[Replay]:
-    query = select(replays).join(cases, _OPEN).where(_of(task, models))
+    query = select(replays).join(cases, _open(connection, borrowed)).where(_of(task, models))
     return [
         Replay(
             case=row.case_id,
@@ -71,6 +77,12 @@ def of_cases(
 
 def erase(connection: Connection, ids: Iterable[str]) -> None:
     connection.execute(delete(replays).where(among(connection, replays.c.case_id, ids)))
+
+
+def _open(connection: Connection, borrowed: Collection[str]) -> ColumnElement[bool]:
+    """Sorting again can seal a case that was replayed, and a later call can forbid its use."""
+    readable = cases.c.partition.in_(OPEN_PARTITIONS) | among(connection, cases.c.id, borrowed)
+    return and_(cases.c.id == replays.c.case_id, readable, cases.c.judging)
 
 
 def _of(task: str, models: Collection[str]) -> ColumnElement[bool]:

@@ -10,7 +10,7 @@ from spangate_core.records.cases import Partition
 from spangate_core.store import schema
 from spangate_core.store.cases import billing, cases
 from spangate_core.store.engine import tallies
-from spangate_core.store.engine.audit import Opening
+from spangate_core.store.engine.audit import Opening, about
 from spangate_core.store.engine.sql import chunks
 from spangate_core.store.engine.tallies import Tally
 from spangate_core.store.gates.epochs import Declared
@@ -49,7 +49,7 @@ def audit_log(
     audit = schema.audit.c
     query = select(schema.audit).where(audit.id < before).order_by(audit.id.desc()).limit(limit)
     if task is not None:
-        query = query.where(audit.subject.in_([task, "*"]))
+        query = query.where(about(task))
     rows = (row._asdict() for row in connection.execute(query))
     return [(row.pop("id"), Opening(**row)) for row in rows]
 

@@ -13,7 +13,7 @@ from statistics import NormalDist
 _POWER = 0.8
 
 
-def wilson(successes: float, trials: int, alpha: float = 0.025) -> tuple[float, float]:
+def wilson(successes: float, trials: float, alpha: float = 0.025) -> tuple[float, float]:
     if not 0 <= successes <= trials:
         raise ValueError(f"successes must be from 0 to {trials}, not {successes}")
     if not trials:

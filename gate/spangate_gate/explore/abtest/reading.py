@@ -11,6 +11,7 @@ from spangate_core.errors import SpangateError
 from spangate_core.records.calls import JsonObject, model_family
 from spangate_core.records.digest import digest
 from spangate_core.store import Connection, Database, Lane
+from spangate_core.store.cases import uses
 from spangate_core.store.engine.names import tidy
 from spangate_core.store.explore import abtests
 from spangate_core.store.explore.abtests import DeclaredAbTest
@@ -146,7 +147,8 @@ def _start(test: AbTest) -> float:
 
 def _count(connection: Connection, config: Config, test: AbTest) -> JsonObject:
     by, arms = _arms(connection, config, test)
-    found = abtests.conversations(connection, test.task, by, arms.values(), _start(test))
+    scope = uses.scope_of(connection, config, test.task)
+    found = abtests.conversations(connection, scope, by, arms.values(), _start(test))
     counted = count(found, list(arms.values()), config.task(test.task).outcomes)
     return {
         "by": by,
@@ -158,8 +160,8 @@ def _count(connection: Connection, config: Config, test: AbTest) -> JsonObject:
 
 def _arms(connection: Connection, config: Config, test: AbTest) -> tuple[str, dict[str, str]]:
     """Return what names an arm, and each arm as the calls spell it."""
-    names = test.a, test.b
-    if test.by == "arm" or (not test.by and abtests.has_arm(connection, test.task, "arm", names)):
+    names, scope = (test.a, test.b), uses.scope_of(connection, config, test.task)
+    if test.by == "arm" or (not test.by and abtests.has_arm(connection, scope, "arm", names)):
         return "arm", dict(zip(names, names, strict=True))
     ids = (config.models[name].model if name in config.models else name for name in names)
     families = [tidy(model_family(each)) for each in ids]
@@ -176,13 +178,14 @@ def _require_arms(connection: Connection, config: Config, test: AbTest) -> None:
     if _stored(connection, test):
         return
     by, arms = _arms(connection, config, test)
+    scope = uses.scope_of(connection, config, test.task)
     for name, arm in arms.items():
-        if not abtests.has_arm(connection, test.task, by, [arm]):
+        if not abtests.has_arm(connection, scope, by, [arm]):
             kinds = [by] if test.by or by == "arm" else ["arm", "model"]
-            known = [n for kind in kinds for n in abtests.arm_names(connection, test.task, kind)]
+            known = [n for kind in kinds for n in abtests.arm_names(connection, scope, kind)]
             raise SpangateError(
                 f'no call of task "{test.task}" has the {" or ".join(kinds)} "{name}". '
                 + suggest(name, known)
             )
-        if not abtests.has_arm(connection, test.task, by, [arm], _start(test)):
+        if not abtests.has_arm(connection, scope, by, [arm], _start(test)):
             raise SpangateError(f'--since: "{name}" has served no call since {test.since} (UTC).')

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from spangate_core.records.replays import Figures
-from spangate_gate.explore.compare.figures import ModelFigures, cost_per_case
+from spangate_gate.explore.compare.figures import ModelFigures, calls_of, cost_per_case
 from spangate_gate.explore.scorecard import Share
 
 
@@ -36,12 +36,12 @@ def cascade(
     second = [two for two, up in zip(answers[1], escalated, strict=True) if up]
     # Hard cases are often long ones, so their own cost is taken where it is known.
     each_second = cost_per_case(second) or cost_per_case(answers[1]) or 0
-    cost = cheap + each_second * len(second) / sum(each.calls for each in final)
+    cost = cheap + each_second * sum(each.weight for each in second) / sum(calls_of(final))
     return Cascade(
         first=names[0],
         then=names[1],
-        quality=Share.of([each.score or 0 for each in final]),
-        escalation_rate=Share.of([float(up) for up in escalated]),
+        quality=Share.of([each.score or 0 for each in final], calls_of(final)),
+        escalation_rate=Share.of([float(up) for up in escalated], calls_of(final)),
         cost_per_call_usd=cost,
         monthly_usd=cost * calls_a_month if calls_a_month else None,
         break_even_rate=1 - cheap / dear,

@@ -9,7 +9,7 @@ from spangate_core.records.calls import Usage
 from spangate_core.records.replays import Figures
 from spangate_core.records.verdicts import QualityMetric
 from spangate_core.store import Connection
-from spangate_core.store.cases import billing
+from spangate_core.store.cases import billing, open_calls, uses
 from spangate_core.store.cases.billing import Lines, Sums
 from spangate_core.store.explore import replays
 from spangate_gate.explore.compare import ranking
@@ -24,6 +24,7 @@ from spangate_gate.explore.compare.roles import (
     incumbent_of,
 )
 from spangate_gate.explore.compare.slices import Slice, Sliced
+from spangate_gate.explore.weighing import Weights, on_the_heaviest
 from spangate_gate.gates.savings import as_invoiced, covered_calls
 from spangate_gate.gates.traffic_costs import TrafficCosts
 from spangate_gate.grade import assertions
@@ -62,6 +63,8 @@ class Comparison:
 
     task: str
     cases: int
+    #: The share of the task's calls that they speak for. Each weighs as much as its calls.
+    coverage: float
     quality_metric: QualityMetric
     #: Whether the scores are those of a judge that no verdict may use.
     preview: bool
@@ -93,8 +96,11 @@ def compare(
 ) -> Comparison:
     name, task = asked.task, config.task(asked.task)
     keys = {model: model_key(config, name, model) for model in candidates(config, asked, now)}
-    stored = replays.figures(connection, name, set(keys.values()), graders_key(config, name))
-    costs, volume = TrafficCosts(config, now), billing.volume(connection, name, now)
+    scope, graders = uses.scope_of(connection, config, name), graders_key(config, name)
+    sent = open_calls.count(connection, scope, open_calls.OPEN_PARTITIONS)
+    stored = replays.figures(connection, scope, set(keys.values()), graders, sent.borrowed)
+    costs = TrafficCosts(config, now)
+    volume = billing.volume(connection, scope.task, now).within(scope)
     answered = {
         model: _as_in_production(stored[key], model, costs, volume.lines)
         for model, key in keys.items()
@@ -103,6 +109,12 @@ def compare(
     held, top = (role.model if role else None for role in (incumbent, ceiling))
     answers, warnings = _shared(answered, asked, held, top)
     cases = list(next(iter(answers.values())))
+    weights = Weights.of(sent, task, cases)
+    answers = {
+        model: {case: replace(each, weight=weights.by_case[case]) for case, each in own.items()}
+        for model, own in answers.items()
+    }
+    warnings += filter(None, [on_the_heaviest([*weights.by_case.values()])])
     monthly = covered_calls(volume.lines) * volume.to_a_month or None
 
     best = {case: answered[top][case] for case in cases if case in answered[top]} if top else {}
@@ -142,12 +154,13 @@ def compare(
         proposal = replace(proposal, reason=reason)
     slices, for_a_slice = [], None
     if asked.by:
-        sliced = Sliced.of(connection, name, asked.by, answers, models)
+        sliced = Sliced.of(connection, name, scope, sent.borrowed, asked.by, answers, models)
         slices = sliced.slices(held)
         for_a_slice = sliced.proposal(task.compare, held, top, best, monthly, proposal)
     return Comparison(
         task=name,
         cases=len(cases),
+        coverage=weights.coverage,
         quality_metric=metric,
         preview=isinstance(trust, str),
         calls_a_month=monthly,

@@ -52,16 +52,21 @@ class Keeper:
     async def flush(self) -> None:
         waiting, self._waiting = self._waiting, []
         for chunk in chunks(waiting):
-            await self._trials.store.commit(Lane.GATES, replays.save, self._trials.name, chunk)
+            task = (await self._trials.scope()).task
+            await self._trials.store.commit(Lane.GATES, replays.save, task, chunk)
 
     async def regrade(self) -> None:
         """Labels change expected answers, so this is done even where the graders are the same."""
         trials, keys = self._trials, set(self._keys.values())
-        replayed = await trials.store.read(replays.replayed_cases, trials.name, keys)
-        listed = {e.case: e for e in await trials.cases(OPEN_PARTITIONS) if e.case in replayed}
+        scope = await trials.scope()
+        replayed = await trials.store.read(replays.replayed_cases, scope, keys)
+        found, sent = await trials.weighed_cases(OPEN_PARTITIONS)
+        listed = {each.case: each for each in found if each.case in replayed}
         for chunk in chunks(replayed):
             by_case: defaultdict[str, list[Replay]] = defaultdict(list)
-            for each in await trials.store.read(replays.of_cases, trials.name, keys, chunk):
+            for each in await trials.store.read(
+                replays.of_cases, scope.task, keys, chunk, sent.borrowed
+            ):
                 by_case[each.case].append(each)
             work = [(listed.get(case), kept) for case, kept in by_case.items()]
             await trials.from_cache(work, lambda each: self._regrade(*each))

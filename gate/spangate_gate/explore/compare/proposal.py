@@ -65,7 +65,7 @@ def propose(
     terms = {"margin": 0.05} if saving > 0 else {"mode": "superiority"}
     gate = {"task": task, "candidate": name, "reference": incumbent, **terms}
     gate |= {"where": where} if where else {}
-    title = f"{task}-{name}"[:120] + ("-slice" if where else "")
+    title = f"{task}-{name}".replace("/", "-")[:120] + ("-slice" if where else "")
     amount, unit = (saving, "call") if monthly is None else (monthly, "month")
     return Proposal(
         objective=settings.objective,

@@ -8,7 +8,7 @@ from spangate_core.config.choosing import AUTO
 from spangate_core.prices import Prices
 from spangate_core.records.calls import Usage, model_family
 from spangate_core.store import Connection
-from spangate_core.store.cases import billing
+from spangate_core.store.cases import billing, uses
 
 _AUTO_USAGE = Usage(input_tokens=3000, output_tokens=1000)
 _AUTO_RULE = (
@@ -33,7 +33,8 @@ def incumbent_of(
 ) -> ChosenModel | None:
     if named := config.task(task).compare.incumbent:
         return ChosenModel(named, "named")
-    spans = (billing.calls_by_model(connection, task, since) for since in (now - 7 * DAY, 0))
+    scope = uses.scope_of(connection, config, task)
+    spans = (billing.calls_by_model(connection, scope, since) for since in (now - 7 * DAY, 0))
     if traffic := next(filter(None, spans), None):
         most = max(traffic, key=lambda family: traffic[family])
         same = [

@@ -15,10 +15,12 @@ from spangate_core.config.values import spelling
 from spangate_core.config.where import Condition
 from spangate_core.errors import SpangateError
 from spangate_core.records.calls import JsonObject, Reason, Scalar
+from spangate_core.records.cases import Partition
 from spangate_core.records.money import mostly_priced
 from spangate_core.records.replays import Figures
 from spangate_core.store import Connection
-from spangate_core.store.cases import calls, cases
+from spangate_core.store.cases import calls, open_calls
+from spangate_core.store.cases.uses import Scope
 from spangate_core.store.engine.sql import chunks
 from spangate_gate.explore.compare.figures import ModelFigures, Regret
 from spangate_gate.explore.compare.proposal import Proposal, propose
@@ -66,6 +68,8 @@ class Sliced:
         cls,
         connection: Connection,
         task: str,
+        scope: Scope,
+        borrowed: frozenset[str],
         by: str,
         answers: Mapping[str, Mapping[str, Figures]],
         models: Mapping[str, ModelFigures],
@@ -73,16 +77,17 @@ class Sliced:
         values: dict[str, Scalar | None] = {}
         known = {PROMPT_LENGTH, TURNS}
         for chunk in chunks(next(iter(answers.values()))):
-            for case in cases.load(connection, chunk).values():
+            for case in open_calls.load(connection, chunk, borrowed).values():
                 values[case.id] = facet(case.call, by)
                 known.update(case.call.attributes)
         if by not in known:
             raise SpangateError(f'--by: no case has the attribute "{by}". {suggest(by, known)}')
-        start = calls.before_last(connection, task, _RECENT_CALLS)
+        start = calls.before_last(connection, scope, _RECENT_CALLS)
         traffic = [
             (facet(each.filed.call, by), each.filed.cost)
-            for each in calls.page(connection, task, start, _RECENT_CALLS)
-            if not each.sealed and each.filed.call.reason not in _NO_ANSWER_BILLED
+            for each in calls.page(connection, scope, start, _RECENT_CALLS)
+            if each.filed.partition is not Partition.DECISION
+            and each.filed.call.reason not in _NO_ANSWER_BILLED
         ]
         return cls(task=task, by=by, answers=answers, models=models, values=values, traffic=traffic)
 

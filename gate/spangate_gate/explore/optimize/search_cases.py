@@ -8,7 +8,7 @@ from spangate_core.errors import SpangateError
 from spangate_core.records.cases import Case, Partition, is_trusted
 from spangate_core.records.digest import digest
 from spangate_core.store import Connection
-from spangate_core.store.cases import cases
+from spangate_core.store.cases import cases, uses
 from spangate_core.store.engine.sql import chunks
 from spangate_core.store.explore import optimizations
 from spangate_core.store.explore.optimizations import Pinned
@@ -82,9 +82,10 @@ def _is_permitted(entry: cases.Entry) -> bool:
 def _usable(connection: Connection, cast: Cast) -> tuple[list[str], list[str]]:
     task = cast.config.task(cast.task)
     compares = assertions.compares(task)
+    scope = uses.scope_of(connection, cast.config, cast.task)
     found = [
         each
-        for each in cases.unsealed(connection, cast.task, (Partition.TRAIN, Partition.VALIDATION))
+        for each in cases.unsealed(connection, scope, (Partition.TRAIN, Partition.VALIDATION))
         if is_replayed(task, each.entry.tool) and not (each.withdrawn and compares)
     ]
     kept = [each for each in found if _is_permitted(each.entry)]

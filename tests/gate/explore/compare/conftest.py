@@ -66,6 +66,7 @@ class Field:
             experiment = Experiment(trials, list(models))
             await experiment.survey(OPEN_PARTITIONS, limit)
             await experiment.run()
+            return await experiment.results()
 
     async def compare(self, **asked):
         asked, now = ComparisonRequest(task="support", **asked), self._clock()
