@@ -33,7 +33,7 @@ class Code(StrEnum):
     SET_ASIDE = "set_aside"
     CALLS_REMOVED = "calls_removed"
     NOT_REPLAYABLE = "not_replayable"
-    MIXED_PROMPTS = "mixed_prompts"
+    SEVERAL_USES = "several_uses"
     UNPRICED_CALLS = "unpriced_calls"
     MODEL_RETIRING = "model_retiring"
     NO_TOKEN_COUNTS = "no_token_counts"

@@ -27,7 +27,7 @@ from tests.support.spangate import ANY_PORTS, SHARED_KEY, eventually
 from tests.support.telemetry import acknowledge, chat, said, span, traces
 
 OPEN = {"partitions": {"train": 100}}
-ROUTER, WRITER = "Route the okapi's ticket.", "Write to the okapi."
+ROUTER, WRITER = "Route the ticket. It is an okapi's.", "Write a reply. It is to an okapi."
 
 
 class Clinic:
@@ -225,20 +225,16 @@ async def test_calls_without_token_counts(clinic):
 
 
 @pytest.mark.parametrize(
-    ("prompts", "severity", "shares"),
+    ("prompts", "shares"),
     [
-        ([ROUTER, ROUTER, ROUTER, WRITER] * 3, "warning", [0.75, 0.25]),
-        ([ROUTER] * 4 + [WRITER] * 4, "note", [0.5, 0.5]),
-        ([(ROUTER, WRITER)[n % 2] * 20 + "x" * n for n in range(8)], "warning", [0.5, 0.5]),
-        ([f"{ROUTER} Today is day {n % 2}." for n in range(8)], None, None),
-        ([ROUTER] * 8 + [WRITER], None, None),
+        ([ROUTER, ROUTER, ROUTER, WRITER] * 8, [0.75, 0.25]),
+        ([f"{ROUTER} Today is day {n % 2}." for n in range(32)], None),
     ],
 )
-async def test_mixed_prompts(clinic, prompts, severity, shares):
+async def test_several_uses(clinic, prompts, shares):
     await clinic.send(*prompted(prompts))
-    finding = (await clinic.look()).get("mixed_prompts")
-    assert (finding and finding.severity) == severity
-    assert (finding and [each["share"] for each in finding.facts["prompts"]]) == shares
+    finding = (await clinic.look()).get("several_uses")
+    assert (finding and list(finding.facts["uses"].values())) == shares
 
 
 @ON_BOTH
@@ -251,15 +247,15 @@ async def test_it_writes_nothing_quotes_nothing_and_fits_a_terminal(clinic, stor
     sealed = {"sealed": {"partitions": {"decision": 100}}}
     gates = {"g": gate, "h": gate | {"task": "sealed"}}
     clinic.configure(providers={"p": {}}, models=models, gates=gates, tasks=sealed)
-    await clinic.send(*prompted([ROUTER, WRITER] * 4), chat(), scope="\x1b[2Jmine")
-    await clinic.send(*prompted([ROUTER, WRITER] * 4), service="sealed")
+    await clinic.send(*prompted([ROUTER, WRITER] * 5), chat(), scope="\x1b[2Jmine")
+    await clinic.send(*prompted([ROUTER, WRITER] * 5), service="sealed")
     before = await store.read(everything)
 
     diagnosis, screen = await clinic.diagnosis(), io.StringIO()
     print_diagnosis(Console(file=screen, width=80, markup=False), diagnosis)
 
     assert await store.read(everything) == before
-    assert [f.task for f in diagnosis.findings if f.code == "mixed_prompts"] == ["support"]
+    assert [f.task for f in diagnosis.findings if f.code == "several_uses"] == ["sealed", "support"]
     assert "names no variable for its key" in screen.getvalue()
     assert "okapi" not in f"{screen.getvalue()}{orjson.dumps(diagnosis)}{await store.read(survey)}"
     assert "\x1b" not in screen.getvalue()

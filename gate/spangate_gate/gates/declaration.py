@@ -9,6 +9,8 @@ from spangate_core.config.slices import as_stated
 from spangate_core.records.calls import JsonObject, model_family
 from spangate_core.records.digest import digest
 from spangate_core.records.verdicts import QualityMetric
+from spangate_core.store import Connection
+from spangate_core.store.cases import uses
 from spangate_gate.decide.betting import BettingTest
 from spangate_gate.decide.interface import StatisticalTest
 from spangate_gate.decide.one_look import OneLook
@@ -65,6 +67,9 @@ class Declaration:
             "rule": _rule_terms(gate, task, test),
             **replay_terms(task),
         }
+        above, _, use = gate.task.rpartition("/")
+        if merged := config.exact_task(above).uses.get(use):
+            terms["uses"] = sorted(set(merged))
         if gate.where:
             terms["where"] = as_stated(gate.where)
         if gate.slices:
@@ -117,6 +122,9 @@ class Declaration:
     def called(self) -> list[str]:
         """The same, and the judge's."""
         return self.models + ([self.task.judge.model] if self.task.judge else [])
+
+    def scope(self, connection: Connection) -> uses.Scope:
+        return uses.scope_of(connection, self.config, self.gate.task)
 
     def may_be_candidate(self, family: str) -> bool:
         """Recorded calls do not tell two snapshots or settings of one model apart."""

@@ -11,6 +11,7 @@ from spangate_core.records.cases import Provenance, is_trusted
 from spangate_core.records.verdicts import Epoch, Key, Pair, Phase, Placing
 from spangate_core.store import Connection
 from spangate_core.store.cases import cases, conversations
+from spangate_core.store.cases.uses import why_missing
 from spangate_core.store.engine import audit, identity, tallies
 from spangate_core.store.engine.tallies import Tally
 from spangate_core.store.gates import drawable, epochs, pairs
@@ -113,7 +114,7 @@ def pool_of(
     """Return the slots of idle, sealed conversations that ``epoch`` has not used up."""
     candidate = declaration.terms["candidate"]
     tuned = candidate if "system_prompt" in candidate else None
-    used = pairs.used_up(connection, epoch, declaration.gate.task, tuned=tuned)
+    used = pairs.used_up(connection, epoch, declaration.scope(connection).task, tuned=tuned)
 
     def may_draw(each: Covered) -> bool:
         call = each.call
@@ -198,13 +199,15 @@ def _phase_of(epoch: Epoch) -> Phase:
 
 
 def _why_empty(connection: Connection, declaration: Declaration, epoch: Epoch, now: float) -> str:
-    task = declaration.gate.task
+    task = declaration.scope(connection).task
     of = f' of revision "{epoch.revision}"' if epoch.revision else ""
     of += " that meets `where`" if declaration.gate.where else ""
     if epoch.watch.pairs:
         return f"it has used every sealed conversation{of} that has ended since the pass."
     if epoch.closed_at is not None:
         return f"no new sealed conversation{of} has ended since the pass, so it is blind."
+    if missing := why_missing(connection, declaration.config, declaration.gate.task):
+        return missing
     if not cases.any_of(connection, task):
         when = "left" if task in tallies.by_first_label(connection, Tally.RETIRED) else "yet"
         return f'task "{task}" has no cases {when}. `spangate doctor` says why.'

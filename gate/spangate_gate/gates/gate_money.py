@@ -41,11 +41,11 @@ class GateMoney:
         self._costs = TrafficCosts(config, now, ids)
         self._scope = uses.scope_of(connection, config, gate.task)
         volume = billing.volume(connection, self._scope.task, now)
-        self._volume = replace(volume, lines=billing.within(self._scope, volume.lines))
+        self._volume = volume.within(self._scope)
         # Of the calls that can be replayed, those that the gate's test speaks for.
         whole = coverage.calls - sum(n for why, n in coverage.missing.items() if why in _REASONS)
         self._share = (coverage.calls - sum(coverage.missing.values())) / whole if whole else 1
-        self._share *= slices.share_of_traffic(connection, gate.task, gate.where, whole=True)
+        self._share *= slices.share_of_traffic(connection, self._scope, gate.where, whole=True)
 
     @property
     def calls_a_day(self) -> float:

@@ -6,13 +6,14 @@ from spangate_core.config.where import Condition
 from spangate_core.errors import ConfigError, SpangateError
 from spangate_core.records.calls import JsonObject, model_family
 from spangate_core.store import Connection
+from spangate_core.store.cases.uses import is_within
 from spangate_core.store.gates import epochs, gates
 from spangate_core.store.reports import browsing
 from spangate_gate.decide.rule import Rule
 from spangate_gate.decide.verdict import named_test
 from spangate_gate.gates.declaration import Declaration, pages_of
 
-_FROM_THE_CONFIG = "candidate", "reference", "assertions", "judge"
+_FROM_THE_CONFIG = "candidate", "reference", "assertions", "judge", "uses"
 
 
 class NoSuchGate(SpangateError):
@@ -24,7 +25,7 @@ def gate_names(connection: Connection, config: Config, task: str | None = None) 
     looks = sorted(_looks(connection, config).items(), key=lambda each: -each[1].at)
     tasks = {name: gate.task for name, gate in config.gates.items()}
     tasks |= {name: declared.terms["task"] for name, declared in looks}
-    return [name for name, own in tasks.items() if task in (None, own)]
+    return [name for name, own in tasks.items() if task is None or is_within(own, task)]
 
 
 def declaration_of(connection: Connection, config: Config, name: str) -> Declaration:

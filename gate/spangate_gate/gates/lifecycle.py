@@ -61,7 +61,7 @@ def _leading(
 ) -> str | None:
     """A clock set back would hide the newest calls, and bring an old revision back to the lead."""
     latest = max(now, epoch.opened_at, epoch.last_pair_at or 0)
-    return revisions.leading(connection, declaration.gate.task, latest)
+    return revisions.leading(connection, declaration.scope(connection), latest)
 
 
 def trust_of(connection: Connection, declaration: Declaration) -> Trust | str | None:
@@ -106,7 +106,7 @@ def _unstored(connection: Connection, declaration: Declaration, cause: Cause, no
         number=0,
         cause=cause,
         opened_at=now,
-        revision=revisions.leading(connection, declaration.gate.task, now),
+        revision=revisions.leading(connection, declaration.scope(connection), now),
     )
 
 

@@ -151,7 +151,7 @@ class SingleTest:
         return [each for each in found if each.severity is Severity.WARNING]
 
     def _cost(self, connection: Connection) -> PairCost:
-        recent = survey.recent(connection, self._declaration.gate.task, _RECENT_CALLS)
+        recent = survey.recent(connection, self._declaration.scope(connection), _RECENT_CALLS)
         return PairCost(self._settings, self._declaration, recent, [], self._clock())
 
     def _preview(self, connection: Connection) -> SingleTestOutcome:

@@ -13,6 +13,7 @@ from spangate_core.records.calls import Call, JsonObject, model_family
 from spangate_core.records.verdicts import Basis, Coverage, Epoch, Phase
 from spangate_core.store import Connection
 from spangate_core.store.cases.billing import VOLUME_DAYS
+from spangate_core.store.cases.uses import Scope, name_of
 from spangate_core.store.gates import drawable, epochs, pairs
 from spangate_core.store.gates.drawable import TrafficCall
 from spangate_core.store.gates.pairs import Drawable
@@ -56,10 +57,10 @@ class Traffic:
 def traffic_of(
     connection: Connection, declaration: Declaration, epoch: Epoch, now: float
 ) -> Traffic:
-    gate = declaration.gate
+    gate, scope = declaration.gate, declaration.scope(connection)
     keys = [*gate.where, *gate.slices]
     describe = functools.partial(_facets, keys) if keys else None
-    found = drawable.recent_calls(connection, gate.task, now - gate.window, describe)
+    found = drawable.recent_calls(connection, scope, now - gate.window, describe)
     named = (key for key in keys if found and key not in (PROMPT_LENGTH, TURNS))
     typo = next((key for key in named if all(each.facets[key] is None for each in found)), None)
     calls = [
@@ -75,7 +76,7 @@ def traffic_of(
     )
 
     calls = [each for each in calls if each.position >= basis.from_call]
-    covered, causes = _sorted_out(declaration, basis, calls)
+    covered, causes = _sorted_out(declaration, scope, basis, calls)
     recent = [each for each in calls if each.curated_at >= since]
 
     def hint() -> str:
@@ -186,7 +187,7 @@ def _basis(
 
 
 def _sorted_out(
-    declaration: Declaration, basis: Basis, calls: list[TrafficCall]
+    declaration: Declaration, scope: Scope, basis: Basis, calls: list[TrafficCall]
 ) -> tuple[list[Covered], dict[int, str | None]]:
     """Return the covered calls and, by position, why each call is not one."""
     why_not, covered, causes = coverage.why_not(declaration, basis), [], dict[int, str | None]()
@@ -201,11 +202,11 @@ def _sorted_out(
             continue
         causes[each.position] = why_not(end.case)
         if not causes[each.position]:
-            covered.append(Covered(each, end, end.case, _slices_of(declaration, end)))
+            covered.append(Covered(each, end, end.case, _slices_of(declaration, scope, end)))
     return covered[::-1], causes
 
 
-def _slices_of(declaration: Declaration, call: TrafficCall) -> list[str]:
+def _slices_of(declaration: Declaration, scope: Scope, call: TrafficCall) -> list[str]:
     def named(key: str) -> str:
         if (value := call.facets[key]) is None:
             return f"no {key}"
@@ -213,7 +214,10 @@ def _slices_of(declaration: Declaration, call: TrafficCall) -> list[str]:
             return f"{key}<{10 ** len(str(value)):,}"
         return f"{key}={one_line(spelling(value), _LONGEST_VALUE)}"
 
-    return [named(key) for key in dict.fromkeys(declaration.gate.slices)]
+    found = [named(key) for key in dict.fromkeys(declaration.gate.slices)]
+    if scope.keys is None and call.use:
+        found.append(f"use={name_of(declaration.config, scope.task, call.use)}")
+    return found
 
 
 def _guarded(known: list[str], covered: list[Covered]) -> list[str]:

@@ -111,9 +111,7 @@ class Volume:
         return DAYS_A_MONTH / self.days
 
     def within(self, scope: Scope) -> "Volume":
-        return replace(
-            self, lines={k: s for k, s in self.lines.items() if scope.holds(k.task, k.use)}
-        )
+        return replace(self, lines=within(scope, self.lines))
 
     @property
     def calls_a_day(self) -> float:
@@ -219,11 +217,17 @@ def tasks(connection: Connection) -> list[str]:
     return sorted(found)
 
 
-def calls_by_hour(connection: Connection, task: str, since: float, until: float) -> Counter[int]:
-    found = Counter[int]()
-    for table in billing, traffic:
+def calls_by_hour(
+    connection: Connection, task: Scope | str, since: float, until: float
+) -> Counter[int]:
+    found, scope = Counter[int](), Scope.of(task)
+    for table in (billing, traffic) if scope.keys is None else (billing,):
         hour = table.c.hour
-        query = select(hour, func.sum(table.c.calls)).where(table.c.task == task).group_by(hour)
+        query = (
+            select(hour, func.sum(table.c.calls)).where(table.c.task == scope.task).group_by(hour)
+        )
+        if scope.keys is not None:
+            query = query.where(billing.c.use.in_(scope.keys))
         rows = connection.execute(query.where(hour.between(int(since // HOUR), int(until // HOUR))))
         found.update({each: int(count) for each, count in rows})
     return found

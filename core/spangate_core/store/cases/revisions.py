@@ -5,6 +5,7 @@ from collections import Counter
 from sqlalchemy import Connection, select
 
 from spangate_core.clock import HOUR
+from spangate_core.store.cases.uses import Scope
 from spangate_core.store.schema import calls
 
 _CALLS, _CONVERSATIONS, _FEWEST_CONVERSATIONS = 1000, 50, 10
@@ -12,14 +13,14 @@ _CALLS, _CONVERSATIONS, _FEWEST_CONVERSATIONS = 1000, 50, 10
 _SHARE = 0.8
 
 
-def leading(connection: Connection, task: str, now: float) -> str | None:
+def leading(connection: Connection, scope: Scope, now: float) -> str | None:
     """Return the revision of nearly all the newest conversations, if there is one.
 
     Calls that name no revision have the empty one.
     """
     query = (
         select(calls.c.conversation, calls.c.revision)
-        .where(calls.c.task == task, calls.c.started_at <= now + HOUR)
+        .where(scope.of_calls, calls.c.started_at <= now + HOUR)
         .order_by(calls.c.started_at.desc(), calls.c.id.desc())
         .limit(_CALLS)
     )

@@ -4,12 +4,13 @@ from sqlalchemy import Connection
 
 from spangate_core.config.slices import Where, is_in
 from spangate_core.store.cases import calls
+from spangate_core.store.cases.uses import Scope
 
 _RECENT_CALLS = 300
 
 
 def share_of_traffic(
-    connection: Connection, task: str, where: Where, *, whole: bool = False
+    connection: Connection, task: Scope | str, where: Where, *, whole: bool = False
 ) -> float:
     """With ``whole``, it is a share of the calls that can be replayed."""
     if not where:

@@ -94,12 +94,30 @@ def require(connection: Connection, config: Config, name: str) -> Scope:
         known = {*_tasks(connection), *config.tasks, *(g.task for g in config.gates.values())}
         if name not in known:
             raise SpangateError(f'there is no task "{name}". {suggest(name, known)}')
-    elif connection.scalar(select(calls.c.id).where(scope.of_calls).limit(1)) is None:
-        use, found = name.rpartition("/")[2], names_in(connection, config, scope.task)
-        if use not in {*found, *config.exact_task(scope.task).uses}:
-            there = f"Its uses are: {', '.join(found)}." if found else "It has no calls yet."
-            raise SpangateError(f'task "{scope.task}" has no use "{use}". {there}')
+    elif missing := why_missing(connection, config, name):
+        raise SpangateError(missing)
     return scope
+
+
+def why_missing(connection: Connection, config: Config, name: str) -> str | None:
+    """If ``name`` is a use that no stored call has, say which there are."""
+    scope = scope_of(connection, config, name)
+    if scope.keys is None or connection.scalar(select(calls.c.id).where(scope.of_calls).limit(1)):
+        return None
+    found = names_in(connection, config, scope.task)
+    there = f"Its uses are: {', '.join(found)}." if found else "It has no calls yet."
+    return f'task "{scope.task}" has no use "{name.rpartition("/")[2]}". {there}'
+
+
+def task_of(connection: Connection, name: str) -> str:
+    """Return the task of ``TASK`` or ``TASK/USE``, for a caller that has no config."""
+    held, above = _tasks(connection), name.rpartition("/")[0]
+    return above if name not in held and above in held else name
+
+
+def is_within(name: str, task: str) -> bool:
+    """Whether ``name`` is that task, or one of its uses."""
+    return task in (name, name.rpartition("/")[0])
 
 
 def keys_in(connection: Connection, task: str) -> list[str]:

@@ -40,8 +40,8 @@ def figures(
     borrowed: Collection[str],
 ) -> dict[str, dict[str, Figures]]:
     """Return them by model and case, as these graders gave them."""
-    query = select(*replays.c["model", "case_id", "figures"]).join(
-        cases, _open(connection, borrowed)
+    query = select(*replays.c["model", "case_id", "figures"]).join_from(
+        replays, cases, _open(connection, borrowed)
     )
     found: dict[str, dict[str, Figures]] = {model: {} for model in models}
     chosen = query.where(_of(scope.task, models), scope.of_cases, replays.c.graders == graders)
@@ -62,7 +62,11 @@ def of_cases(
     ids: Iterable[str],
     borrowed: Collection[str] = (),
 ) -> list[Replay]:
-    query = select(replays).join(cases, _open(connection, borrowed)).where(_of(task, models))
+    query = (
+        select(replays)
+        .join_from(replays, cases, _open(connection, borrowed))
+        .where(_of(task, models))
+    )
     return [
         Replay(
             case=row.case_id,

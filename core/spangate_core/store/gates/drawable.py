@@ -11,6 +11,7 @@ from spangate_core.records.cases import NO_MODEL, Partition, Provenance
 from spangate_core.store.cases import bodies
 from spangate_core.store.cases.calls import ROWS, Filed, from_row
 from spangate_core.store.cases.cases import entries, standings
+from spangate_core.store.cases.uses import Scope
 from spangate_core.store.engine import tallies
 from spangate_core.store.engine.sql import chunks
 from spangate_core.store.engine.tallies import Tally
@@ -42,7 +43,10 @@ class TrafficCall:
 
 
 def recent_calls(
-    connection: Connection, task: str, since: float, describe: Callable[[Call], JsonObject] | None
+    connection: Connection,
+    scope: Scope,
+    since: float,
+    describe: Callable[[Call], JsonObject] | None,
 ) -> list[TrafficCall]:
     """Return the answered chat calls curated from ``since``, in order and of all partitions.
 
@@ -68,14 +72,14 @@ def recent_calls(
         .join_from(calls, conversations, and_(talk.task == call.task, talk.id == call.conversation))
         .outerjoin(cases, case.id == call.case_id)
         .where(
-            call.task == task,
+            scope.of_calls,
             call.curated_at >= since,
             or_(call.reason.is_(None), call.reason.not_in([Reason.NOT_CHAT, Reason.CALL_FAILED])),
             talk.lot != SPARED,  # It is kept, but is no part of the fair sample.
         )
         .order_by(call.id)
     )
-    if (highest := _highest_lot(connection, task, since)) is not None:
+    if (highest := _highest_lot(connection, scope, since)) is not None:
         query = query.where(talk.lot <= highest)
 
     found, judged, opened = [], set(), dict[str, float]()
@@ -131,10 +135,11 @@ def _described(row: Any, facets: JsonObject) -> TrafficCall:
     )
 
 
-def _highest_lot(connection: Connection, task: str, since: float) -> float | None:
+def _highest_lot(connection: Connection, scope: Scope, since: float) -> float | None:
+    task = scope.task
     if tallies.by_first_label(connection, Tally.CALLS).get(task, 0) <= _MOST_CALLS:
         return None
-    recent = select(func.count()).where(calls.c.task == task, calls.c.curated_at >= since)
+    recent = select(func.count()).where(scope.of_calls, calls.c.curated_at >= since)
     if (count := connection.execute(recent).scalar_one()) <= _MOST_CALLS:
         return None
     highest = select(func.max(conversations.c.lot)).where(conversations.c.task == task)

@@ -12,6 +12,7 @@ from spangate_core.records.cases import Partition
 from spangate_core.records.verdicts import Key, Phase, Scores
 from spangate_core.store import schema
 from spangate_core.store.cases import calls, cases, conversations
+from spangate_core.store.cases.uses import task_of
 from spangate_core.store.engine.database import Database, Lane
 from spangate_core.store.engine.sql import among, unpack, upsert
 from spangate_core.store.gates import columns
@@ -56,7 +57,10 @@ def _mark_retired(
         .join(schema.declarations, schema.declarations.c.digest == schema.epochs.c.declaration)
         .where(among(connection, pair.asked, asked), among(connection, pair.case_id, named))
     )
-    drawn_by = {(terms["task"], name) for terms, name in connection.execute(query)}
+    drawn_by = {
+        (task_of(connection, terms["task"]), name)
+        for terms, name in connection.execute(query).all()
+    }
     conversations.mark_opened(connection, drawn_by, now)
 
 

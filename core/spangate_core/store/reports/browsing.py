@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from spangate_core.clock import HOUR, day_of
 from spangate_core.records.cases import Partition
 from spangate_core.store import schema
 from spangate_core.store.cases import billing, cases
+from spangate_core.store.cases.uses import Scope
 from spangate_core.store.engine import tallies
 from spangate_core.store.engine.audit import Opening, about
 from spangate_core.store.engine.sql import chunks
@@ -24,20 +25,32 @@ def count_open(connection: Connection, task: str) -> int:
     return sum(counted.get((task, partition), 0) for partition in OPEN)
 
 
-def open_cases(connection: Connection, task: str, after: str, limit: int) -> list[cases.Entry]:
+def open_cases(connection: Connection, scope: Scope, after: str, limit: int) -> list[cases.Entry]:
     """Return train and validation cases by id."""
+    task = scope.task
     column, own = schema.cases.c, count_open(connection, task)
     # SQLite would sort all of the task's cases. Where they are many, it is less work to walk the
     # ids in order, and an expression keeps it from the task's index.
     dense = own * own > limit * tallies.total(connection, Tally.CASES)
     owner = column.task + "" if dense and connection.dialect.name == "sqlite" else column.task
     query = select(schema.cases).where(owner == task, column.partition.in_(OPEN), column.id > after)
+    if scope.keys is not None:
+        query = query.where(scope.of_cases)
     return [*map(cases.entry_of, connection.execute(query.order_by(column.id).limit(limit)))]
 
 
-def calls_by_day(connection: Connection, task: str, since: float, until: float) -> Counter[str]:
+def count_use(connection: Connection, scope: Scope) -> tuple[Counter[str], Counter[str]]:
+    """Count its calls by why they are no cases, if so, and its cases by partition."""
+    reason, partition = schema.calls.c.reason, schema.cases.c.partition
+    calls = connection.execute(select(reason, func.count()).where(scope.of_calls).group_by(reason))
+    reasons = Counter({name or "": count for name, count in calls})
+    query = select(partition, func.count()).where(scope.of_cases).group_by(partition)
+    return reasons, Counter({row[0]: row[1] for row in connection.execute(query)})
+
+
+def calls_by_day(connection: Connection, scope: Scope, since: float, until: float) -> Counter[str]:
     found: Counter[str] = Counter()
-    for hour, calls in billing.calls_by_hour(connection, task, since, until).items():
+    for hour, calls in billing.calls_by_hour(connection, scope, since, until).items():
         found[day_of(hour * HOUR)] += calls
     return found
 

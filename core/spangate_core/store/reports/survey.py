@@ -1,7 +1,7 @@
 """A quick look at a store: its tallies, and a bounded sample of each task's newest calls.
 
 No text of a message leaves this module, and nothing at all is derived from a sealed one but its
-size.
+size and its use.
 """
 
 import re
@@ -11,10 +11,10 @@ from dataclasses import dataclass, field, replace
 import orjson
 from sqlalchemy import Connection, func, select, text
 
-from spangate_core.records.calls import Call, Request, text_of
-from spangate_core.records.digest import digest
+from spangate_core.records.calls import Call, Request
 from spangate_core.store import schema
 from spangate_core.store.cases import calls, cases
+from spangate_core.store.cases.uses import Scope
 from spangate_core.store.engine import identity, tallies
 from spangate_core.store.engine.tallies import Labels, Tally
 from spangate_core.store.gates.pairs import Drawable
@@ -22,19 +22,7 @@ from spangate_core.store.intake import fragments
 
 _CALLS_IN_ALL, _MOST_A_TASK, _LEAST_A_TASK = 4000, 500, 20
 _WAITING_TRACES = 200
-_OPENING_CHARACTERS = 200
-# Dates, counters and redacted values vary within one prompt.
-_VARYING = re.compile(r"<[A-Z_]+_[0-9a-f]+>|\d+")
 _TOOL_NAME = re.compile(r"[\w.-]{1,64}", re.ASCII)
-
-
-@dataclass(frozen=True, slots=True)
-class Prompt:
-    """Hashes of a system prompt. The second still groups prompts that end in retrieved text."""
-
-    whole: str
-    opening: str
-    length: int
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,8 +33,8 @@ class Glimpse:
     request_bytes: int
     #: The case that this call supplies, if it is whole, repeats no other and may be judged.
     case: Drawable | None
-    #: Both are absent for a sealed call.
-    prompt: Prompt | None
+    use: str
+    #: Absent for a sealed call.
     tools: list[str]
 
 
@@ -118,7 +106,7 @@ def _requests(connection: Connection) -> int:
     return int(connection.scalar(text(query)) or 0)
 
 
-def recent(connection: Connection, task: str, count: int) -> list[Glimpse]:
+def recent(connection: Connection, task: Scope | str, count: int) -> list[Glimpse]:
     listed = calls.page(connection, task, calls.before_last(connection, task, count), count)
     entries = cases.entries(connection, {each.filed.case for each in listed if each.filed.case})
     supplied = {
@@ -135,7 +123,7 @@ def recent(connection: Connection, task: str, count: int) -> list[Glimpse]:
                 conversation=each.filed.conversation,
                 request_bytes=len(orjson.dumps(request)),
                 case=supplied.get((call.trace_id, call.span_id)),
-                prompt=None if each.sealed else _prompt(call),
+                use=each.filed.use,
                 tools=[] if each.sealed else _tools(call),
             )
         )
@@ -159,15 +147,6 @@ def _bare(call: Call) -> Call:
         error=call.error and "failed",
         reason=call.reason,
     )
-
-
-def _prompt(call: Call) -> Prompt | None:
-    if call.reason or not call.request.messages:
-        return None
-    stated = [m for m in call.request.messages if m["role"] in ("system", "developer")]
-    prompt = "\n".join(map(text_of, stated))
-    steady = _VARYING.sub("0", prompt)
-    return Prompt(digest(steady)[:8], digest(steady[:_OPENING_CHARACTERS])[:8], len(prompt))
 
 
 def _tools(call: Call) -> list[str]:

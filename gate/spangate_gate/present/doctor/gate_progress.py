@@ -11,6 +11,7 @@ from spangate_core.config.section import suggest
 from spangate_core.config.settings import Settings
 from spangate_core.records.money import to_usd
 from spangate_core.store.cases.billing import VOLUME_DAYS
+from spangate_core.store.cases.uses import Scope
 from spangate_core.store.engine.tallies import Tally
 from spangate_core.store.gates import gates
 from spangate_core.store.reports.survey import Survey
@@ -52,7 +53,10 @@ class GateProgress:
         self._survey, self._standing = surveyed, standing
         self._rule = standing.rule or declaration.rule
         self._threshold = self._rule.threshold / self._rule.scale
-        self._recent = surveyed.recent.get(self._gate.task, [])
+        scope = standing.scope or Scope(self._gate.task)
+        self._task, of_task = scope.task, surveyed.recent.get(scope.task, [])
+        self._recent = [each for each in of_task if scope.holds(scope.task, each.use)]
+        self._in_use = len(self._recent) / (len(of_task) or 1)
         self._whole = [each for each in self._recent if not each.call.reason]
         # Recent cases of any partition stand for the sealed ones that are still to come.
         self._typical = [each.case for each in self._recent if each.case]
@@ -117,7 +121,7 @@ class GateProgress:
         return Notice(code, Severity.BLOCKER, f"{seen}.", fix, facts=measured)
 
     def _lacks(self, pace: forecast.Pace) -> Iterator[Notice]:
-        task, known = self._gate.task, self._survey.calls
+        task, known = self._task, self._survey.calls
         if task not in known:
             seen, fix = f'No call has arrived for task "{task}".', "Send it traffic."
             if removed := sum(self._survey.of_task(Tally.RETIRED, task).values()):
@@ -129,6 +133,10 @@ class GateProgress:
                     "attribute spangate.task."
                 )
             yield Notice(Code.TASK_WITHOUT_TRAFFIC, Severity.BLOCKER, seen, fix)
+            return
+        if missing := self._standing.missing_use:
+            seen, _, fix = missing.rpartition('". ')
+            yield Notice(Code.TASK_WITHOUT_TRAFFIC, Severity.BLOCKER, f'T{seen[1:]}".', fix)
             return
         found = self._typical
         usable, refusal = usable_of(found, self._declaration)
@@ -266,8 +274,8 @@ class GateProgress:
             return None
         return forecast.Capacity(
             limit=self._config.curation.max_cases_per_task,
-            cases=self._survey.cases(self._gate.task),
-            sealed_a_case=sealed / len(self._typical),
+            cases=self._survey.cases(self._task),
+            sealed_a_case=sealed / len(self._typical) * self._in_use,
             retention_days=self._config.curation.retention / DAY,
         )
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from spangate_core.records.verdicts import Coverage, Epoch, Phase, Scores
 from spangate_core.store import Connection
 from spangate_core.store.cases import slices
+from spangate_core.store.cases.uses import Scope, why_missing
 from spangate_core.store.gates import gates, leases, pairs
 from spangate_core.store.spend import halts, ledger
 from spangate_core.store.spend.ledger import Limit, Window
@@ -21,6 +22,9 @@ class GateState:
     """What the store knows of a gate. The defaults describe one that has never run."""
 
     record: gates.GateRecord | None = None
+    scope: Scope | None = None
+    #: If the gate names a use that no call has, which there are.
+    missing_use: str | None = None
     running: bool = False
     epoch: Epoch | None = None
     #: As it applies to the epoch.
@@ -57,10 +61,12 @@ def state_of(connection: Connection, declaration: Declaration, now: float) -> Ga
     adopted = record.declaration == declaration.digest
     drawn = pairs.count(connection, epoch.id, Phase.TEST)
     scores = pairs.completed(connection, epoch.id, Phase.TEST, start=0)
-    in_slice = slices.share_of_traffic(connection, gate.task, gate.where)
+    in_slice = slices.share_of_traffic(connection, declaration.scope(connection), gate.where)
     money = GateMoney(connection, declaration, now, traffic.coverage)
     return GateState(
         record=record if adopted else None,
+        scope=declaration.scope(connection),
+        missing_use=why_missing(connection, declaration.config, gate.task),
         running=adopted and leases.expiries(connection).get(declaration.name, 0) > now,
         epoch=epoch,
         rule=declaration.rule.of_epoch(replace(epoch, attempt=attempt, trust=known)),

@@ -1,4 +1,4 @@
-"""What each task with traffic lacks: whole calls, one prompt, prices and a gate."""
+"""What each task with traffic lacks: whole calls, prices and a gate."""
 
 from collections import Counter
 from collections.abc import Container, Iterator
@@ -14,9 +14,9 @@ from spangate_core.text import counted
 from spangate_gate.notices import Code, Notice, Severity, as_yaml
 from spangate_gate.present.doctor.libraries import is_imported
 from spangate_gate.present.doctor.makers import BLANK, maker_of
-from spangate_gate.present.doctor.prompts import check_prompts
 from spangate_gate.present.doctor.reasons import check_reasons
 from spangate_gate.present.doctor.removals import check_removals
+from spangate_gate.present.doctor.uses import check_uses
 
 PRICE_FIX = "State its own price in place of this one, in USD per million tokens:"
 SOME_PRICE = {"input": 1.0, "output": 4.0}
@@ -28,12 +28,13 @@ _STATE_USAGE = "Token counts are read from the `usage` field of each record in t
 
 def check_tasks(config: Config, survey: Survey) -> Iterator[Notice]:
     prices, gated = Prices(config), {OTHER, *(gate.task for gate in config.gates.values())}
+    gated |= {name.rpartition("/")[0] for name in gated - survey.calls.keys()}
     ungated = [task for task in survey.calls if task not in gated and survey.cases(task)]
     ungated.sort(key=survey.cases, reverse=True)
     # The task with the snippet leads, since only the first few are printed.
     for task in dict.fromkeys([*ungated[:1], *survey.calls]):
         yield from check_reasons(survey, task)
-        yield from check_prompts(survey, task)
+        yield from check_uses(config, survey, task)
         yield from _costs(config, prices, task, [each.call for each in survey.recent[task]])
         if task in ungated[:1]:
             yield _no_gate(config, survey, task, ungated[1:])

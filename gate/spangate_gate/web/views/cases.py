@@ -12,7 +12,7 @@ from spangate_core.records.calls import Message, Request, text_of
 from spangate_core.records.cases import Partition, Provenance
 from spangate_core.records.money import to_usd
 from spangate_core.store import Connection
-from spangate_core.store.cases import cases
+from spangate_core.store.cases import cases, uses
 from spangate_core.store.engine.sql import chunks
 from spangate_core.store.explore import replays
 from spangate_core.store.gates import seal
@@ -120,7 +120,8 @@ def _search(connection: Connection, config: Config, asked: CaseSearch) -> Cases:
     counted = require_task(connection, config, asked.task).cases
     wanted = asked.q.strip().casefold()
     reach = SEARCHED_CASES if wanted or asked.failed else asked.page_size
-    entries = browsing.open_cases(connection, asked.task, asked.page_token, reach + 1)
+    scope = uses.scope_of(connection, config, asked.task)
+    entries = browsing.open_cases(connection, scope, asked.page_token, reach + 1)
     found, searched, characters = [], 0, 0
     for each in _details(connection, config, asked.task, entries[:reach]):
         searched += 1
@@ -145,7 +146,8 @@ def _details(
         ids = [entry.id for entry in chunk]
         loaded, replayed = cases.load(connection, ids), defaultdict(list)
         kept = {
-            (r.case, r.model): r for r in replays.of_cases(connection, task, keys.values(), ids)
+            (r.case, r.model): r
+            for r in replays.of_cases(connection, chunk[0].task, keys.values(), ids)
         }
         for each in ids:
             for model, key in keys.items():

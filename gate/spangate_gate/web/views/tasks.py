@@ -13,7 +13,8 @@ from spangate_core.records.calls import model_family
 from spangate_core.records.cases import Partition
 from spangate_core.records.money import to_usd
 from spangate_core.store import Connection
-from spangate_core.store.cases import billing, calls
+from spangate_core.store.cases import billing, calls, uses
+from spangate_core.store.cases.uses import Scope
 from spangate_core.store.engine import tallies
 from spangate_core.store.engine.tallies import Labels, Tally
 from spangate_core.store.reports import browsing
@@ -65,6 +66,8 @@ class TaskDetail:
     calls_by_day: dict[str, int]
     models: list[Served]
     redactions: Redactions
+    #: The stored calls of each use of a whole task. `TASK/USE` names one wherever a task is asked.
+    uses: dict[str, int]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -87,7 +90,7 @@ async def tasks(site: Site, asked: Paging) -> Page[TaskView]:
 
     def query(connection: Connection) -> list[TaskView]:
         costs, views = TrafficCosts(config, now), _tasks(connection, config).values()
-        return [_with_cost(view, _served(connection, costs, view.name)) for view in views]
+        return [_with_cost(view, _served(connection, costs, Scope(view.name))) for view in views]
 
     return page_of(await site.quick.read(query), asked)
 
@@ -98,10 +101,14 @@ async def task(site: Site, asked: Named) -> TaskDetail:
 
     def query(connection: Connection) -> TaskDetail:
         view = require_task(connection, config, name)
-        daily = browsing.calls_by_day(connection, name, now - _DAYS * DAY, now + DAY)
-        models = _served(connection, TrafficCosts(config, now), name)
+        scope = uses.scope_of(connection, config, name)
+        daily = browsing.calls_by_day(connection, scope, now - _DAYS * DAY, now + DAY)
+        models = _served(connection, TrafficCosts(config, now), scope)
         by_day = {day: daily[day] for day in days_until(now, _DAYS)}
-        return TaskDetail(_with_cost(view, models), by_day, models, _redactions(connection, name))
+        by_use = uses.count_calls(connection, config, name) if scope.keys is None else {}
+        return TaskDetail(
+            _with_cost(view, models), by_day, models, _redactions(connection, scope), by_use
+        )
 
     return await site.quick.read(query)
 
@@ -130,7 +137,7 @@ async def abtests(site: Site, asked: AbTests) -> Page[AbTestView]:
         require_task(connection, config, asked.task)
         found = []
         for name, test in config.abtests.items():
-            if test.task == asked.task:
+            if uses.is_within(test.task, asked.task):
                 so_far = reading.standing(connection, test)
                 counts = (so_far.a.outcomes, so_far.b.outcomes) if so_far else (0, 0)
                 found.append(
@@ -147,6 +154,16 @@ async def abtests(site: Site, asked: AbTests) -> Page[AbTestView]:
 
 
 def require_task(connection: Connection, config: Config, name: str) -> TaskView:
+    if (scope := uses.scope_of(connection, config, name)).keys is not None:
+        if missing := uses.why_missing(connection, config, name):
+            raise HttpError(HTTPStatus.NOT_FOUND, f"The {missing}")
+        reasons, cases = browsing.count_use(connection, scope)
+        return TaskView(
+            name=name,
+            calls=reasons.total(),
+            cases={part.value: cases[part] for part in Partition},
+            not_replayable={reason: count for reason, count in reasons.most_common() if reason},
+        )
     if (found := _tasks(connection, config).get(name)) is None:
         raise HttpError(HTTPStatus.NOT_FOUND, "There is no task of that name.")
     return found
@@ -161,7 +178,9 @@ def _tasks(connection: Connection, config: Config) -> dict[str, TaskView]:
     cases, reasons = (_by_task(counted[each]) for each in (Tally.CASES, Tally.NOT_REPLAYABLE))
     held = Counter({name: count for (name, _), count in counted[Tally.CALLS].items() if count})
     named = [e.task for e in config.gates.values()] + [e.task for e in config.abtests.values()]
-    held.update(dict.fromkeys([*config.tasks, *named], 0))
+    held.update(
+        {uses.scope_of(connection, config, each).task: 0 for each in [*config.tasks, *named]}
+    )
     return {
         name: TaskView(
             name=name,
@@ -173,9 +192,11 @@ def _tasks(connection: Connection, config: Config) -> dict[str, TaskView]:
     }
 
 
-def _served(connection: Connection, costs: TrafficCosts, task: str) -> list[Served]:
+def _served(connection: Connection, costs: TrafficCosts, scope: Scope) -> list[Served]:
     counts, cost, unpriced = Counter[str](), Counter[str](), Counter[str]()
-    for kind, sums in billing.lines(connection, task).items():
+    for kind, sums in billing.lines(connection, scope.task).items():
+        if not scope.holds(kind.task, kind.use):
+            continue
         model = model_family(kind.model)
         counts[model] += sums.calls
         cost[model] += costs.recorded(kind, sums) or 0
@@ -196,10 +217,10 @@ def _by_task(counted: dict[Labels, int]) -> defaultdict[str, Counter[str]]:
     return found
 
 
-def _redactions(connection: Connection, name: str) -> Redactions:
+def _redactions(connection: Connection, scope: Scope) -> Redactions:
     """A collector's counters are its own and not by task, and miss what a sidecar redacted."""
-    start = calls.before_last(connection, name, _SAMPLED_CALLS)
-    listed = calls.page(connection, name, start, _SAMPLED_CALLS)
+    start = calls.before_last(connection, scope, _SAMPLED_CALLS)
+    listed = calls.page(connection, scope, start, _SAMPLED_CALLS)
     sampled = [each.filed.call for each in listed if not each.sealed]
     texts = (orjson.dumps([call.request, call.output]) for call in sampled)
     kinds = Counter(kind.decode().lower() for t in texts for kind in _PLACEHOLDER.findall(t))
