@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from spangate.access.paying import blocking, estimate_of, print_quotes, session
-from spangate.commands.label_files import ITEM_PREFIX
+from spangate.commands.sheets import ITEM_PREFIX
 from spangate.output.render import console, print_json, table
 from spangate_core.config import RECORDED
 from spangate_core.config.settings import Settings

@@ -5,28 +5,31 @@ import sys
 import time
 from pathlib import Path
 
-import typer
-from rich.console import Console
-from rich.text import Text
-
 from spangate.access.seal import user
 from spangate.access.store_key import key_for
-from spangate.commands.label_files import SOURCES, read_labels, write_sheet
+from spangate.commands import sheets
+from spangate.commands.asking import Asking, ask, require_source
 from spangate.output.listing import require_task
-from spangate.output.render import console, print_json
+from spangate.output.render import print_json
 from spangate_core.config.rubrics import rubric_text
 from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError
 from spangate_core.redact import Redactor
-from spangate_core.store import open_store
-from spangate_core.text import counted, one_line, printable
-from spangate_gate.explore.calibrate.exhibits import answer_text, context_of, require_judge
+from spangate_core.store import Database, open_store
+from spangate_core.text import counted
+from spangate_gate.explore.calibrate.exhibits import require_judge
 from spangate_gate.explore.calibrate.labels import Book, Given
 from spangate_gate.explore.calibrate.sheet import Row, Sheet, sheet_of
+from spangate_gate.present.queues.cards import transcript
+from spangate_gate.present.queues.labels import LabelQueue, card_of
 
-_KEYS = {"y": True, "p": True, "n": False, "f": False}
-_HELP = "y pass   n fail   s skip   u undo   a show all   q quit"
-_SHORT = 1200
+SHEET = sheets.SheetKind(
+    columns=("item", "label", "author", "source", "conversation", "expected", "answer"),
+    choices=dict.fromkeys(("pass", "yes", "y", "true", "1", "1.0"), "pass")
+    | dict.fromkeys(("fail", "no", "n", "false", "0", "0.0"), "fail"),
+    in_words="pass or fail",
+    unknown="the item is not in the task's newest calibration. Export it again",
+)
 
 
 def run(
@@ -39,16 +42,9 @@ def run(
     source: str | None,
     as_json: bool,
 ) -> None:
-    if load and export:
-        raise SpangateError("give --from or --export, not both.")
-    if source is not None and source not in SOURCES:
-        raise SpangateError("--source is human or model.")
+    sheets.require_options(load, export, source)
     if not (load or export):
-        if source is None and not sys.stdin.isatty():
-            raise SpangateError(
-                "standard input is no terminal, so say who gives the labels: --source human, "
-                "or --source model."
-            )
+        require_source(source)
         if source == "model" and not author:
             raise SpangateError("name the model that gives the labels, with --by.")
     settings = Settings.load(path)
@@ -71,9 +67,15 @@ def run(
                 )
             elif load:
                 items = {row.item.id for row in sheet.rows}
-                stored = await book.save(read_labels(load, items, author=author, source=source))
+                rows = sheets.read_sheet(load, SHEET, items, author=author, source=source)
+                given = [Given(e.item, e.choice == "pass", e.author, e.human) for e in rows]
+                stored = await book.save(given)
             else:
-                stored = await _ask(book, sheet, rubric, author or user(), source != "model")
+                queue = LabelQueue(store, config, time.time, task, book.name(author or user()))
+                queue.human = source != "model"
+                if queue.human:
+                    book.require_person(author or user())
+                stored = await ask(queue, _asking(store, queue, rubric))
             return await store.read(sheet_of, task), stored
 
     sheet, stored = asyncio.run(work())
@@ -100,68 +102,28 @@ def run(
         )
 
 
-async def _ask(book: Book, sheet: Sheet, rubric: str, author: str, human: bool) -> int:
-    """Each label is stored as it is given. Return how many stand."""
-    out, name = console(stderr=True), book.name(author)
-    queue = sheet.open_to(name)
-    given: list[int] = []
-    place, whole = 0, False
-    while place < len(queue) or given:
-        if place < len(queue):
-            done = f"{len(sheet.labelled) + len(given):,} of {sheet.calibration.size:,} labelled"
-            _show(out, queue[place], rubric, done, whole)
-            while (key := _key()) not in (*_KEYS, "s", "a", "q") and not (key == "u" and given):
-                out.print(_HELP)
-        else:
-            out.print("That was the last. u undoes, and any other key ends.")
-            key = "u" if _key() == "u" else "q"
-        whole = key == "a"
-        if key == "q":
-            break
-        if key == "u":
-            place = given.pop()
-            await book.undo(queue[place].item, author)
-        elif key in _KEYS:
-            await book.save([Given(queue[place].item.id, _KEYS[key], author, human)])
-            given.append(place)
-        place += key not in "ua"
-    return len(given)
+def write_sheet(path: Path, rows: list[Row]) -> None:
+    with sheets.new_sheet(path, SHEET) as write:
+        for card in map(card_of, rows):
+            [[*steps, answer]] = card.answers
+            write(
+                card.item,
+                conversation=transcript([*card.request, *steps]),
+                expected=card.expected.plain if card.expected else "",
+                answer=answer.plain,
+            )
 
 
-def _show(out: Console, row: Row, rubric: str, done: str, whole: bool) -> None:
-    exhibit = row.item.exhibit
-    out.clear()
-    out.rule(done)
-    pieces = [(who, text if whole else _short(text)) for who, text in context_of(exhibit)]
-    if expected := exhibit.get("expected_answer"):
-        pieces.append(("expected answer", answer_text(expected)))
-    for who, text in [*pieces, ("ANSWER TO LABEL", answer_text(exhibit["answer"]))]:
-        out.print(Text(one_line(who, 60), "bold"))
-        # Behind a bar, so that no text can pose as a heading.
-        lines = Text("\n".join(map(printable, text.split("\n")))).wrap(out, max(out.width - 2, 1))
-        for line in lines:
-            line.rstrip()
-            out.print(Text.assemble(("│ ", "dim"), line))
-    out.rule()
-    out.print(Text.assemble(("Does it meet the rubric? ", "bold"), rubric, "\n", (_HELP, "dim")))
+def _asking(store: Database, queue: LabelQueue, rubric: str) -> Asking:
+    async def progress() -> str:
+        sheet = await store.read(sheet_of, queue.task)
+        return f"{len(sheet.labelled):,} of {sheet.calibration.size:,} labelled"
 
-
-def _short(text: str) -> str:
-    if len(text) <= _SHORT:
-        return text
-    half = _SHORT // 2
-    return (
-        f"{text[:half]}\n… {len(text) - _SHORT:,} characters more; a shows them …\n{text[-half:]}"
+    return Asking(
+        question=f"Does it meet the rubric? {rubric}",
+        headings=("ANSWER TO LABEL",),
+        keys={"y": "pass", "p": "pass", "n": "fail", "f": "fail"},
+        help="y pass   n fail",
+        progress=progress,
+        next=queue.next,
     )
-
-
-def _key() -> str:
-    """Ctrl-C and the end of input quit. Nothing else runs meanwhile, so this may block."""
-    try:
-        if sys.stdin.isatty():
-            return typer.getchar().lower() or "q"
-        while (key := sys.stdin.read(1)).isspace():
-            pass
-    except (KeyboardInterrupt, EOFError):
-        return "q"
-    return key.lower() or "q"

@@ -196,6 +196,28 @@ def audit(
 
 
 @app.command()
+def review(
+    task: Task,
+    load: Annotated[
+        Path | None, typer.Option("--from", metavar="FILE", help="Read a sheet that is filled in.")
+    ] = None,
+    export: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a blind sheet: .csv or .jsonl.")
+    ] = None,
+    author: Annotated[str | None, typer.Option("--by", metavar="NAME", help="Who reviews.")] = None,
+    source: Annotated[
+        str | None, typer.Option(metavar="human", help="Confirm that a person chose, not a model.")
+    ] = None,
+    config: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Choose, blind, the better of two answers, until a gate is decided."""
+    from spangate.commands.review import run
+
+    run(config, task, load=load, export=export, author=author, source=source, as_json=as_json)
+
+
+@app.command()
 def spend(
     by: Annotated[
         str | None,

@@ -562,6 +562,17 @@ reviews = Table(
     _required("at", Double),
 )
 
+#: What a person was given to review or label, and who holds it so that nobody else gets it.
+showings = Table(
+    "showings",
+    metadata,
+    _key("item"),
+    _required("first_at", Double),
+    _required("holder"),
+    _required("until", Double),
+    Column("skipped_at", Double),
+)
+
 gates = Table(
     "gates",
     metadata,

@@ -1,6 +1,6 @@
 """The reviews that gates are owed, and taking one in. Writes run in ``Lane.GATES``."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from spangate_core.config import Config
@@ -18,6 +18,7 @@ from spangate_gate.replay.recording import Recording
 
 #: Replays pause at this many, and go on at half of it.
 MOST_OWED = 100
+_FORECAST_STEP = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,26 +26,56 @@ class OwedReview:
     item: str
     #: The first gate that waits for it.
     gate: Declaration
+    epoch: int
 
 
 def owed(connection: Connection, config: Config, now: float, task: str | None) -> list[OwedReview]:
     """Gate by gate, in drawn order."""
     found: dict[str, OwedReview] = {}
     for name in gate_names(connection, config, task):
-        declaration = declaration_of(connection, config, name)
-        for epoch in epochs.latest(connection, declaration.digest):
-            if epoch.finding and not lifecycle.outdated(connection, declaration, epoch, now):
-                for item in epoch.finding.owed:
-                    found.setdefault(item, OwedReview(item, declaration))
+        for each in owed_to(connection, declaration_of(connection, config, name), now):
+            found.setdefault(each.item, each)
     return list(found.values())
 
 
-def to_show(connection: Connection, config: Config, review: OwedReview) -> BlindPair | None:
+def owed_to(connection: Connection, declaration: Declaration, now: float) -> list[OwedReview]:
+    if lifecycle.coverage_of(gates.get(connection, declaration.name), declaration).problem:
+        return []
+    for epoch in epochs.latest(connection, declaration.digest):
+        items = epoch.finding.owed if epoch.finding else []
+        if items and not lifecycle.outdated(connection, declaration, epoch, now):
+            # A finding is not renewed while its declaration is out of force.
+            given = reviews.find(connection, items)
+            return [OwedReview(item, declaration, epoch.id) for item in items if item not in given]
+    return []
+
+
+def likely_left(connection: Connection, declaration: Declaration, epoch_id: int) -> int:
+    """Forecast the reviews to come, in steps.
+
+    A forecast that moved with each review would tell its author which model they had chosen.
+    """
+    epoch = epochs.get(connection, epoch_id)
+    scores = pairs.completed(connection, epoch_id, Phase.TEST, start=0)
+    given = reviews.find(connection, {p.contest.item or "" for p in scores if p.contest})
+    in_order = sorted(given, key=lambda item: given[item].at)
+    newest = in_order[len(given) - len(given) % _FORECAST_STEP :]
+    earlier = [
+        replace(pair, contest=replace(pair.contest, label=None))
+        if pair.contest and pair.contest.item in newest
+        else pair
+        for pair in scores
+    ]
+    finding = decide(earlier, declaration.rule.of_epoch(epoch))
+    return max((finding.reviews_likely or len(finding.owed)) - len(newest), 1)
+
+
+def to_show(connection: Connection, config: Config, item: str) -> BlindPair | None:
     """Read sealed content, or ``None`` if it was erased. Log the opening before showing it."""
-    if (blind := reviews.blind_pair(connection, review.item)) is None:
+    blind, task = reviews.blind_pair(connection, item), reviews.task_of(connection, item)
+    if blind is None or task is None:
         return None
-    asked = Recording(config.task(review.gate.gate.task), blind.request).request_after([])
-    return replace(blind, request=asked)
+    return replace(blind, request=Recording(config.task(task), blind.request).request_after([]))
 
 
 def give(connection: Connection, config: Config, review: Review) -> bool:
@@ -69,7 +100,9 @@ def take_back(connection: Connection, config: Config, item: str, now: float) -> 
 
 def drop_erased(connection: Connection, config: Config, item: str, now: float) -> None:
     """Stop asking for a pair whose answers are gone. It counts as unknown."""
-    _amend(connection, config, item, lambda contest: replace(contest, item=None), now)
+    # Erasure has taken the item from its pairs already, and left it in their findings.
+    waiting = [each.epoch for each in owed(connection, config, now, None) if each.item == item]
+    _amend(connection, config, item, lambda contest: replace(contest, item=None), now, waiting)
 
 
 def _amend(
@@ -78,9 +111,10 @@ def _amend(
     item: str,
     change: Callable[[Contest], Contest],
     now: float,
+    also: Sequence[int] = (),
 ) -> None:
     """Change the open tests that hold an item, and decide each again."""
-    for epoch_id in reviews.epochs_with(connection, item):
+    for epoch_id in sorted({*also, *reviews.epochs_with(connection, item)}):
         if epochs.get(connection, epoch_id).closed_at is not None:
             continue
         pairs.amend(connection, epoch_id, item, change)

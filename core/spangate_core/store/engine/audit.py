@@ -26,6 +26,14 @@ def record(connection: Connection, opening: Opening) -> None:
     connection.execute(insert(audit), asdict(opening))
 
 
+def record_once(connection: Connection, opening: Opening, *, since: float) -> None:
+    """Record it, unless the same is on record after ``since``."""
+    same = (audit.c[name] == value for name, value in asdict(opening).items() if name != "at")
+    recent = select(audit.c.id).where(audit.c.at > since, audit.c.at <= opening.at, *same)
+    if connection.scalar(recent.order_by(audit.c.id.desc()).limit(1)) is None:
+        record(connection, opening)
+
+
 def typed_reasons(connection: Connection) -> dict[int, str]:
     """Return those that a person gave, by entry."""
     typed = audit.c.action != "forget", audit.c.reason != _ERASED

@@ -11,9 +11,9 @@ from typing import Literal
 from sqlalchemy import Connection, delete, select
 
 from spangate_core.records.calls import Call, Message, Request
-from spangate_core.records.verdicts import Contest
+from spangate_core.records.verdicts import Contest, Phase
 from spangate_core.store.engine.sql import among, unpack, upsert
-from spangate_core.store.schema import epochs, pairs, reviews
+from spangate_core.store.schema import declarations, epochs, pairs, reviews
 from spangate_core.store.spend import completions
 
 Choice = Literal["a", "b", "tie"]
@@ -83,3 +83,31 @@ def epochs_with(connection: Connection, item: str) -> list[int]:
         epochs.c.id.in_(select(pairs.c.epoch).where(pairs.c.item == item))
     )
     return list(connection.scalars(query.order_by(epochs.c.id)))
+
+
+def items(connection: Connection) -> set[str]:
+    """Return every item that can be reviewed."""
+    return set(connection.scalars(select(pairs.c.item).where(pairs.c.item.is_not(None))))
+
+
+def task_of(connection: Connection, item: str) -> str | None:
+    query = (
+        select(declarations.c.terms)
+        .join_from(pairs, epochs, epochs.c.id == pairs.c.epoch)
+        .join(declarations, declarations.c.digest == epochs.c.declaration)
+        .where(pairs.c.item == item)
+    )
+    terms = connection.scalar(query.order_by(epochs.c.id.desc()).limit(1))
+    return terms["task"] if terms else None
+
+
+def share_of_pairs(connection: Connection, item: str) -> float | None:
+    """Return how much of its newest test an item's request is, if it was drawn more than once."""
+    newest = select(pairs.c.epoch, pairs.c.case_id).where(pairs.c.item == item)
+    own = connection.execute(newest.order_by(pairs.c.epoch.desc()).limit(1)).one()
+    drawn = select(pairs.c.case_id == own.case_id, pairs.c.placing).where(
+        pairs.c.epoch == own.epoch, pairs.c.phase == Phase.TEST
+    )
+    # Those that were drawn to check a slice are no fair sample of the traffic.
+    fair = [same for same, placing in connection.execute(drawn) if not (placing or {}).get("extra")]
+    return sum(fair) / len(fair) if sum(fair) > 1 else None

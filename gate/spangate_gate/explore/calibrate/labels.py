@@ -49,12 +49,11 @@ class Book:
     async def save_one(
         self, item: CalibrationItem, author: str, passes: bool, correction: str
     ) -> None:
-        """Store a person's label with the answer that they would have given, already redacted."""
         [label] = self._labels([Given(item.id, passes, author, True)])
-        await self._store.commit(Lane.CURATION, _save, item, label, correction)
+        await self._store.commit(Lane.CURATION, save_one, item, label, correction)
 
     async def undo(self, item: CalibrationItem, author: str) -> None:
-        await self._store.commit(Lane.CURATION, _remove, item, self.name(author))
+        await self._store.commit(Lane.CURATION, remove_one, item, self.name(author))
 
     def _labels(self, given: list[Given]) -> list[ItemLabel]:
         for each in given:
@@ -69,8 +68,11 @@ class Book:
         ]
 
 
-def _save(connection: Connection, item: CalibrationItem, label: ItemLabel, correction: str) -> None:
-    _remove(connection, item, label.author)
+def save_one(
+    connection: Connection, item: CalibrationItem, label: ItemLabel, correction: str
+) -> None:
+    """Store a label with the answer that its author would have given, already redacted."""
+    remove_one(connection, item, label.author)
     calibrations.save_labels(connection, [label])
     if correction and (case := cases.load(connection, [item.case]).get(item.case)):
         corrected = labels.on(
@@ -85,11 +87,13 @@ def _save(connection: Connection, item: CalibrationItem, label: ItemLabel, corre
         labels.save(connection, replace(corrected, judged=""))
 
 
-def _remove(connection: Connection, item: CalibrationItem, author: str) -> None:
+def remove_one(connection: Connection, item: CalibrationItem, author: str) -> None:
     hold_gates(connection)
-    calibrations.remove_label(connection, item.id, author)
+    for given in calibrations.labels_of(connection, [item.id]).get(item.id, []):
+        if given.author.casefold() == author.casefold():
+            calibrations.remove_label(connection, item.id, given.author)
     for label in labels.of_cases(connection, [item.case]).get(item.case, []):
-        if label.author == _corrector(item, author):
+        if label.author.casefold() == _corrector(item, author).casefold():
             labels.remove(connection, label)
 
 

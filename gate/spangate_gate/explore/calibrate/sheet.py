@@ -52,7 +52,8 @@ class Sheet:
         return [
             row
             for row in self.rows
-            if row.passes is None and all(label.author != author for label in row.labels)
+            if row.passes is None
+            and all(label.author.casefold() != author.casefold() for label in row.labels)
         ]
 
 
@@ -104,4 +105,4 @@ def _rows(connection: Connection, task: str, items: list[CalibrationItem]) -> li
 
 def _newest(said: Iterable[ItemLabel]) -> list[ItemLabel]:
     in_order = sorted(said, key=lambda label: label.at)
-    return list({(each.author, each.human): each for each in in_order}.values())
+    return list({(each.author.casefold(), each.human): each for each in in_order}.values())

@@ -9,7 +9,8 @@ import termios
 
 import pytest
 
-from spangate.commands.label_files import Given, read_labels, write_sheet
+from spangate.commands.label import SHEET, write_sheet
+from spangate.commands.sheets import FilledRow, read_sheet
 from spangate_core.errors import SpangateError
 from spangate_core.records.calibrations import CalibrationItem
 from spangate_gate.explore.calibrate.sheet import Row, sheet_of
@@ -69,7 +70,7 @@ def test_no_text_poses_as_a_heading_however_it_wraps(desk):
 def read(tmp_path, content, **given):
     path = tmp_path / "labels"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_labels(path, {"a1", "b2"}, **{"author": "Zoë", "source": "human"} | given)
+    return read_sheet(path, SHEET, {"a1", "b2"}, **{"author": "Zoë", "source": "human"} | given)
 
 
 @pytest.mark.parametrize(
@@ -86,8 +87,8 @@ def read(tmp_path, content, **given):
 )
 def test_labels_are_read_however_they_were_saved(tmp_path, content):
     assert read(tmp_path, content) == [
-        Given("a1", True, "Zoë", True),
-        Given("b2", False, "Zoë", True),
+        FilledRow("a1", "pass", "Zoë", True),
+        FilledRow("b2", "fail", "Zoë", True),
     ]
 
 

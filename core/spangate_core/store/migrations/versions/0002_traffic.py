@@ -96,6 +96,15 @@ def _deciding() -> None:
     op.create_index("pairs_by_item", "pairs", ["item"])
     op.add_column("gates", sa.Column("coverage", sa.JSON()))
     op.create_table(
+        "showings",
+        sa.Column("item", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("first_at", sa.Double(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("until", sa.Double(), nullable=False),
+        sa.Column("skipped_at", sa.Double()),
+        sa.PrimaryKeyConstraint("item"),
+    )
+    op.create_table(
         "reviews",
         sa.Column("item", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("choice", sa.Text(), nullable=False),

@@ -1,23 +1,19 @@
-"""Labels in files: a blind sheet to fill in, and the reading of one. CSV or JSON Lines."""
+"""A blind sheet for people to fill in, and the reading of one. CSV or JSON Lines."""
 
+import contextlib
 import csv
 import io
 import json
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import charset_normalizer
 
 from spangate_core.errors import SpangateError
-from spangate_gate.explore.calibrate.exhibits import answer_text, context_of
-from spangate_gate.explore.calibrate.labels import Given
-from spangate_gate.explore.calibrate.sheet import Row
 
-SOURCES = {"human": True, "model": False}
-_LABELS = dict.fromkeys(("pass", "yes", "y", "true", "1", "1.0"), True)
-_LABELS |= dict.fromkeys(("fail", "no", "n", "false", "0", "0.0"), False)
+_SOURCES = {"human": True, "model": False}
 _READ = "item", "label", "author", "source"
-_COLUMNS = *_READ, "conversation", "expected", "answer"
 # A spreadsheet takes this for a number, and rounds it, unless it starts with a letter.
 ITEM_PREFIX = "item-"
 # Excel's plain CSV is in the system's code page. Only an author's name can come out wrong.
@@ -27,53 +23,78 @@ _MOST_FAULTS, _HEADER_WITHIN = 10, 20
 _LONGEST_CELL = 16_000
 
 
-def write_sheet(path: Path, rows: list[Row]) -> None:
-    records = [_record(row) for row in rows]
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SheetKind:
+    columns: tuple[str, ...]
+    #: The choice that each spelling of a label means.
+    choices: Mapping[str, str]
+    in_words: str
+    #: What to say of an item that is not known, and of a model's label if none is taken.
+    unknown: str
+    no_models: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class FilledRow:
+    item: str
+    choice: str
+    author: str
+    human: bool
+
+
+def require_options(load: Path | None, export: Path | None, source: str | None) -> None:
+    if load and export:
+        raise SpangateError("give --from or --export, not both.")
+    if source is not None and source not in _SOURCES:
+        raise SpangateError("--source is human or model.")
+
+
+@contextlib.contextmanager
+def new_sheet(path: Path, kind: SheetKind) -> Iterator[Callable[..., None]]:
+    """Yield what writes a row, from its item and its cells by name."""
+    as_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json")
     try:
-        if path.suffix.lower() in (".jsonl", ".ndjson", ".json"):
-            with path.open("x", encoding="utf-8") as file:
-                file.writelines(json.dumps(each, ensure_ascii=False) + "\n" for each in records)
-        else:
-            # Excel reads UTF-8 only after a byte order mark.
-            with path.open("x", encoding="utf-8-sig", newline="") as file:
-                writer = csv.DictWriter(file, _COLUMNS)
-                writer.writeheader()
-                writer.writerows({k: _inert(v) for k, v in each.items()} for each in records)
+        # Excel reads UTF-8 only after a byte order mark.
+        with path.open("x", encoding="utf-8" if as_json else "utf-8-sig", newline="") as file:
+            table = csv.DictWriter(file, kind.columns)
+
+            def write(item: str, **cells: str) -> None:
+                row = dict.fromkeys(kind.columns, "") | {"item": ITEM_PREFIX + item} | cells
+                if as_json:
+                    file.write(json.dumps(row, ensure_ascii=False) + "\n")
+                else:
+                    table.writerow({name: _inert(cell) for name, cell in row.items()})
+
+            if not as_json:
+                table.writeheader()
+            yield write
     except FileExistsError:
         raise SpangateError(f"{path} exists, and may hold labels. Name a new file.") from None
     except OSError as error:
         raise SpangateError(f"cannot write {path}: {error.strerror}.") from None
 
 
-def read_labels(
-    path: Path, items: Container[str], *, author: str | None, source: str | None
-) -> list[Given]:
+def read_sheet(
+    path: Path, kind: SheetKind, items: Container[str], *, author: str | None, source: str | None
+) -> list[FilledRow]:
     """Read every label or none. A row with an empty label is not labelled yet."""
-    given: dict[tuple[str, str], Given] = {}
-    faults = []
-    for line, record in _records(path):
+    given: dict[tuple[str, str], FilledRow] = {}
+    records, faults = list(_records(path)), []
+    for line, record in records:
         try:
-            label = _given(record, items, author, source)
-            if label and given.setdefault((label.item, label.author), label) != label:
+            row = _filled(record, kind, items, author, source)
+            if row and given.setdefault((row.item, row.author), row) != row:
                 raise ValueError("the same author gave this item another label further up")
         except ValueError as error:
             faults.append(f"{path}:{line}: {error}.")
     if faults:
         more = [f"And {len(faults) - _MOST_FAULTS:,} more."] if len(faults) > _MOST_FAULTS else []
         raise SpangateError("\n".join([*faults[:_MOST_FAULTS], *more, "No label was stored."]))
-    if not given:
-        raise SpangateError(f"{path} holds no label. Fill in its label column with pass or fail.")
+    if records and not given:
+        raise SpangateError(
+            f"{path} holds no label. Fill in its label column with {kind.in_words}."
+        )
     return list(given.values())
-
-
-def _record(row: Row) -> dict[str, str]:
-    exhibit = row.item.exhibit
-    return dict.fromkeys(_COLUMNS, "") | {
-        "item": ITEM_PREFIX + row.item.id,
-        "conversation": "\n\n".join(f"[{who}]\n{text}" for who, text in context_of(exhibit)),
-        "expected": answer_text(exhibit.get("expected_answer", {"text": ""})),
-        "answer": answer_text(exhibit["answer"]),
-    }
 
 
 def _inert(cell: str) -> str:
@@ -90,7 +111,7 @@ def _inert(cell: str) -> str:
 def _records(path: Path) -> Iterator[tuple[int, object]]:
     """Yield each record with its line, or with its place in a JSON array."""
     text = _text(path)
-    if not text.lstrip().startswith(("{", "[")):
+    if text.strip() and not text.lstrip().startswith(("{", "[")):
         yield from _table(path, text)
     elif isinstance(whole := _json(text), list):
         yield from enumerate(whole, start=1)
@@ -146,9 +167,9 @@ def _names(cells: Iterable[str]) -> list[str]:
     return [cell.strip("\ufeff").strip().lower() for cell in cells]
 
 
-def _given(
-    record: object, items: Container[str], author: str | None, source: str | None
-) -> Given | None:
+def _filled(
+    record: object, kind: SheetKind, items: Container[str], author: str | None, source: str | None
+) -> FilledRow | None:
     if not isinstance(record, Mapping):
         raise ValueError("expected one JSON object a line")
     fields = dict(zip(_names(record), record.values(), strict=True))
@@ -158,15 +179,17 @@ def _given(
 
     if not (label := field("label").lower()):
         return None
-    if label not in _LABELS:
-        raise ValueError("the label is pass or fail")
+    if label not in kind.choices:
+        raise ValueError(f"the label is {kind.in_words}")
     if (item := field("item").lower().removeprefix(ITEM_PREFIX)) not in items:
-        raise ValueError("the item is not in the task's newest calibration. Export it again")
+        raise ValueError(kind.unknown)
     # Neither has a default: a model's labels must not pass for a person's by an oversight.
-    if (kind := field("source").lower() or source) not in SOURCES:
+    if (stated := field("source").lower() or source) not in _SOURCES:
         raise ValueError("say who labelled it, human or model, as its source or with --source")
-    if source == "model" and kind != source:
+    if source == "model" and stated != source:
         raise ValueError("its source is human, and --source is model")
-    if not (name := field("author") or author):
+    if stated == "model" and kind.no_models:
+        raise ValueError(kind.no_models)
+    if not (name := field("author") or (author or "").strip()):
         raise ValueError("name who labelled it, as its author or with --by")
-    return Given(item, _LABELS[label], name, SOURCES[str(kind)])
+    return FilledRow(item, kind.choices[label], name, _SOURCES[str(stated)])
