@@ -24,6 +24,7 @@ from spangate_gate.replay.recording import is_replayed
 #: These calls have moved already, so they are neither tested nor missed.
 OWN_CALLS = "served_by_candidate"
 UNFINISHED_RUN = "unfinished_run"
+OTHER_TEMPLATE = "other_template"
 _STATE_THE_ANSWER = "set spangate.expected on spans whose right answer is known"
 _UNGRADED = {
     "imitates_recorded": "`reference: recorded` always makes the recorded calls, so it would score "
@@ -43,6 +44,8 @@ _UNGRADED = {
 }
 _ADVICE = _UNGRADED | {
     NOT_PERMITTED: "they may not be replayed. Their spangate.permissions.judging forbids it.",
+    OTHER_TEMPLATE: "the old template does not fit their prompts. Compare it with an open case's, "
+    "in `spangate cases --json`, or gate only the use that has this template.",
     UNFINISHED_RUN: "they belong to agent runs whose last call was not recorded whole. "
     "Set `replay: call` on the task to test each call alone.",
 }

@@ -36,6 +36,11 @@ class Deferred:
     cause: str
 
 
+def sample_of(pair: Pair, sample: str) -> str:
+    """One replay that stood for many draws would count its luck each time."""
+    return f"{sample} repeat {pair.placing.repeat}" if pair.placing.repeat else sample
+
+
 class PairReplay:
     def __init__(
         self,
@@ -61,8 +66,7 @@ class PairReplay:
     async def score(self, pair: Pair, call: Call, sample: str) -> GradedPair | Deferred:
         gate, task, key = self._declaration.gate, self._declaration.task, pair.key
         request, trusted = call.request, is_trusted(pair.provenance)
-        # One replay that stood for many draws would count its luck each time.
-        own_sample = f"{sample} repeat {pair.placing.repeat}" if pair.placing.repeat else sample
+        own_sample = sample_of(pair, sample)
 
         def asking(role: str, model: str, sample: str = own_sample) -> Ask:
             return self._asking(model, role, pair.epoch, request, sample, role in pair.strikes)

@@ -16,6 +16,7 @@ from spangate_gate.gates import lifecycle
 from spangate_gate.gates.baseline import set_baseline
 from spangate_gate.gates.basis import basis_of, passed
 from spangate_gate.gates.budget_shares import share_of
+from spangate_gate.gates.cache_check import check_caches
 from spangate_gate.gates.coverage import hold_for
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.gates.draw import top_up, top_up_slices
@@ -174,6 +175,8 @@ class Run:
         """Return what was put off, unless the phase is over."""
         ids = [self._config.models[name].model for name in self._declaration.models]
         sample = await self._lease.store.read(_sample, epoch, phase, ids)
+        if phase is Phase.TEST:
+            await check_caches(self._lease.store, self._replayer, self._declaration, epoch, sample)
         pairing, deferred = await self._pairing(epoch, phase), []
 
         async def grade(pair: Pair) -> bool:

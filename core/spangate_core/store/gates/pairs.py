@@ -119,6 +119,10 @@ def count(connection: Connection, epoch: int, phase: Phase) -> int:
     return connection.execute(select(func.count()).where(_of(epoch, phase))).scalar_one()
 
 
+def first_drawn_at(connection: Connection, epoch: int) -> float:
+    return connection.scalar(select(func.min(pairs.c.drawn_at)).where(pairs.c.epoch == epoch)) or 0
+
+
 def add(connection: Connection, drawn: Sequence[tuple[Pair, Call]], now: float) -> None:
     rows = [
         {
