@@ -27,7 +27,7 @@ from spangate_core.records.verdicts import Verdict
 from spangate_core.store import open_store
 from spangate_gate.gates import run
 from tests.support.databases import ON_BOTH, database  # noqa: F401
-from tests.support.provider import completion, error
+from tests.support.provider import completion, error, question
 from tests.support.scenario import CHEAP, gated
 from tests.support.spangate import COMMAND, PATIENCE, SHARED_KEY, eventually
 from tests.support.telemetry import acknowledge, chat, span, traces
@@ -130,6 +130,37 @@ def test_bad_arguments_are_errors_and_open_nothing(cli):
     ]:
         assert words in cli(*arguments, expect=3).err
     assert actions(cli) == []
+
+
+def test_a_model_that_broke_behind_its_id_does_not_pass_from_the_cache(cli, provider):
+    cli("eval", *ARGUMENTS, "--margin", "0.5", "--paid")
+    provider.answer = lambda body: "no" if body["model"] == "small" else "OK"
+    again = cli("gate", *ARGUMENTS, "--margin", "0.45", "--paid", "--json").json()
+    assert (again["verdict"], again["difference"]["mean"]) == ("insufficient_data", -1)
+    provider.requests.clear()
+    cli("eval", *ARGUMENTS, "--margin", "0.45", "--paid", expect=2)
+    assert provider.requests == []
+
+
+def test_a_pull_requests_template_is_tested_on_the_calls_that_fit(cli, spangate, provider):
+    def changing(old, new):
+        for name, text in ("old.txt", old), ("new.txt", new):
+            (spangate.folder / name).write_text(text)
+        config = gated(provider, "small")
+        config["models"]["small"]["system_prompt"] = {"old_file": "old.txt", "file": "new.txt"}
+        spangate.configure(**config)
+
+    changing("question {{n}}", "Number {{m}}?")
+    assert "nothing fills {{m}}" in cli("eval", *LOOK, "--paid", expect=3).err
+    changing("question 1{{n}}", "Number {{n}}?")
+    refused = cli("eval", *LOOK, "--paid", "--json", expect=2).json()
+    assert (refused["coverage"], provider.requests, provider.limit_checks) == (11 / 20, [], [])
+    assert "the old template does not fit" in refused["reason"]
+    changing("question {{n}}\n", "Number {{n}}?\n")
+    cli("eval", *LOOK, "--paid")
+    numbers = [question(body).split()[1] for body in provider.asked("big")]
+    assert sorted(map(question, provider.asked("small"))) == sorted(f"Number {n}?" for n in numbers)
+    assert len(numbers) == 9
 
 
 def test_eval_gives_1_or_2_only_for_a_verdict_or_the_lack_of_one(cli, provider, monkeypatch):

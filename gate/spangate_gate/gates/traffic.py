@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from spangate_core.clock import DAY
+from spangate_core.config.prompts import SystemPrompt
 from spangate_core.config.section import suggest
 from spangate_core.config.slices import PROMPT_LENGTH, TURNS, facet
 from spangate_core.config.values import spelling
@@ -21,8 +22,10 @@ from spangate_core.text import one_line
 from spangate_gate.gates import coverage
 from spangate_gate.gates.basis import basis_for, basis_of, holds_prose, measures_other, settling
 from spangate_gate.gates.declaration import Declaration
+from spangate_gate.replay.prompts import fits
 from spangate_gate.replay.recording import is_replayed
 
+_FITS = "(fits the templates)"
 _LEAST_SLICE, _MOST_SLICES, _LONGEST_VALUE = 0.005, 50, 60
 _SAMPLED_BODIES, _SAMPLED_ANSWERS = 400, 100
 #: So many calls in a row with an expected answer show that the application has begun to send one.
@@ -59,7 +62,9 @@ def traffic_of(
 ) -> Traffic:
     gate, scope = declaration.gate, declaration.scope(connection)
     keys = [*gate.where, *gate.slices]
-    describe = functools.partial(_facets, keys) if keys else None
+    prompts = (declaration.config.models[name].system_prompt for name in declaration.models)
+    templates = [each for each in prompts if each and each.old_text]
+    describe = functools.partial(_facets, keys, templates) if keys or templates else None
     found = drawable.recent_calls(connection, scope, now - gate.window, describe)
     named = (key for key in keys if found and key not in (PROMPT_LENGTH, TURNS))
     typo = next((key for key in named if all(each.facets[key] is None for each in found)), None)
@@ -69,6 +74,9 @@ def traffic_of(
         if epoch.revision in (None, each.revision)
         and all(condition.holds(each.facets[key]) for key, condition in gate.where.items())
     ]
+    for each in calls if templates else ():
+        if isinstance(each.case, Drawable) and not each.facets[_FITS]:
+            each.case = coverage.OTHER_TEMPLATE
     _mark_own(connection, declaration, calls)
     since = max((each.curated_at for each in calls), default=0) - VOLUME_DAYS * DAY
     basis, restarts = _basis(
@@ -102,8 +110,9 @@ def traffic_of(
     )
 
 
-def _facets(keys: list[str], call: Call) -> JsonObject:
-    return {key: facet(call, key) for key in keys}
+def _facets(keys: list[str], templates: list[SystemPrompt], call: Call) -> JsonObject:
+    fitting = all(fits(call.request, each) for each in templates)
+    return {key: facet(call, key) for key in keys} | {_FITS: fitting}
 
 
 def _spread(calls: list[TrafficCall], most: int = _SAMPLED_BODIES) -> list[TrafficCall]:

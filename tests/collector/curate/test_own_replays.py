@@ -10,10 +10,11 @@ from spangate_core.clock import DAY
 from spangate_core.records.calls import Request
 from spangate_core.redact import Redactor
 from spangate_core.store import schema
-from tests.gate.conftest import settings  # noqa: F401
+from spangate_core.store.engine import tallies
+from tests.gate.conftest import settings, world  # noqa: F401
 from tests.gate.replay.conftest import replayer  # noqa: F401
 from tests.support.databases import ON_BOTH, database  # noqa: F401
-from tests.support.provider import completion, error
+from tests.support.provider import completion, error, question
 from tests.support.telemetry import acknowledge, chat, said, span, traces
 
 ASKED = "Where is my parcel? Ann asks."
@@ -131,3 +132,15 @@ async def test_what_was_sent_is_kept_only_as_long_as_a_call(replayer, store, clo
     await replayer()("b")
     kept = await store.read(lambda db: db.scalars(select(schema.own_calls.c.sent_at)).all())
     assert kept == [clock()]
+
+
+async def test_a_gate_behind_a_gateway_opens_no_sealed_prompt(world, provider, store, clock, filed):  # noqa: F811
+    halves = {"curation": {"partitions": {"train": 50, "decision": 50}}}
+    provider.answer = world.answer
+    await world.start(**halves)
+    await world.traffic(40)
+    assert (await world.tick()).verdict == "meets_gate"
+    before = await store.read(tallies.read_all)
+    echoes = [seen(question(body), "yes", body["model"]) | LIMIT for body in provider.requests]
+    assert (len(echoes) >= 16, await filed(*echoes, service="support")) == (True, 0)
+    assert await store.read(tallies.read_all) == before

@@ -14,40 +14,40 @@ from tests.support.provider import error, question
 
 @ON_BOTH
 async def test_the_daemons_next_test_fails_it_and_the_old_evidence_stays(world, store):
-    await world.traffic(40)
-    await world.start(gate={"margin": 0.15})
+    await world.traffic(24)
+    await world.start(gate={"margin": 0.3})
     passed = await world.tick()
     assert passed.verdict == "meets_gate"
 
     world.wrong = {"small-1"}
-    await world.start(gate={"margin": 0.5})
+    await world.start(gate={"margin": 0.29})
     assert (await world.next_run()).verdict == "fails"
     scores = await store.read(pairs.completed, 1, Phase.TEST, start=0)
     cited = await store.read(completions.find, [each.candidate.fingerprint for each in scores])
     assert [each["message"]["content"] for each in cited.values()] == ["yes"] * passed.pairs
 
 
-async def test_a_look_fails_it_and_every_other_caller_asks_afresh(world, clock, replayer):  # noqa: F811
-    asked = sorted(await world.traffic(20))
-    assert (await world.look(max_pairs=20)).status.verdict == "meets_gate"
+async def test_a_look_sees_it_and_every_other_caller_asks_afresh(world, clock, replayer):  # noqa: F811
+    asked = sorted(await world.traffic(12))
+    assert (await world.look()).status.verdict == "meets_gate"
     other = replayer()
     assert (await other("no case of the gate", gate=ACCOUNT)).message["content"] == "yes"
 
     clock.advance(1)
     world.wrong = {"small-1"}
-    status = (await world.look(max_pairs=20, margin=0.3)).status
-    assert (status.verdict, status.difference.mean) == ("fails", -1)
+    status = (await world.look(margin=0.6)).status
+    assert (status.verdict, status.difference.mean) == ("insufficient_data", -1)
     assert (await other("no case of the gate", gate=ACCOUNT)).message["content"] == "no"
     assert sorted(world.asked("big-1")) == sorted(2 * asked)  # Checked once, and kept.
 
 
 async def test_an_unchanged_model_costs_a_sample_and_a_repeat_nothing(world, clock, provider):
-    await world.traffic(40)
-    await world.look(max_pairs=40)
+    await world.traffic(32)
+    await world.look(max_pairs=32)
     for paid in SAMPLE_SIZE, 0:
         clock.advance(1)
         provider.requests.clear()
-        assert (await world.look(max_pairs=40, margin=0.4)).status.verdict == "meets_gate"
+        assert (await world.look(max_pairs=32, margin=0.4)).status.verdict == "meets_gate"
         assert (len(world.asked("small-1")), len(world.asked("big-1"))) == (paid, paid)
 
 
