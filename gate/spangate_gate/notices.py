@@ -32,6 +32,7 @@ class Code(StrEnum):
     NO_MODEL_CALLS = "no_model_calls"
     SET_ASIDE = "set_aside"
     CALLS_REMOVED = "calls_removed"
+    MEDIA = "media"
     NOT_REPLAYABLE = "not_replayable"
     SEVERAL_USES = "several_uses"
     UNPRICED_CALLS = "unpriced_calls"

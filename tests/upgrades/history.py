@@ -7,6 +7,7 @@ from spangate_core.store.upkeep import transfer
 from tests.support import tickets
 from tests.support.feedback import result, score
 from tests.support.judging import PERSON, prose
+from tests.support.pictures import image, looking_at, png
 from tests.support.provider import error
 from tests.support.telemetry import chat, details, logs, said, span, traces
 from tests.upgrades.models import answer
@@ -37,6 +38,7 @@ class History:
         self._be_retired()
         self._be_sampled()
         self._chat()
+        self._show_an_image()
         self._choose()
         self._calibrate()
         self._decide()
@@ -74,6 +76,10 @@ class History:
         self._product.configure(forward=[], curation={"max_cases_per_task": 1})
         assert self._product.json("curate")["removed_calls"] == 2
         self._product.configure()
+
+    def _show_an_image(self):
+        receipt = self._span(looking_at(image(png())))
+        self._curate(traces(receipt, service="receipts"), "validation")
 
     def _chat(self):
         spans = []

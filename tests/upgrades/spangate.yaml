@@ -14,6 +14,7 @@ models:
 budget: {daily_usd: 50, monthly_usd: 100, total_usd: 200}
 tasks:
   support: {assertions: [{type: matches_expected}]}
+  receipts: {keep_media: true}
   reply: {judge: {model: wise}}
 gates:
   passed: {task: support, candidate: small, reference: big, margin: 0.5, watch_pairs_per_run: 2}

@@ -19,6 +19,7 @@ from spangate_collector.files.formats import FORMATS
 from spangate_collector.files.reading import STANDARD_INPUT, FileReader, FileResult, find_files
 from spangate_collector.files.scores import ImportedScores
 from spangate_collector.files.stage import Stage
+from spangate_collector.otlp.media import wishes_of
 from spangate_collector.otlp.redaction import OtlpRedactor
 from spangate_core import logs
 from spangate_core.config.section import suggest
@@ -104,6 +105,7 @@ async def _import(
             reader = FileReader(
                 stage=stage,
                 redactor=redactor,
+                media_wishes=wishes_of(config),
                 key=key,
                 file_format=file_format,
                 task=task,

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import random
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from urllib.parse import urlsplit
 
 from prometheus_client.core import Metric
@@ -19,6 +19,7 @@ from spangate_core.config.settings import Settings
 from spangate_core.errors import ConfigError, StoreError
 from spangate_core.net.access import INGEST_ROLES, require_guarded
 from spangate_core.net.tls import read_authority
+from spangate_core.records.media import CaughtMedia
 from spangate_core.redact import key_fingerprint
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,7 @@ async def start_collecting(
     process: Process,
     key: bytes,
     outbox: Outbox,
+    keep_media: Callable[[Sequence[CaughtMedia]], Awaitable[bool]],
     wrote: Callable[[StoreError | None], None] = lambda _fault: None,
 ) -> asyncio.Event:
     """Return an event that is set once the receivers have closed, and the spool can only shrink.
@@ -53,6 +55,10 @@ async def start_collecting(
 
     async def spool(signal: str, request: Redacted) -> bool:
         try:
+            if request.media and not await keep_media(request.media):
+                return False
+            if not request.parts:
+                return True
             admission = await outbox.push(process.settings().config, signal, *request.parts)
         except StoreError as fault:
             wrote(fault)

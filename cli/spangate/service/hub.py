@@ -1,6 +1,7 @@
 """The roles that work on the store: its opening, and the collector that curates."""
 
 import contextlib
+from collections.abc import Sequence
 
 from prometheus_client.core import Metric
 
@@ -11,11 +12,13 @@ from spangate_collector.curate.retention import Retention
 from spangate_collector.forward.series import spool_metrics
 from spangate_collector.forward.stored import StoredOutbox
 from spangate_collector.metrics import curation_metrics
+from spangate_collector.otlp.media import wanted, wishes_of
 from spangate_collector.pipeline import Pipeline
 from spangate_core.errors import StoreError
 from spangate_core.pulse import watched
+from spangate_core.records.media import CaughtMedia
 from spangate_core.store import Connection, Database, Lane
-from spangate_core.store.cases import conversations
+from spangate_core.store.cases import conversations, media
 from spangate_core.store.intake import spool
 from spangate_core.store.upkeep import dates
 
@@ -38,7 +41,15 @@ async def attach_store(process: Process) -> tuple[Database, bytes]:
 
 
 async def start_curating(process: Process, store: Database, key: bytes) -> None:
-    closed = await start_collecting(process, key, StoredOutbox(store, process.clock))
+    async def keep_media(caught: Sequence[CaughtMedia]) -> bool:
+        config = process.settings().config
+        if chosen := wanted(caught, wishes_of(config)):
+            await store.commit(
+                Lane.SPOOL, media.hold, chosen, config.limits.media_size, process.clock()
+            )
+        return True  # Spans are not refused for want of room for their images.
+
+    closed = await start_collecting(process, key, StoredOutbox(store, process.clock), keep_media)
 
     async def curate() -> None:
         async for settings, ended in process.live.generations():

@@ -7,6 +7,7 @@ from prometheus_client.core import Metric
 from spangate.service.collecting import start_collecting
 from spangate.service.process import Process
 from spangate_collector.forward.local import open_local
+from spangate_collector.forward.media import MediaRelay
 from spangate_collector.forward.series import spool_metrics
 from spangate_core.config.settings import Settings
 from spangate_core.errors import StoreError
@@ -41,6 +42,7 @@ async def start_sidecar(process: Process) -> None:
         return []
 
     process.sources.append(held)
-    await start_collecting(process, key, outbox, wrote)
+    relay = MediaRelay(process.settings, key, outbox, time.monotonic)
+    await start_collecting(process, key, outbox, relay.keep, wrote)
     # Last, so that the sizes still show. No probe: an unready sidecar takes its pod out of service.
     process.sources.append(require_writable)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import astuple, replace
 
 from spangate_core.records.calls import Call, Reason, Request, Usage, model_family, text_of
+from spangate_core.records.media import media_in
 
 _MERGED = "spangate.merged_spans"
 _MAX_CONCURRENT = 64  # How far back a span looks for its twin, which keeps the search linear.
@@ -135,17 +136,27 @@ def _merge(*twins: Call) -> Call:
     return with_spans(functools.reduce(_fuse, twins), *twins)
 
 
+def _attached(call: Call) -> int:
+    """Return how many images and documents it is known to have had, at the least."""
+    return len(media_in(call.request.messages)) + (call.reason is Reason.MEDIA_LOST)
+
+
 def _fuse(outer: Call, inner: Call) -> Call:
     """Take the fuller content, what only the other has, and the usage nearer to the provider."""
     # Messages count first: a wrapper's one-line summary looks whole, and is not the request.
     fuller, other = sorted(
-        (inner, outer), key=lambda call: (-len(call.request.messages), bool(call.reason))
+        (inner, outer),
+        key=lambda call: (-len(call.request.messages), bool(call.reason), -_attached(call)),
     )
     ours, theirs = fuller.request, other.request
     output, reason = fuller.output or other.output, fuller.reason
     borrowed = output is not fuller.output or (theirs.tools and not ours.tools)
-    if other.reason is Reason.MEDIA or (borrowed and other.reason is Reason.CONTENT_LOST):
+    if other.reason is Reason.UNSUPPORTED_CONTENT or (
+        borrowed and other.reason is Reason.CONTENT_LOST
+    ):
         reason = other.reason if reason is not Reason.CONTENT_LOST else reason
+    elif _attached(other) > _attached(fuller):
+        reason = reason or Reason.MEDIA_LOST
     elif reason is Reason.NO_CONTENT and other.reason is Reason.CONTENT_LOST:
         reason = other.reason
     requested = [c.model for c in (fuller, other) if c.model and c.model != c.response_model]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from spangate_collector.assemble.duplicates import same_request, span_ids, with_spans
 from spangate_collector.curate import splitting
 from spangate_collector.curate.identity import partition_of, threads_of
+from spangate_collector.curate.keeping_media import with_kept_media
 from spangate_collector.curate.naming import (
     CONVERSATION_IDS,
     admit_tasks,
@@ -15,7 +16,7 @@ from spangate_collector.curate.naming import (
     task_of,
 )
 from spangate_collector.curate.own_replays import own_replays
-from spangate_collector.curate.sorting import as_case, rules_of
+from spangate_collector.curate.sorting import as_case, rules_of, sort_again
 from spangate_collector.curate.uses.matching import uses_of
 from spangate_core.config import Config
 from spangate_core.prices import Prices
@@ -89,7 +90,7 @@ class Curator:
         for filed in calls.of_traces(connection, {call.trace_id for call in arrived}):
             for key in _keys(filed.call):
                 stored[filed.call.trace_id, key].append(filed)
-        new, completed = [], set()
+        new, completed, without_media = [], set(), set()
         for call in arrived:
             twin = None
             if stored:
@@ -103,12 +104,18 @@ class Curator:
                 completed.add(id(twin))
             else:
                 _note_resend(connection, call, twin)
+                if twin.call.reason is Reason.MEDIA:
+                    without_media.add(twin.call.trace_id)
+        if without_media:  # Sent or imported again, perhaps since their task has come to keep it.
+            again = calls.of_traces(connection, without_media)
+            sort_again(
+                connection, [f for f in again if f.call.reason is Reason.MEDIA], self._config
+            )
         ours = own_replays(connection, [(each.call, each.task) for each in new], self._config)
         new = [each for place, each in enumerate(new) if place not in ours]
         tasks = admit_tasks(connection, [each.task for each in new], self._config)
-        return [
-            _New(each.call, task, each.completes) for each, task in zip(new, tasks, strict=True)
-        ]
+        marked = with_kept_media(connection, [each.call for each in new], tasks, self._config)
+        return list(map(_New, marked, tasks, (each.completes for each in new)))
 
     def _place(
         self, connection: Connection, new: list[_New], parents: Parents, now: float

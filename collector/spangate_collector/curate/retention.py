@@ -9,9 +9,9 @@ from spangate_core.clock import Clock, wait
 from spangate_core.config import Config
 from spangate_core.errors import StoreError
 from spangate_core.store import Connection, Database, Lane
-from spangate_core.store.cases import conversations
+from spangate_core.store.cases import conversations, media
 from spangate_core.store.engine import sqlite, tallies
-from spangate_core.store.intake import sampled
+from spangate_core.store.intake import sampled, spool
 from spangate_core.store.upkeep import retiring
 from spangate_core.timekeeping import PacedTime
 
@@ -72,6 +72,7 @@ class Retention:
             retiring.oldest(connection, before, 1)
             or self._excess(connection)
             or retiring.has_loose_ends(connection, now, before)
+            or media.any_due(connection, spool.drained_until(connection, now))
             or sqlite.spare_pages(connection)
         )
 
@@ -83,6 +84,9 @@ class Retention:
         # What is about to go by age must not push out anything else.
         unlucky = self._sample(connection, again) if len(old) < _CALLS_A_STEP else 0
         retiring.tie_up(connection, now, now - retention, again, _CALLS_A_STEP)
+        media.sweep(
+            connection, spool.drained_until(connection, now), now - retention, _CALLS_A_STEP
+        )
         sqlite.shrink(connection)
         return Counter({AGE: len(old), SAMPLING: unlucky})
 

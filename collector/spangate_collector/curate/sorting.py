@@ -4,9 +4,11 @@ Nothing that the seal withheld is shown afterwards, and nothing that it did not 
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 from spangate_collector.curate.identity import case_id, threads_of
+from spangate_collector.curate.keeping_media import with_kept_media
 from spangate_collector.curate.naming import admit_tasks, task_of
 from spangate_collector.curate.uses.matching import uses_of
 from spangate_collector.curate.wholeness import make_whole
@@ -24,7 +26,7 @@ from spangate_core.store.explore import optimizations, replays
 from spangate_core.store.intake import sorting
 from spangate_core.store.upkeep import retiring
 
-_RULES = {"match", "match_prompt", "tools", "response_format", "params"}
+_RULES = {"match", "match_prompt", "keep_media", "tools", "response_format", "params"}
 
 #: A call as it was filed, and as it is now.
 Move = tuple[Filed, Filed]
@@ -56,12 +58,17 @@ def sort_page(connection: Connection, config: Config, size: int) -> int:
         return 0
     page = calls.page(connection, None, after, size)
     sorting.advance(connection, page[-1].position if len(page) == size else None)
-    stored = [each.filed for each in page]
+    return sort_again(connection, [each.filed for each in page], config)
+
+
+def sort_again(connection: Connection, stored: Sequence[Filed], config: Config) -> int:
+    """Return how many of the calls changed."""
     tasks = admit_tasks(connection, [task_of(each.call, config) for each in stored], config)
+    marked = with_kept_media(connection, [each.call for each in stored], tasks, config)
     changed = [
         (old, new)
-        for old, task in zip(stored, tasks, strict=True)
-        if (new := sort_into(old, task, config)) != old
+        for old, call, task in zip(stored, marked, tasks, strict=True)
+        if (new := sort_into(replace(old, call=call), task, config)) != old
     ]
     uses = uses_of(connection, [(new.task, new.call) for _, new in changed])
     moves = [

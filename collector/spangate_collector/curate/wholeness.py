@@ -7,6 +7,7 @@ from dataclasses import replace
 from spangate_collector.dialects.observation import UNSUPPORTED
 from spangate_core.config import Task
 from spangate_core.records.calls import Call, JsonObject, Message, Reason, Request, text_of
+from spangate_core.records.media import inline_id, kept_id, media_in
 
 #: Every provider has its own words for a broken answer, so only those for a whole one are listed.
 _COMPLETE = {
@@ -89,6 +90,8 @@ def _reason(call: Call) -> Reason | None:
         return Reason.TOOLS_MISSING
     if call.wants_json and request.response_format is None:
         return Reason.SCHEMA_MISSING
+    if any(inline_id(part) and not kept_id(part) for part in media_in(request.messages)):
+        return Reason.MEDIA
     return None
 
 

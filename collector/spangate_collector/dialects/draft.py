@@ -33,6 +33,7 @@ from spangate_core.records.calls import (
     Usage,
     text_of,
 )
+from spangate_core.records.media import media_in
 
 INPUT_KEYS = "messages", "input", "contents", "prompts", "prompt"
 SYSTEM_KEYS = (
@@ -84,7 +85,10 @@ class CallDraft:
     #: Whether the input was recorded, and not only the system prompt.
     asked: bool = False
     lost: bool = False
+    #: Whether it has a part that no replay can carry, such as audio.
     media: bool = False
+    #: Whether an image or a document is known to be missing from the messages.
+    media_lost: bool = False
     #: Whether the content is known to be whole although the sender dropped attributes.
     survived: bool = False
     reason: Reason | None = None
@@ -248,18 +252,22 @@ class CallDraft:
 
     def _reason(self, span: Observation) -> Reason | None:
         texts = filter(None, map(text_of, (*self.messages, self.output or {})))
-        if self.messages and not self.media and all(map(is_masked, texts)):
+        shown = self.media or self.media_lost or media_in(self.messages)
+        if self.messages and not shown and all(map(is_masked, texts)):
             return Reason.NO_CONTENT  # With capture off, some libraries still record the roles.
         if self.lost or (span.incomplete and self.asked and not self.survived):
             return Reason.CONTENT_LOST
         if not self.asked:
             return Reason.NO_CONTENT
-        return Reason.MEDIA if self.media else None
+        if self.media:
+            return Reason.UNSUPPORTED_CONTENT
+        return Reason.MEDIA_LOST if self.media_lost else None
 
     def _read(self, recorded: Any) -> list[Message]:
         transcript = Transcript(recorded)
         self.lost |= transcript.lost
         self.media |= transcript.media
+        self.media_lost |= transcript.media_lost
         return transcript.messages
 
 

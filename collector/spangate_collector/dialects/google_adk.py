@@ -31,7 +31,7 @@ def read(span: Observation, trace: Trace) -> CallDraft:
     # It leaves inline data out of the request, but the token counts still tell of it.
     details = as_object(answered.get("usage_metadata")).get("prompt_tokens_details")
     if isinstance(details, list):
-        draft.media |= any(as_object(d).get("modality", "TEXT") != "TEXT" for d in details)
+        draft.media_lost |= any(as_object(d).get("modality", "TEXT") != "TEXT" for d in details)
     return draft
 
 

@@ -7,6 +7,7 @@ from spangate_collector.dialects.shapes.tools import format_of
 from spangate_collector.dialects.shapes.usage import usage_of
 from spangate_collector.dialects.shapes.values import as_name, as_object, as_text
 from spangate_core.records.calls import Reason
+from spangate_core.records.media import media_in
 
 _CALL = "spangate.call"
 #: The provider's request body, where it comes apart from the rest. Else it is the key ``request``.
@@ -49,6 +50,8 @@ def read(span: Observation, trace: Trace) -> CallDraft:
             draft.wants_json = True
         case Reason.TOOLS_MISSING if not draft.tools:
             draft.wants_tools = True
+        case Reason.MEDIA:  # Curation finds it again, unless the export has left the media out.
+            draft.media_lost |= not media_in(draft.messages)
         case str() if reason:
             draft.reason = Reason(reason) if reason in list(Reason) else Reason.CONTENT_LOST
     return draft

@@ -7,6 +7,7 @@ from spangate_collector.dialects.observation import Observation
 from spangate_collector.dialects.shapes.params import without_defaults
 from spangate_collector.dialects.shapes.responses import is_response_id
 from spangate_collector.dialects.shapes.usage import with_cache
+from spangate_core.records.media import media_in
 
 
 def claims(span: Observation) -> bool:
@@ -25,6 +26,8 @@ def read(span: Observation, trace: Trace) -> CallDraft:
     if is_response_id(draft.response_id):
         # Here it keeps only the last tool call of an answer, and none of those in the input.
         draft.lost |= draft.asked and (_called_tools(span) or _follows_tools(span, trace))
+    # It records a link and drops inline bytes without a sign, so a link may have had company.
+    draft.media_lost |= bool(media_in(draft.messages))
     draft.infer_format()
     return draft
 

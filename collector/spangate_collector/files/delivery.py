@@ -15,7 +15,7 @@ from spangate_collector.pipeline import Pipeline
 from spangate_core.clock import Clock
 from spangate_core.config import Config
 from spangate_core.store import Connection, Database, Lane
-from spangate_core.store.cases import calls, conversations
+from spangate_core.store.cases import calls, conversations, media
 from spangate_core.store.cases.calls import Filed
 from spangate_core.store.intake import feedback, fragments, spool
 from spangate_core.store.intake.spool import Spooled
@@ -57,6 +57,9 @@ class Delivery:
             # A record outside any trace gets its id only when it is read.
             traces |= {each.trace_id for each in fragments_of(Spooled(0, LOGS.name, 0, logs))}
         before = {_identity(filed) for filed in await self._store.read(calls.of_traces, traces)}
+        if parcel.media:
+            room = self._config.limits.media_size
+            await self._store.commit(Lane.SPOOL, media.hold, parcel.media, room, self._clock())
         while not await self._store.commit(Lane.SPOOL, self._push, requests):
             await self._pipeline.catch_up()
         for _ in range(_LOOKS):

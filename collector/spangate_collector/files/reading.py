@@ -15,6 +15,7 @@ from spangate_collector.files.formats import FORMATS, detect, otlp
 from spangate_collector.files.record import NOT_UNICODE, BadRecord
 from spangate_collector.files.stage import Stage
 from spangate_collector.files.telemetry import Telemetry, put
+from spangate_collector.otlp.media import Wishes, caught_in, wanted
 from spangate_collector.otlp.redaction import OtlpRedactor
 from spangate_core.errors import SpangateError
 
@@ -110,6 +111,7 @@ def _exports_in(folder: Path) -> Iterator[Path]:
 class FileReader:
     stage: Stage
     redactor: OtlpRedactor
+    media_wishes: Wishes = field(default_factory=dict)
     key: bytes
     #: In place of detecting each record's.
     file_format: str | None = None
@@ -165,7 +167,8 @@ class FileReader:
                 for items in batch.signal.item_lists(batch.request):
                     for item in items:
                         _set_task(item.attributes, self.task)
-            self.redactor.redact(batch.request)
+            caught = caught_in(batch, self.redactor.redact(batch.request))
+            self.stage.add_media(wanted(list(caught), self.media_wishes))
             if out.pairing:
                 self.stage.add_half(batch, *out.pairing)
             else:

@@ -5,7 +5,7 @@ A trace may be spread over files, and a collector beside us would curate the hal
 
 import hashlib
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,7 @@ from spangate_collector.files.telemetry import CONTEXT
 from spangate_collector.otlp.batch import DecodedRequest
 from spangate_collector.otlp.signals import LOGS, TRACES
 from spangate_core.errors import SpangateError
+from spangate_core.records.media import MEDIA_PLACEHOLDER, CaughtMedia
 
 _PARCEL_BYTES, _PARCEL_TRACES = 1024 * 1024, 256
 # Of two copies of a span the fuller stays: exports repeat spans, some without their content.
@@ -43,6 +44,7 @@ class Parcel:
     traces: list[str] = field(default_factory=list)
     #: Those of which the files hold a span, and not just a score or another log record.
     with_spans: set[str] = field(default_factory=set)
+    media: list[CaughtMedia] = field(default_factory=list)
     #: A serialised request for each signal.
     requests: dict[str, bytearray] = field(
         default_factory=lambda: {TRACES.name: bytearray(), LOGS.name: bytearray()}
@@ -57,13 +59,20 @@ class Stage:
             PRAGMA journal_mode = OFF;
             CREATE TABLE items (trace, signal, id, started, size, body, UNIQUE (trace, signal, id));
             CREATE TABLE halves (name, is_request, id, body, UNIQUE (name, is_request, id));
+            CREATE TABLE media (id PRIMARY KEY, encoded);
         """)
+        self._has_media = False
 
     def close(self) -> None:
         self._database.close()
 
     def add(self, batch: DecodedRequest) -> None:
         self._write(_ADD, _rows(batch))
+
+    def add_media(self, caught: Sequence[CaughtMedia]) -> None:
+        self._has_media |= bool(caught)
+        rows = ((each.id, each.encoded) for each in caught)
+        self._write("INSERT OR IGNORE INTO media VALUES (?, ?)", rows)
 
     def add_half(self, batch: DecodedRequest, name: bytes, is_request: bool) -> None:
         """Keep a request or a result of a batch API until ``join_halves``."""
@@ -114,12 +123,20 @@ class Stage:
                         body = _with_context(body, context) if context else body
                     # Protobuf messages end to end are one message.
                     parcel.requests[signal] += body
-            size = sum(map(len, parcel.requests.values()))
+                    parcel.media += self._media_in(body, trace.hex()) if self._has_media else ()
+            size = sum(map(len, (*parcel.requests.values(), *(e.encoded for e in parcel.media))))
             if size >= _PARCEL_BYTES or len(parcel.traces) >= _PARCEL_TRACES:
                 yield parcel
                 parcel = Parcel()
         if parcel.traces:
             yield parcel
+
+    def _media_in(self, body: bytes, trace: str) -> Iterator[CaughtMedia]:
+        for key in set(MEDIA_PLACEHOLDER.findall(body.decode("latin-1"))):
+            for (encoded,) in self._database.execute(
+                "SELECT encoded FROM media WHERE id = ?", [key]
+            ):
+                yield CaughtMedia(key, encoded, trace)
 
 
 def _rows(batch: DecodedRequest) -> Iterator[tuple[Any, ...]]:

@@ -13,7 +13,7 @@ from spangate_collector.forget.subject import Forgettable, leaves
 from spangate_core.clock import Clock
 from spangate_core.records.calls import Call
 from spangate_core.store import Connection, Database, Lane, schema
-from spangate_core.store.cases import calls
+from spangate_core.store.cases import calls, media
 from spangate_core.store.engine import audit
 from spangate_core.store.engine.sql import chunks, unpack
 from spangate_core.store.explore import abtests, calibrations
@@ -85,6 +85,7 @@ class Erasure:
         )
         for each in self._after_calls():
             counts[each.counted_as] += await self._remove(each)
+        counts[_OTHER] += await store.commit(Lane.CURATION, media.erase, self._traces)
         return {name: counts[name] for name in COUNTS}
 
     def _before_calls(self) -> list[_Search]:

@@ -42,7 +42,7 @@ class GrpcSender:
             await self.close()
             self._connect()
         export: Any = self._channel.unary_unary(f"/{signal.service}/Export")
-        gzip = self._destination.compression == "gzip"
+        gzip = self._destination.compression == "gzip" and request
         try:
             response = await export(
                 request,

@@ -26,7 +26,6 @@ class HttpSender:
         self._destination = destination
         self._gzip = destination.compression == "gzip"
         own = {"content-type": "application/x-protobuf"}
-        own |= {"content-encoding": "gzip"} if self._gzip else {}
         ca_file = destination.ca_file
         self._client = httpx.AsyncClient(
             headers={"user-agent": "spangate"} | headers | own,
@@ -36,11 +35,14 @@ class HttpSender:
         )
 
     async def send(self, signal: Signal, request: bytes) -> SendResult:
-        body = await asyncio.to_thread(gzip.compress, request, 1) if self._gzip else request
+        body, headers = request, {}
+        if self._gzip and request:  # An empty one is a question, which a hub knows by its size.
+            body = await asyncio.to_thread(gzip.compress, request, 1)
+            headers = {"content-encoding": "gzip"}
         try:
             async with asyncio.timeout(self._destination.timeout):
                 url = f"{self._destination.endpoint}/v1/{signal.name}"
-                response = await self._client.post(url, content=body)
+                response = await self._client.post(url, content=body, headers=headers)
         except httpx.ConnectError as error:
             return SendResult(SendOutcome.LATER, f"cannot connect: {error}")
         except (httpx.HTTPError, TimeoutError) as error:

@@ -1,6 +1,6 @@
 """What a transport must offer, and how one attempt to send can come out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Protocol
 
@@ -32,6 +32,8 @@ class SendResult:
     rejected: int = 0
     other_key: bool = False
     too_large: bool = False
+    #: The message of a partial success. It is never logged.
+    answer: str = field(default="", repr=False)
 
 
 class Sender(Protocol):
@@ -46,6 +48,5 @@ def accepted(signal: Signal, response: bytes) -> SendResult:
     except DecodeError:
         return SendResult(SendOutcome.SENT)
     rejected = max(getattr(partial, signal.rejected), 0)
-    return SendResult(
-        SendOutcome.SENT, rejected=rejected, other_key=OTHER_KEY in partial.error_message
-    )
+    said = partial.error_message
+    return SendResult(SendOutcome.SENT, rejected=rejected, other_key=OTHER_KEY in said, answer=said)

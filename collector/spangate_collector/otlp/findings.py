@@ -9,8 +9,10 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
+from spangate_core.records.media import MEDIA_PLACEHOLDER
 from spangate_core.records.placeholders import IN_CASE_ONLY, RESPELLED
 from spangate_core.redact.repeats import Finding
+from spangate_core.redact.rules import MEDIA
 
 Record = Span | LogRecord
 
@@ -103,6 +105,14 @@ class Findings:
             if all(attribute.key != RESPELLED for attribute in record.attributes):
                 text = " ".join(list(listed)[:_MOST_MARKED])
                 record.attributes.add(key=RESPELLED, value=AnyValue(string_value=text))
+
+    def media(self) -> dict[str, bytes]:
+        return {
+            named[1]: MEDIA.canonical(each.value)
+            for _, found in self._records
+            for each, _ in found
+            if each.rule is MEDIA and (named := MEDIA_PLACEHOLDER.match(each.placeholder.decode()))
+        }
 
     def forget(self) -> None:
         self.new.clear()

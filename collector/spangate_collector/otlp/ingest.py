@@ -41,6 +41,8 @@ class Policy:
     fingerprint: str
     tokens: Tokens
     keeps_metrics: bool
+    #: What a sidecar is told when it asks which tasks keep media.
+    media_wishes: str = ""
 
 
 class Ingest:
@@ -105,6 +107,12 @@ class Ingest:
         self, arrival: Arrival, place: RoomShare, transport: str, headers: Mapping[str, str]
     ) -> Any:
         policy = self._policy()
+        if (
+            policy.media_wishes
+            and not arrival.body
+            and headers.get(KEY_HEADER) == policy.fingerprint
+        ):
+            return arrival.signal.response(partial_success={"error_message": policy.media_wishes})
         if arrival.signal is METRICS and not policy.keeps_metrics:
             # Accepted and dropped, so that one endpoint can serve an application's three exporters.
             return arrival.signal.response()
@@ -123,8 +131,9 @@ class Ingest:
         done = await asyncio.get_running_loop().run_in_executor(
             self._worker, prepare, arrival, policy.redactor, self.request_size
         )
-        place.resize(sum(map(len, done.parts)))
-        if done.parts and not await self._spool(signal.name, done):
+        files = {each.id: each.encoded for each in done.media}
+        place.resize(sum(map(len, (*done.parts, *files.values()))))
+        if (done.parts or done.media) and not await self._spool(signal.name, done):
             raise Refused(Refusal.UNAVAILABLE, "the spool is full (limits.spool_size). Retry.")
         if signal in self._received:
             self._received[signal].labels(transport).inc(done.accepted)

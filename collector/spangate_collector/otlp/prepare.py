@@ -16,10 +16,12 @@ from spangate_collector.otlp.bounds import HEADERS, faults_of, require_few_marks
 from spangate_collector.otlp.compression import decompress
 from spangate_collector.otlp.json import decode_json
 from spangate_collector.otlp.json_parts import json_parts
+from spangate_collector.otlp.media import caught_in, drop_carriers
 from spangate_collector.otlp.protobuf import decode_protobuf, not_protobuf
 from spangate_collector.otlp.redaction import OtlpRedactor
 from spangate_collector.otlp.signals import Signal
 from spangate_collector.otlp.wire import split
+from spangate_core.records.media import CaughtMedia
 
 # A placeholder can be longer than what it replaces. Other gRPC receivers take 4 MiB by default.
 _PART_BYTES, _REDACTED_PART_BYTES = 3 * 2**20, 4_000_000
@@ -38,6 +40,8 @@ class Arrival:
 class Redacted:
     #: The requests to spool.
     parts: list[bytes] = field(default_factory=list)
+    #: What redaction took out of them. It is written nowhere unless a task keeps it.
+    media: list[CaughtMedia] = field(default_factory=list)
     accepted: int = 0
     #: How many items were rejected, by cause.
     rejected: Counter[str] = field(default_factory=Counter)
@@ -52,7 +56,8 @@ def prepare(arrival: Arrival, redactor: OtlpRedactor, limit: int) -> Redacted:
     for part in _within_limits(signal, body, _PART_BYTES, done.rejected):
         batch = decode_protobuf(signal, part)
         batch.reject_bad_ids()
-        redactor.redact(batch.request)
+        done.media += caught_in(batch, redactor.redact(batch.request))
+        drop_carriers(batch)
         # These bytes are what the next hop gets, so they are held to the limits too.
         lost, size = Counter[str](), min(limit, _REDACTED_PART_BYTES)
         clean = batch.request.SerializeToString() if batch.accepted() else b""

@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry, Counter
 from spangate_collector.otlp.grpc import otlp_server
 from spangate_collector.otlp.http import OtlpHttp
 from spangate_collector.otlp.ingest import Ingest, Policy, Spool
+from spangate_collector.otlp.media import signed, wishes_of
 from spangate_collector.otlp.redaction import OtlpRedactor
 from spangate_core.config import Address
 from spangate_core.config.settings import Settings
@@ -35,6 +36,7 @@ async def receive(
             fingerprint=key_fingerprint(key),
             tokens=Tokens(current.environment),
             keeps_metrics=any("metrics" in each.signals for each in current.config.forward),
+            media_wishes=signed(wishes_of(current.config), key),
         )
 
     config = settings().config

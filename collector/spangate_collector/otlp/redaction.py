@@ -37,13 +37,15 @@ class OtlpRedactor:
         self._findings = Findings(self._redactor.found)
         self._walk = _Walk(self._redactor, self._findings)
 
-    def redact(self, request: Any) -> None:
+    def redact(self, request: Any) -> dict[str, bytes]:
+        """Return the inline media that was taken out, in base64 and by id."""
         # A field from a newer protocol could hold anything.
         request.DiscardUnknownFields()
         try:
             self._walk.request(request)
             if self._findings.any:
                 self._whole_calls(request)
+            return self._findings.media()
         finally:
             self._findings.forget()
 

@@ -19,6 +19,12 @@ class Limits(Section):
         description="What may wait for curation, and as much again for forwarding, before "
         "senders get a retryable refusal.",
     )
+    media_size: Size = Field(
+        default=2 * 2**30,
+        ge=1024,
+        description="All the [images and PDFs](media.md) in the store. Past it, new ones are not "
+        "kept until old ones have gone.",
+    )
     tasks: int = Field(
         default=200,
         ge=1,

@@ -116,6 +116,11 @@ class Task(Section):
         default=None,
         description="The only providers that may be sent this task's cases. Default: all.",
     )
+    keep_media: bool = Field(
+        default=False,
+        description="Store [inline images and PDFs](media.md), so that calls with them can be "
+        "replayed. They cannot be redacted.",
+    )
     judge: Judge | None = Field(default=None, description="A [model that grades](judge.md).")
     tools: list[JsonMap] = Field(
         default=[], description="Tool definitions in OpenAI's shape, for telemetry that lacks them."

@@ -22,7 +22,10 @@ class Reason(StrEnum):
     CALL_FAILED = "call_failed"
     NO_CONTENT = "no_content"
     CONTENT_LOST = "content_lost"
+    #: Only for a call that lacks nothing else, and that ``keep_media`` would have made a case.
     MEDIA = "media"
+    MEDIA_LOST = "media_lost"
+    UNSUPPORTED_CONTENT = "unsupported_content"
     TOOLS_MISSING = "tools_missing"
     TOOL_HISTORY_BROKEN = "tool_history_broken"
     SCHEMA_MISSING = "schema_missing"
@@ -46,7 +49,14 @@ _ADVICE = {
         "Messages arrived truncated or incomplete. In the application, raise or unset "
         "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT and OTEL_ATTRIBUTE_COUNT_LIMIT."
     ),
-    Reason.MEDIA: "The call holds images, audio, files or provider-side tools.",
+    Reason.MEDIA: (
+        "Its inline images or PDFs were not kept. Set `keep_media: true` on the task to test such "
+        "calls from now on. They are then stored as they are, since they cannot be redacted."
+    ),
+    Reason.MEDIA_LOST: "The library left an image or a PDF out, or redaction changed its link.",
+    Reason.UNSUPPORTED_CONTENT: (
+        "The call holds audio, an uploaded file, a provider-side tool or another such part."
+    ),
     Reason.TOOLS_MISSING: "Tools were used but not fully recorded. Give the task its `tools`.",
     Reason.TOOL_HISTORY_BROKEN: "A tool call lacks its result, or a result lacks its call.",
     Reason.SCHEMA_MISSING: (
@@ -158,7 +168,7 @@ def token_count(value: object) -> int | None:
 def text_of(message: Message) -> str:
     content = message.get("content")
     if isinstance(content, list):
-        return "".join(part["text"] for part in content)
+        return "".join(part.get("text", "") for part in content)
     return content or ""
 
 

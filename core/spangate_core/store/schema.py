@@ -137,6 +137,28 @@ preambles = Table(
     UniqueConstraint("digest", name="preambles_by_digest"),
 )
 
+#: Inline images and documents, as they came. The id is that of their placeholder.
+media = Table(
+    "media",
+    metadata,
+    _key("id"),
+    _required("type"),
+    _required("size", BigInteger),
+    _required("body", LargeBinary),
+    Index("media_by_size", "size"),  # So that their sum reads no body.
+)
+
+media_uses = Table(
+    "media_uses",
+    metadata,
+    _key("trace_id"),
+    _key("span_id"),  # Empty while the trace holds it for a call that is not curated yet.
+    _key("media"),
+    _required("check_at", Double),
+    Index("media_uses_by_media", "media"),
+    Index("media_uses_by_check", "check_at"),
+)
+
 calls = Table(
     "calls",
     metadata,

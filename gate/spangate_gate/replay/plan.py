@@ -10,11 +10,13 @@ from spangate_core.clock import Clock
 from spangate_core.config import Config
 from spangate_core.config.models import LIMIT_FIELDS
 from spangate_core.prices import Price, Prices
+from spangate_core.prices.catalogue import facts_of_model
 from spangate_core.records.calls import Request
 from spangate_core.records.digest import digest
 from spangate_core.store.spend.halts import Halt
 from spangate_gate.providers.api import Prepared
 from spangate_gate.providers.endpoint import Endpoint
+from spangate_gate.replay.attachments import most_tokens
 from spangate_gate.replay.prompts import with_prompt
 
 # A token is at least a byte, and a chat template adds some of its own.
@@ -37,6 +39,8 @@ class Plan:
     question: str
     #: How often the model's cache has been dropped.
     drops: int = 0
+    #: The most that its images and documents may come to.
+    media_tokens: int = 0
 
     @property
     def fingerprint(self) -> str:
@@ -46,7 +50,7 @@ class Plan:
     @functools.cached_property
     def most_input(self) -> int:
         hidden = TEMPLATE_TOKENS + self.prepared.hidden_input_tokens
-        return len(orjson.dumps(self.prepared.body)) + hidden
+        return len(orjson.dumps(self.prepared.body)) + hidden + self.media_tokens
 
     @functools.cached_property
     def worst_case(self) -> int:
@@ -98,7 +102,12 @@ class Planner:
             prepared,
             list(dict.fromkeys([*changes, *prepared.changes])),
             digest(prepared.url, asked, sample),
+            media_tokens=self._media_tokens(model, prepared),
         )
+
+    def _media_tokens(self, model: str, prepared: Prepared) -> int:
+        facts = facts_of_model(self._config, model) if prepared.media else None
+        return most_tokens(prepared, facts.context if facts else None)
 
     def limit_check(self, model: str, request: Request, limit: int) -> Plan:
         """With the model's own params, which may route it, but for those that bear on the limit."""

@@ -21,6 +21,7 @@ from spangate_core.store.spend.halts import Halt
 from spangate_core.store.spend.ledger import Account
 from spangate_gate.holds import Held, Lack, Stopping
 from spangate_gate.providers.api import Blame, Fault, Reply
+from spangate_gate.replay.attachments import with_bytes
 from spangate_gate.replay.batch import Batch
 from spangate_gate.replay.cache import Cache
 from spangate_gate.replay.cap import Bill, Cap
@@ -188,6 +189,9 @@ class Replayer:
         ):
             if not self._may_call(plan):
                 return None
+            whole = await with_bytes(self._store, plan.prepared)
+            if isinstance(whole, Fault):
+                return whole
             halted = self.halted
             spending = self.cap.spend(account, plan, self._marks(plan))
             bill = await settling.enter_async_context(spending)
@@ -203,7 +207,7 @@ class Replayer:
                 return None
             with self._spans.around(account, plan, self._config.models[plan.model].model) as span:
                 bill.sent, started = True, time.monotonic()
-                reply = await plan.endpoint.send(client, plan.prepared, span.traceparent)
+                reply = await plan.endpoint.send(client, whole, span.traceparent)
                 if isinstance(reply, Fault):
                     bill.cost, span.outcome = None if reply.billable else 0, reply
                     # While the connection is held, or the next in line would run into the same.

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import functools
 import hashlib
+from contextvars import ContextVar
 from importlib.resources import files
 from typing import Any
 from urllib.parse import urlencode
@@ -14,12 +15,14 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from spangate_gate.explore.calibrate.exhibits import answer_text, context_of
 from spangate_gate.grade.judge.trust import first_step
 from spangate_gate.present import wording
-from spangate_gate.web import plots, spelling
+from spangate_gate.web import media, plots, spelling
 from spangate_gate.web.visitor import Visitor
 
 _TYPES = {"pages.css": "text/css", "keys.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _FILES = {name: (files(__package__) / "static" / name).read_bytes() for name in _TYPES}
 _VERSION = hashlib.sha256(b"".join(_FILES.values())).hexdigest()[:12]
+#: For macros, which do not see what a page is given.
+_KEY = ContextVar[bytes]("key")
 STATIC = {f"/static/{name}": name for name in _TYPES}
 
 
@@ -41,6 +44,7 @@ async def render(visitor: Visitor, template: str, status: int = 200, **shown: An
     about = {"role": visitor.role, "has_token": visitor.needs_token, "vouched": visitor.vouched}
 
     def rendered() -> str:
+        _KEY.set(visitor.site.key)
         return _templates().get_template(f"{template}.html").render(about | shown)
 
     return HTMLResponse(await asyncio.to_thread(rendered), status)
@@ -60,6 +64,7 @@ def _templates() -> jinja2.Environment:
     templates.filters |= spelling.FILTERS | {"answer_text": answer_text, "context": context_of}
     templates.globals |= {
         "link": link,
+        "media_address": lambda media_id: media.address_of(_KEY.get(), media_id),
         "plots": plots,
         "wording": wording,
         "first_step": first_step,

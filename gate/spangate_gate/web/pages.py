@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from starlette.responses import Response
 
 from spangate_core.net.access import Role
+from spangate_gate.web import media
 from spangate_gate.web.figure_cache import NotReady
 from spangate_gate.web.html import link, redirect, render
 from spangate_gate.web.parameters import Digest, Name, Named, OfTask, Paging, Parameters
@@ -182,6 +183,7 @@ ROUTES = [
     Route("GET", "/models", READERS, models),
     Route("GET", "/cases", READERS, case_list),
     Route("GET", "/case", READERS, case),
+    Route("GET", media.PATH, EVERY_ROLE, media.media_file),
     Route("GET", "/label", EVERY_ROLE, label),
     Route("GET", "/spend", READERS, spend),
     Route("GET", "/doctor", READERS, doctor),

@@ -50,7 +50,13 @@ EXAMPLES = {
         chat([{"role": "user", "parts": []}], "Hello"),
         part(type="text", content=None),
     ],
-    Reason.MEDIA: [part(type="uri"), part(type=["new"]), WHOLE | offering({"type": "web_search"})],
+    Reason.MEDIA: [part(type="blob", modality="image", content="<MEDIA_0a1b2c3d4e5f>")],
+    Reason.MEDIA_LOST: [part(type="blob", modality="image")],
+    Reason.UNSUPPORTED_CONTENT: [
+        part(type="uri"),
+        part(type=["new"]),
+        WHOLE | offering({"type": "web_search"}),
+    ],
     Reason.TOOLS_MISSING: [chat("Hi", [CALLED]), WHOLE | offering({"name": "find"})],
     Reason.TOOL_HISTORY_BROKEN: [
         chat(history, "Hello") | offering(FIND)

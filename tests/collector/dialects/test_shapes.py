@@ -148,9 +148,12 @@ def test_one_request_reads_alike_in_every_shape(calls_in, attributes):
         (langfuse({"content": "role"}), Reason.CONTENT_LOST),
         (langfuse(json.dumps([HI])[:-3]), Reason.CONTENT_LOST),
         (langfuse([HI], ECHO | {"previous_response_id": "resp_1"}), Reason.CONTENT_LOST),
-        (langfuse([HI, {"type": "web_search_call"}]), Reason.MEDIA),
-        (langfuse({"messages": [HI], "tools": [{"google_search": {}}]}), Reason.MEDIA),
-        (langfuse("See <MEDIA_0a1b2c3d4e5f>"), Reason.MEDIA),
+        (langfuse([HI, {"type": "web_search_call"}]), Reason.UNSUPPORTED_CONTENT),
+        (
+            langfuse({"messages": [HI], "tools": [{"google_search": {}}]}),
+            Reason.UNSUPPORTED_CONTENT,
+        ),
+        (langfuse("See <MEDIA_0a1b2c3d4e5f>"), Reason.UNSUPPORTED_CONTENT),
         (langfuse(level="ERROR"), Reason.CALL_FAILED),
         (langfuse([HI], {"role": "admin"}), Reason.SCHEMA_MISSING),
         (langfuse("Answer in JSON.", {"role": "admin"}), None),
@@ -158,7 +161,9 @@ def test_one_request_reads_alike_in_every_shape(calls_in, attributes):
         (openinference("__REDACTED__", "Hello"), Reason.CONTENT_LOST),
         (chat("[Scrubbed due to 'password']", "Hello"), Reason.CONTENT_LOST),
         (native(messages=[HI | {"content": [{"type": "redacted"}]}]), Reason.CONTENT_LOST),
-        *((native(reason=reason), reason) for reason in Reason),
+        *((native(reason=reason), reason) for reason in Reason if reason != "media"),
+        # An export without its images is not one that keep_media could open.
+        (native(reason="media"), Reason.MEDIA_LOST),
     ],
 )
 def test_a_loss_has_its_reason(calls_in, attributes, reason):

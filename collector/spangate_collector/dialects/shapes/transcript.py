@@ -4,6 +4,7 @@ from collections import Counter, defaultdict, deque
 from typing import Any
 
 from spangate_collector.dialects.shapes import part_of, turn_of
+from spangate_collector.dialects.shapes.attachments import Attachment, attachment_of
 from spangate_collector.dialects.shapes.pieces import (
     Gap,
     Part,
@@ -37,7 +38,7 @@ class Transcript:
     def __init__(self, recorded: Any) -> None:
         self.messages: list[Message] = []
         self.lost = not isinstance(recorded, list)
-        self.media = False
+        self.media = self.media_lost = False
         self._unanswered = _Unanswered()
         self._calls = 0
         for message in recorded if isinstance(recorded, list) else []:
@@ -66,7 +67,7 @@ class Transcript:
     def _add(self, turn: RecordedTurn) -> None:
         """Add one message, after a message of its own for each tool result in it."""
         role = _ROLES.get(turn.role.lower())
-        parts = _parts(turn.content) + turn.calls
+        parts = [*_parts(turn.content), *turn.calls]
         if role == "tool" and not any(isinstance(part, ToolResult) for part in parts):
             parts = [ToolResult(turn.answers, turn.content, turn.name)]
         self.lost |= role is None or not parts
@@ -76,8 +77,24 @@ class Transcript:
                 calls.append(self._call(part))
             elif isinstance(part, ToolResult):
                 self._result(part)
-        if texts or calls or not parts or Gap.MEDIA in parts:
+        attached = any(isinstance(part, Attachment) for part in parts)
+        if texts or calls or not parts or attached or Gap.MEDIA in parts:
             self._say("user" if role in (None, "tool") else str(role), texts, calls, turn.name)
+        if attached and role == "user" and not calls:
+            self._attach(parts)
+        else:
+            self.media |= attached
+
+    def _attach(self, parts: list[Part | Attachment]) -> None:
+        """Put images and documents in the last message, each in its place among the texts."""
+        self.media_lost |= Attachment(None) in parts
+        if any(isinstance(part, Attachment) and part.part for part in parts):
+            blocks = (
+                {"type": "text", "text": part} if isinstance(part, str) else part.part
+                for part in parts
+                if isinstance(part, (str, Attachment))
+            )
+            self.messages[-1]["content"] = list(filter(None, blocks))
 
     def _say(self, role: str, texts: list[str], calls: list[JsonObject], name: Any) -> None:
         last = self.messages[-1] if self.messages else {}
@@ -109,10 +126,12 @@ class Transcript:
     def _result(self, result: ToolResult) -> None:
         call_id = as_name(result.id) or self._unanswered.only_caller(result.name)
         self._unanswered.remove(call_id)
-        content = content_of(self._texts(_result_parts(result.value))) or ""
+        parts = _result_parts(result.value)
+        content = content_of(self._texts(parts)) or ""
         self.messages.append({"role": "tool", "tool_call_id": call_id, "content": content})
+        self._attach(parts)
 
-    def _texts(self, parts: list[Part]) -> list[str]:
+    def _texts(self, parts: list[Part | Attachment]) -> list[str]:
         texts = [part for part in parts if isinstance(part, str)]
         self.lost |= Gap.LOST in parts
         self.media |= Gap.MEDIA in parts
@@ -175,7 +194,7 @@ def content_of(texts: list[str]) -> str | list[JsonObject] | None:
 def texts_of(message: Message) -> list[str]:
     content = message["content"]
     if isinstance(content, list):
-        return [part["text"] for part in content]
+        return [part["text"] for part in content if part["type"] == "text"]
     return [] if content is None else [content]
 
 
@@ -183,15 +202,18 @@ def is_masked(text: str) -> bool:
     return len(text) <= _LONGEST_MASK and text in _MASKS  # Spares hashing a long text.
 
 
-def _parts(content: Any) -> list[Part]:
+def _parts(content: Any) -> list[Part | Attachment]:
     if content is None:
         return []
     if isinstance(content, dict) and not isinstance(content.get("type"), str):
         return [as_text(content)]  # An exporter parsed text that happened to be JSON.
-    return [part_of(block) for block in (content if isinstance(content, list) else [content])]
+    return [
+        attachment_of(block) if (part := part_of(block)) is Gap.MEDIA else part
+        for block in (content if isinstance(content, list) else [content])
+    ]
 
 
-def _result_parts(value: Any) -> list[Part]:
+def _result_parts(value: Any) -> list[Part | Attachment]:
     """A result is content blocks only if all of it reads as such. Otherwise it is data."""
     if value is None:
         return [Gap.LOST]
@@ -200,7 +222,7 @@ def _result_parts(value: Any) -> list[Part]:
     return parts if parts and len(parts) == len(blocks) else [as_text(value)]
 
 
-def _result_block(block: Any) -> Part | None:
+def _result_block(block: Any) -> Part | Attachment | None:
     if not isinstance(block, dict) or not block:
         return None
     if block.keys() == {"json"}:
@@ -208,7 +230,7 @@ def _result_block(block: Any) -> Part | None:
     # Bedrock names a block's kind by its only key.
     kind = next(iter(block)) if len(block) == 1 and "type" not in block else block.get("type")
     if str(kind) in _MEDIA_KINDS and ("type" in block or isinstance(block[str(kind)], dict)):
-        return Gap.MEDIA
+        return attachment_of(block)
     if kind in ("text", "input_text") and block.keys() <= _TEXT_KEYS:
         return part_of(block)
     return Gap.LOST if kind in ("redacted", "unsupported") else None

@@ -1,7 +1,7 @@
 """How a call is stored. Its system prompt and tools, which most calls repeat, are stored once."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from operator import attrgetter
 from typing import Any
 
@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Row, delete, func, select
 
 from spangate_core.records.calls import Call, JsonObject
 from spangate_core.records.digest import digest
+from spangate_core.records.media import media_in, with_media
 from spangate_core.store.engine.sql import Insert, among, chunks, pack, unpack
 from spangate_core.store.schema import calls, preambles
 
@@ -32,6 +33,8 @@ def call_of(row: Row[*tuple[Any, ...]]) -> Call:
     if row.shared:
         request, (messages, tools) = data["request"], unpack(row.shared)
         request |= {"messages": messages + request["messages"], "tools": tools}
+    request = data["request"]
+    request["messages"] = with_media(request["messages"], _without_text)
     return Call.from_json(data)
 
 
@@ -62,6 +65,10 @@ def _split(call: Call) -> tuple[bytes | None, bytes]:
         leading += 1
     preamble = orjson.dumps([request.messages[:leading], request.tools])
     data = dict(zip(_FIELDS, _values(call), strict=True))
+    if media_in(request.messages):
+        # The previous release, which must still read this, looks for text in every part.
+        messages = with_media(request.messages, lambda part: part | {"text": ""})
+        data["request"] = request = replace(request, messages=messages)
     if len(preamble) < _WORTH_SHARING:
         return None, pack(data)
     data["request"] = {
@@ -70,6 +77,10 @@ def _split(call: Call) -> tuple[bytes | None, bytes]:
         "params": request.params,
     }
     return preamble, pack(data)
+
+
+def _without_text(part: JsonObject) -> JsonObject:
+    return {key: value for key, value in part.items() if key != "text"}
 
 
 def _ids(connection: Connection, digests: Collection[str]) -> dict[str, int]:

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Row, Select, delete, exists, func, insert, se
 from spangate_core.records.calls import Reason
 from spangate_core.records.cases import Partition, Provenance
 from spangate_core.store import schema
-from spangate_core.store.cases import bodies, cases
+from spangate_core.store.cases import bodies, cases, media
 from spangate_core.store.cases.calls import ROWS, has_id
 from spangate_core.store.cases.cases import Entry, earliest
 from spangate_core.store.cases.conversations import id_of
@@ -118,6 +118,7 @@ def retire(connection: Connection, held: Sequence[Held], cause: str) -> None:
     connection.execute(delete(labels).where(near, theirs))
     connection.execute(delete(calls).where(calls.c.id.in_(ids)))
     bodies.drop_unused(connection, [row.preamble for row in held])
+    media.look_again(connection, {row.trace_id for row in held})
     _update_cases(connection, touched, Counter(row.case_id for row in held), answered)
 
     by_task: defaultdict[str, set[str]] = defaultdict(set)

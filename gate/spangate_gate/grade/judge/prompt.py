@@ -16,6 +16,7 @@ from spangate_core.config.rubrics import rubric_text
 from spangate_core.config.tasks import Judge
 from spangate_core.records.calls import JsonObject, Message, Request, Usage, text_of
 from spangate_core.records.digest import digest
+from spangate_core.records.media import media_in
 from spangate_gate.replay.model_identity import model_terms
 
 _INSTRUCTIONS = """\
@@ -91,9 +92,12 @@ def request_for(exhibit: Exhibit, judge: Judge) -> Request:
 def framed(exhibit: Exhibit, instructions: str, question: str) -> Request:
     document = orjson.dumps(exhibit.document, option=orjson.OPT_INDENT_2).decode()
     document = _TEMPLATE_TOKEN.sub(lambda found: f"\\u{ord(found[0]):04x}", document)
-    messages = [
+    text = question.format(document=document, code=_code(exhibit))
+    # The document only names the images and files, and the judge must see them as the model did.
+    shown = [part for turn in exhibit.document["conversation"] for part in turn.get("media", ())]
+    messages: list[Message] = [
         {"role": "system", "content": instructions},
-        {"role": "user", "content": question.format(document=document, code=_code(exhibit))},
+        {"role": "user", "content": [*shown, {"type": "text", "text": text}] if shown else text},
     ]
     return Request(messages, params=dict(_PARAMS))
 
@@ -144,6 +148,8 @@ def _turns(messages: list[Message]) -> list[JsonObject]:
 
 def _said(message: Message) -> JsonObject:
     said: JsonObject = {"text": text_of(message).strip()}
+    if attached := media_in([message]):
+        said["media"] = attached
     if called := [each["function"] for each in message.get("tool_calls", [])]:
         said["tool_calls"] = [
             {"name": each["name"], "arguments": _compact(each["arguments"])} for each in called

@@ -17,6 +17,7 @@ from spangate_gate.present.doctor.gate_progress import GateProgress
 from spangate_gate.present.doctor.gate_state import GateState, state_of
 from spangate_gate.present.doctor.libraries import Source, sources
 from spangate_gate.present.doctor.listeners import Listeners
+from spangate_gate.present.doctor.media import check_media
 from spangate_gate.present.doctor.retiring import check_retirements
 from spangate_gate.present.doctor.tasks import check_tasks
 
@@ -52,9 +53,11 @@ async def diagnosis_of(
         return found, calls_wait, [state_of(connection, each, now) for each in declared]
 
     of_models: list[Notice] = []
+    of_media: list[Notice] = []
     try:
         async with open_store(config, create=False) as store:
             found, calls_wait, standings = await store.read(read)
+            of_media += await store.read(check_media, config, found, now)
             of_models += check_retirements(await store.read(retirements, config, now), now)
             for task in usable:
                 of_graders += check_grading(config, task, await store.read(read_open, config, task))
@@ -69,7 +72,12 @@ async def diagnosis_of(
         *check_key(settings, found, listeners),
         *check_arrival(settings, found, listeners, calls_wait=calls_wait, now=now),
         *_by_task(
-            [*check_tasks(config, found), *of_graders, *(n for n in of_models if not n.gate)]
+            [
+                *check_tasks(config, found),
+                *of_media,
+                *of_graders,
+                *(n for n in of_models if not n.gate),
+            ]
         ),
     ]
     for declaration, standing in zip(declared, standings, strict=True):

@@ -18,7 +18,9 @@ _LACKS = {
     Reason.CALL_FAILED: "they failed in the application",
     Reason.NO_CONTENT: "their messages were not recorded",
     Reason.CONTENT_LOST: "their messages arrived cut or incomplete",
-    Reason.MEDIA: "they hold images, audio, files or provider-side tools",
+    Reason.MEDIA: "their inline images or PDFs were not kept",
+    Reason.MEDIA_LOST: "an image or a PDF was not recorded, or redaction changed its link",
+    Reason.UNSUPPORTED_CONTENT: "they hold audio, uploaded files or provider-side tools",
     Reason.TOOLS_MISSING: "their tools' definitions were not recorded",
     Reason.TOOL_HISTORY_BROKEN: "a tool call lacks its result, or a result its call",
     Reason.SCHEMA_MISSING: "they asked for JSON, and the format was not recorded",
@@ -26,8 +28,8 @@ _LACKS = {
     Reason.ANSWER_CUT_SHORT: "their answers hit the output limit or a filter, or broke off",
     Reason.UNSUPPORTED_FIELD: "they have a request field that a replay cannot send",
 }
-#: Nothing that the user could set would make these into cases.
-_BY_NATURE = Reason.NOT_CHAT, Reason.CALL_FAILED, Reason.MEDIA
+#: Nothing that the user could set would make these into cases, or it has a finding of its own.
+_BY_NATURE = Reason.NOT_CHAT, Reason.CALL_FAILED, Reason.UNSUPPORTED_CONTENT, Reason.MEDIA
 _OTHER_LIBRARY = "record with opentelemetry-instrumentation-genai-openai or -anthropic"
 #: No setting of an application changes a file, so these stand in for the advice that names one.
 _IN_A_FILE = {
@@ -106,6 +108,11 @@ def _advice(reason: Reason, library: Library, task: str, calls: list[Glimpse]) -
             )
         case Reason.TOOL_HISTORY_BROKEN:
             return Advice(f"If both are sent, the library drops one: {_OTHER_LIBRARY}.")
+        case Reason.MEDIA_LOST:
+            return Advice(
+                "If the library leaves inline images out, "
+                f"{_OTHER_LIBRARY}. A link with a secret or an address in it is never replayed."
+            )
         case Reason.NO_ANSWER:
             return Advice(
                 "Read streams to their end, and check that outputs are not hidden. If the library "

@@ -13,6 +13,7 @@ def upgrade() -> None:
         "ON CONFLICT (name) DO UPDATE SET value = excluded.value"
     )
     _collecting()
+    _media()
     _billing()
     _uses()
     _replaying()
@@ -22,6 +23,27 @@ def upgrade() -> None:
 def _collecting() -> None:
     op.add_column("calls", sa.Column("use", sa.Text()))
     op.add_column("calls", sa.Column("answered_by", sa.Text()))
+
+
+def _media() -> None:
+    op.create_table(
+        "media",
+        sa.Column("id", sa.Text(), primary_key=True),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+    )
+    op.create_index("media_by_size", "media", ["size"])
+    op.create_table(
+        "media_uses",
+        *(
+            sa.Column(name, sa.Text(), primary_key=True)
+            for name in ("trace_id", "span_id", "media")
+        ),
+        sa.Column("check_at", sa.Double(), nullable=False),
+    )
+    op.create_index("media_uses_by_media", "media_uses", ["media"])
+    op.create_index("media_uses_by_check", "media_uses", ["check_at"])
 
 
 def _billing() -> None:
