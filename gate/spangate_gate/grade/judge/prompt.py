@@ -94,7 +94,9 @@ def framed(exhibit: Exhibit, instructions: str, question: str) -> Request:
     document = _TEMPLATE_TOKEN.sub(lambda found: f"\\u{ord(found[0]):04x}", document)
     text = question.format(document=document, code=_code(exhibit))
     # The document only names the images and files, and the judge must see them as the model did.
-    shown = [part for turn in exhibit.document["conversation"] for part in turn.get("media", ())]
+    shown = [
+        part for turn in exhibit.document.get("conversation", ()) for part in turn.get("media", ())
+    ]
     messages: list[Message] = [
         {"role": "system", "content": instructions},
         {"role": "user", "content": [*shown, {"type": "text", "text": text}] if shown else text},
