@@ -1,9 +1,12 @@
 """An answer as the cache keeps it. Its figures are the original call's, also on a cache hit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
+from spangate_core.records.answers import final_answer
 from spangate_core.records.calls import JsonObject, Message, Usage
+
+_REASONING_REMOVED = "reasoning removed from the answer"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -29,7 +32,13 @@ class Completion:
     @classmethod
     def from_json(cls, data: JsonObject) -> Self:
         nested: JsonObject = {"usage": Usage(**data["usage"])}
-        return cls(**data | nested)
+        return cls(**data | nested).without_reasoning()
+
+    def without_reasoning(self) -> Self:
+        """Some servers leave it in the text, where it is no part of the answer."""
+        if (message := final_answer(self.message)) is self.message:
+            return self
+        return replace(self, message=message, changes=[*self.changes, _REASONING_REMOVED])
 
     @property
     def tokens_a_second(self) -> float | None:

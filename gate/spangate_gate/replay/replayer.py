@@ -277,7 +277,7 @@ class Replayer:
             version=reply.model and tidy(self._redactor.text(reply.model)),
             answered_by=reply.model and digest(plan.prepared.url, reply.model),
             changes=plan.changes,
-        )
+        ).without_reasoning()
 
     def _quiet_for(self, plan: Plan) -> float:
         return max(self._quiet_until[plan.model] - time.monotonic(), 0)

@@ -72,7 +72,6 @@ async def test_a_refusal_of_everything_says_what_to_try(
     ("answer", "advice"),
     [
         (completion("", finish_reason="length"), "Raise max_tokens"),
-        (completion("<think>Hm.</think> OK"), "switch thinking off"),
         (completion("OK", usage=None), "left out the usage"),
     ],
 )

@@ -95,7 +95,7 @@ def _claude(name: str, version: tuple[int, int], api: str, thinking: str | None)
         params=TOOL_USE | {"stop"} | (SAMPLING if samples else set()),
         max_temperature=1,
         blank_stops=False,
-        temperature_with_top_p=not profile["anthropic_disallows_temperature_with_top_p"],
+        temperature_with_top_p=version < (4, 1),
         efforts=_in_order(efforts),
         thinking=(Thinking.ADAPTIVE if adaptive else Thinking.BUDGET) if efforts else None,
         thinking_off=thinking_off,

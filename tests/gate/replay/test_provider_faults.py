@@ -97,3 +97,12 @@ async def test_the_answer_to_a_cut_prompt_is_not_kept(replayer, provider):
         await replayer()("word " * 10_000)
     provider.answer = lambda _: completion("whole", usage=(10_000, 1))
     assert (await replayer()("word " * 10_000)).message["content"] == "whole"
+
+
+@pytest.mark.parametrize("stream", [True, False])
+async def test_reasoning_in_the_text_is_no_part_of_the_answer(replayer, provider, stream):
+    provider.answer = lambda _: "<reasoning>It is about money.</reasoning>billing"
+    ask = replayer(providers={"fake": {"stream": stream}})
+    for answer in await ask(), await ask():
+        assert answer.message["content"] == "billing"
+        assert answer.changes == ["reasoning removed from the answer"]
