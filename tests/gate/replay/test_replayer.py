@@ -243,3 +243,23 @@ async def test_an_outage_does_not_run_through_the_budget(replayer, provider, boo
     with pytest.raises(Held, match="5 times in a row"):
         await ask()
     assert await booked() == 5 * WORST
+
+
+@pytest.mark.parametrize(
+    ("api", "model"),
+    [
+        ("gemini", "gemini-3-flash-preview"),
+        ("vertex", "gemini-3-flash-preview"),
+        ("bedrock", "us.amazon.nova-lite-v1:0"),
+    ],
+)
+async def test_a_cloud_is_paid_once_at_its_listed_price(replayer, provider, booked, api, model):
+    url = provider.root if api == "bedrock" else provider.url
+    cloud = {"api": api, "base_url": url, "api_key_env": "KEY", "concurrency": 2}
+    listed = {"small": {"model": model, "price": None}}
+    first, again = [
+        await replayer({"KEY": "k"}, models=listed, providers={"fake": cloud | {"stream": each}})()
+        for each in (True, False)
+    ]
+    assert (again, len(provider.requests), len(provider.limit_checks)) == (first, 1, 1)
+    assert await booked() == 2 * first.cost > 0
