@@ -59,7 +59,7 @@ def main(model: str, queues: list[str]) -> None:
                     {"role": "user", "content": ticket},
                 ],
                 response_format=response_format(queues),
-                reasoning_effort="none",
+                reasoning_effort="none",  # Not in telemetry: repeat it in the model's `params`.
                 temperature=0,
                 max_completion_tokens=32,
             )

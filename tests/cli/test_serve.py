@@ -69,6 +69,9 @@ def test_an_instrumented_application_gets_verdicts(spangate, provider, listener,
     assert live("spangate_traffic_cost_usd_total", model="gpt-4o") == pytest.approx(30 * 0.00035)
 
     recorded, replayed = provider.asked("gpt-4o")[0], provider.asked("good")[0]
+    # The instrumentation does not record the effort, and only OpenAI has this name for the limit.
+    del recorded["reasoning_effort"]
+    recorded["max_tokens"] = recorded.pop("max_completion_tokens")
     assert replayed.keys() == recorded.keys() | {"stream", "stream_options"}
     assert all(replayed[key] == recorded[key] for key in recorded.keys() - {"model", "messages"})
     assert replayed["messages"][0] == recorded["messages"][0]

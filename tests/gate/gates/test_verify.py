@@ -12,7 +12,7 @@ from tests.support.databases import database  # noqa: F401
 ALTERATIONS = [
     (pairs.c.scores, ("candidate", "score"), 0.5),
     (pairs.c.scores, ("candidate", "score"), 7),
-    (pairs.c.scores, ("reference", "cost"), 1),
+    (pairs.c.scores_more, ("reference", "invoiced"), 1),
     (epochs.c.finding, ("verdict",), "fails"),
     (epochs.c.finding, ("verdict",), "great"),
     (epochs.c.finding, ("lower",), -0.01),
