@@ -81,7 +81,8 @@ def test_an_instrumented_application_gets_verdicts(spangate, provider, listener,
     assert ADDRESS.encode() not in stored
 
     # Verdicts, pairs and spend are the same after a restart, and on the command line.
-    asked = {model: len(provider.asked(model)) for model in ("big", "good", "poor")}
+    # Each model is also sent one call that checks its output limit.
+    asked = {model: len(provider.asked(model)) + 1 for model in ("big", "good", "poor")}
     billed = asked["big"] * BIG + (asked["good"] + asked["poor"]) * CHEAP
     gates = spangate.json("status")["gates"]
     assert (gates["good"]["verdict"], gates["good"]["quality_metric"]) == ("meets_gate", "value")
@@ -97,7 +98,8 @@ def test_an_instrumented_application_gets_verdicts(spangate, provider, listener,
     assert after("spangate_spend_usd_total") == pytest.approx(billed)
     assert after("spangate_budget_limit_usd", window="daily") == 5
     saving = after("spangate_gate_projected_monthly_savings_usd", gate="good")
-    assert saving == pytest.approx(30 * 30 * (BIG - CHEAP))
+    # It is against what production pays for gpt-4o, whichever model is the reference.
+    assert saving == pytest.approx(30 * 30 * (0.00035 - CHEAP))
 
 
 def test_what_was_acknowledged_survives_kill(spangate):

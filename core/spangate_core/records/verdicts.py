@@ -293,6 +293,8 @@ class Coverage:
     missing: dict[str, int] = field(default_factory=dict)
     #: Why no pass can hold on this traffic, and what to do about it.
     problem: str | None = None
+    #: Of the recent calls that can be replayed, the share that its ``where`` takes in.
+    in_slice: float | None = None
 
     @property
     def share(self) -> float | None:

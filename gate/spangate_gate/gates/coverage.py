@@ -49,7 +49,13 @@ _ADVICE = _UNGRADED | {
     UNFINISHED_RUN: "they belong to agent runs whose last call was not recorded whole. "
     "Set `replay: call` on the task to test each call alone.",
 }
+_REASONS = frozenset(map(str, Reason))
 _NAMED_CAUSES, _MOST_VALUES = 3, 8
+
+
+def is_broken(cause: object) -> bool:
+    """Whether a call is left out since it cannot be replayed, and not by the gate's own rules."""
+    return isinstance(cause, str) and cause in _REASONS
 
 
 def as_graded(case: Drawable, declaration: Declaration) -> Drawable:

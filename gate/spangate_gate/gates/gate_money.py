@@ -7,19 +7,18 @@ from dataclasses import replace
 from spangate_core.clock import DAY, DAYS_A_MONTH, HOUR
 from spangate_core.config import RECORDED
 from spangate_core.prices import Price
-from spangate_core.records.calls import Reason, model_family
+from spangate_core.records.calls import model_family
 from spangate_core.records.money import to_usd
 from spangate_core.records.verdicts import Basis, Coverage, Finding
 from spangate_core.store import Connection
 from spangate_core.store.cases import billing, slices, uses
 from spangate_core.store.cases.billing import CallKind, Lines, Sums
+from spangate_gate.gates.coverage import is_broken
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.gates.savings import Lengths, Saving, Switch, covered_calls
 from spangate_gate.gates.schedule import runs_a_day
 from spangate_gate.gates.traffic_costs import COUNTED, TrafficCosts
 from spangate_gate.grade.judge import prompt
-
-_REASONS = frozenset(map(str, Reason))
 
 
 class GateMoney:
@@ -43,9 +42,11 @@ class GateMoney:
         volume = billing.volume(connection, self._scope.task, now)
         self._volume = volume.within(self._scope)
         # Of the calls that can be replayed, those that the gate's test speaks for.
-        whole = coverage.calls - sum(n for why, n in coverage.missing.items() if why in _REASONS)
+        whole = coverage.calls - sum(n for why, n in coverage.missing.items() if is_broken(why))
         self._share = (coverage.calls - sum(coverage.missing.values())) / whole if whole else 1
-        self._share *= slices.share_of_traffic(connection, self._scope, gate.where, whole=True)
+        if (in_slice := coverage.in_slice) is None:  # No run has counted them yet.
+            in_slice = slices.share_of_traffic(connection, self._scope, gate.where, whole=True)
+        self._share *= in_slice
 
     @property
     def calls_a_day(self) -> float:

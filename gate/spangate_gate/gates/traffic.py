@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from spangate_core.clock import DAY
+from spangate_core.config import Gate
 from spangate_core.config.prompts import SystemPrompt
 from spangate_core.config.section import suggest
 from spangate_core.config.slices import PROMPT_LENGTH, TURNS, facet
@@ -71,8 +72,7 @@ def traffic_of(
     calls = [
         each
         for each in found
-        if epoch.revision in (None, each.revision)
-        and all(condition.holds(each.facets[key]) for key, condition in gate.where.items())
+        if epoch.revision in (None, each.revision) and _is_in_slice(gate, each)
     ]
     for each in calls if templates else ():
         if isinstance(each.case, Drawable) and not each.facets[_FITS]:
@@ -96,6 +96,10 @@ def traffic_of(
     measured = coverage.coverage_of(
         [causes[each.position] for each in recent], gate.min_coverage, hint
     )
+    if gate.where:
+        whole = [e for e in found if e.curated_at >= since and not coverage.is_broken(e.case)]
+        taken_in = sum(_is_in_slice(gate, each) for each in whole)
+        measured = replace(measured, in_slice=taken_in / (len(whole) or 1))
     if typo:  # A mistyped `not` would let in the very calls that it was meant to keep out.
         measured = replace(measured, problem=_not_found(connection, declaration, found, typo))
     if restarts or epoch.closed_at is None:
@@ -108,6 +112,10 @@ def traffic_of(
         restarts=restarts,
         moved=coverage.OWN_CALLS in causes.values(),
     )
+
+
+def _is_in_slice(gate: Gate, call: TrafficCall) -> bool:
+    return all(condition.holds(call.facets[key]) for key, condition in gate.where.items())
 
 
 def _facets(keys: list[str], templates: list[SystemPrompt], call: Call) -> JsonObject:

@@ -109,7 +109,7 @@ async def test_only_covered_calls_count(cached):
 async def test_a_slice_goes_by_its_own_calls(world, lengths):
     await world.start(models=MODELS, gate={"where": {"region": "eu"}})
     await world.traffic(40, tags=CACHED | {"region": "eu"})
-    await world.traffic(30, tags={"region": "us"})
+    await world.traffic(300, tags={"region": "us"})
     await world.traffic(30, tags=NO_SCHEMA | {"region": "us"})
     assert (await world.tick()).projected_monthly_savings_usd == pytest.approx(36)
 
