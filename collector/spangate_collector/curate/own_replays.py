@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from spangate_collector.curate.sorting import as_case
 from spangate_core.config import Config
 from spangate_core.records.calls import Call, Reason, text_of
+from spangate_core.records.media import media_in, url_of
 from spangate_core.records.own_calls import CallMarks
 from spangate_core.store import Connection
 from spangate_core.store.cases import cases
@@ -53,6 +54,9 @@ class _Suspect:
             bool(seen.models) and set(seen.models.split()).isdisjoint(ours.models.split()),
             sent.trace_id not in (None, call.trace_id),
         ]
+        # The calls of a task that reads images often have all their words in common.
+        if seen.media[:1] == ours.media[:1] and seen.media != ours.media:
+            doubts += [True, True]
         return sum(doubts) + (_NOTHING_NEW if self.is_known or not call.request.messages else 0)
 
 
@@ -109,6 +113,7 @@ def _suspects(
 def _marks(call: Call) -> CallMarks:
     said = ((message["role"], text_of(message)) for message in call.request.messages)
     asked = CallMarks.of_request(said, outlined=False).with_models(call.model, call.response_model)
+    asked = asked.with_media(map(url_of, media_in(call.request.messages)))
     return asked.with_reply(call.output, call.response_id, call.usage)
 
 

@@ -8,6 +8,7 @@ from typing import Self
 
 from spangate_core.records.calls import Message, Usage, model_family, text_of
 from spangate_core.records.digest import digest
+from spangate_core.records.media import MEDIA_PLACEHOLDER
 
 #: Is true on the span of every call that Spangate makes.
 OWN_ATTRIBUTE = "spangate.replay"
@@ -40,6 +41,8 @@ class CallMarks:
     usage: str = ""
     #: The families of the models that were asked and that answered, with spaces between.
     models: str = ""
+    #: Of the inline images and documents, or else of the linked ones, after a letter for which.
+    media: str = ""
 
     @classmethod
     def of_request(cls, said: Iterable[tuple[str, str]], *, outlined: bool) -> Self:
@@ -54,6 +57,12 @@ class CallMarks:
     def with_models(self, *models: str | None) -> Self:
         families = {*self.models.split(), *map(model_family, filter(None, models))}
         return replace(self, models=" ".join(sorted(families)))
+
+    def with_media(self, urls: Iterable[str]) -> Self:
+        """A gateway may leave out one kind, or turn a link into bytes, so kinds are not mixed."""
+        joined = " ".join(sorted(set(urls)))
+        inline = " ".join(sorted(set(MEDIA_PLACEHOLDER.findall(joined))))
+        return replace(self, media=joined and ("i" if inline else "l") + _mark(inline or joined))
 
     def with_reply(self, message: Message | None, response_id: str | None, usage: Usage) -> Self:
         counted = usage.input_tokens and usage.output_tokens is not None

@@ -413,6 +413,7 @@ own_calls = Table(
     _required("sent_at", Double),
     _required("ended_at", Double),
     *map(_required, ("asked", "outline", "system", "answer", "response", "usage", "models")),
+    _required("media"),
     Column("trace_id", Text),
     Index("own_calls_by_time", "sent_at"),
 )

@@ -224,6 +224,7 @@ class Replayer:
         said = ((role, self._redactor.text(text)) for role, text in plan.prepared.prompt)
         settings = self._config.models[plan.model]
         asked = CallMarks.of_request(said, outlined=True)
+        asked = asked.with_media(each.url for each in plan.prepared.media)
         return asked.with_models(settings.model, settings.sent_as)
 
     def _to_cache(self, plan: Plan, case: Request | None, answer: Completion) -> list[JsonObject]:

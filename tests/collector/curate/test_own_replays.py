@@ -14,6 +14,7 @@ from spangate_core.store.engine import tallies
 from tests.gate.conftest import settings, world  # noqa: F401
 from tests.gate.replay.conftest import replayer  # noqa: F401
 from tests.support.databases import ON_BOTH, database  # noqa: F401
+from tests.support.pictures import LINK, image
 from tests.support.provider import completion, error, question
 from tests.support.telemetry import acknowledge, chat, said, span, traces
 
@@ -84,6 +85,15 @@ async def test_a_replay_is_known_however_it_is_recorded(replayer, filed, recorde
     assert await filed(recorded, after=after - DAY) == 1  # Before any replay it is a call.
     await replayer()(ASKED)
     assert await filed(recorded, after=after, service="another-gateway") == 0
+
+
+async def test_the_same_words_about_another_image_are_productions(replayer, filed):  # noqa: F811
+    def about(link):
+        return [{"role": "user", "content": [{"type": "text", "text": ASKED}, image(link)]}]
+
+    await replayer()(Request(about(LINK)))
+    assert await filed(seen(about(f"{LINK}?other")) | OTHER_ID) == 1
+    assert await filed(seen(about(LINK)) | OTHER_ID) == 0
 
 
 @pytest.mark.parametrize("api", ["openai", "responses", "anthropic"])

@@ -98,7 +98,7 @@ def _replaying() -> None:
         sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("sent_at", sa.Double(), nullable=False),
         sa.Column("ended_at", sa.Double(), nullable=False),
-        *(sa.Column(name, sa.Text(), nullable=False) for name in marks),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in (*marks, "media")),
         sa.Column("trace_id", sa.Text()),
         sa.PrimaryKeyConstraint("id"),
     )
