@@ -21,7 +21,12 @@ from spangate_core.store.cases import calls
 from spangate_core.store.engine.sql import chunks
 from tests.support import mixes
 
-MIXES = {"shop": mixes.SHOP, "platform": mixes.PLATFORM, "clinic": mixes.CLINIC}
+MIXES = {
+    "shop": mixes.SHOP,
+    "platform": mixes.PLATFORM,
+    "clinic": mixes.CLINIC,
+    "school": mixes.SCHOOL,
+}
 
 
 async def measure(made: list[tuple[str, Call]]) -> tuple[list[tuple[str, str]], float, float]:

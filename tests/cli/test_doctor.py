@@ -255,7 +255,7 @@ async def test_it_writes_nothing_quotes_nothing_and_fits_a_terminal(clinic, stor
     print_diagnosis(Console(file=screen, width=80, markup=False), diagnosis)
 
     assert await store.read(everything) == before
-    assert [f.task for f in diagnosis.findings if f.code == "several_uses"] == ["sealed", "support"]
+    assert [f.task for f in diagnosis.findings if f.code == "several_uses"] == ["support", "sealed"]
     assert "names no variable for its key" in screen.getvalue()
     assert "okapi" not in f"{screen.getvalue()}{orjson.dumps(diagnosis)}{await store.read(survey)}"
     assert "\x1b" not in screen.getvalue()

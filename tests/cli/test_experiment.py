@@ -19,7 +19,7 @@ from spangate_core.store import open_store
 from tests.support.backend import DOWN
 from tests.support.provider import completion, question
 from tests.support.spangate import COMMAND, PATIENCE, eventually
-from tests.support.telemetry import chat
+from tests.support.telemetry import chat, said
 from tests.support.traffic import curate
 
 ESCAPE = "\x1b]0;title\x07\x1b[2J\x9b2J[red]"
@@ -161,7 +161,7 @@ def test_a_crossed_cap_is_named_with_the_amount(run, configure, provider):
 
 
 def test_what_is_refused_before_any_call(run, configure, provider):
-    for arguments, said in {
+    for arguments, message in {
         "experiment suport small": '"support"',
         "experiment support smal": '"small"',
         "experiment support small unpriced": "Add price:",
@@ -172,7 +172,7 @@ def test_what_is_refused_before_any_call(run, configure, provider):
         "experiment support small --cap 0": "more than --cap",
         "experiment support small --limit 0": "--limit",
     }.items():
-        assert said in run(*arguments.split(), "--paid", expect=3).err
+        assert message in run(*arguments.split(), "--paid", expect=3).err
     assert '"model"' in run("spend", "--by", "modle", expect=3).err
     assert "UTC date" in run("spend", "--since", "monday", expect=3).err
     configure(budget={})
@@ -224,3 +224,46 @@ def test_a_terminal_shows_progress_and_a_dead_collector_one_line(
         assert (process.wait(PATIENCE), json.load(process.stdout)["compared"]) == (0, 10)
     assert go.is_set()
     assert shown.count(b'"level"') == shown.count(b"OTEL_EXPORTER_OTLP_ENDPOINT") == 1
+
+
+def test_a_use_is_accepted_wherever_a_task_is(run, configure, provider):
+    prompts = "Route the ticket.", "Summarize the thread."
+
+    async def fill():
+        async with open_store(configure()) as store:
+            for partition in "train", "calibration":
+                calls = [
+                    chat([said("system", prompt), said("user", f"{partition} {n}")], "OK")
+                    | {"spangate.task": "shop/eu", "spangate.arm": "ab"[n % 2]}
+                    for prompt in prompts
+                    for n in range(12)
+                ]
+                await curate(configure, store, time.time, calls, partition)
+
+    asyncio.run(fill())
+    judged = {"judge": {"model": "big"}, "uses": {"route": "route-ticket"}}
+    configure(tasks={"shop/eu": judged})
+    use = "shop/eu/route"
+
+    def lines(*arguments):
+        return run(*arguments, use).out
+
+    assert "route" in lines("calls")
+    assert "Summarize" not in lines("calls") + lines("cases")
+    assert run("suggest-assertions", use, "--json")["cases"] == 12
+    assert run("experiment", use, "small", "--json")["cases"] == 12
+    assert (
+        run("judge", "prepare", use, "small", "big", "--labels", "50", expect=3).err.count(
+            "has 12 calibration"
+        )
+        == 1
+    )
+    assert "has 12 train and 0 validation" in run("optimize", use, "small", expect=3).err
+    configure(tasks={"shop/eu": {"uses": judged["uses"]}})
+    run("experiment", use, "small", "big", "--paid")
+    assert {body["messages"][0]["content"] for body in provider.requests} == {prompts[0]}
+    assert [run("compare", name, "--json")["cases"] for name in (use, "shop/eu")] == [12, 12]
+    tested = run("abtest", use, "--a", "a", "--b", "b", "--min-outcomes", "50", "--json")
+    assert tested["a"]["conversations"] == 12
+    refused = run("cases", "shop/eu/rout", expect=3).err
+    assert 'has no use "rout". Its uses are: route, summarize-thread.' in refused

@@ -299,7 +299,6 @@ def _around(before, after=""):
     return lambda rng, _: once(None, f"{before}{prose(rng, 3)}{after}")
 
 
-#: Held out: written after the method, which is not tuned to it. Keep it out of the tests.
 CLINIC = {
     "desk": (12, _desk),
     "advice": (8, _advice),
@@ -316,6 +315,49 @@ CLINIC = {
     "tldr": (5, _around("<transcript>\n", "\n</transcript>\nList the action items as bullets.")),
     "spanish": (5, _around("Traduce al español el siguiente mensaje para el dueño: ")),
     "chat": (8, lambda r, _: turns(r, None, lambda: prose(r), r.randint(1, 3))),
+}
+
+
+_SCHOOL = """You assist teachers at a secondary school. Pupils are between twelve and sixteen.
+Use British spelling. Never give a pupil's full name. Stay within the national curriculum."""
+_CHAPTERS = articles(30, 5)
+
+
+def _tutor(rng, when):
+    def system():
+        chapter = " ".join(rng.sample(_CHAPTERS, 2))
+        return (
+            f"You are a patient tutor for {pupil}. Give hints, not solutions.\nTextbook:\n{chapter}"
+        )
+
+    pupil = person(rng)
+    return turns(rng, system, lambda: prose(rng), rng.randint(1, 7), window=5)
+
+
+def _marking(rng, when):
+    scale = "0 to 10" if when < 0.5 else "0 to 20, and justify the mark"
+    asked = f"Essay:\n{prose(rng, 8)}\n\nGrade the essay from {scale}."
+    return once(_SCHOOL, asked)
+
+
+def _quiz(rng, _):
+    return once(_SCHOOL, f"Make five quiz questions about this chapter:\n{rng.choice(_CHAPTERS)}")
+
+
+#: Held out: written after the method, which is not tuned to it. Keep it out of the tests.
+SCHOOL = {
+    "tutor": (12, _tutor),
+    "marking": (14, _marking),
+    "quiz": (8, _quiz),
+    "letter": (6, _under(f"{_SCHOOL}\nCompose a letter to the parents from the teacher's notes.")),
+    "simplify": (8, _under(f"Rephrase the passage for a weak reader.\n{_SCHOOL}")),
+    "safety": (12, _under("You screen pupils' messages for signs of bullying. Say yes or no.")),
+    "timetable": (5, lambda r, _: agent_run(r, _SCHOOL, prose(r), ["rooms", "move_lesson"])),
+    "topics": (8, _under("Tag it.", response_format={"type": "json_object"})),
+    "keywords": (6, _around("Text: ", "\nThe three most important keywords, comma separated:")),
+    "french": (5, _under("Tu es professeur de français. Corrige les fautes de l'élève.")),
+    "cheating": (3, _around("Does the text below read as if a machine wrote it?\n\n")),
+    "chat": (8, lambda r, _: turns(r, None, lambda: prose(r, 2), r.randint(1, 3))),
 }
 
 

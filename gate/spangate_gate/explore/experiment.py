@@ -78,7 +78,7 @@ class Experiment:
         #: By case and model.
         self.done: dict[str, dict[str, Trial]] = {}
         self._complete = 0
-        self._misfits = 0
+        self._misfits = set[str]()
         self._sent = OpenCalls({}, {}, frozenset(), 0)
         self._turns: dict[str, int] = {}
         self._keeper = Keeper(trials, models)
@@ -120,7 +120,8 @@ class Experiment:
         return len(self.done.get(listed.case, ())) == len(self._models)
 
     def weights_of(self, answered: list[Drawable]) -> Weights:
-        return Weights.of(self._sent, self._trials.task, [each.case for each in answered])
+        cases = [each.case for each in answered]
+        return Weights.of(self._sent, self._trials.task, [*cases, *self._misfits]).only(cases)
 
     async def results(self) -> Results:
         task, compared = self._trials.task, list(filter(self.is_complete, self.cases))
@@ -149,7 +150,9 @@ class Experiment:
             else metric,
             preview=distrust is not None,
             all_failed_ratio=average((seen == {0} for seen in scores), calls) or 0,
-            warnings=([_MISFITS.format(counted(self._misfits, "case"))] if self._misfits else [])
+            warnings=(
+                [_MISFITS.format(counted(len(self._misfits), "case"))] if self._misfits else []
+            )
             + self._warnings(distrust, observed)
             + [*self._on_common_requests(compared, calls)]
             + [each for m in self._models for each in _advice(m, [row[m] for row in rows])],
@@ -174,7 +177,7 @@ class Experiment:
 
         await self._trials.from_cache(self.cases, note)
         self.cases = [each for each in self.cases if each.case not in misfits]
-        self._misfits = len(misfits)
+        self._misfits = misfits
         if misfits and not self.cases:
             raise SpangateError(
                 f"the old template fits none of {counted(len(misfits), 'case')}. Compare it with "

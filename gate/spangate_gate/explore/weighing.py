@@ -40,6 +40,12 @@ class Weights:
         usable = sum(sent.by_case.values()) / sent.total if sent.total else 1
         return cls(weights, round(reached * usable, 9))
 
+    def only(self, cases: Collection[str]) -> "Weights":
+        """The calls that the other cases stand for are then not spoken for."""
+        kept = {case: self.by_case[case] for case in cases}
+        share = sum(kept.values()) / (sum(self.by_case.values()) or 1)
+        return Weights(kept, round(self.coverage * share, 9))
+
 
 def turn_of(case: str, sent: OpenCalls) -> float:
     """Return a case's place in the order. Its id is a hash, and serves as the random number."""

@@ -16,6 +16,7 @@ from spangate_gate.web.spelling import FILTERS
 from spangate_gate.web.views import cases as case_views
 from spangate_gate.web.views import tasks as task_views
 from tests.support.databases import ON_BOTH
+from tests.support.mixes import asking
 from tests.support.pages import GETS, words
 from tests.support.provider import question
 from tests.support.telemetry import chat, span
@@ -215,3 +216,19 @@ async def test_a_figure_is_worked_out_once_at_a_time_and_the_last_stands_in():
     await asyncio.sleep(0)
     assert await memo.get("key", turns.get, wait=False) == "second"
     await memo.close()
+
+
+@ON_BOTH
+async def test_a_task_lists_its_uses_and_each_has_its_pages(pages):
+    prompts = ["Route the ticket."] * 20 + ["Summarize the thread."] * 10
+    await pages.curate([asking(each, f"Item {n}.") for n, each in enumerate(prompts)], "train")
+    whole, use = await pages.json("/task", name="support"), "support/summarize-thread"
+    assert whole["uses"] == {"route-ticket": 20, "summarize-thread": 10}
+    assert "name=support%2Fsummarize-thread" in (await pages.get("/task", name="support")).text
+    own = await pages.json("/task", name=use)
+    assert (own["task"]["calls"], own["task"]["cases"]["train"], own["uses"]) == (10, 10, {})
+    assert (sum(own["calls_by_day"].values()), own["models"][0]["calls"]) == (10, 10)
+    assert len((await pages.json("/cases", task=use))["items"]) == 10
+    await pages.get("/task", name=use)
+    await pages.get("/models", task=use)
+    assert "Its uses are: route-ticket" in words(await pages.get("/task", 404, name="support/x"))

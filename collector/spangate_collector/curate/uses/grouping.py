@@ -5,6 +5,7 @@ where its calls are given different jobs. In doubt it stays whole: what differs 
 that recurs, or an edit, and a use that was once shown cannot be taken back.
 """
 
+import heapq
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
@@ -25,10 +26,8 @@ from spangate_collector.curate.uses.wording import (
 
 #: More alternatives than this, of which none names a job, are values of one variable.
 _MOST_ALTERNATIVES = 8
-#: Telling words: the fewest that are a template where nothing else shows it, with a cue or without.
-_CUED_WORDS, _UNCUED_WORDS = 6, 15
-#: Those that a short label needs beside it, and below which shared text is no preamble.
-_FEW_WORDS = 4
+#: Lengths in telling words: of a label or a persona, an instruction, and a passage.
+_FEW_WORDS, _CUED_WORDS, PASSAGE_WORDS = 4, 6, 15
 _LOOKED_AT = 12
 
 
@@ -61,15 +60,20 @@ def groups_of(sample: Sample) -> list[Group]:
 
 
 def _families(sample: Sample) -> list[int]:
-    def rank(clause: Clause, calls: int) -> tuple[bool, bool, int]:
-        return clause.from_user, not clause.cue, -calls.bit_count()
-
+    """Take the opening that most of the remaining calls hold, until none is left."""
     left, found = sample.everything, []
-    for opening in sorted(sample.openings, key=lambda each: rank(each.clauses[0], each.calls)):
-        if not sample.are_many(calls := opening.calls & left):
+    # Instructions go before the user's text, and a document is in fewer calls than its instruction.
+    queue = [
+        (o.clauses[0].from_user, -o.calls.bit_count(), at) for at, o in enumerate(sample.openings)
+    ]
+    heapq.heapify(queue)
+    while queue:
+        from_user, rank, at = heapq.heappop(queue)
+        if not sample.are_many(calls := sample.openings[at].calls & left):
             continue
-        clause = opening.clause_in(calls)
-        if _is_template(sample, clause, calls):
+        if calls.bit_count() < -rank:
+            heapq.heappush(queue, (from_user, -calls.bit_count(), at))
+        elif _is_template(sample, sample.openings[at].clause_in(calls), calls):
             found.append(calls)
             left &= ~calls
     return _joined(sample, found, frozenset())
@@ -95,7 +99,7 @@ def _is_template(sample: Sample, clause: Clause, calls: int) -> bool:
         ]
         if len(labels) > 1 or sample.size(calls) >= _FEW_WORDS:
             return sample.vary(calls, in_words=False)
-    enough = _CUED_WORDS if cue else _UNCUED_WORDS
+    enough = _CUED_WORDS if cue else PASSAGE_WORDS
     return sample.size(calls) >= enough and sample.vary(calls, in_words=True)
 
 
@@ -122,7 +126,11 @@ def _variants(sample: Sample, family: int) -> Iterator[_Variant]:
                 found.append((cue, calls, clause))
     taken = 0
     for cue, calls, clause in sorted(found, key=lambda each: (-each[0], -each[1].bit_count())):
-        if _nearly_all(calls & ~taken, calls) and _has_one_place(sample, clause, calls):
+        if not _nearly_all(calls & ~taken, calls):
+            continue
+        if _stands_out(sample, clause, calls, family) or (
+            not clause.from_user and _has_one_place(sample, clause, calls)
+        ):
             is_labelled = _is_labelled(sample, clause, family)
             yield _Variant(calls & ~taken, cue, clause.from_user, is_labelled)
             taken |= calls
@@ -149,7 +157,9 @@ def _own_cue(sample: Sample, clause: Clause, calls: int, others: int, is_bare: b
 def _is_a_use(sample: Sample, variant: _Variant, among: list[_Variant], family: int) -> bool:
     others, covered = family & ~variant.calls, union(each.calls for each in among)
     # Where the other calls have a passage that varies, the variants may be common values of it.
-    filled_in = 0 if variant.from_user else _filled_in(sample, family & ~covered)
+    # The user's own words always vary, and count only inside a template.
+    is_free = variant.from_user and len(sample.common(family, from_user=True)) < _FEW_WORDS
+    filled_in = 0 if is_free else _filled_in(sample, family & ~covered, variant.from_user)
     replaced = len(among) > 1 and (_nearly_all(covered, family) or filled_in < _FEW_WORDS)
     shared, own = sample.size(family), sample.size(variant.calls, others)
     # An edit takes over from what came before it, and leaves most of that as it was.
@@ -157,7 +167,7 @@ def _is_a_use(sample: Sample, variant: _Variant, among: list[_Variant], family: 
     if variant.cue is Cue.JOB:
         if replaced:
             cued = union(each.calls for each in among if each.cue)
-            may_be_data = variant.is_labelled or (own > _UNCUED_WORDS and len(among) > 2)
+            may_be_data = variant.is_labelled or (own > PASSAGE_WORDS and len(among) > 2)
             return not may_be_data or _nearly_all(cued, covered)
         is_slot = _CUED_WORDS < own < 2 * filled_in
         return is_no_edit and not (variant.is_labelled or is_slot)
@@ -168,6 +178,17 @@ def _is_a_use(sample: Sample, variant: _Variant, among: list[_Variant], family: 
     if variant.cue or not is_english(everything):
         return is_no_edit
     return own >= max(2 * shared, _FEW_WORDS) and DATA.isdisjoint(said)
+
+
+def _stands_out(sample: Sample, clause: Clause, calls: int, family: int) -> bool:
+    """Whether a clause opens or closes what its family does not share, and is no line in a page."""
+    own = [
+        each
+        for each in sample.clauses_of(clause.calls & calls)
+        if each.from_user == clause.from_user
+        and (each is clause or 2 * len(sample.fixed(each, family)) <= _telling(each))
+    ]
+    return clause in (*own[:2], *own[-2:]) and _has_one_place(sample, clause, calls)
 
 
 def _has_one_place(sample: Sample, clause: Clause, calls: int) -> bool:
@@ -182,9 +203,9 @@ def _has_one_place(sample: Sample, clause: Clause, calls: int) -> bool:
     return 3 * max(places.values()) >= places.total()
 
 
-def _filled_in(sample: Sample, calls: int) -> int:
-    """Count the telling words of a system prompt that these calls do not share."""
-    clauses = [each for each in sample.clauses_of(calls) if not each.from_user] if calls else []
+def _filled_in(sample: Sample, calls: int, from_user: bool) -> int:
+    """Count the telling words of one role that these calls do not share."""
+    clauses = [c for c in sample.clauses_of(calls) if c.from_user == from_user] if calls else []
     return sum(_telling(each) - len(sample.fixed(each, calls)) for each in clauses)
 
 

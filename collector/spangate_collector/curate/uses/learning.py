@@ -5,7 +5,7 @@ A use keeps its key for good. Its template follows edits, and a part of it can b
 
 from collections.abc import Mapping, Sequence
 
-from spangate_collector.curate.uses.grouping import Group, groups_of
+from spangate_collector.curate.uses.grouping import PASSAGE_WORDS, Group, groups_of
 from spangate_collector.curate.uses.matching import Matcher, Template
 from spangate_collector.curate.uses.sample import LEAST_CONVERSATIONS, NEARLY_ALL, Sample
 from spangate_collector.curate.uses.titles import title_of
@@ -70,7 +70,12 @@ def _home(sample: Sample, found: dict[Group, Template], key: str, old: Template)
         now = found[group].system | found[group].user
         return len(now & before) / (len(now | before) or 1), (group.calls & ours).bit_count()
 
-    return max((each for each in found if each.calls & ours), key=likeness, default=None)
+    def is_akin(group: Group) -> bool:
+        """A gate goes by a use's name, so no other job may inherit it."""
+        now = found[group].system | found[group].user
+        return not before or 3 * len(now & before) > min(len(now), len(before))
+
+    return max((g for g in found if g.calls & ours and is_akin(g)), key=likeness, default=None)
 
 
 def _takes_most(sample: Sample, group: Group, templates: dict[str, Template], key: str) -> bool:
@@ -82,10 +87,12 @@ def _takes_most(sample: Sample, group: Group, templates: dict[str, Template], ke
 
 def _is_in_doubt(sample: Sample, calls: int) -> bool:
     """A name is for good, so wait while a few calls might yet turn out to be several uses."""
-    return not sample.are_many(calls, _SURE_FROM) and any(
-        (clause.calls & calls).bit_count() > 1
-        and clause.cue is Cue.JOB
-        and min(sample.share(mark, calls) for mark in clause.marks[:2]) < NEARLY_ALL
-        for at in sample.members(calls)
-        for clause in sample.clauses_at(at)
+    if sample.are_many(calls, _SURE_FROM):
+        return False
+    clauses = {each for at in sample.members(calls) for each in sample.clauses_at(at)}
+    jobs = (each.calls & calls for each in clauses if each.cue is Cue.JOB)
+    return any(
+        some.bit_count() > 1 and 0 < sample.size(some, calls & ~some) < PASSAGE_WORDS
+        for some in jobs
+        if some != calls
     )

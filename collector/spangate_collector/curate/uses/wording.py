@@ -45,7 +45,9 @@ POINTING_ON = _words("below following these")
 #: With these, a prompt refers to text that is filled in around it. People seldom write so.
 POINTING = _words("above below following")
 _ENGLISH = _words("the you and of this your with is are")
-_FILLERS = (_LEAD_INS | _ENGLISH | _NO_OBJECT) | _words(
+#: A line that gives the date is in the prompts of every use.
+_DATING = _words("current date day time today")
+_FILLERS = (_LEAD_INS | _ENGLISH | _NO_OBJECT | _DATING) | _words(
     """a about above all an any at be below but by do does each following for from given has have
     her here his how if into it its me my not on one or our out re s so t than that their them there
     these they those up was what when where whether which who"""

@@ -46,6 +46,15 @@ ONE_USE = {
             + "\n".join(r.sample([*HELP[:7], f"Create an account first. {HELP[8]}"], 3))
         )
     ),
+    "such documents in the user's message": (
+        1,
+        lambda r, _: once(
+            None,
+            "Use these leaflets, and nothing else, for the shopper's question.\n"
+            + "\n".join(r.sample([*HELP[:4], f"{HELP[5]} Create an account. {HELP[6]}"], 2))
+            + f"\nQuestion: {prose(r)}",
+        ),
+    ),
     "a changed word": system(
         lambda r, _: f"Classify the ticket as billing, {r.choice(['returns', 'refunds'])} or other."
     ),
