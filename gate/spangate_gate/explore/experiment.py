@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from spangate_core.config import RECORDED
 from spangate_core.errors import SpangateError
-from spangate_core.records.calls import Message, text_of
+from spangate_core.records.calls import Message
 from spangate_core.records.cases import Partition, is_trusted
 from spangate_core.records.verdicts import QualityMetric
 from spangate_core.store.cases.open_calls import OpenCalls
@@ -254,12 +254,6 @@ def _advice(model: str, trials: list[Trial]) -> Iterator[str]:
     for failure, cure in _CURES.items():
         if often(count := sum(answer.failure == failure for answer in answers)):
             yield f"In {count:,} of {len(trials):,} cases {model} {cure}"
-    # Not cut out, since the application would get the same text from that server.
-    if often(sum(text_of(answer.message).lstrip().startswith("<think>") for answer in answers)):
-        yield (
-            f"The answers of {model} open with <think>, which is graded as part of them. "
-            "Have its server parse the reasoning, or switch thinking off."
-        )
     if often(sum(answer.cost is None and not answer.failure for answer in answers)):
         yield (
             f"The server of {model} left out the usage, so those calls are booked at their worst "
