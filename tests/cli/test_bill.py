@@ -59,3 +59,19 @@ def test_a_task_a_period_and_what_is_refused(imported):
 def test_without_a_store(spangate):
     assert "spangate import" in spangate.run("bill").stdout
     assert spangate.json("bill")["rows"] == []
+
+
+def test_it_says_what_keep_media_would_open(spangate):
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 400}}
+    usage = {"input_tokens": 1000, "output_tokens": 0}
+    calls = (
+        {"messages": [{"role": "user", "content": each}], "output": "a", "usage": usage}
+        for each in ([image], "one", "two", "three")
+    )
+    lines = (json.dumps(each | {"model": "gpt-6.1-terra", "task": "scans"}) for each in calls)
+    (spangate.folder / "calls.jsonl").write_text("\n".join(lines))
+    spangate.run("import", "calls.jsonl")
+    said = " ".join(spangate.run("bill").stdout.split())
+    assert "`keep_media: true` on scans would open 25% of the bill" in said
+    spangate.configure(tasks={"scans": {"keep_media": True}})
+    assert "would open" not in spangate.run("bill").stdout

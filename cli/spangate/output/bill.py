@@ -130,7 +130,22 @@ def _untestable(bill: Statement, config: Config) -> Iterator[str]:
         size = f"{counted(sum(part.calls for _, part in parts), 'call')} of {', '.join(tasks)}"
         if usd:
             size += f", {_dollars(usd)} a month ({_percent(usd / bill.monthly_usd)} of the bill)"
-        yield f"{size}: {Reason(reason).advice}"
+        advice = Reason(reason).advice
+        if reason == Reason.MEDIA:
+            advice = _media_advice(parts, config, bill.monthly_usd)
+        yield f"{size}: {advice}"
+
+
+def _media_advice(parts: list[tuple[str, Untestable]], config: Config, total: float) -> str:
+    closed = [(task, part) for task, part in parts if not config.exact_task(task).keep_media]
+    if not closed:
+        return "Their images or PDFs were not kept. Those of newer calls are, by `keep_media`."
+    usd, tasks = sum(part.monthly_usd or 0 for _, part in closed), sorted({t for t, _ in closed})
+    opens = f"{_percent(usd / total)} of the bill" if usd else "such calls"
+    return (
+        f"Their images or PDFs were not kept. `keep_media: true` on {', '.join(tasks)} would open "
+        f"{opens} to testing. Media is then stored as it is, since it cannot be redacted."
+    )
 
 
 def _dollars(usd: float | None) -> str:
