@@ -46,7 +46,7 @@ class GateMoney:
         self._share = (coverage.calls - sum(coverage.missing.values())) / whole if whole else 1
         if (in_slice := coverage.in_slice) is None:  # No run has counted them yet.
             in_slice = slices.share_of_traffic(connection, self._scope, gate.where, whole=True)
-        self._share *= in_slice
+        self._share *= 0 if billing.has_stopped(connection, self._scope.task) else in_slice
 
     @property
     def calls_a_day(self) -> float:

@@ -145,3 +145,10 @@ async def test_a_retired_reference_has_a_way_forward(world, provider, gone):
     assert hold.endswith("or make gpt-6-luna the reference.")
     await world.start(models=models, gate={"reference": "recorded"})
     assert (await world.next_run()).verdict == "meets_gate"
+
+
+async def test_a_task_that_has_stopped_saves_nothing(cached, clock):
+    await cached.tick()
+    clock.advance(8 * DAY)
+    await cached.traffic(1, tags={"spangate.task": "another"})
+    assert (await cached.status()).projected_monthly_savings_usd == 0

@@ -221,6 +221,14 @@ async def test_the_watch_costs_what_was_said(world, look):
     await world.traffic(10)
     a_day = (await world.tick(after=DAY)).spend_usd - passed.spend_usd
     assert said == {"pairs": 60, "usd": pytest.approx(30 * a_day)}
+    assert passed.watch_monthly_usd == pytest.approx(30 * a_day)
+
+
+async def test_the_saving_before_any_pair_allows_for_the_prompt_cache(world, look):
+    big, small = ({"input": n, "cached_input": n / 10, "output": 0} for n in (1000, 500))
+    await world.start(models={"big": {"price": big}, "small": {"price": small}})
+    await world.traffic(10, tags={"gen_ai.usage.cache_read.input_tokens": 90})
+    assert "the switch would save ($2.85 a month)" in (await look())["watch_cost"].seen
 
 
 async def test_a_watch_of_all_traffic_costs_more_than_the_switch_saves(world, look):
