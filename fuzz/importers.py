@@ -32,6 +32,7 @@ from tests.support import exports
 
 _KEY = b"a key for fuzzing only"
 _REDACTOR = OtlpRedactor(Redactor(_KEY, Config()))
+_REPORTS = Path(__file__).parents[1] / "tests/collector/files/reports"
 _MUTATOR = Mutator("collector/spangate_collector/files", "tests/collector/files")
 
 
@@ -62,6 +63,7 @@ def seeds() -> Iterator[bytes]:
     rows = plain, ours, exports.compound_trace(), exports.SCORE, exports.TRACE_ROW
     files = [*exports.otlp_files().values(), *exports.langfuse_files().values()]
     files.append(MessageToJson(captures.batch_in(captures.FILES[0]).request))
+    files += (path.read_bytes() for path in sorted(_REPORTS.iterdir()))
     for file in [*files, *map(exports.lines, rows)]:
         yield b"raw\n" + (file.encode() if isinstance(file, str) else file)
     yield from (layout + b"\n" + exports.lines(plain, plain).encode() for layout in _LAYOUTS)

@@ -62,6 +62,7 @@ def test_calls_are_exported_in_chat_shape(filled):
             "output_tokens": 10,
             "reasoning_tokens": None,
         },
+        "service_tier": None,
         "cost_usd": 0.00035,
         "error": None,
         "permissions": {"judging": True, "optimization": True, "fine_tuning": True},

@@ -372,3 +372,12 @@ def test_a_sidecars_folder_points_to_the_hub(spangate, backend, capsys):
     # A hub that was once a sidecar.
     (spangate.folder / "spangate-data" / "spangate.db").touch()
     assert findings(path, spans=1)[0].severity == "blocker"
+
+
+async def test_a_field_that_cannot_be_replayed_is_named_with_what_mends_it(clinic):
+    await clinic.send(chat("a", "b") | {"gen_ai.request.min_p": 0.1})
+    finding = (await clinic.look())["not_replayable"]
+    assert "They have min_p." in finding.fix
+    clinic.configure(**yaml.safe_load(finding.snippet))
+    await clinic.send()
+    assert "not_replayable" not in await clinic.look()

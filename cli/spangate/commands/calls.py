@@ -84,6 +84,7 @@ def _record(listed: Listed, config: Config) -> JsonObject:
         "expected": call.expected,
         "permissions": asdict(Permissions.of(call)),
         "usage": asdict(call.usage),
+        "service_tier": call.tier or None,
         "cost_usd": None if filed.cost is None else to_usd(filed.cost),
         "error": call.error,
         "replayable": call.reason is None,

@@ -6,6 +6,7 @@ They are stored, so how each is computed must never change.
 from typing import NamedTuple
 
 from spangate_core.config import Shares
+from spangate_core.records.answers import final_answer
 from spangate_core.records.calls import Call, Message, text_of
 from spangate_core.records.cases import Partition
 from spangate_core.records.digest import digest
@@ -106,4 +107,6 @@ def _exchanges(id: str, messages: list[Message], count: int) -> list[Exchange]:
 
 def _extend(thread: str, message: Message) -> str:
     tool_calls = [[each["id"], each["function"]["name"]] for each in message.get("tool_calls", [])]
-    return digest(thread, message["role"], text_of(message).strip(), tool_calls)
+    # A recorded answer has lost its reasoning, and the application may send it back or not.
+    text = text_of(final_answer(message) if message["role"] == "assistant" else message)
+    return digest(thread, message["role"], text.strip(), tool_calls)

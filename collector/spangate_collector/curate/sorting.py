@@ -26,7 +26,15 @@ from spangate_core.store.explore import optimizations, replays
 from spangate_core.store.intake import sorting
 from spangate_core.store.upkeep import retiring
 
-_RULES = {"match", "match_prompt", "keep_media", "tools", "response_format", "params"}
+_RULES = {
+    "match",
+    "match_prompt",
+    "keep_media",
+    "tools",
+    "response_format",
+    "params",
+    "replay_without",
+}
 
 #: A call as it was filed, and as it is now.
 Move = tuple[Filed, Filed]

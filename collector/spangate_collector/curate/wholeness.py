@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from dataclasses import replace
 
-from spangate_collector.dialects.observation import UNSUPPORTED
 from spangate_core.config import Task
 from spangate_core.records.calls import Call, JsonObject, Message, Reason, Request, text_of
 from spangate_core.records.media import inline_id, kept_id, media_in
@@ -27,11 +26,11 @@ def make_whole(call: Call, task: Task) -> Call:
     It starts from the call as it was recorded, so it can be repeated, also for another task.
     """
     supplies = task.tools or task.response_format or task.params
-    if not (supplies or call.as_recorded) and _reason(call) == call.reason:
+    if not (supplies or call.as_recorded) and _reason(call, task) == call.reason:
         return call
     recorded = _as_recorded(call)
     request = _supplied(recorded, task)
-    reason = _reason(replace(recorded, request=request))
+    reason = _reason(replace(recorded, request=request), task)
     changed = {
         name: before
         for name in _SUPPLIED
@@ -67,7 +66,7 @@ def _supplied(call: Call, task: Task) -> Request:
     return replace(request, params=params | request.params)
 
 
-def _reason(call: Call) -> Reason | None:
+def _reason(call: Call, task: Task) -> Reason | None:
     request, output = call.request, call.output or {}
     if call.operation != "chat":
         return Reason.NOT_CHAT
@@ -75,7 +74,7 @@ def _reason(call: Call) -> Reason | None:
         return Reason.CALL_FAILED
     if call.reason:
         return call.reason
-    if UNSUPPORTED in call.attributes:
+    if not set(call.unsupported_fields) <= set(task.replay_without):
         return Reason.UNSUPPORTED_FIELD
     if not _is_complete(call.finish_reason or ""):
         return Reason.ANSWER_CUT_SHORT

@@ -5,7 +5,6 @@ from typing import Any
 
 from spangate_collector.dialects.observation import (
     INEXACT_REASONING,
-    UNSUPPORTED,
     Observation,
     labels_of,
 )
@@ -24,6 +23,7 @@ from spangate_collector.dialects.shapes.usage import inclusive, usage_of
 from spangate_collector.dialects.shapes.values import as_name, as_object, first, parsed
 from spangate_core.records.answers import final_answer
 from spangate_core.records.calls import (
+    UNSUPPORTED,
     Call,
     JsonObject,
     Message,

@@ -11,8 +11,6 @@ Event = tuple[str, Attributes]
 
 #: The right answer, where the application knows it.
 EXPECTED = "spangate.expected"
-#: The request's fields that can change the answer and cannot be replayed, with spaces between.
-UNSUPPORTED = "spangate.unsupported_fields"
 #: The recorded reasoning setting, where ``reasoning_effort`` only comes near it or is absent.
 INEXACT_REASONING = "spangate.reasoning_setting"
 _MAX_LABEL_LENGTH = 512

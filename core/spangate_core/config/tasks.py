@@ -133,6 +133,11 @@ class Task(Section):
     params: JsonMap = Field(
         default={}, description="The same for request parameters. Recorded ones win."
     )
+    replay_without: list[str] = Field(
+        default=[],
+        description="[Request fields that a replay cannot send](dialects.md#request-fields), "
+        "such as `verbosity`, and that may be left out.",
+    )
     replay: Literal["call", "trajectory"] = Field(
         default="call",
         description="Whether a case is one model call, or an [agent's whole "

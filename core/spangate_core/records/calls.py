@@ -11,6 +11,8 @@ Scalar = str | int | float | bool
 
 #: Near enough for an estimate. No cap rests on it.
 BYTES_A_TOKEN = 4
+#: The attribute that names a request's fields which no replay can send, with spaces between.
+UNSUPPORTED = "spangate.unsupported_fields"
 _REVISIONS = "spangate.revision", "gen_ai.prompt.version", "langfuse.observation.prompt.version"
 _STANDARD_TIERS = {"auto", "default", "standard", "standard_only", "on_demand"}
 
@@ -135,6 +137,11 @@ class Call:
     @property
     def tier(self) -> str:
         return service_tier(self.attributes.get("spangate.service_tier"))
+
+    @property
+    def unsupported_fields(self) -> list[str]:
+        """Those of the request that can change the answer, and that a replay cannot send."""
+        return str(self.attributes.get(UNSUPPORTED, "")).split()
 
     @classmethod
     def from_json(cls, data: JsonObject) -> Self:

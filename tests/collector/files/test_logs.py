@@ -211,3 +211,10 @@ async def test_an_mlflow_trace_is_the_call_that_otlp_gives(load, importer):
     (filed,) = await load(json.dumps({"info": {}, "data": {"spans": spans}}, indent=2))
     assert (filed.task, filed.call.reason, importer.faults) == ("routing", None, [])
     assert len(await load(lines(request))) == 1
+
+
+async def test_a_turn_finds_its_conversation_with_or_without_the_reasoning(load):
+    thought = HELLO | {"content": "<think>Greet.</think>Hello"}
+    later = ({"messages": [HI, each, HI], "output": "a"} for each in (thought, HELLO))
+    filed = await load(lines({"messages": [HI], "output": thought}, *later))
+    assert (len(filed), len({each.conversation for each in filed})) == (3, 1)

@@ -4,12 +4,11 @@ import re
 from typing import Any
 
 from spangate_collector.dialects.shapes.values import as_object, first
-from spangate_core.records.calls import JsonObject
+from spangate_core.records.calls import JsonObject, service_tier
 
 TIER, STANDARD = "spangate.service_tier", "standard"
-_STANDARD = {"auto", "default", "standard_only", "on_demand", "traffic_type_unspecified"}
 _KEYS = "service_tier", "serviceTier", "traffic_type", "trafficType"
-_NAME = re.compile(r"(?:on_demand_|service_tier_)?([a-z_]{1,30})")
+_NAME = re.compile(r"(?:service_tier_|traffic_type_)?([a-z_]{1,30})")
 _OWNERS = "openai", "gen_ai.openai", "gen_ai", "anthropic"
 ASKED = tuple(f"{owner}.request.service_tier" for owner in _OWNERS)
 SERVED = (*(f"{owner}.response.service_tier" for owner in _OWNERS), "gen_ai.usage.service_tier")
@@ -19,7 +18,7 @@ def tier_named(value: Any) -> str | None:
     name = value.get("type") if isinstance(value, dict) else value  # Bedrock wraps it.
     if not (found := isinstance(name, str) and _NAME.fullmatch(name.strip().lower())):
         return None
-    return STANDARD if found[1] in _STANDARD else found[1]
+    return None if found[1] == "unspecified" else service_tier(found[1]) or STANDARD
 
 
 def tier_in(body: JsonObject) -> str | None:

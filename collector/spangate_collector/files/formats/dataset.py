@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from spangate_collector.dialects.observation import UNSUPPORTED
 from spangate_collector.dialects.shapes import turn_of
 from spangate_collector.files.fields import Fields, decoded
 from spangate_collector.files.formats import langfuse, plain
 from spangate_collector.files.record import BadRecord
 from spangate_collector.files.telemetry import Telemetry, as_json
+from spangate_core.records.calls import UNSUPPORTED
 
 _INPUTS = "input", "question", "prompt", "query", "user_input", "contents", "instruction"
 _EXPECTED = *plain.EXPECTED, "answer", "reference", "reference_answer", "target"
@@ -41,5 +41,5 @@ def _request(asked: Any) -> dict[str, Any]:
             return dict(value)
         case [_, *_] if all(map(turn_of, value)):
             return {"messages": value}
-    text = asked if isinstance(asked, str) else as_json(asked)
+    text = asked.strip(" ") if isinstance(asked, str) else as_json(asked)
     return {"messages": [{"role": "user", "content": text}]}

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 import orjson
 from sqlalchemy import Connection, func, select, text
 
-from spangate_core.records.calls import Call, Request
+from spangate_core.records.calls import UNSUPPORTED, Call, Request
 from spangate_core.store import schema
 from spangate_core.store.cases import calls, cases
 from spangate_core.store.cases.uses import Scope
@@ -146,6 +146,7 @@ def _bare(call: Call) -> Call:
         usage=call.usage,
         error=call.error and "failed",
         reason=call.reason,
+        attributes={UNSUPPORTED: " ".join(filter(_TOOL_NAME.fullmatch, call.unsupported_fields))},
     )
 
 

@@ -118,6 +118,13 @@ def _advice(reason: Reason, library: Library, task: str, calls: list[Glimpse]) -
                 "Read streams to their end, and check that outputs are not hidden. If the library "
                 f"does not record streamed answers, {_OTHER_LIBRARY}."
             )
+        case Reason.UNSUPPORTED_FIELD:
+            fields = sorted({name for each in calls for name in each.call.unsupported_fields})
+            return Advice(
+                f"They have {', '.join(fields) or 'one'}. If the test means something without "
+                "that, or your models' params supply it, add:",
+                as_yaml({"tasks": {task: {"replay_without": fields}}}),
+            )
         case Reason.ANSWER_CUT_SHORT:
             return Advice("Raise max_tokens in the application.")
     return None if reason in _BY_NATURE else Advice(reason.advice)
