@@ -10,7 +10,6 @@ from dataclasses import replace
 
 from spangate_collector.curate.uses.learning import learn
 from spangate_collector.curate.uses.matching import Matcher, Template, uses_of
-from spangate_collector.curate.uses.sample import LEAST_CONVERSATIONS
 from spangate_core.clock import Clock
 from spangate_core.config import Config
 from spangate_core.errors import StoreError
@@ -23,10 +22,11 @@ from spangate_core.store.upkeep import carry_over
 
 log = logging.getLogger(__name__)
 
-# A search is due once a task's calls have doubled, or after this many.
-_MOST_CALLS_BETWEEN = 10_000
-# For fewer it waits longer the more calls there are, since it is then less likely to find anything.
-_SECONDS_A_CALL, _LEAST_WAIT, _LONGEST_WAIT = 0.02, 1, 900
+# A search costs about as much as curating 200 calls. It is due when a task's calls have grown by
+# this factor, or by so many; by a tenth, once they pause; and at all, after a long time.
+_GROWTH, _MOST_CALLS_BETWEEN, _PAUSE_SECONDS, _LONGEST_WAIT = 4, 10_000, 2, 900
+#: With so few calls it costs little, and any new one may show a use.
+_FEW_CALLS = 50
 _CALLS_A_STEP = 200
 
 
@@ -35,6 +35,8 @@ class UseFinder:
         self._config = config
         self._store = store
         self._clock = clock
+        #: Each task's number of calls, and since when it has had that many.
+        self._seen: dict[str, tuple[int, float]] = {}
 
     async def step(self, *, force: bool = False) -> bool:
         """Do one piece of the work that is due, if any. With ``force``, one new call is enough."""
@@ -61,9 +63,16 @@ class UseFinder:
             return True
         if not (new := abs(curated - search.curated)):
             return False
-        enough = min(max(search.curated, LEAST_CONVERSATIONS), _MOST_CALLS_BETWEEN)
-        wait = min(max(curated * _SECONDS_A_CALL, _LEAST_WAIT), _LONGEST_WAIT)
-        return force or new >= enough or abs(self._clock() - search.at) >= wait
+        now, seen = self._clock(), self._seen.get(search.task)
+        if seen is None or seen[0] != curated:
+            seen = self._seen[search.task] = curated, now
+        return (
+            force
+            or curated <= _FEW_CALLS
+            or new >= min((_GROWTH - 1) * search.curated, _MOST_CALLS_BETWEEN)
+            or (10 * new >= search.curated and abs(now - seen[1]) >= _PAUSE_SECONDS)
+            or abs(now - search.at) >= _LONGEST_WAIT
+        )
 
     async def _search(self, last: Search, curated: int) -> None:
         done = replace(last, curated=curated, at=self._clock(), after=0)

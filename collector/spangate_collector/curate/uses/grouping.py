@@ -24,7 +24,7 @@ from spangate_collector.curate.uses.wording import (
     is_filler,
 )
 
-#: More alternatives than this, of which none names a job, are values of one variable.
+#: More alternatives than this, without a cue, are values of one variable.
 _MOST_ALTERNATIVES = 8
 #: Lengths in telling words: of a label or a persona, an instruction, and a passage.
 _FEW_WORDS, _CUED_WORDS, PASSAGE_WORDS = 4, 6, 15
@@ -44,6 +44,8 @@ class _Variant(NamedTuple):
     from_user: bool
     #: Whether the prompt introduces it as data.
     is_labelled: bool
+    #: Whether its own text starts with a cue, as instructions do and documents seldom.
+    leads: bool
 
 
 def groups_of(sample: Sample) -> list[Group]:
@@ -73,7 +75,9 @@ def _families(sample: Sample) -> list[int]:
             continue
         if calls.bit_count() < -rank:
             heapq.heappush(queue, (from_user, -calls.bit_count(), at))
-        elif _is_template(sample, sample.openings[at].clause_in(calls), calls):
+            continue
+        clause = sample.openings[at].clause_in(calls)
+        if _is_template(sample, clause, calls) and _has_one_place(sample, clause, calls):
             found.append(calls)
             left &= ~calls
     return _joined(sample, found, frozenset())
@@ -132,7 +136,13 @@ def _variants(sample: Sample, family: int) -> Iterator[_Variant]:
             not clause.from_user and _has_one_place(sample, clause, calls)
         ):
             is_labelled = _is_labelled(sample, clause, family)
-            yield _Variant(calls & ~taken, cue, clause.from_user, is_labelled)
+            clauses = sample.clauses_of(clause.calls & calls)
+            own = (
+                c for c in clauses if 2 * len(sample.fixed(c, calls, family & ~calls)) > _telling(c)
+            )
+            first = next(own, clause)
+            leads = bool(cue if first is clause else first.cue)
+            yield _Variant(calls & ~taken, cue, clause.from_user, is_labelled, leads)
             taken |= calls
 
 
@@ -164,18 +174,20 @@ def _is_a_use(sample: Sample, variant: _Variant, among: list[_Variant], family: 
     shared, own = sample.size(family), sample.size(variant.calls, others)
     # An edit takes over from what came before it, and leaves most of that as it was.
     is_no_edit = 3 * own >= shared or _overlap_in_time(sample, variant.calls, others)
+    leading = union(each.calls for each in among if each.leads)
+    may_be_data = variant.is_labelled or (own > 2 * _CUED_WORDS and len(among) > 2)
     if variant.cue is Cue.JOB:
         if replaced:
-            cued = union(each.calls for each in among if each.cue)
-            may_be_data = variant.is_labelled or (own > PASSAGE_WORDS and len(among) > 2)
-            return not may_be_data or _nearly_all(cued, covered)
+            return not may_be_data or _nearly_all(leading, covered)
         is_slot = _CUED_WORDS < own < 2 * filled_in
         return is_no_edit and not (variant.is_labelled or is_slot)
-    if variant.is_labelled or not replaced or len(among) > _MOST_ALTERNATIVES:
+    if variant.is_labelled or not replaced or sum(not e.leads for e in among) > _MOST_ALTERNATIVES:
         return False
+    if variant.cue:
+        return is_no_edit and (not may_be_data or 2 * leading.bit_count() > covered.bit_count())
     said = [c.words[at] for c in sample.clauses_of(family) for at in sample.fixed(c, family)]
     everything = [word for each in sample.clauses_of(variant.calls) for word in each.words]
-    if variant.cue or not is_english(everything):
+    if not is_english(everything):
         return is_no_edit
     return own >= max(2 * shared, _FEW_WORDS) and DATA.isdisjoint(said)
 

@@ -13,7 +13,10 @@ from spangate_collector.curate.uses.wording import Cue, cue_of
 from spangate_core.store.cases.conversations import id_of
 
 _WORDS, _SHORTEST_WORD, _LONGEST_WORD, _LETTERS_WITHOUT_SPACES = 2, 5, 20, 8
-_BLAND = {b"helpful", b"friendly", b"helping", b"ai", b"professional", b"senior"}
+_BLAND = frozenset(
+    b"""ai brief chatting concise detailed friendly helpful helping polite professional senior short
+    speaking talking""".split()
+)
 
 
 class _Source(IntEnum):

@@ -41,7 +41,7 @@ DATA = _words(
     history kb knowledge memories memory notes passage passages policy profile reference references
     results retrieved snippet snippets source sources"""
 )
-POINTING_ON = _words("below following these")
+POINTING_ON = _words("attached below following given provided these this")
 #: With these, a prompt refers to text that is filled in around it. People seldom write so.
 POINTING = _words("above below following")
 _ENGLISH = _words("the you and of this your with is are")

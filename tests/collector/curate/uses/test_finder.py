@@ -38,6 +38,14 @@ async def test_the_first_calls_join_a_use_once_it_is_found(timeline):
     assert await uses_of(timeline) == ["route-ticket"] * 5
 
 
+async def test_a_use_that_starts_later_is_found_once_the_traffic_pauses(timeline):
+    await timeline.curate(*(asking(ROUTE, f"Ticket {n}") for n in range(60)))
+    await timeline.curate(*(asking(SUMMARY, f"Thread {n}") for n in range(6)))
+    assert (await uses_of(timeline)).count("other") == 6
+    await timeline.after(2)
+    assert await uses_of(timeline) == ["route-ticket"] * 60 + ["summarize-thread"] * 6
+
+
 async def test_calls_of_an_earlier_release_get_their_use_and_keep_their_place(timeline, store):
     before = await timeline.curate(*spans(**{"gen_ai.response.model": "Small-2026-01-05"}))
     answered_by = select(schema.calls.c.answered_by).distinct()

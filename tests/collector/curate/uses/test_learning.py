@@ -13,6 +13,7 @@ from tests.support import mixes
 from tests.support.mixes import PREAMBLE, articles, once, person, prose, today
 
 HELP = articles(40, 7)
+ORDERS = "Create a password.", "Review the rate.", "Select a card.", "Convert your euros."
 
 
 def found(mix, conversations=120, conversation=lambda call: call.trace_id):
@@ -110,6 +111,15 @@ def test_one_use_stays_one(varies):
 )
 def test_two_uses_are_told_apart(texts):
     assert mixes.share_right(found({text: system(text) for text in texts})) == 1
+
+
+def test_two_uses_that_retrieve_the_same_few_pages():
+    pages = [f"{HELP[n]} {order}" for n, order in enumerate(ORDERS)]
+    mix = {
+        "one": system(lambda r, _: f"Answer using only this document.\n\n{r.choice(pages)}"),
+        "two": system(lambda r, _: "You are a banker.\nSources:\n" + "\n".join(r.sample(pages, 2))),
+    }
+    assert mixes.share_right(found(mix)) == 1
 
 
 def test_jobs_that_run_one_after_the_other_are_told_apart():
