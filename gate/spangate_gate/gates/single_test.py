@@ -1,6 +1,5 @@
 """A gate that looks once: claim sealed cases, grade them all, and decide for good."""
 
-import asyncio
 import random
 from dataclasses import dataclass, replace
 
@@ -27,6 +26,7 @@ from spangate_gate.gates.status import GateStatus, gate_status, status_from
 from spangate_gate.gates.traffic import Traffic
 from spangate_gate.grade import assertions
 from spangate_gate.grade.assertions.quiet import silent
+from spangate_gate.grade.threads import in_thread
 from spangate_gate.grade.weak_checks import check_grading, read_open
 from spangate_gate.holds import Held, Lack
 from spangate_gate.notices import Notice, Severity
@@ -147,7 +147,7 @@ class SingleTest:
         config = self._settings.config.model_copy(update={"gates": {name: gate}})
         recorded = await self._store.read(read_open, config, gate.task)
         with silent():
-            found = await asyncio.to_thread(list, check_grading(config, gate.task, recorded))
+            found = await in_thread(list, check_grading(config, gate.task, recorded))
         return [each for each in found if each.severity is Severity.WARNING]
 
     def _cost(self, connection: Connection) -> PairCost:
@@ -278,9 +278,9 @@ def _require_working(doubts: list[Notice], declaration: Declaration) -> None:
         if 2 * broke > tried:
             raise Held(
                 Lack.GRADING,
-                f"a check broke on {broke:,} of {tried:,} train or validation cases, so the look "
-                f"could only waste an attempt. `spangate experiment {declaration.gate.task} "
-                "recorded` shows why.",
+                f"a check broke on {broke:,} of {tried:,} train or validation cases "
+                f"({each.facts['cause']}), so the look could only waste an attempt. "
+                f"`spangate experiment {declaration.gate.task} recorded` shows more.",
             )
 
 

@@ -66,8 +66,9 @@ def check_grading(config: Config, name: str, recorded: Sequence[Subject]) -> Ite
     facts = {"cases": len(cases), "right_score": right}
     sample = f"On {counted(len(cases), 'train or validation case')}"
     if right < _LEAST_RIGHT:
-        unknown = sum(own is None for _, own in graded)
-        broke = f" A check broke on {unknown:,} of them." if unknown else ""
+        unknown = [case for case, own in graded if own is None]
+        cause = "; ".join(grader.grade(unknown[0]).notes) if unknown else None
+        broke = f" A check broke on {len(unknown):,} of them ({cause})." if unknown else ""
         yield Notice(
             Code.GRADER_REJECTS_RIGHT,
             Severity.WARNING,
@@ -76,7 +77,7 @@ def check_grading(config: Config, name: str, recorded: Sequence[Subject]) -> Ite
             "Mend or remove the assertion that they fail. "
             "`spangate suggest-assertions` shows what they pass.",
             task=name,
-            facts=facts | {"unknown": unknown},
+            facts=facts | {"unknown": len(unknown)} | ({"cause": cause} if unknown else {}),
         )
         return
 

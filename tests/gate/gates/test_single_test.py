@@ -218,6 +218,6 @@ async def test_graders_are_tried_on_open_cases_first(world, graded_by, actions, 
         assert "A model that ignores the question could meet a gate" in warning
         assert "check that the graders can fail one" in outcome.status.reason
     else:
-        with pytest.raises(Held, match="a check broke on 20 of 20"):
+        with pytest.raises(Held, match=r"a check broke on 20 of 20 .*\(python: \w+ raised"):
             await world.look()
         assert await actions() == []

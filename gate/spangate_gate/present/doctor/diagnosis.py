@@ -10,6 +10,7 @@ from spangate_core.store.intake.fragments import Fragment
 from spangate_core.store.reports.survey import Survey, survey, waiting
 from spangate_gate.explore.bill.retirements import retirements
 from spangate_gate.gates.declaration import Declaration
+from spangate_gate.grade.threads import in_thread
 from spangate_gate.grade.weak_checks import check_grading, check_loading, graded_tasks, read_open
 from spangate_gate.notices import Code, Notice, Severity
 from spangate_gate.present.doctor.arrival import check_arrival, check_key
@@ -40,7 +41,7 @@ async def diagnosis_of(
 ) -> Diagnosis:
     """Only the collector can tell whether the fragments of a trace hold a call."""
     config = settings.config
-    of_graders = list(check_loading(config))
+    of_graders = await in_thread(list, check_loading(config))
     # A gate cannot even be declared without the source of its task's functions.
     usable = [task for task in graded_tasks(config) if all(f.task != task for f in of_graders)]
     declared = [
@@ -60,7 +61,8 @@ async def diagnosis_of(
             of_media += await store.read(check_media, config, found, now)
             of_models += check_retirements(await store.read(retirements, config, now), now)
             for task in usable:
-                of_graders += check_grading(config, task, await store.read(read_open, config, task))
+                recorded = await store.read(read_open, config, task)
+                of_graders += await in_thread(list, check_grading(config, task, recorded))
     except NoStoreError:
         found, calls_wait, standings = Survey(), False, [GateState() for _ in declared]
     except StoreError as error:
