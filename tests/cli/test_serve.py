@@ -133,7 +133,8 @@ def test_sigterm_lets_paid_calls_finish_and_starts_no_more(spangate, provider, s
         assert {line["level"] for line in server.log()} == {"info"}
     spend = spangate.json("spend")
     assert len(provider.requests) == 2
-    billed = len(provider.asked("big")) * BIG + len(provider.asked("good")) * CHEAP
+    sent = provider.requests + provider.limit_checks
+    billed = sum(BIG if body["model"] == "big" else CHEAP for body in sent)
     assert spend["total_usd"] == pytest.approx(billed)
     assert (spend["reserved_usd"], spend["assumed_usd"]) == (0, 0)
 

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import string
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -16,7 +17,8 @@ OWN_ATTRIBUTE = "spangate.replay"
 # continue the trace. Samplers read only the last seven bytes of an id, which stay random.
 _TRACE_PREFIX = b"spangat"
 _PLACEHOLDER = re.compile(r"<[\w-]+_[0-9a-f]{12}>")
-_PLACEHOLDER_OR_NAME = re.compile(rf"{_PLACEHOLDER.pattern}|[A-ZÀ-ÞА-Я]\w*|\W")
+_PLACEHOLDER_OR_NAME = re.compile(rf"{_PLACEHOLDER.pattern}|[A-ZÀ-ÞА-Я]\w*")
+_NO_MARKS = str.maketrans("", "", string.punctuation)
 
 
 def new_trace_id() -> bytes:
@@ -51,8 +53,9 @@ class CallMarks:
         user = " ".join(text for role, text in texts if role == "user")
         system = " ".join(text for role, text in texts if role in ("system", "developer"))
         outlined = outlined or bool(_PLACEHOLDER.search(user))
-        outline = _mark(_PLACEHOLDER_OR_NAME.sub("", user)) if outlined else ""
-        return cls(asked=_mark(user) or _mark(system), outline=outline, system=_mark(system))
+        outline = _PLACEHOLDER_OR_NAME.sub("", user).translate(_NO_MARKS) if outlined else ""
+        instructed = _mark(system)
+        return cls(asked=_mark(user) or instructed, outline=_mark(outline), system=instructed)
 
     def with_models(self, *models: str | None) -> Self:
         families = {*self.models.split(), *map(model_family, filter(None, models))}
