@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
+import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -14,6 +16,7 @@ from spangate_collector.otlp.batch import response_to
 from spangate_collector.otlp.prepare import Arrival, Redacted, prepare
 from spangate_collector.otlp.redaction import OtlpRedactor
 from spangate_collector.otlp.refusals import Refusal, Refused
+from spangate_collector.otlp.retries import SlowRequests
 from spangate_collector.otlp.room import Room, RoomShare
 from spangate_collector.otlp.signals import LOGS, METRICS, TRACES
 from spangate_core.errors import StoreError
@@ -57,6 +60,7 @@ class Ingest:
         self._policy = policy
         self._spool = spool
         self._room = Room(request_size)
+        self._slow = SlowRequests(time.monotonic)
         self._explained: set[object] = set()
         # One thread: more would only share the interpreter lock, and each holds a decoded request.
         self._worker = ThreadPoolExecutor(1, "ingest")
@@ -116,8 +120,9 @@ class Ingest:
         if arrival.signal is METRICS and not policy.keeps_metrics:
             # Accepted and dropped, so that one endpoint can serve an application's three exporters.
             return arrival.signal.response()
+        keep = functools.partial(self._keep, arrival, place, policy, transport, headers)
         # A sender that hangs up frees no memory: the worker's queue or the spool's still holds it.
-        return await place.see_through(self._keep(arrival, place, policy, transport, headers))
+        return await place.see_through(self._slow.once(arrival, keep))
 
     async def _keep(
         self,
