@@ -36,6 +36,9 @@ _RULES = {
     "replay_without",
 }
 
+#: Raise it when there is a new reason not to replay, so that stored calls are looked at again.
+_REASONS = 2
+
 #: A call as it was filed, and as it is now.
 Move = tuple[Filed, Filed]
 
@@ -46,7 +49,7 @@ def rules_of(config: Config) -> str:
         (name, task.model_dump(mode="json", include=_RULES, exclude_defaults=True))
         for name, task in config.tasks.items()
     ]
-    return digest([(name, rules) for name, rules in stated if rules])
+    return digest([(name, rules) for name, rules in stated if rules], _REASONS)
 
 
 def as_case(call: Call, task: str, config: Config) -> tuple[Call, str | None]:

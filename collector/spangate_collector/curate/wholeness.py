@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 
+from spangate_collector.curate.giveaways import is_given_away
 from spangate_core.config import Task
 from spangate_core.records.calls import Call, JsonObject, Message, Reason, Request, text_of
 from spangate_core.records.media import inline_id, kept_id, media_in
@@ -91,7 +92,7 @@ def _reason(call: Call, task: Task) -> Reason | None:
         return Reason.SCHEMA_MISSING
     if any(inline_id(part) and not kept_id(part) for part in media_in(request.messages)):
         return Reason.MEDIA
-    return None
+    return Reason.SOLVED_BY_REDACTION if is_given_away(call) else None
 
 
 def _all_messages(call: Call) -> list[Message]:

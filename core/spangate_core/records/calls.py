@@ -33,6 +33,7 @@ class Reason(StrEnum):
     SCHEMA_MISSING = "schema_missing"
     NO_ANSWER = "no_answer"
     ANSWER_CUT_SHORT = "answer_cut_short"
+    SOLVED_BY_REDACTION = "solved_by_redaction"
     UNSUPPORTED_FIELD = "unsupported_field"
 
     @property
@@ -64,6 +65,11 @@ _ADVICE = {
     Reason.SCHEMA_MISSING: (
         "JSON was requested, but telemetry does not carry the format. "
         "Give the task its `response_format`."
+    ),
+    Reason.SOLVED_BY_REDACTION: (
+        "Redaction gave the question and its answer the same placeholder, so a model that only "
+        "echoes would pass. If such values may be stored and replayed, list their kind under "
+        "redaction.allow.kinds, such as [phone], and send new calls."
     ),
     Reason.NO_ANSWER: "The request was recorded, but no answer.",
     Reason.ANSWER_CUT_SHORT: "The recorded answer hit a limit or a filter, or was abandoned.",

@@ -25,6 +25,7 @@ _LACKS = {
     Reason.TOOL_HISTORY_BROKEN: "a tool call lacks its result, or a result its call",
     Reason.SCHEMA_MISSING: "they asked for JSON, and the format was not recorded",
     Reason.NO_ANSWER: "no answer was recorded",
+    Reason.SOLVED_BY_REDACTION: "redaction has done their task",
     Reason.ANSWER_CUT_SHORT: "their answers hit the output limit or a filter, or broke off",
     Reason.UNSUPPORTED_FIELD: "they have a request field that a replay cannot send",
 }
