@@ -82,16 +82,32 @@ class Allow(Section):
 
 
 class Ner(Section):
-    model: Word = Field(description="An id on the Hugging Face hub, or a folder.")
+    at: Literal["arrival", "replay"] = Field(
+        default="arrival",
+        description="Whether it reads all text as it arrives, or only a case that is about to go "
+        "to a provider that did not serve it.",
+    )
+    model: Word = Field(
+        default="dslim/bert-base-NER", description="An id on the Hugging Face hub, or a folder."
+    )
     revision: str | None = Field(
         default=None, description="Pins a model of the hub. Default: the latest."
     )
     labels: dict[str, Kind] = Field(
         default={"PER": "name", "LOC": "place"},
         min_length=1,
-        description="The model's labels to replace, each with the name of its placeholder.",
+        description="The model's labels to replace, each with the name of its placeholder. "
+        "With `at: replay`, the default is `PER` alone.",
     )
     threshold: float = Field(default=0.5, gt=0, lt=1, description="How sure the model must be.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _people_only(cls, given: object) -> object:
+        # Without its towns and countries, a candidate would fail cases that it can answer.
+        if isinstance(given, dict) and given.get("at") == "replay":
+            return {"labels": {"PER": "name"}} | given
+        return given
 
 
 class Redaction(Section):

@@ -38,12 +38,12 @@ _CHECKED = {
 }
 ID_KEYS = (
     "cpf|dni|curp|pesel|bsn|aadhaa?r|nric|nino|personnummer|codice_?fiscale|steuer_?id|tckn"
-    "|national_?(?:id|identity|identification|insurance)|social_?insurance|tax_?(?:id|file)"
+    "|national_?(?:id|identity|identification|insurance)|ni_?number|social_?insurance|tax_?(?:id|file)"
     "|(?:identity|id)_?card|drivers?_?s?_?licen[cs]e|driving_?licen[cs]e|personalausweis|身份证号?码?"
 )
 PASSPORT_KEYS = "passport|passeport|pasaporte|passaporte|passaporto|reisepass|paspoort"
 BIRTH_KEYS = (
-    "dob|date_?of_?birth|birth_?(?:date|day)|geburtsdatum|geboortedatum|fecha_?(?:de_?)?nacimiento"
+    "dob|born|date_?of_?birth|birth_?(?:date|day)|geburtsdatum|geboortedatum|fecha_?(?:de_?)?nacimiento"
     "|data_?(?:de_?)?nascimento|date_?(?:de_?)?naissance|data_?(?:di_?)?nascita"
 )
 
@@ -61,7 +61,7 @@ LABELLED = _label(rf"{ID_KEYS}|\b(?:{'|'.join(_CHECKED)})") + r"[A-Za-z]{0,6}[ -
 PASSPORT = _label(PASSPORT_KEYS) + r"[A-Za-z]{0,4} ?\d"
 BORN = (
     _label(
-        rf"{BIRTH_KEYS}|d\.o\.b|\bborn(?: on)?(?: the)?|geboren(?: am| op)?|nac(?:í|id[oa]) el"
+        rf"{BIRTH_KEYS}|d\.o\.b|born on(?: the)?|geboren(?: am| op)?|nac(?:í|id[oa]) el"
         r"|nasci(?:d[oa])? em|née? le|nat[oa] il"
     )
     + r"(?:[A-Za-z]{3,9}\.? )?\d"

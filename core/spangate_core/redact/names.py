@@ -105,6 +105,11 @@ class Names:
             found.append((start, end, label))
         return [_with_house_number(raw, *entity) for entity in found]
 
+    def has_word(self, word: str) -> bool:
+        """Whether the vocabulary holds it whole, as it does common words."""
+        pieces = self._pieces(word)
+        return len(pieces) == 1 and pieces[0] != self._tokenizer.unk_token_id
+
     def _words(self, text: str) -> Iterator[Found]:
         ids: list[int] = []
         words, step = [], _WINDOW - 2 * _MARGIN

@@ -64,13 +64,14 @@ ANNOUNCED = (
 #: The same, if the phrase ends with them.
 GREETED = (
     rf"(?i:\b(?:{_GREETINGS}),? +|\b(?:{_CLOSINGS})[,.!]?[ \t]*(?:\r?\n\s*|[-\x{{2014}}] ?)"
+    r"|(?:^|[\n\"])-- ?\r?\n"
     rf"|\b(?:regards|sincerely|cheers|best), +|\b(?:i am|i'm|i\x{{2019}}m|this is) +)"
     rf"{_START}"
 )
 #: The same, if there are two or more.
 LIKELY = (
     rf"(?i:\b(?:{PERSONS.replace('_?', '[ _]?')}|(?:(?:{USERS}|{MAYBE_PERSONS})[ _.]?)?name)"
-    rf"{AFTER_LABEL}|\b(?:customer|patient|passenger) +"
+    rf"{AFTER_LABEL}|\b(?:customer|patient|passenger|(?:user|customer) is) +"
     r"|\b(?:speak|spoke|speaking|talk|talked|talking|follow up|appointment) (?:to|with) +"
     rf"|\b(?:on behalf of|(?:it's|is|be|booked|listed|registered) under) +){_START}"
 )
@@ -94,7 +95,7 @@ _NO_NAMES = SMALL_WORDS | word_set("""
     siri staff store str string student subject support system team tech technical tel test text
     true type undefined university unknown user username users valued value world
     available blank changed correct correctly different done empty fine glad good great happy hidden
-    incorrect incorrectly interested invalid long misspelled misspelt optional private ready right
+    incorrect incorrectly interested invalid misspelled misspelt optional private ready right
     short shown spelled spelt unable written wrong mr mrs ms mx miss dr prof
     american british dutch english french german greek irish italian spanish swiss chinese japanese
     indian canadian australian brazilian mexican russian polish
@@ -109,6 +110,9 @@ ALSO_WORDS = word_set("""
     park price rich rose summer white will young
 """)
 
+# Small words of English that are names in Vietnam or China.
+_ALSO_NAMES = word_set("An Do He My So To")
+
 _WORD = rf"{LETTER}+(?:['\u2019-](?!s\b){LETTER}+)*"
 _NEXT = rf"( {{0,2}})({_WORD})(?![\w@]|\.{LETTER}{{2}})"
 _LEADING_TITLES = rf"(?i:(?:{_TITLES})\.? +)*"
@@ -118,8 +122,11 @@ _PHRASE_END = (
 )
 _MOST_WORDS, _REACH = 5, 120
 _CONTACT = re.compile(
-    rb"(?i)(?:phone|mobile|e-?mail|birth|\bdob|passport|\bssn|\bcpf|\bage)[\w ]{0,8}\W{0,3}[:=]"
+    rb"(?i)(?<![\w.])(?:(?:tele)?phone|mobile|e-?mail|(?:date.of.)?birth|dob|passport|ssn|cpf|age)"
+    rb"[\w ]{0,8}\W{0,3}[:=]"
 )
+# What stands beside the "Name:" of a product or a package.
+_THING = re.compile(rb"(?i)price|sku|product|version|description|quantity|category|type:")
 
 
 def read(text: str, start: int = 0, *, any_case: bool = False) -> tuple[int, int, int]:
@@ -142,7 +149,10 @@ def read(text: str, start: int = 0, *, any_case: bool = False) -> tuple[int, int
             continue
         if words and word.lower() in _ORGANISATIONS and word[0].isupper():
             return start, start, 0
-        if word.lower().replace("\u2019", "'") in _NO_NAMES or (capitals and not word[0].isupper()):
+        is_plain = word.lower().replace("\u2019", "'") in _NO_NAMES
+        if is_plain and any_case and word in _ALSO_NAMES:
+            is_plain = text[position + 1 : position + 2].islower() and not _ends(text[position:])
+        if is_plain or (capitals and not word[0].isupper()):
             break
         end, words = position, words + 1
     return start, end, words
@@ -167,8 +177,8 @@ def may_be_name(value: bytes, *, login: bool = False) -> bool:
     if not compiled(shape).fullmatch(text) or _ORGANISATIONS.intersection(words):
         return False
     named = [word for word in words if word not in _NO_NAMES and compiled(LETTER).search(word)]
-    # "Kim Long" is a name, and "the name of the customer" is not.
-    return bool(named) and (len(named) == len(words) or text.istitle())
+    # "An Nguyen" is a name, and "the name of the customer" is not.
+    return text in _ALSO_NAMES or (bool(named) and (len(named) == len(words) or text.istitle()))
 
 
 def is_part(word: str) -> bool:
@@ -203,12 +213,22 @@ def find_announced(text: bytes, start: int, end: int) -> Iterator[Span]:
         window, first, last, words = _name_at(text, end)
         if words:
             yield window.span(first, last)
+        if (
+            words
+            and text[start:end].lower().startswith(b"dear")
+            and window.text[last:][:5] == " and "
+        ):
+            first, last, _ = read(window.text, last + 5)
+            yield window.span(first, last)
 
 
 def find_greeted(text: bytes, start: int, end: int) -> Iterator[Span]:
     window, first, last, words = _name_at(text, end)
     cue, name, rest = text[start:end].lower(), window.text[first:last], window.text[last:]
-    if not words or name.isupper() or not _ends(rest) or (words == 1 and rest.startswith(":")):
+    goes_on = (
+        cue.startswith((b"hi", b"hello", b"hey")) and rest[1:].partition(" ")[0] in SMALL_WORDS
+    )
+    if not words or name.isupper() or not (_ends(rest) or goes_on) or rest.startswith(":"):
         return
     # A signature has its line to itself.
     if b"\n" in cue and not re.match(r"[ \t]*(?:[\r\n\"\\]|$|[,(|-] ?[A-Z])", rest):
@@ -226,10 +246,10 @@ def find_likely(text: bytes, start: int, end: int) -> Iterator[Span]:
     window, first, last, words = _name_at(text, end)
     if words < 2 or window.text[first:last].isupper():
         return
-    # Products have a "Name:" too, but no telephone.
+    around = text[max(start - _REACH, 0) : end + _REACH]
     if text[start : start + 4].lower() == b"name" and (
         re.search(rb"\w[ _.-]?\Z", before(text, start))
-        or not has_contact_key(text[max(start - _REACH, 0) : end + _REACH])
+        or (not has_contact_key(around) and (text[start] == ord("n") or _THING.search(around)))
     ):
         return
     yield window.span(first, last)

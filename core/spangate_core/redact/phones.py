@@ -32,7 +32,8 @@ LABELLED = (
     rf"(?i:(?:phone|(?:\b|_)(?:{WORDS}))(?:[ _-]?(?:number|no|nummer))?(?: is)?"
     rf"|(?:{_PLACES})(?::|\x{{FF1A}}| number(?: is)?)|\bmy (?:new )?number(?: is|:)"
     r"|\b(?:(?:call|text|ring|reach|contact) (?:me|us|him|her|them)(?: back)?|reached|reachable"
-    r"|answering|calling|called) (?:at|on)|\b(?:messages|texts?|sms|calls) to|\b(?:call|dial))"
+    r"|answering|calling|called) (?:at|on)|\b(?:messages|texts?|sms|calls) to"
+    r"|\b(?:please call|dial))"
     rf"[\s\\\"'*:=#.\x{{FF1A}}]*\(?\d\)?{_MORE}{{6,}}"
 )
 #: As in a signature: "555 0132 (mobile)".
@@ -41,8 +42,11 @@ LABEL_AFTER = r"\d\d(?: ?\(| ?- ?| )(?i:mobile|cell|fax|office|home|work)(?:[^ a
 _DIGITS = re.compile(rb"\d+")
 _AMOUNT = re.compile(rb"\+ ?\d+\.\d+|\+ ?[\d ]+ 000|\+ ?[\d.]+\.000|\+ [\d.]+")
 _DATE = re.compile(rb"\d{4}-\d\d-\d\d|\d\d?[./-]\d\d?[./-](?:19|20)\d\d|\d\d[./-](?:19|20)\d\d\b")
-# An amount, an IP address, or opening hours.
-_NO_NUMBER = re.compile(rb"\d+\.\d\d|\d{1,3}(?:\.\d{1,3}){3}|\d\d?\.?\d0 ?- ?\d\d\.?\d0")
+# An amount, an IP address, opening hours, or a span of years.
+_NO_NUMBER = re.compile(
+    rb"\d+\.\d\d|\d{1,3}(?:\.\d{1,3}){3}|\d\d?\.?\d0 ?- ?\d\d\.?\d0"
+    rb"|(?:19|20)\d\d ?- ?(?:19|20)\d\d"
+)
 _BACKWARDS = re.compile(rb"\(?\d(?:[ ./-]?\(?\d\)?)+\Z")
 _WHOLE = re.compile(rb"\+?[\d ()./-]{7,24}")
 _EXTENSION = re.compile(rb"(?: ?x| ?ext\.? ?)\d{1,6}\b")

@@ -64,7 +64,7 @@ class Redactor:
         settings = config.redaction
         self._searched = [*BUILT_IN, *configured(settings)]
         self._names, self._labels = None, {}
-        if settings.ner:
+        if settings.ner and settings.ner.at == "arrival":
             from spangate_core.redact.names import load_names
 
             self._names = load_names(config)

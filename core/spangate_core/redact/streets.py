@@ -44,7 +44,7 @@ PATTERN = "|".join(
     [
         rf"[^\s.?!] (?:(?i:{_STREETS})|{_ALSO_WORDS}|ST|LANE|DRIVE)\b",
         rf"(?:^|[\s\"(])(?:{_LEADING}) (?:d[\w']* |la |los )*{MAYBE_CAPITAL}",
-        rf"(?i:{_ENDINGS}) \d| (?:{_TRAILING}) \d",
+        rf", [A-Z]{{2}} \d{{5}}|(?i:{_ENDINGS}) \d| (?:{_TRAILING}) \d",
         rf"(?i:\b(?:{_UNITS}))\.? #?\d|(?i:\bp\.? ?o\.? box|\bpostfach|\bpostbox) \d|\d,? Box \d",
         rf"(?:\b(?:at|on|to|is|with|address)|ss[:?])\s+(?:\d+[A-Za-z]?,? )+{MAYBE_CAPITAL}\S",
         rf"(?i:\baddress(?: is|:)|\blives? (?:at|on))\s+{MAYBE_CAPITAL}",
@@ -52,7 +52,8 @@ PATTERN = "|".join(
 )
 
 _NUMBER = r"\d{1,6}(?:[-/]\d{1,4})?[A-Za-z]?(?![\w%]|[.,:/-]\d)"
-_NUMBERS = rf"(?<![\w$#£€.:/+-])(?:\d{{1,6}} )?{_NUMBER}"
+_NO_COUNT = r"(?<!Top )(?<!Season )(?!(?<=\b[Ii]n )(?:19|20)\d\d\b)"
+_NUMBERS = rf"(?<![\w$#£€.:/+-])(?=\d){_NO_COUNT}(?:\d{{1,6}} )?{_NUMBER}"
 _NAME = rf"(?:{CAPITAL}{LETTER}*(?:['\u2019-]{LETTER}+)*|(?:St|[NSEW])\.|\d+(?:st|nd|rd|th))"
 _NAMES = rf"{_NAME}(?: (?:(?:d[aeiou]\w?|del|la|las|los|van|von) )*{_NAME}){{0,3}}"
 _LINKS = r"(?:(?:d[aeiou]\w{0,3}|la|las|los) )*(?:[dl]['\u2019])?"
@@ -65,12 +66,13 @@ _SHAPES = [
     rf"{_NUMBERS},? (?P<name>{_NAMES}) (?:(?i:{_STREETS})|{_ALSO_WORDS}|ST|LANE|DRIVE)\b"
     r"(?: (?:[NS][EW]?|[EW]|North|South|East|West)\b(?!['\u2019]))?",
     rf"{_NUMBERS} (?P<name>(?:(?:[a-z]+|\d+(?:st|nd|rd|th)) ){{1,2}})(?:{_STREETS})\b",
-    rf"{_NUMBERS},? (?:{_LEADING}) {_LINKS}{_NAMES}(?:,? {_NUMBER})?",
+    rf"{_NUMBERS},? (?:{_LEADING}) {_LINKS}{_NAMES}(?:,? (?!\d{{5}}){_NUMBER})?",
     rf"(?<!\w)(?:{_LEADING}) {_LINKS}(?P<name>{_NAMES}),? (?:n[º°o]\.? ?)?{_NUMBER}"
     r"(?! (?:times|days|hours|minutes)\b)",
     rf"(?:{_NUMBERS} )?(?<![\w-])(?:{LETTER}+-)*{LETTER}{{3,}}(?:{_ENDINGS}) {_NUMBER}",
     rf"(?:{_NUMBERS} )?(?<!\w)(?P<name>{_NAME} (?:{LETTER}+ )?)(?:{_TRAILING}) {_NUMBER}",
     rf"(?:{_NUMBERS} )?(?i:\bp\.? ?o\.? box|\bpostfach|\bpostbox) \d+",
+    rf"{_NUMBERS} (?P<name>{_NAMES})(?=,\s+{_NAMES}, [A-Z]{{2}} \d{{5}})",
     r"\b(?:PSC|Unit) \d+,? Box \d+",
     rf"(?<!\w)(?P<name>{_UNSURE}){_BEFORE_UNIT}",
     rf"{_NUMBERS} (?P<name>(?:{LETTER}+\.? ){{0,3}}{LETTER}+)(?: {_NUMBER})?{_BEFORE_UNIT}",
@@ -91,7 +93,7 @@ _NO_STREETS = SMALL_WORDS | word_set("""
     am pm gb tb mb usd eur gbp google flash hard usb ssd disk wheel supreme district test minute
     minutes mile miles km hour hours day days year years week weeks month months lane lanes way
     bit byte bytes step steps items users people january february july september october november
-    december windows python chapter section figure table page version
+    december best windows python chapter section figure table page version
 """)
 _REACH = 110
 _DIGIT = re.compile(rb"\d")
@@ -102,16 +104,18 @@ def canonical(value: bytes) -> bytes:
 
 
 def find_streets(text: bytes, start: int, end: int) -> Iterator[Span]:
-    window = Window(text, start - _REACH, end + 2 * _REACH)
+    window = Window(text, start - _REACH * 2 // 3, end + 2 * _REACH)
     if not _DIGIT.search(text, max(start - 60, 0), end + 60):
         return
+    # The rest is only for what follows a street.
+    near = len(window.text) - len(decoded(text[end + _REACH // 2 : end + 2 * _REACH]))
     for shape in _SHAPES:
-        for found in window.matches(shape):
+        for found in compiled(shape).finditer(window.text, 0, near):
             named = found.groupdict()
             first, last = found.span("street" if "street" in named else 0)
             lower, upper = window.span(first, last)
             # What lies far from this match may be cut by the window, and has a match of its own.
-            if lower > end or upper < start - 12:
+            if lower > end or upper < start - (40 if text[start] == ord(",") else 12):
                 continue
             if _NO_STREETS.intersection((named.get("name") or "").lower().split()):
                 continue

@@ -27,7 +27,10 @@ async def check_caches(
         Upcoming(Recording(declaration.task, case).request_after([]), case, sample_of(pair, sample))
         for pair, case in drawn
     ]
-    accounts = (Account(declaration.name, name, "replay", epoch.id) for name in declaration.models)
+    accounts = (
+        Account(declaration.name, name, "replay", epoch.id, declaration.gate.task)
+        for name in declaration.models
+    )
     # Not when it opened: it may have waited weeks for traffic, while others filled the cache.
     began_at = await store.read(pairs.first_drawn_at, epoch.id)
     try:

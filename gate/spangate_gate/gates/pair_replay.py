@@ -122,9 +122,8 @@ class PairReplay:
     def _asking(
         self, model: str, role: str, epoch: int, case: Request, sample: str, failed_before: bool
     ) -> Ask:
-        account = Account(
-            self._declaration.name, model, "judge" if role == _JUDGE else "replay", epoch
-        )
+        purpose, task = "judge" if role == _JUDGE else "replay", self._declaration.gate.task
+        account = Account(self._declaration.name, model, purpose, epoch, task)
         return functools.partial(
             self._replayer.ask, account, case=case, sample=sample, failed_before=failed_before
         )

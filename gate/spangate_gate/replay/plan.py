@@ -1,7 +1,7 @@
 """What asking a configured model would send, under which address it is cached, and may cost."""
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import orjson
@@ -11,13 +11,14 @@ from spangate_core.config import Config
 from spangate_core.config.models import LIMIT_FIELDS
 from spangate_core.prices import Price, Prices
 from spangate_core.prices.catalogue import facts_of_model
-from spangate_core.records.calls import Request
+from spangate_core.records.calls import Message, Request
 from spangate_core.records.digest import digest
 from spangate_core.store.spend.halts import Halt
 from spangate_gate.providers.api import Prepared
 from spangate_gate.providers.endpoint import Endpoint
 from spangate_gate.replay.attachments import most_tokens
 from spangate_gate.replay.prompts import with_prompt
+from spangate_gate.replay.stand_ins import StandIns
 
 # A token is at least a byte, and a chat template adds some of its own.
 TEMPLATE_TOKENS = 1024
@@ -41,6 +42,10 @@ class Plan:
     drops: int = 0
     #: The most that its images and documents may come to.
     media_tokens: int = 0
+    #: The messages as they are stored, once it is to be sent.
+    messages: Sequence[Message] = ()
+    #: The made-up names that ``prepared`` has for the real ones. ``question`` is of the real ones.
+    stand_ins: StandIns | None = None
 
     @property
     def fingerprint(self) -> str:

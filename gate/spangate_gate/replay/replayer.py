@@ -31,6 +31,7 @@ from spangate_gate.replay.overrun import cost_of, overrun
 from spangate_gate.replay.pause import Pause
 from spangate_gate.replay.plan import Plan, Planner
 from spangate_gate.replay.probes import Probe, probes_for
+from spangate_gate.replay.recipients import Recipients
 from spangate_gate.replay.spans import Spans
 
 _RETRIES, _LONGEST_RETRY_SECONDS = 3, 60
@@ -74,12 +75,14 @@ class Replayer:
         self.halted: Held | None = None
         self._asking: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self.cache = Cache(store)
+        self.recipients = Recipients(config, store, redactor, self.planner, clock)
         self._limit_check = LimitCheck(
             self.planner, self.cap, lambda account, plan: self._paid(account, plan, COUNTING)
         )
         self._checking = Batch[str, bool](lambda targets: store.read(_are_halted, targets))
 
     async def close(self) -> None:
+        self.recipients.close()
         await self.cap.close()
         await self.cache.close()
         await self._checking.drain()
@@ -113,7 +116,7 @@ class Replayer:
         With ``only_run`` no later run will know what failed, and would pause at the same cases.
         """
         plan = self.planner.plan(account.model, request, sample)
-        outcome = await self._cached_or_paid(account, plan, case or request)
+        outcome = await self._cached_or_paid(account, plan, request, case or request)
         if isinstance(outcome, Completion):
             return outcome
         if outcome.blame is Blame.CASE:
@@ -155,13 +158,14 @@ class Replayer:
             raise self._pauses[account.model].begin(refused.told(fault, plan.endpoint.provider))
 
     async def _cached_or_paid(
-        self, account: Account, plan: Plan, case: Request
+        self, account: Account, plan: Plan, request: Request, case: Request
     ) -> Completion | Fault:
         # Whoever wants the same answer meanwhile waits, and then finds it in the cache.
         async with self._asking.setdefault(plan.fingerprint, asyncio.Lock()):
             plan, found = await self.cache.find(plan)
             if found:
                 return found
+            plan = await self.recipients.cleared(account.task, plan, request)
             await self._limit_check.before(account, plan)
             return await self._paid(account, plan, case)
 
@@ -268,7 +272,7 @@ class Replayer:
             )
         return Completion(
             fingerprint=plan.fingerprint,
-            message=message,
+            message=self.recipients.received(plan, reply.message, message),
             failure=reply.failure,
             usage=reply.usage,
             cost=bill.cost,

@@ -31,3 +31,12 @@ def admit(
     upsert(connection, names, [{"kind": kind, "name": name} for name in new])
     admitted = {*known, *new, *always}
     return {name: name if name in admitted else OTHER for name in distinct}
+
+
+def is_known(connection: Connection, kind: str, name: str) -> bool:
+    query = select(names.c.name).where(names.c.kind == kind, names.c.name == name)
+    return connection.scalar(query) is not None
+
+
+def note(connection: Connection, kind: str, name: str) -> None:
+    upsert(connection, names, [{"kind": kind, "name": name}])

@@ -32,6 +32,8 @@ class Account:
     purpose: str
     #: The test whose evidence the cost is part of.
     epoch: int | None = None
+    #: The task or use whose text is sent.
+    task: str = ""
 
 
 @dataclass(frozen=True, slots=True)

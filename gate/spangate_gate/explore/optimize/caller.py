@@ -59,7 +59,7 @@ class Caller:
         self._asked.setdefault(case.id, completions.asked(case.call.request))
         for failed_before in False, True:
             outcome = await self._replayer.ask(
-                Account(ACCOUNT, model, purpose),
+                Account(ACCOUNT, model, purpose, task=self._pinned.task),
                 request,
                 case=case.call.request,
                 sample=sample,
