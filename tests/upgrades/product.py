@@ -21,10 +21,12 @@ from spangate.main import _exit_code
 from spangate_collector.forward.forwarder import Forwarder, connect
 from spangate_collector.forward.series import ForwardSeries
 from spangate_collector.forward.stored import StoredOutbox
+from spangate_collector.otlp.media import wanted, wishes_of
 from spangate_collector.otlp.receivers import receive
 from spangate_core.config.settings import Settings
 from spangate_core.redact import key_fingerprint
-from spangate_core.store import open_store
+from spangate_core.store import Lane, open_store
+from spangate_core.store.cases import media
 from spangate_core.store.engine import tallies
 from spangate_gate.gates.daemon import Daemon
 from tests.support import wire_chat
@@ -112,8 +114,13 @@ class Product:
         """Post to the real receiver, which redacts and spools. Nothing is curated yet."""
 
         async def work(settings, store):
-            def spool(signal, request):
-                return StoredOutbox(store, self.clock).push(settings.config, signal, request)
+            async def spool(signal, request):
+                config = settings.config
+                kept = wanted(request.media, wishes_of(config))
+                await store.commit(
+                    Lane.SPOOL, media.hold, kept, config.limits.media_size, self.clock()
+                )
+                return await StoredOutbox(store, self.clock).push(config, signal, *request.parts)
 
             async with (
                 receive(lambda: settings, KEY.encode(), spool, CollectorRegistry()) as addresses,
