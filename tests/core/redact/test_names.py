@@ -26,11 +26,11 @@ def test_a_real_model_finds_names_and_streets(monkeypatch):
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
     redact = redactor(model="dslim/bert-base-NER").text
     filler = "It is late. " * 60
-    text = f"{filler}The café is shut. Sarah Miller left Leeds. Mail ada@example.com."
+    text = f"{filler}The café is shut. Sarah Miller flew to Paris. Mail ada@example.com."
     once = redact(json.dumps({"model": "Claude", "content": text}))
     assert json.loads(re.sub(r"_[0-9a-f]{12}>", ">", once)) == {
         "model": "Claude",
-        "content": f"{filler}The café is shut. <NAME> <NAME> left <PLACE>. Mail <EMAIL>.",
+        "content": f"{filler}The café is shut. <NAME> <NAME> flew to <PLACE>. Mail <EMAIL>.",
     }
     assert redact(once) == once
     with pytest.raises(ConfigError, match="no label CITY"):
