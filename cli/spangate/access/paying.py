@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from decimal import Decimal
 from typing import Any, ParamSpec, TypeVar
 
@@ -19,13 +19,14 @@ from spangate.memory import collect_rarely
 from spangate.output.listing import require_task
 from spangate.output.render import console, table
 from spangate_core import logs
-from spangate_core.config import RECORDED
+from spangate_core.config import RECORDED, Config
 from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError
 from spangate_core.records.calls import JsonObject
 from spangate_core.records.money import format_usd, limit_in_nanos, to_usd
 from spangate_core.redact import Redactor
 from spangate_core.store import Database, open_store
+from spangate_gate.explore.forecast import with_judge
 from spangate_gate.explore.trials import Quote, Trials
 from spangate_gate.holds import Held, Lack, Stopping
 from spangate_gate.replay.replayer import Replayer
@@ -61,6 +62,12 @@ class Session:
         if self.stop.is_set():
             return "interrupted. All that was paid for is kept; run it again to go on."
         return str(self.held) if self.held else None
+
+    async def find_judge(self, task: str) -> Config:
+        """Go on under a config in which prose has a judge to rank it."""
+        config = await self.store.read(with_judge, self.settings.config, task, time.time())
+        self.settings = replace(self.settings, config=config)
+        return config
 
     def trials(self, task: str, account: str) -> Trials:
         return Trials(self.settings.config, self.store, self.replayer, task, account)

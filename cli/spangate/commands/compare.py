@@ -57,6 +57,7 @@ async def run(
         task=task, models=list(dict.fromkeys(models)), priority=weights, by=by
     )
     async with session(Settings(config, settings.environment), task, [], cap) as paying:
+        config = await paying.find_judge(task)
         trials = paying.trials(task, f"(ceiling {task})")
         await Keeper(trials, candidates(config, asked, time.time())).regrade()
         found = await paying.store.read(compare, config, asked, time.time())

@@ -43,6 +43,7 @@ async def run(
     partitions = [Partition(partition)] if partition else OPEN_PARTITIONS
     settings, models = Settings.load(path), list(dict.fromkeys(models))
     async with session(settings, task, models, cap) as paying:
+        await paying.find_judge(task)
         trials = paying.trials(task, ACCOUNT)
         experiment = Experiment(trials, models)
         await experiment.survey(partitions, limit)
@@ -79,7 +80,7 @@ def _print_results(out: Console, results: Results, show: int) -> None:
     compared = counted(results.compared, "case")
     out.print(f"\nOn the {compared} that {who} answered (quality metric: {metric}):")
     headers = (
-        *("Model", ">Preview score" if results.preview else ">Score", "95% interval"),
+        *("Model", ">Forecast" if results.preview else ">Score", "95% interval"),
         *(">Cost a case", ">p50", ">p95", ">First token", ">Tokens/s"),
     )
     out.print(table(headers, ([name, *_cells(card)] for name, card in results.models.items())))

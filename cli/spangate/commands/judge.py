@@ -44,9 +44,13 @@ async def prepare(
         await preparation.survey()
         if declares:
             await paying.pay(preparation.run(), lambda: preparation.progress)
+        hopeless = None
+        if paid and preparation.ready >= labels and not paying.stopped:
+            hopeless = await paying.pay(preparation.foresee(), lambda: preparation.progress)
     ready, out = preparation.ready, console()
     if as_json:
         found = {"task": task, "declared": declares, "size": labels, "answers": ready}
+        found |= {"warnings": [hopeless] if hopeless else []}
         print_json(found | paying.costs(trials.quotes))
         return paying.finish()
     if preparation.spoiled:
@@ -64,7 +68,7 @@ async def prepare(
         spent = format_usd(paying.spent_usd)
         out.print(f"{ready:,} of {labels:,} answers are ready to label. Spent {spent}.")
         if ready >= labels:
-            out.print(f"Next: spangate label {task}")
+            out.print(hopeless or f"Next: spangate label {task}")
         elif not paying.stopped:
             out.print(
                 "The other answers repeat one of these, or fail before a judge would see them. "

@@ -14,7 +14,7 @@ from spangate_gate.present.wording import seconds
 
 
 def blocks_of(found: Comparison) -> list[Block]:
-    metric = found.quality_metric + (", a preview" if found.preview else "")
+    metric = found.quality_metric + (", a forecast" if found.preview else "")
     warnings: list[Block] = [Heading("Warnings"), *found.warnings]
     return [
         Heading(f"{found.task}: {found.cases:,} shared cases (quality metric: {metric})"),

@@ -12,11 +12,11 @@ from spangate_core.store.cases.open_calls import OpenCalls
 from spangate_core.store.gates.pairs import Drawable, mostly_prose
 from spangate_core.text import counted
 from spangate_gate.explore.compare.kept_answers import Keeper
+from spangate_gate.explore.forecast import SHAPE_ONLY
 from spangate_gate.explore.scorecard import Scorecard, average
-from spangate_gate.explore.trials import OPEN_PARTITIONS, Trial, Trials, distrust_of, question_of
+from spangate_gate.explore.trials import OPEN_PARTITIONS, Trial, Trials, caveat_of, question_of
 from spangate_gate.explore.weighing import Weights, on_the_heaviest
 from spangate_gate.grade import assertions
-from spangate_gate.grade.judge.trust import as_preview
 from spangate_gate.replay.answer import LEFT_THE_RECORDING, OUT_OF_TURNS
 from spangate_gate.replay.prompts import fits
 from spangate_gate.replay.recording import Recording
@@ -135,9 +135,7 @@ class Experiment:
             for each, seen in zip(compared, scores, strict=True)
             if (len(seen) > 1 if len(self._models) > 1 else seen != {1})
         ]
-        distrust = await self._trials.store.read(
-            distrust_of, self._trials.config, self._trials.name
-        )
+        caveat = await self._trials.store.read(caveat_of, self._trials.config, self._trials.name)
         observed = assertions.compares(task) and not all(
             is_trusted(e.provenance) for e in self.cases
         )
@@ -148,12 +146,12 @@ class Experiment:
             quality_metric=QualityMetric.AGREEMENT
             if observed and metric is QualityMetric.VALUE
             else metric,
-            preview=distrust is not None,
+            preview=caveat is not None,
             all_failed_ratio=average((seen == {0} for seen in scores), calls) or 0,
             warnings=(
                 [_MISFITS.format(counted(len(self._misfits), "case"))] if self._misfits else []
             )
-            + self._warnings(distrust, observed)
+            + self._warnings(caveat, observed)
             + [*self._on_common_requests(compared, calls)]
             + [each for m in self._models for each in _advice(m, [row[m] for row in rows])],
             models={
@@ -233,9 +231,11 @@ class Experiment:
                 note += " Its case is in another partition, so it is not shown."
             yield note
 
-    def _warnings(self, distrust: str | None, observed: bool) -> list[str]:
+    def _warnings(self, caveat: str | None, observed: bool) -> list[str]:
         untrusted = [each for each in self.cases if not is_trusted(each.provenance)]
-        warnings = [as_preview(distrust)] if distrust else []
+        warnings = [caveat] if caveat else []
+        if assertions.best_metric(self._trials.task) is QualityMetric.CONFORMANCE:
+            warnings.append(SHAPE_ONLY)
         if assertions.needs_exact_answer(self._trials.task) and mostly_prose(untrusted):
             warnings.append(
                 "The recorded answers are prose, which no model repeats word for word, so the "

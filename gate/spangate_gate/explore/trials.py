@@ -21,12 +21,14 @@ from spangate_core.store.gates import seal
 from spangate_core.store.gates.pairs import Drawable
 from spangate_core.store.spend import completions
 from spangate_core.store.spend.ledger import Account
+from spangate_gate.explore.forecast import FORECAST, ForecastGrader, is_forecast
 from spangate_gate.explore.weighing import turn_of
 from spangate_gate.grade import assertions
 from spangate_gate.grade.answers import AnswerGrader, GradedAnswer, Question
-from spangate_gate.grade.judge import prompt
+from spangate_gate.grade.judge import comparison, prompt
 from spangate_gate.grade.judge.prompt import judge_digest
-from spangate_gate.grade.judge.trust import trust_in
+from spangate_gate.grade.judge.trust import as_preview, trust_in
+from spangate_gate.grade.pairs import blind_answer
 from spangate_gate.holds import Held, Lack
 from spangate_gate.replay.answer import Answer, Ask, answer_of
 from spangate_gate.replay.batch import Batch
@@ -76,12 +78,13 @@ class Trials:
         self.name = task
         self.task = config.task(task)
         self.marker = AnswerGrader(self.task)
+        self._forecast = ForecastGrader(self.task) if is_forecast(config, task) else None
         self._replayer = replayer
         self.account = account
         #: What ``weighed_cases`` took from other partitions. Never show these, nor learn from them.
         self.borrowed = frozenset[str]()
         self._loading = Batch[str, Case | None](lambda ids: store.read(_load, ids, self.borrowed))
-        self._paying = False
+        self.is_paying = False
         self._failed_before = False
         self._cause = ""
         self._asked: dict[str, str] = {}
@@ -147,14 +150,14 @@ class Trials:
             if not await work(item):
                 left.append(item)
 
-        self._paying = True
+        self.is_paying = True
         try:
             for second_run in False, True:
                 self._failed_before = second_run
                 await work_through(items, workers, tried)
                 items, left = left, []
         finally:
-            self._paying = self._failed_before = False
+            self.is_paying = self._failed_before = False
             await self.store.commit(Lane.GATES, _drop_erased, dict(self._asked))
             await seal.note_shown(self.store, list(self._asked))
         if items:
@@ -163,14 +166,15 @@ class Trials:
     async def trial(self, model: str, case: Case, question: Question) -> Trial | None:
         """``None`` is an answer or an opinion that is not paid for, or whose call failed."""
         if (answer := await self.answer(model, case)) is None:
-            if self.task.judge and not self._paying:
+            if self.task.judge and not self.is_paying:
                 self.quote_judging(case, question)
             return None
         mark = await self.mark(case, question, answer)
         return Trial(answer, mark) if mark else None
 
     async def mark(self, case: Case, question: Question, answer: Answer) -> GradedAnswer | None:
-        return await self._judged(case, functools.partial(self.marker.mark, question, answer))
+        grader = self._forecast or self.marker
+        return await self._judged(case, functools.partial(grader.mark, question, answer))
 
     async def answer(self, model: str, case: Case) -> Answer | None:
         call = case.call
@@ -193,8 +197,12 @@ class Trials:
         assert self.task.judge is not None
         call = case.call
         recorded = Answer.recorded(self.task, call.request, call.output or {}, None, None)
-        request = prompt.request_for(self.marker.exhibit(question, recorded), self.task.judge)
-        self._quote_opinion(self._replayer.planner.plan(self.task.judge.model, request))
+        requests = [prompt.request_for(self.marker.exhibit(question, recorded), self.task.judge)]
+        if self._forecast:
+            both = comparison.exhibit_of(call.request, *[blind_answer(recorded)] * 2)
+            requests = [comparison.request_for(both, None)] * 2
+        for request in requests:
+            self._quote_opinion(self._replayer.planner.plan(self.task.judge.model, request))
 
     async def _judged(self, case: Case, work: Callable[[Ask], Awaitable[T | Failed]]) -> T | None:
         judge = self.task.judge.model if self.task.judge else ""
@@ -228,7 +236,7 @@ class Trials:
                 only_run=True,
             )
 
-        return paid if self._paying else cached
+        return paid if self.is_paying else cached
 
     def _quote_answer(self, plan: Plan, case: Case) -> None:
         usage, limit = case.call.usage, plan.prepared.output_limit
@@ -259,6 +267,14 @@ def distrust_of(connection: Connection, config: Config, task: str) -> str | None
     judge = config.task(task).judge
     trust = judge and trust_in(connection, task, judge, judge_digest(config, judge))
     return trust if isinstance(trust, str) else None
+
+
+def caveat_of(connection: Connection, config: Config, task: str) -> str | None:
+    """Return the warning on scores that a judge gave, unless it is calibrated."""
+    if (judge := config.task(task).judge) and is_forecast(config, task):
+        return FORECAST.format(judge.model)
+    distrust = distrust_of(connection, config, task)
+    return distrust and as_preview(distrust)
 
 
 def question_of(listed: Drawable, case: Case) -> Question:

@@ -46,8 +46,9 @@ class GradedAnswer:
 
 
 class AnswerGrader:
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, *, judged: bool = True) -> None:
         self._task = task
+        self._judged = judged and task.judge is not None
         self._grader = Grader(task)
 
     async def mark(
@@ -61,7 +62,7 @@ class AnswerGrader:
         side = replace(side, score=grade.score, notes=grade.notes, fields=grade.fields)
         if grade.score is None:
             return GradedAnswer(replace(side, failure="; ".join(grade.notes)), grade)
-        if not (grade.score and self._task.judge):
+        if not (grade.score and self._judged):
             return GradedAnswer(side, grade)
         opinion = await self.judge(self.exhibit(question, answer), ask_judge)
         if isinstance(opinion, Failed):

@@ -16,7 +16,7 @@ from spangate_gate.explore.trials import Trials
 from spangate_gate.grade.judge.prompt import Exhibit, Opinion, judge_digest
 from spangate_gate.grade.judge.trust import fault_of, trust_in
 
-_ALPHA = 0.025
+ALPHA = 0.025
 # The judges that get trusted are those that were lucky on their labels, so the factor as measured
 # is too high. ``benchmarks/error_rates.py`` shows the false passes with it, and with this bound.
 _FACTOR_ALPHA = 0.1
@@ -213,4 +213,4 @@ def agreement_of(
 
 
 def _alpha(measured: Measurement) -> float:
-    return _ALPHA / measured.attempt**2
+    return ALPHA / measured.attempt**2

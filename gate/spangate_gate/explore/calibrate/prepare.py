@@ -1,13 +1,14 @@
 """Fix a calibration's size, and get the answers that people will label."""
 
 import math
+from collections import defaultdict
 from dataclasses import replace
 
 from spangate_core.clock import Clock
 from spangate_core.config import RECORDED
 from spangate_core.errors import SpangateError
 from spangate_core.records.answers import answer_id
-from spangate_core.records.calibrations import Calibration, CalibrationItem
+from spangate_core.records.calibrations import Calibration, CalibrationItem, Measurement
 from spangate_core.records.cases import Case, Partition, Provenance
 from spangate_core.records.digest import digest
 from spangate_core.store import Connection, Lane
@@ -15,10 +16,12 @@ from spangate_core.store.cases import labels
 from spangate_core.store.explore import calibrations
 from spangate_core.store.gates import seal
 from spangate_core.store.gates.pairs import Drawable
+from spangate_gate.explore.calibrate.measure import ALPHA, agreement_of
 from spangate_gate.explore.calibrate.sheet import spoiled_cases
 from spangate_gate.explore.trials import Trials, question_of
 from spangate_gate.grade.answers import Question
-from spangate_gate.grade.judge.trust import LEAST_LABELS
+from spangate_gate.grade.judge.prompt import Exhibit
+from spangate_gate.grade.judge.trust import LEAST_LABELS, LEAST_OF_A_CLASS, fault_of
 from spangate_gate.replay.answer import Answer
 from spangate_gate.replay.model_identity import model_terms
 from spangate_gate.replay.workers import see_through
@@ -106,6 +109,41 @@ class Preparation:
                     Lane.GATES, calibrations.fill, calibration, offered
                 )
 
+    async def foresee(self) -> str | None:
+        """Say why the judge could not be trusted even if people agreed with all that it says.
+
+        Its opinions are cached for the measurement, and only their count is told.
+        """
+        trials, items, passes = (
+            self._trials,
+            self._offered()[: self._size],
+            dict[str, bool | None](),
+        )
+        assert trials.task.judge is not None
+
+        async def judge(item: CalibrationItem) -> bool:
+            case = await trials.load(item.case)
+            if opinion := case and await trials.opinion(Exhibit(item.exhibit), case):
+                passes[item.id] = opinion.passes
+            return case is None or opinion is not None
+
+        await trials.paying(items, [trials.task.judge.model], judge)
+        by_case: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0, 0, 0])
+        for item in items:
+            if (said := passes.get(item.id)) is not None:
+                by_case[item.case][0 if said else -1] += 1
+        best = agreement_of(list(by_case.values()), len(items), ALPHA, 0)
+        if not fault_of(
+            Measurement(calibration=0, judge="", attempt=1, result=best), trials.task.judge
+        ):
+            return None
+        return (
+            f"Do not label these yet. The judge passes {best.both_pass}, fails {best.both_fail} "
+            f"and gives no verdict on {best.abstentions}, so it could not be trusted even if "
+            f"people agreed with it every time. That takes {LEAST_OF_A_CLASS} passes, as many "
+            "fails, and few abstentions. Raise --labels, or add a weaker model."
+        )
+
     def _declare(self, connection: Connection) -> Calibration:
         config, task = self._trials.config, self._trials.name
         models = {name: digest(model_terms(config, name)) for name in self._models}
@@ -129,7 +167,11 @@ class Preparation:
 
         async def one(model: str) -> None:
             if answer := await self._trials.answer(model, case):
-                row[model] = await self._item(case, question, answer)
+                row[model] = item = await self._item(case, question, answer)
+                if item and not self._trials.is_paying:
+                    await self._trials.opinion(Exhibit(item.exhibit), case)  # To have it quoted.
+            elif not self._trials.is_paying:
+                self._trials.quote_judging(case, question)
 
         await see_through([one(model) for model in self._models if model not in row])
         return len(row) == len(self._models)

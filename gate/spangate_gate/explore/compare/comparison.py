@@ -17,19 +17,14 @@ from spangate_gate.explore.compare.cascade import Cascade, cascade
 from spangate_gate.explore.compare.figures import ModelFigures, Regret
 from spangate_gate.explore.compare.kept_answers import graders_key, model_key
 from spangate_gate.explore.compare.proposal import LEAST_CASES, Proposal, propose
-from spangate_gate.explore.compare.roles import (
-    ChosenModel,
-    allowed_models,
-    ceiling_of,
-    incumbent_of,
-)
 from spangate_gate.explore.compare.slices import Slice, Sliced
+from spangate_gate.explore.forecast import SHAPE_ONLY
+from spangate_gate.explore.model_roles import ChosenModel, allowed_models, ceiling_of, incumbent_of
+from spangate_gate.explore.trials import caveat_of
 from spangate_gate.explore.weighing import Weights, on_the_heaviest
 from spangate_gate.gates.savings import as_invoiced, covered_calls
 from spangate_gate.gates.traffic_costs import TrafficCosts
 from spangate_gate.grade import assertions
-from spangate_gate.grade.judge.prompt import judge_digest
-from spangate_gate.grade.judge.trust import as_preview, trust_in
 
 #: By model, and then by case.
 Answers = dict[str, dict[str, Figures]]
@@ -133,9 +128,10 @@ def compare(
         e.agreement for own in answers.values() for e in own.values()
     ):
         metric = QualityMetric.AGREEMENT
-    trust = task.judge and trust_in(connection, name, task.judge, judge_digest(config, task.judge))
-    if isinstance(trust, str):
-        warnings.append(as_preview(trust))
+    if caveat := caveat_of(connection, config, name):
+        warnings.append(caveat)
+    if metric is QualityMetric.CONFORMANCE:
+        warnings.append(SHAPE_ONLY)
     if not monthly:
         warnings.append("The task has no recorded traffic, so no monthly cost is shown.")
     cascades = [
@@ -162,7 +158,7 @@ def compare(
         cases=len(cases),
         coverage=weights.coverage,
         quality_metric=metric,
-        preview=isinstance(trust, str),
+        preview=caveat is not None,
         calls_a_month=monthly,
         incumbent=incumbent,
         ceiling=Ceiling(

@@ -12,6 +12,7 @@ from spangate_core.store.engine.sql import chunks
 from spangate_core.store.explore import replays
 from spangate_core.store.gates.pairs import Drawable
 from spangate_gate.decide.evidence import mean
+from spangate_gate.explore.forecast import is_forecast
 from spangate_gate.explore.trials import OPEN_PARTITIONS, Trial, Trials, question_of
 from spangate_gate.grade import assertions
 from spangate_gate.grade.judge.prompt import judge_digest
@@ -26,9 +27,8 @@ def model_key(config: Config, task: str, model: str) -> str:
 
 def graders_key(config: Config, task: str) -> str:
     settings = config.task(task)
-    return digest(
-        assertions.terms_of(settings), settings.judge and judge_digest(config, settings.judge)
-    )
+    judge = settings.judge and judge_digest(config, settings.judge)
+    return digest(assertions.terms_of(settings), [judge] if is_forecast(config, task) else judge)
 
 
 class Keeper:

@@ -62,7 +62,7 @@ def propose(
     saving = _cost(held) - _cost(chosen)
     monthly = None if held.monthly_usd is None else held.monthly_usd - (chosen.monthly_usd or 0)
     # A dearer model has to prove that it is better, and not only that it is no worse.
-    terms = {"margin": 0.05} if saving > 0 else {"mode": "superiority"}
+    terms: JsonObject = {} if saving > 0 else {"mode": "superiority"}
     gate = {"task": task, "candidate": name, "reference": incumbent, **terms}
     gate |= {"where": where} if where else {}
     title = f"{task}-{name}".replace("/", "-")[:120] + ("-slice" if where else "")

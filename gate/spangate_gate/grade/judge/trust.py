@@ -32,7 +32,7 @@ def trust_in(connection: Connection, task: str, judge: Judge, digest: str) -> Tr
 
 def as_preview(distrust: str) -> str:
     """The warning on scores that a judge gave while it is not trusted."""
-    return f"The scores are a preview, which no verdict uses. {distrust}"
+    return f"These scores are the judge's forecast, which no verdict uses. {distrust}"
 
 
 def first_step(task: str) -> str:

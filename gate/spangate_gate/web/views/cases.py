@@ -1,5 +1,6 @@
 """Train and validation cases, with each model's replayed answer."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,7 +20,8 @@ from spangate_core.store.gates import seal
 from spangate_core.store.reports import browsing
 from spangate_core.text import one_line
 from spangate_gate.explore.compare.kept_answers import graders_key, model_key
-from spangate_gate.explore.compare.roles import allowed_models
+from spangate_gate.explore.forecast import with_judge
+from spangate_gate.explore.model_roles import allowed_models
 from spangate_gate.web.parameters import Digest, Name, OfTask, Page, Parameters
 from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.site import Site
@@ -141,7 +143,7 @@ def _details(
     connection: Connection, config: Config, task: str, entries: Sequence[cases.Entry]
 ) -> Iterator[CaseDetail]:
     keys = {model: model_key(config, task, model) for model in models_of(config, task)}
-    graders = graders_key(config, task)
+    graders = graders_key(with_judge(connection, config, task, time.time()), task)
     for chunk in chunks(entries, _AT_ONCE):
         ids = [entry.id for entry in chunk]
         loaded, replayed = cases.load(connection, ids), defaultdict(list)

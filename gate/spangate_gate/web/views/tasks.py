@@ -22,6 +22,7 @@ from spangate_gate.explore.abtest import reading
 from spangate_gate.explore.abtest.result import AbResult
 from spangate_gate.explore.compare import comparison
 from spangate_gate.explore.compare.comparison import Comparison, NothingToCompare
+from spangate_gate.explore.forecast import with_judge
 from spangate_gate.gates.traffic_costs import TrafficCosts
 from spangate_gate.web.parameters import Named, OfTask, Page, Paging, page_of
 from spangate_gate.web.refusal import HttpError
@@ -120,9 +121,8 @@ async def compared(site: Site, asked: OfTask, *, wait: bool = True) -> Compariso
     def query(connection: Connection) -> Comparison:
         try:
             wanted = comparison.ComparisonRequest(task=asked.task)
-            return replace(
-                comparison.compare(connection, settings.config, wanted, now), evidence={}
-            )
+            config = with_judge(connection, settings.config, asked.task, now)
+            return replace(comparison.compare(connection, config, wanted, now), evidence={})
         except NothingToCompare as error:
             raise HttpError(HTTPStatus.NOT_FOUND, str(error)) from None
 

@@ -36,22 +36,19 @@ def test_the_judge_is_measured_once_at_the_declared_size(desk):
     for partition in "decision", "train":
         desk.traffic(partition, 5)
     unpaid = desk.json("judge", "prepare", "support", "small", "big", "--labels", 50)
-    assert (unpaid["declared"], unpaid["estimate"]["calls"]) == (False, 50)
+    assert (unpaid["declared"], unpaid["estimate"]["calls"]) == (False, 50 + 50)
     assert "has no calibration" in desk.run("label", "support", "--export", "x.csv", expect=3).err
     assert 0 < desk.prepare("--cap", 0.02)["answers"] < 50
-    assert desk.prepare()["answers"] == len(desk.provider.requests) == 50
+    assert desk.prepare()["answers"] == len(desk.judged) == len(desk.provider.requests) - 50 == 50
 
     rows = desk.sheet()
     assert not re.search("small|big", json.dumps(rows))
     desk.label(rows[:49])
     early = desk.calibrate()
     assert (early["trusted"], early["final"], early["labels_owed"]) == (False, False, 1)
-    assert (early["agreement"]["kappa"], len(desk.judged)) == (1, 49)
+    assert (early["agreement"]["kappa"], len(desk.judged)) == (1, 50)
 
     desk.label(rows[49:])
-    assert "--paid" in desk.json("judge", "calibrate", "support")["reason"]
-    assert not desk.calibrate("--cap", 0.0000001, expect=3)["final"]
-    assert len(desk.judged) == 49
     done = desk.calibrate()
     assert (done["trusted"], done["final"], done["labellers"]) == (True, True, {"ann": 50})
 
@@ -65,7 +62,7 @@ def test_the_judge_is_measured_once_at_the_declared_size(desk):
 
 def test_cases_for_labelling_count_as_shown_though_no_model_was_asked(desk):
     desk.traffic("calibration", 55)
-    desk.json("judge", "prepare", "support", "recorded", "--labels", 50, "--paid")
+    desk.json("judge", "prepare", "support", "recorded", "--labels", 50)
     found = desk.on_store(lambda store: store.read(cases.page, "support", None, "", 99))
     assert (sum(each.shown for each in found), desk.provider.requests) == (50, [])
 
@@ -108,7 +105,7 @@ def test_most_people_decide_and_no_model_has_a_vote(desk):
     piped = desk.json("label", "support", "--by", "wise", "--source", "model", keys="yy")
     assert (piped["stored"], piped["labels"]) == (2, 0)
     report = desk.calibrate()
-    assert (report["model_labels"], report["labels_owed"], desk.judged) == (52, 50, [])
+    assert (report["model_labels"], report["labels_owed"]) == (52, 50)
 
     def dissent(name):
         who = "--by", name, "--source", "human"
@@ -183,6 +180,7 @@ def test_a_case_that_is_forgotten_sealed_or_forbidden_leaves_the_calibration(des
     spans = desk.traffic("calibration", 25)
     desk.prepare()
     desk.label()
+    desk.provider.requests.clear()
     forbidden = chat("calibration question 11", "No.") | {"spangate.permissions.judging": False}
     desk.curate(traces(span(forbidden)))
     # As sorting leaves a case that it has merged with a sealed one.
@@ -209,3 +207,23 @@ def test_forgetting_reaches_the_items_of_a_case_that_was_sorted_anew(desk):
     desk.curate()
     desk.run("forget", "--conversation", spans[13].trace_id.hex())
     assert "question 13" not in desk.stored_text()
+
+
+def test_a_calibration_stays_open_until_the_judges_opinions_are_paid_for(desk):
+    desk.traffic("calibration", 50, is_right=lambda number: number % 2)
+    desk.json("judge", "prepare", "support", "recorded", "--labels", 50)
+    desk.label()
+    assert "--paid" in desk.json("judge", "calibrate", "support")["reason"]
+    assert not desk.calibrate("--cap", 0.0000001, expect=3)["final"]
+    assert (desk.judged, desk.calibrate()["final"]) == ([], True)
+
+
+@pytest.mark.parametrize(("wrong", "hopeless"), [(7, True), (15, False)])
+def test_a_sample_that_cannot_reach_trust_is_named_before_any_label(desk, wrong, hopeless):
+    desk.traffic("calibration", 25)
+    desk.small_is_right = lambda asked: number_of(asked) >= wrong
+    said = desk.run("judge", "prepare", "support", "small", "big", "--labels", "50", "--paid").out
+    assert (f"passes {50 - wrong}, fails {wrong}" in said, "Next:" in said) == (
+        hopeless,
+        not hopeless,
+    )

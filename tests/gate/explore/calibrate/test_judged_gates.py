@@ -72,11 +72,11 @@ def test_a_voided_or_failed_calibration_withdraws_a_pass(desk):
     assert desk.tick().verdict is Verdict.MEETS_GATE
 
     desk.traffic("calibration", 10)
+    desk.judge = lambda body: verdict(body, "wrong" in shown(body)["answer"]["text"])
     desk.prepare(labels=70)
     report = desk.calibrate()
     assert (report["trusted"], report["final"], report["labels_owed"]) == (True, False, 20)
     desk.label()
-    desk.judge = lambda body: verdict(body, "wrong" in shown(body)["answer"]["text"])
     assert not desk.calibrate()["trusted"]
     desk.traffic("decision", 5)
     assert_abstains(desk, "not trusted")
@@ -122,10 +122,10 @@ def test_a_preview_is_blind_cached_and_on_the_ledger_and_assertions_spare_calls(
     expected = [shown(body).get("expected_answer") for body in desk.judged]
     assert list(filter(None, expected)) == [{"text": "The stated answer."}]
 
-    assert "Preview score" in desk.run(*EXPERIMENT, "--paid").out
+    assert "Forecast" in desk.run(*EXPERIMENT, "--paid").out
     assert len(desk.judged) == 3
     ledger = desk.run("spend", "--by", "model,purpose").out
-    assert ["wise", "judge", "3"] in [line.split()[:3] for line in ledger.split("\n")]
+    assert ["wise", "judge", "4"] in [line.split()[:3] for line in ledger.split("\n")]
 
 
 def test_a_judge_is_refused_where_it_may_not_go_or_would_lose_its_rubric(desk):
