@@ -1,5 +1,7 @@
 """What redaction means for a verdict, through a served process."""
 
+import re
+
 from tests.support.provider import question
 from tests.support.scenario import gated
 from tests.support.spangate import eventually
@@ -23,3 +25,20 @@ def test_a_model_that_only_echoes_does_not_pass_a_task_that_redaction_solved(spa
         "solved_by_redaction"
     }
     assert provider.requests == []
+
+
+def test_an_experiment_says_where_text_goes_until_it_has_gone_there(spangate, provider):
+    sections = gated(provider, "small") | {"gates": {}}
+    sections["curation"] = sections["curation"] | {"partitions": {"train": 100}}
+    sections["providers"]["other"] = {"base_url": provider.url.replace("127.0.0.1", "localhost")}
+    sections["models"]["small"]["provider"] = "other"
+    spangate.configure(**sections)
+    request = traces(span(chat("question", "OK", model="big", expected="OK")))
+    (spangate.folder / "calls.pb").write_bytes(request.SerializeToString())
+    spangate.run("import", "calls.pb")
+
+    def notices(*flags):
+        said = spangate.run("experiment", "support", "big", "small", *flags).stderr
+        return re.findall(r'(?m)^spangate: Replaying task "support" sends .* "(\w+)"', said)
+
+    assert [notices(), notices("--paid"), notices("--paid")] == [["other"], ["other"], []]

@@ -6,7 +6,7 @@ import math
 import signal
 import sys
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine, Mapping
 from dataclasses import dataclass, fields, replace
 from decimal import Decimal
 from typing import Any, ParamSpec, TypeVar
@@ -147,7 +147,7 @@ def blocking(command: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
 
 @contextlib.asynccontextmanager
 async def session(
-    settings: Settings, task: str, models: Iterable[str], cap_usd: float | None
+    settings: Settings, task: str, models: Collection[str], cap_usd: float | None
 ) -> AsyncIterator[Session]:
     """Refuse a model that is unknown, unpriced or not allowed for the task, before all else."""
     config, stop = settings.config, asyncio.Event()
@@ -169,6 +169,8 @@ async def session(
         try:
             for model in called:
                 replayer.planner.price(model)
+            replayer.recipients.say = lambda notice: print(f"spangate: {notice}", file=sys.stderr)
+            await replayer.recipients.announce(task, called if models else [])
             yield Session(settings, store, redactor, replayer, stop)
         finally:
             await replayer.close()

@@ -10,7 +10,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from spangate_collector.otlp.findings import Findings, Record
+from spangate_collector.otlp.replacements import Record, Replacements
 from spangate_core.redact import media
 from spangate_core.redact.known import KnownClean, Sightings
 from spangate_core.redact.places import ANYWHERE, NAMING, KeyMeaning, Place
@@ -34,7 +34,7 @@ def points_of(metric: Any) -> Sequence[Any]:
 class OtlpRedactor:
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor.noting()
-        self._findings = Findings(self._redactor.found)
+        self._findings = Replacements(self._redactor.found)
         self._walk = _Walk(self._redactor, self._findings)
 
     def redact(self, request: Any) -> dict[str, bytes]:
@@ -62,7 +62,7 @@ class OtlpRedactor:
 class _Walk:
     """One pass over every field."""
 
-    def __init__(self, redactor: Redactor | Repeats, findings: Findings) -> None:
+    def __init__(self, redactor: Redactor | Repeats, findings: Replacements) -> None:
         self._places, self._once, self._findings = redactor.places, redactor.once, findings
         self._found = findings.new
         # Most attributes come again and again: the model, the settings, the system prompt.

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from spangate_core.redact.context import Span, stands_alone
-from spangate_core.redact.words import LETTER, Window, compiled
+from spangate_core.redact.words import LETTER, TextWindow, compiled
 
 # Layouts that nothing else has, each with its module of stdnum. These need no cue.
 _LAYOUTS = {
@@ -125,7 +125,7 @@ def find_labelled(text: bytes, start: int, end: int) -> Iterator[Span]:
 
 
 def find_birth_date(text: bytes, start: int, end: int) -> Iterator[Span]:
-    window = Window(text, start, end + 40)
+    window = TextWindow(text, start, end + 40)
     for found in window.matches(rf"(?<![^\W_]){_DATE}"):
         if (span := window.span(*found.span()))[0] < end:
             yield span

@@ -9,7 +9,7 @@ from spangate_core.redact.words import (
     LETTER,
     MAYBE_CAPITAL,
     SMALL_WORDS,
-    Window,
+    TextWindow,
     compiled,
     decoded,
     size,
@@ -192,7 +192,7 @@ def has_contact_key(siblings: bytes) -> bool:
 
 
 def find_stated(text: bytes, start: int, end: int) -> Iterator[Span]:
-    window = Window(text, end, end + _REACH)
+    window = TextWindow(text, end, end + _REACH)
     first, last, words = read(window.text, any_case=True)
     name, rest = window.text[first:last], window.text[last:]
     if not words:
@@ -256,7 +256,7 @@ def find_likely(text: bytes, start: int, end: int) -> Iterator[Span]:
 
 
 def find_preceding(text: bytes, start: int, _end: int) -> Iterator[Span]:
-    window = Window(text, start - 60, start)
+    window = TextWindow(text, start - 60, start)
     for word in window.matches(rf"(?<![\w'.-]){LETTER}"):
         first, last, words = read(window.text, word.start())
         if words and last == len(window.text):
@@ -274,7 +274,7 @@ def find_by_contact(text: bytes, start: int, end: int) -> Iterator[Span]:
     line = text.rfind(b"\n", reach, start)
     if line < 0 or not re.fullmatch(rb"\W*(?:[A-Za-z-]+: *)?\W*", text[line:start]):
         return
-    window = Window(text, reach, line)
+    window = TextWindow(text, reach, line)
     lines = [each for each in window.matches(r"(?m)^[^\w\n<]*(.*?)[ \t\r*,]*$") if each[1]]
     heading = None
     for each in reversed(lines[bool(reach) :][-7:]):
@@ -290,10 +290,10 @@ def find_by_contact(text: bytes, start: int, end: int) -> Iterator[Span]:
         yield heading
 
 
-def _name_at(text: bytes, end: int) -> tuple[Window, int, int, int]:
+def _name_at(text: bytes, end: int) -> tuple[TextWindow, int, int, int]:
     """Read the name whose first two characters are the last that a cue matched."""
     start = end - size(decoded(text[max(end - 8, 0) : end])[-2:])
-    window = Window(text, start, start + _REACH)
+    window = TextWindow(text, start, start + _REACH)
     return window, *read(window.text)
 
 

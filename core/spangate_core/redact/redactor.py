@@ -18,7 +18,7 @@ from spangate_core.redact.documents import BACKSLASH
 from spangate_core.redact.escapes import DISGUISED, Unescaped
 from spangate_core.redact.known import KnownClean
 from spangate_core.redact.places import ANYWHERE, TELLING_KEYS, KeyMeaning, Place, Places
-from spangate_core.redact.repeats import Finding, Repeats, spellings
+from spangate_core.redact.repeats import Repeats, Replacement, spellings
 from spangate_core.redact.rules import (
     ADDRESS,
     BUILT_IN,
@@ -81,7 +81,7 @@ class Redactor:
         self._keyed = hmac.new(key, digestmod="sha256")
         self._on_match = on_match
         #: What ``once`` has replaced. Only a copy from ``noting`` may be used for that.
-        self.found: list[Finding] = []
+        self.found: list[Replacement] = []
         self._asked = b""
         # Text that holds a match is asked about several times in a row.
         self._last_scan: tuple[bytes | None, list[int]] = None, []
@@ -154,7 +154,7 @@ class Redactor:
         own.found = []
         return own
 
-    def repeats(self, findings: Iterable[Finding]) -> Repeats | None:
+    def repeats(self, findings: Iterable[Replacement]) -> Repeats | None:
         """Return the second pass that these findings call for, if any."""
         sought = spellings(findings)
         return Repeats(sought, self.places, self._stand_in) if sought else None
@@ -270,7 +270,7 @@ class Redactor:
 
     def _noted(self, rule: Detector, value: bytes) -> bytes:
         placeholder = self._placeholder_of(rule, value)
-        self.found.append(Finding(rule, value, placeholder))
+        self.found.append(Replacement(rule, value, placeholder))
         return placeholder
 
     def _placeholder_of(self, rule: Detector, value: bytes) -> bytes:

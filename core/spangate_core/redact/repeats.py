@@ -10,7 +10,7 @@ from spangate_core.redact.documents import BACKSLASH
 from spangate_core.redact.escapes import Unescaped
 from spangate_core.redact.places import ANYWHERE, KeyMeaning, Place, Places
 from spangate_core.redact.rules import Detector, is_boundary
-from spangate_core.redact.words import Window, compiled, decoded, size
+from spangate_core.redact.words import TextWindow, compiled, decoded, size
 
 # What groups calls or describes tools must not depend on who is named in a call.
 _SPARED = (
@@ -22,7 +22,7 @@ _SKIPPED = KeyMeaning.ALLOWED, KeyMeaning.TERM, KeyMeaning.MEASURE
 _MAX_DEPTH, _MOST_VALUES, _LONGEST = 10, 4096, 200
 
 
-class Finding(NamedTuple):
+class Replacement(NamedTuple):
     rule: Detector
     value: bytes
     placeholder: bytes
@@ -38,7 +38,7 @@ class _SparingPlaces(Places):
         return super().below(parent, key, label=label, schema=schema)
 
 
-def spellings(findings: Iterable[Finding]) -> dict[bytes, Detector]:
+def spellings(findings: Iterable[Replacement]) -> dict[bytes, Detector]:
     """Return what to look for: each word of a name, and other values unless they are too plain."""
     sought = {}
     for rule, value, _ in findings:
@@ -107,7 +107,7 @@ class Repeats:
                 yield start, end, rule
             elif not _is_plain_word(text, start, end):
                 # "Dear Ada" also gives away the surname in "Ada Lovelace".
-                window = Window(text, start, end + 60)
+                window = TextWindow(text, start, end + 60)
                 _, last, words = people.read(window.text)
                 whole = words > 1 and not window.text[:last].isupper()
                 yield start, max(end, start + size(window.text[:last])) if whole else end, rule

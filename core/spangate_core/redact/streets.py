@@ -9,7 +9,7 @@ from spangate_core.redact.words import (
     LETTER,
     MAYBE_CAPITAL,
     SMALL_WORDS,
-    Window,
+    TextWindow,
     compiled,
     decoded,
     word_set,
@@ -104,7 +104,7 @@ def canonical(value: bytes) -> bytes:
 
 
 def find_streets(text: bytes, start: int, end: int) -> Iterator[Span]:
-    window = Window(text, start - _REACH * 2 // 3, end + 2 * _REACH)
+    window = TextWindow(text, start - _REACH * 2 // 3, end + 2 * _REACH)
     if not _DIGIT.search(text, max(start - 60, 0), end + 60):
         return
     # The rest is only for what follows a street.

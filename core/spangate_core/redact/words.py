@@ -26,7 +26,7 @@ def size(text: str) -> int:
     return len(text.encode(errors="surrogateescape"))
 
 
-class Window:
+class TextWindow:
     """A stretch of bytes as text, and the way back to positions in the bytes."""
 
     def __init__(self, text: bytes, start: int, end: int) -> None:

@@ -229,7 +229,7 @@ class Trials:
         async def paid(request: Request) -> Completion | Failed:
             self._asked.setdefault(case.id, completions.asked(case.call.request))
             return await self._replayer.ask(
-                Account(self.account, model, purpose),
+                Account(self.account, model, purpose, task=self.name),
                 request,
                 case=case.call.request,
                 failed_before=self._failed_before,

@@ -110,8 +110,8 @@ class Recipients:
 
     def _notice(self, task: str, provider: str) -> str:
         start = (
-            f'The text of task "{task}" will go to provider "{provider}" ({self._host(provider)}) '
-            "for the first time. That provider did not serve these calls in production. "
+            f'Replaying task "{task}" sends its text to provider "{provider}" '
+            f"({self._host(provider)}), which did not serve it in production. "
         )
         if self._config.redaction.ner:
             return start + "The text is redacted, and the name model reads it first."

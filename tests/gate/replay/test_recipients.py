@@ -20,7 +20,7 @@ def elsewhere(provider):
 
 
 def notices(caplog):
-    return [message for message in caplog.messages if "for the first time" in message]
+    return [message for message in caplog.messages if "did not serve" in message]
 
 
 async def test_a_gate_says_once_that_text_goes_to_a_new_provider(world, elsewhere, caplog):
@@ -32,7 +32,9 @@ async def test_a_gate_says_once_that_text_goes_to_a_new_provider(world, elsewher
     await world.next_run()
     assert len(world.asked()) == 8
     (notice,) = notices(caplog)
-    assert notice.startswith('The text of task "support" will go to provider "other" (localhost:')
+    assert notice.startswith(
+        'Replaying task "support" sends its text to provider "other" (localhost:'
+    )
 
 
 @pytest.mark.parametrize(

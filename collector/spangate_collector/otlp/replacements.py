@@ -11,7 +11,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from spangate_core.records.media import MEDIA_PLACEHOLDER
 from spangate_core.records.placeholders import IN_CASE_ONLY, RESPELLED
-from spangate_core.redact.repeats import Finding
+from spangate_core.redact.repeats import Replacement
 from spangate_core.redact.rules import MEDIA
 
 Record = Span | LogRecord
@@ -23,18 +23,18 @@ _CARRIED_TRACES, _CARRIED_EACH = 1024, 32
 _MOST_MARKED = 12
 
 
-class Findings:
-    def __init__(self, new: list[Finding]) -> None:
+class Replacements:
+    def __init__(self, new: list[Replacement]) -> None:
         #: The redactor adds to this.
         self.new = new
         #: The name of the span event that is being read.
         self.event = ""
         #: Those of the record that is being read, each with whether it stood in an answer.
-        self.pending: list[tuple[Finding, bool]] = []
-        self._of_resources: list[Finding] = []
-        self._records: list[tuple[Record, list[tuple[Finding, bool]]]] = []
+        self.pending: list[tuple[Replacement, bool]] = []
+        self._of_resources: list[Replacement] = []
+        self._records: list[tuple[Record, list[tuple[Replacement, bool]]]] = []
         # A call's answer is logged seconds after its question, and often comes in a later request.
-        self._carried: dict[bytes, list[Finding]] = {}
+        self._carried: dict[bytes, list[Replacement]] = {}
 
     @property
     def any(self) -> bool:
@@ -57,9 +57,9 @@ class Findings:
         self._records.append((record, self.pending))
         self.pending = []
 
-    def by_trace(self, request: Any) -> Iterator[tuple[list[Finding], list[Record]]]:
+    def by_trace(self, request: Any) -> Iterator[tuple[list[Replacement], list[Record]]]:
         """Yield what must be sought again, with the records to seek it in."""
-        sought: defaultdict[bytes, list[Finding]] = defaultdict(list)
+        sought: defaultdict[bytes, list[Replacement]] = defaultdict(list)
         for record, found in self._records:
             if again := [each for each, _ in found if each.rule.repeats(each.value)]:
                 sought[record.trace_id] += again
@@ -118,7 +118,7 @@ class Findings:
         self.new.clear()
         self.event, self.pending, self._records, self._of_resources = "", [], [], []
 
-    def _carry(self, trace: bytes, findings: list[Finding]) -> None:
+    def _carry(self, trace: bytes, findings: list[Replacement]) -> None:
         short = (each for each in findings if len(each.value) <= 100 and each.rule.name != "secret")
         kept = dict.fromkeys([*self._carried.pop(trace, []), *short])
         self._carried[trace] = list(kept)[:_CARRIED_EACH]
