@@ -22,10 +22,9 @@ from spangate_core.store.gates.reviews import Choice, Review
 from spangate_core.text import counted, printable
 from spangate_gate.explore.calibrate.labels import Book
 from spangate_gate.gates.known import gate_names
-from spangate_gate.present.queues.cards import plain_answer, transcript
 from spangate_gate.present.queues.outlook import Outlook, outlook_of
 from spangate_gate.present.queues.queue import Showing
-from spangate_gate.present.queues.reviews import NO_MODELS, QUESTION, ReviewQueue
+from spangate_gate.present.queues.reviews import NO_MODELS, QUESTION, ReviewQueue, as_row
 
 SHEET = sheets.SheetKind(
     columns=("item", "request", "a", "b", "label"),
@@ -90,8 +89,7 @@ async def _export(queue: ReviewQueue, path: Path) -> None:
     with sheets.new_sheet(path, SHEET) as write:
         cards = await queue.export()
         for card in cards:
-            a, b = map(plain_answer, card.answers)
-            write(card.item, request=transcript(card.request), a=a, b=b)
+            write(**as_row(card))
     if cards:
         print(
             f"Wrote {counted(len(cards), 'pair')} to {path}, which is sealed content. {QUESTION} "

@@ -423,3 +423,93 @@ class RecordOutcomesResponse(_message.Message):
     recorded: int
     rejections: _containers.RepeatedCompositeFieldContainer[Rejection]
     def __init__(self, recorded: _Optional[int] = ..., rejections: _Optional[_Iterable[_Union[Rejection, _Mapping]]] = ...) -> None: ...
+
+class ReviewPair(_message.Message):
+    __slots__ = ("item", "request", "a", "b", "share")
+    ITEM_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    A_FIELD_NUMBER: _ClassVar[int]
+    B_FIELD_NUMBER: _ClassVar[int]
+    SHARE_FIELD_NUMBER: _ClassVar[int]
+    item: str
+    request: str
+    a: str
+    b: str
+    share: float
+    def __init__(self, item: _Optional[str] = ..., request: _Optional[str] = ..., a: _Optional[str] = ..., b: _Optional[str] = ..., share: _Optional[float] = ...) -> None: ...
+
+class GateOutlook(_message.Message):
+    __slots__ = ("name", "state", "verdict", "words")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    VERDICT_FIELD_NUMBER: _ClassVar[int]
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    state: str
+    verdict: Verdict
+    words: str
+    def __init__(self, name: _Optional[str] = ..., state: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., words: _Optional[str] = ...) -> None: ...
+
+class ReviewOutlook(_message.Message):
+    __slots__ = ("reviews_owed", "reviews_likely", "gates")
+    REVIEWS_OWED_FIELD_NUMBER: _ClassVar[int]
+    REVIEWS_LIKELY_FIELD_NUMBER: _ClassVar[int]
+    GATES_FIELD_NUMBER: _ClassVar[int]
+    reviews_owed: int
+    reviews_likely: int
+    gates: _containers.RepeatedCompositeFieldContainer[GateOutlook]
+    def __init__(self, reviews_owed: _Optional[int] = ..., reviews_likely: _Optional[int] = ..., gates: _Optional[_Iterable[_Union[GateOutlook, _Mapping]]] = ...) -> None: ...
+
+class NextReviewRequest(_message.Message):
+    __slots__ = ("task", "author")
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    AUTHOR_FIELD_NUMBER: _ClassVar[int]
+    task: str
+    author: str
+    def __init__(self, task: _Optional[str] = ..., author: _Optional[str] = ...) -> None: ...
+
+class NextReviewResponse(_message.Message):
+    __slots__ = ("pair", "outlook")
+    PAIR_FIELD_NUMBER: _ClassVar[int]
+    OUTLOOK_FIELD_NUMBER: _ClassVar[int]
+    pair: ReviewPair
+    outlook: ReviewOutlook
+    def __init__(self, pair: _Optional[_Union[ReviewPair, _Mapping]] = ..., outlook: _Optional[_Union[ReviewOutlook, _Mapping]] = ...) -> None: ...
+
+class RecordReviewRequest(_message.Message):
+    __slots__ = ("task", "author", "item", "label", "source")
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    AUTHOR_FIELD_NUMBER: _ClassVar[int]
+    ITEM_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    task: str
+    author: str
+    item: str
+    label: str
+    source: str
+    def __init__(self, task: _Optional[str] = ..., author: _Optional[str] = ..., item: _Optional[str] = ..., label: _Optional[str] = ..., source: _Optional[str] = ...) -> None: ...
+
+class RecordReviewResponse(_message.Message):
+    __slots__ = ("stored", "outlook")
+    STORED_FIELD_NUMBER: _ClassVar[int]
+    OUTLOOK_FIELD_NUMBER: _ClassVar[int]
+    stored: bool
+    outlook: ReviewOutlook
+    def __init__(self, stored: _Optional[bool] = ..., outlook: _Optional[_Union[ReviewOutlook, _Mapping]] = ...) -> None: ...
+
+class UndoReviewRequest(_message.Message):
+    __slots__ = ("task", "author", "item")
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    AUTHOR_FIELD_NUMBER: _ClassVar[int]
+    ITEM_FIELD_NUMBER: _ClassVar[int]
+    task: str
+    author: str
+    item: str
+    def __init__(self, task: _Optional[str] = ..., author: _Optional[str] = ..., item: _Optional[str] = ...) -> None: ...
+
+class UndoReviewResponse(_message.Message):
+    __slots__ = ("outlook",)
+    OUTLOOK_FIELD_NUMBER: _ClassVar[int]
+    outlook: ReviewOutlook
+    def __init__(self, outlook: _Optional[_Union[ReviewOutlook, _Mapping]] = ...) -> None: ...

@@ -30,6 +30,9 @@ _ROLES = {
     "RunGate": Role.ADMIN,
     "RecordLabels": Role.LABEL,
     "RecordOutcomes": Role.LABEL,
+    "NextReview": Role.LABEL,
+    "RecordReview": Role.LABEL,
+    "UndoReview": Role.LABEL,
 }
 _HEALTH_SECONDS = 2
 

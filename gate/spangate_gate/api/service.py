@@ -1,7 +1,8 @@
 """What each method does. All read and write the store, so any replica can answer."""
 
 import asyncio
-from collections.abc import Callable, Sized
+import contextlib
+from collections.abc import AsyncIterator, Callable, Sized
 from dataclasses import asdict
 
 import grpc
@@ -9,14 +10,20 @@ import grpc
 from spangate_core.clock import Clock, wait
 from spangate_core.config.section import suggest
 from spangate_core.config.settings import Settings
+from spangate_core.errors import SpangateError, StoreError
 from spangate_core.redact import Redactor
 from spangate_core.store import Database, Lane
 from spangate_core.store.gates import gates, history
+from spangate_core.text import one_line
 from spangate_gate.api import feedback
 from spangate_gate.api import gate_pb2 as pb
 from spangate_gate.api.convert import to_message
+from spangate_gate.explore.calibrate.labels import Book
 from spangate_gate.gates.declaration import Declaration
+from spangate_gate.gates.known import gate_names
 from spangate_gate.gates.status import SUPERSEDED, gate_status
+from spangate_gate.present.queues.outlook import Outlook, outlook_of
+from spangate_gate.present.queues.reviews import NO_MODELS, ReviewQueue, as_row
 from spangate_gate.present.store_status import status_of
 
 _PAGE, _MAX_ITEMS = 100, 1000
@@ -86,6 +93,45 @@ class GateService:
         return await self._store.commit(
             Lane.CURATION, feedback.record_outcomes, given, redactor, now
         )
+
+    async def next_review(self, request: pb.NextReviewRequest) -> pb.NextReviewResponse:
+        async with self._reviewing(request.task, request.author) as queue:
+            showing = await queue.next()
+        pair = showing and as_row(showing.card) | {"share": showing.card.share}
+        found = {"pair": pair, "outlook": await self._outlook(request.task)}
+        return to_message(pb.NextReviewResponse, found)
+
+    async def record_review(self, request: pb.RecordReviewRequest) -> pb.RecordReviewResponse:
+        if request.source != "human":
+            raise ApiError(grpc.StatusCode.INVALID_ARGUMENT, f'source is "human": {NO_MODELS}.')
+        async with self._reviewing(request.task, request.author) as queue:
+            stored = await queue.give(one_line(request.item, 100), request.label)
+        found = {"stored": stored, "outlook": await self._outlook(request.task)}
+        return to_message(pb.RecordReviewResponse, found)
+
+    async def undo_review(self, request: pb.UndoReviewRequest) -> pb.UndoReviewResponse:
+        async with self._reviewing(request.task, request.author) as queue:
+            await queue.take_back(one_line(request.item, 100))
+        return to_message(pb.UndoReviewResponse, {"outlook": await self._outlook(request.task)})
+
+    @contextlib.asynccontextmanager
+    async def _reviewing(self, task: str, author: str) -> AsyncIterator[ReviewQueue]:
+        store, config = self._store, self._settings().config
+        if not await store.read(gate_names, config, task):
+            raise ApiError(grpc.StatusCode.NOT_FOUND, "there is no task of that name with a gate.")
+        book = Book(store, Redactor(self._key, config), config, self._clock)
+        try:
+            if not (name := book.name(author)):
+                raise SpangateError("name the person who reviews, as author.")
+            book.require_person(name)
+            yield ReviewQueue(store, config, self._clock, task, name)
+        except StoreError:
+            raise
+        except SpangateError as error:
+            raise ApiError(grpc.StatusCode.INVALID_ARGUMENT, str(error)) from None
+
+    async def _outlook(self, task: str) -> Outlook:
+        return await self._store.read(outlook_of, self._settings().config, self._clock(), task)
 
     def _declaration(self, gate: str) -> Declaration:
         config = self._settings().config

@@ -89,11 +89,14 @@ def give(connection: Connection, config: Config, review: Review) -> bool:
     return True
 
 
+def has_decided(connection: Connection, review: Review) -> bool:
+    """Whether a verdict rests on it."""
+    tests = (epochs.get(connection, e) for e in reviews.epochs_with(connection, review.item))
+    return any(each.closed_at is not None and each.closed_at >= review.at for each in tests)
+
+
 def take_back(connection: Connection, config: Config, item: str, now: float) -> None:
-    given = reviews.find(connection, [item]).get(item)
-    closed = (epochs.get(connection, e).closed_at for e in reviews.epochs_with(connection, item))
-    if given and any(at is not None and at >= given.at for at in closed):
-        raise SpangateError("a verdict now rests on this review, so it cannot be taken back.")
+    """Only for a review that has decided nothing."""
     reviews.remove(connection, item)
     _amend(connection, config, item, lambda contest: replace(contest, label=None), now)
 

@@ -6,9 +6,9 @@ import functools
 from spangate_core.records.calls import JsonObject
 from spangate_gate.web.openapi import describe
 from spangate_gate.web.parameters import Parameters
-from spangate_gate.web.routes import ADMINS, EVERY_ROLE, READERS, Route
+from spangate_gate.web.routes import ADMINS, EVERY_ROLE, LABELLERS, READERS, Route
 from spangate_gate.web.site import Site
-from spangate_gate.web.views import cases, gates, labelling, lost_pairs, summaries, tasks
+from spangate_gate.web.views import cases, gates, labelling, lost_pairs, reviews, summaries, tasks
 
 PREFIX = "/api/v1"
 
@@ -29,6 +29,10 @@ _DESCRIBED = [
     Route("GET", f"{PREFIX}/cases", READERS, cases.search),
     Route("GET", f"{PREFIX}/case", READERS, cases.case),
     Route("GET", f"{PREFIX}/labelling", EVERY_ROLE, labelling.progress),
+    Route("GET", f"{PREFIX}/reviews", EVERY_ROLE, reviews.outlooks),
+    Route("POST", f"{PREFIX}/review/next", LABELLERS, reviews.next_pair),
+    Route("POST", f"{PREFIX}/review", LABELLERS, reviews.give),
+    Route("POST", f"{PREFIX}/review/undo", LABELLERS, reviews.undo),
     Route("GET", f"{PREFIX}/spend", READERS, summaries.spend),
     Route("GET", f"{PREFIX}/ledger", READERS, summaries.ledger),
 ]

@@ -11,16 +11,17 @@ from starlette.types import Receive, Scope, Send
 from spangate_core.errors import SpangateError, StoreError
 from spangate_core.net.access import Role
 from spangate_gate.gates.known import NoSuchGate
-from spangate_gate.web import api, forms, guard, pages, parameters
+from spangate_gate.web import api, forms, guard, pages, parameters, queue_pages
 from spangate_gate.web.html import STATIC, redirect, render, static_file
 from spangate_gate.web.openapi import Problem
 from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.site import Site
+from spangate_gate.web.views import reviews
 from spangate_gate.web.visitor import Visitor
 
 log = logging.getLogger(__name__)
 
-ROUTES = [*pages.ROUTES, *forms.ROUTES, *api.ROUTES]
+ROUTES = [*pages.ROUTES, *queue_pages.ROUTES, *forms.ROUTES, *api.ROUTES]
 
 
 class WebApp:
@@ -60,7 +61,8 @@ async def _answer(visitor: Visitor, path: str, as_json: bool) -> Response:
                 HTTPStatus.UNAUTHORIZED, "Send a read, label or admin token as a bearer."
             )
         if role is Role.LABEL and path == "/":
-            return redirect("/label")
+            owed = await reviews.outlooks(visitor.site, parameters.Paging(page_size=1))
+            return redirect("/review" if any(e.reviews_owed for e in owed.items) else "/label")
         needed = " or ".join(route.roles)
         raise HttpError(
             HTTPStatus.FORBIDDEN, f"This takes the {needed} token, and yours is {role}."

@@ -1,4 +1,4 @@
-"""Render templates. All that they are given is escaped: none marks anything as safe but our CSS."""
+"""Render templates. All that they are given is escaped: only our CSS and ``markup`` are HTML."""
 
 import asyncio
 import base64
@@ -12,13 +12,17 @@ from urllib.parse import urlencode
 import jinja2
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from spangate_gate.explore.calibrate.exhibits import answer_text, context_of
 from spangate_gate.grade.judge.trust import first_step
 from spangate_gate.present import wording
-from spangate_gate.web import media, plots, spelling
+from spangate_gate.web import markup, media, plots, spelling
 from spangate_gate.web.visitor import Visitor
 
-_TYPES = {"pages.css": "text/css", "keys.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_TYPES = {
+    "pages.css": "text/css",
+    "queue.css": "text/css",
+    "queue.js": "text/javascript",
+    "icon.svg": "image/svg+xml",
+}
 _FILES = {name: (files(__package__) / "static" / name).read_bytes() for name in _TYPES}
 _VERSION = hashlib.sha256(b"".join(_FILES.values())).hexdigest()[:12]
 #: For macros, which do not see what a page is given.
@@ -61,7 +65,10 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     style = _FILES["pages.css"]
-    templates.filters |= spelling.FILTERS | {"answer_text": answer_text, "context": context_of}
+    templates.filters |= spelling.FILTERS | {
+        "passage_html": markup.passage_html,
+        "answers_html": markup.answers_html,
+    }
     templates.globals |= {
         "link": link,
         "media_address": lambda media_id: media.address_of(_KEY.get(), media_id),

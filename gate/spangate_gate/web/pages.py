@@ -6,25 +6,18 @@ from typing import Any, TypeVar
 
 from starlette.responses import Response
 
-from spangate_core.net.access import Role
 from spangate_gate.web import media
 from spangate_gate.web.figure_cache import NotReady
-from spangate_gate.web.html import link, redirect, render
-from spangate_gate.web.parameters import Digest, Name, Named, OfTask, Paging, Parameters
+from spangate_gate.web.html import render
+from spangate_gate.web.parameters import Named, OfTask, Paging, Parameters
 from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.routes import EVERY_ROLE, READERS, Route
-from spangate_gate.web.views import cases, gates, labelling, summaries, tasks
+from spangate_gate.web.views import cases, gates, summaries, tasks
 from spangate_gate.web.visitor import Visitor
 
 T = TypeVar("T")
 
 _RECENT, _IN_A_REPORT = 10, 200
-
-
-class Labelling(Paging):
-    task: Name | None = None
-    at: Digest = ""
-    after: Digest = ""
 
 
 async def overview(visitor: Visitor, asked: gates.Listing) -> Response:
@@ -112,36 +105,6 @@ async def case(visitor: Visitor, asked: cases.OfCase) -> Response:
     return await render(visitor, "case", case=await cases.case(visitor.site, asked))
 
 
-async def label(visitor: Visitor, asked: Labelling) -> Response:
-    if asked.task is None:
-        found = await labelling.progress(visitor.site, asked)
-        if len(found.items) == 1 and found.items[0].size and not asked.page_token:
-            return redirect(link("/label", task=found.items[0].task))
-        return await render(visitor, "labelling", asked=asked, tasks=found)
-    place = labelling.ItemCursor(task=asked.task, at=asked.at, after=asked.after)
-    return await label_page(visitor, place)
-
-
-async def label_page(
-    visitor: Visitor,
-    place: labelling.ItemCursor,
-    refusal: HttpError | None = None,
-    correction: str = "",
-) -> Response:
-    person = await visitor.name()
-    turn = await labelling.turn(visitor.site, place, person)
-    return await render(
-        visitor,
-        "label" if person or visitor.role is Role.READ else "name",
-        refusal.status if refusal else 200,
-        turn=turn,
-        person=person,
-        fault=refusal and str(refusal),
-        # It was written for one answer, and must not turn up under another.
-        correction=correction if turn.item == place.at else "",
-    )
-
-
 async def spend(visitor: Visitor, asked: summaries.Period) -> Response:
     found = await summaries.spend(visitor.site, asked)
     days = tasks.days_until(visitor.site.clock(), asked.days)
@@ -184,7 +147,6 @@ ROUTES = [
     Route("GET", "/cases", READERS, case_list),
     Route("GET", "/case", READERS, case),
     Route("GET", media.PATH, EVERY_ROLE, media.media_file),
-    Route("GET", "/label", EVERY_ROLE, label),
     Route("GET", "/spend", READERS, spend),
     Route("GET", "/doctor", READERS, doctor),
 ]

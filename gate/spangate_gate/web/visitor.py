@@ -19,6 +19,7 @@ from spangate_gate.web.site import Site
 
 _LIFETIME = 30 * DAY
 _SESSION, _NAME = "session", "name"
+_MOST_NAMES = 5
 
 
 @functools.lru_cache(1)
@@ -76,13 +77,31 @@ class Visitor:
         value = self.request.headers.get(header, "") if header else ""
         return value.encode("latin-1").decode(errors="replace").strip()
 
-    async def name(self, typed: str = "") -> str:
+    async def name(self, typed: str = "", *, seat: str = "") -> str:
         """Return it redacted, or nothing if the person has yet to be asked."""
-        given = self.vouched or typed.strip() or self._cookie(_NAME)
+        known = self._names()
+        seated = (name for name in known if self.seat_of(name) == seat)
+        given = self.vouched or typed.strip() or next(seated, known[0] if known else "")
         return given and one_line(await self.site.redacted(given), MAX_NAME_LENGTH)
 
+    async def person(self, typed: str = "", *, seat: str = "") -> str:
+        """Return a name that a review or a label can be stored under."""
+        if not (name := await self.name(typed, seat=seat)):
+            raise HttpError(HTTPStatus.BAD_REQUEST, "Give your name first. Nothing was changed.")
+        (await self.site.book()).require_person(name)
+        return name
+
+    def seat_of(self, name: str) -> str:
+        """Stands for a name in a tab's address. To another browser it means nothing."""
+        return self._keyed(f"seat {name.casefold()}").hex()[:8]
+
     def remember(self, name: str, response: Response) -> None:
-        self._set(response, _NAME, name)
+        others = (each for each in self._names() if each.casefold() != name.casefold())
+        self._set(response, _NAME, "\n".join([name, *others][:_MOST_NAMES]))
+
+    def _names(self) -> list[str]:
+        """Those given in this browser, the newest first."""
+        return self._cookie(_NAME).splitlines()
 
     def _keyed(self, text: str) -> bytes:
         """Under the store's key, so that a stolen cookie is no help in guessing a token."""

@@ -46,15 +46,6 @@ class Book:
         await self._store.commit(Lane.GATES, calibrations.save_labels, self._labels(given))
         return len(given)
 
-    async def save_one(
-        self, item: CalibrationItem, author: str, passes: bool, correction: str
-    ) -> None:
-        [label] = self._labels([Given(item.id, passes, author, True)])
-        await self._store.commit(Lane.CURATION, save_one, item, label, correction)
-
-    async def undo(self, item: CalibrationItem, author: str) -> None:
-        await self._store.commit(Lane.CURATION, remove_one, item, self.name(author))
-
     def _labels(self, given: list[Given]) -> list[ItemLabel]:
         for each in given:
             if each.human:

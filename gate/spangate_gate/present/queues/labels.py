@@ -19,7 +19,7 @@ class LabelQueue(SharedQueue):
 
     def chosen(self, connection: Connection, item: str) -> str | None:
         row = self._row(connection, item)
-        for label in row.labels if row else ():
+        for label in row.labels if row and row.frozen is None else ():
             if label.author.casefold() == self._holder:
                 return "pass" if label.passes else "fail"
         return None
@@ -43,8 +43,10 @@ class LabelQueue(SharedQueue):
         labels.save_one(connection, self._changeable(connection, item).item, label, correction)
         return True
 
-    def _take_back(self, connection: Connection, item: str) -> None:
-        labels.remove_one(connection, self._changeable(connection, item).item, self.person)
+    def _take_back(self, connection: Connection, item: str) -> bool:
+        row, given = self._changeable(connection, item), self.chosen(connection, item)
+        labels.remove_one(connection, row.item, self.person)
+        return given is not None
 
     def _row(self, connection: Connection, item: str) -> Row | None:
         rows = sheet_of(connection, self.task).rows

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from spangate_core.config import Config
-from spangate_core.records.verdicts import QualityMetric, Verdict
+from spangate_core.records.verdicts import Epoch, QualityMetric, Verdict
 from spangate_core.store import Connection
-from spangate_core.store.gates import gates, leases
+from spangate_core.store.gates import epochs, gates, leases
 from spangate_core.text import counted
 from spangate_gate.gates import lifecycle, reviewing
 from spangate_gate.gates.declaration import Declaration
@@ -31,6 +31,8 @@ class GateOutlook:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Outlook:
     task: str
+    #: Those given so far, to the gates that are owed more.
+    reviews: int
     reviews_owed: int
     #: Roughly how many more will settle the task's gates, if the models are equally good.
     reviews_likely: int
@@ -54,8 +56,10 @@ def outlook_of(connection: Connection, config: Config, now: float, task: str) ->
         for name in gate_names(connection, config, task)
     )
     tests = {each.epoch: each.gate for each in owed}
+    findings = (epochs.get(connection, epoch).finding for epoch in tests)
     return Outlook(
         task=task,
+        reviews=sum(each.reviews for each in findings if each),
         reviews_owed=len(owed),
         reviews_likely=sum(reviewing.likely_left(connection, g, e) for e, g in tests.items()),
         gates=[gate for gate in found if gate],
@@ -78,11 +82,13 @@ def _gate(connection: Connection, declaration: Declaration, now: float) -> GateO
             words=finding.reason,
             decided_at=epoch.closed_at,
         )
-    state, words = _undecided(connection, declaration, now)
+    state, words = _undecided(connection, declaration, epoch, now)
     return GateOutlook(name=name, state=state, verdict=Verdict.INSUFFICIENT_DATA, words=words)
 
 
-def _undecided(connection: Connection, declaration: Declaration, now: float) -> tuple[State, str]:
+def _undecided(
+    connection: Connection, declaration: Declaration, epoch: Epoch | None, now: float
+) -> tuple[State, str]:
     record = gates.get(connection, declaration.name)
     if owed := reviewing.owed_to(connection, declaration, now):
         return "owed", f"It waits for {counted(len(owed), 'review')}."
@@ -94,6 +100,7 @@ def _undecided(connection: Connection, declaration: Declaration, now: float) -> 
         return "waiting", "It needs more pairs, and no daemon is running. Start `spangate serve`."
     if record.hold and record.hold_cause != Lack.REVIEWS and record.requested == record.served:
         return "waiting", f"Waiting: {record.hold}"
-    if record.requested > record.served or record.last_run_at is None:
+    newest = (epoch and epoch.last_pair_at) or 0
+    if record.requested > record.served or not record.last_run_at or newest > record.last_run_at:
         return "replaying", "More answers are being replayed. This takes a moment."
     return "waiting", "It needs more pairs, which its next scheduled run draws."

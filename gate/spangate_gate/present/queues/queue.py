@@ -51,8 +51,7 @@ class SharedQueue(ABC):
 
     async def take_back(self, item: str) -> None:
         def take_back(connection: Connection) -> None:
-            if self.chosen(connection, item):
-                self._take_back(connection, item)
+            if self._take_back(connection, item):
                 showings.release_all(connection, self._holder)
                 showings.hold(connection, item, self._holder, self._clock())
 
@@ -80,7 +79,8 @@ class SharedQueue(ABC):
     def _give(self, connection: Connection, item: str, choice: str, correction: str) -> bool: ...
 
     @abstractmethod
-    def _take_back(self, connection: Connection, item: str) -> None: ...
+    def _take_back(self, connection: Connection, item: str) -> bool:
+        """Return false if this person has chosen nothing for it."""
 
     def _next(self, connection: Connection) -> Showing | None:
         waiting, now = self.waiting(connection), self._clock()

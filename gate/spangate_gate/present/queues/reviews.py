@@ -12,7 +12,7 @@ from spangate_core.store.gates.reviews import Choice, Review
 from spangate_core.text import counted
 from spangate_gate.gates import reviewing
 from spangate_gate.grade.judge.prompt import Exhibit
-from spangate_gate.present.queues.cards import Card, answer_in, request_in
+from spangate_gate.present.queues.cards import Card, answer_in, plain_answer, request_in, transcript
 from spangate_gate.present.queues.queue import SharedQueue
 
 QUESTION = "Which answer would the person who asked rather have?"
@@ -23,16 +23,19 @@ _SITTING = HOUR
 _REASON = "blind review"
 
 
+def as_row(card: Card) -> dict[str, str]:
+    a, b = map(plain_answer, card.answers)
+    return {"item": card.item, "request": transcript(card.request), "a": a, "b": b}
+
+
 class ReviewQueue(SharedQueue):
     def waiting(self, connection: Connection) -> list[str]:
         owed = reviewing.owed(connection, self._config, self._clock(), self.task)
         return [each.item for each in owed]
 
     def chosen(self, connection: Connection, item: str) -> str | None:
-        given = reviews.find(connection, [item]).get(item)
-        if given and given.author.casefold() == self._holder:
-            return given.choice if self._clock() < given.at + _SITTING else None
-        return None
+        own = self._own(connection, item)
+        return own.choice if own and not self._why_it_stands(connection, own) else None
 
     async def export(self) -> list[Card]:
         """Return all that is owed, in drawn order."""
@@ -84,12 +87,25 @@ class ReviewQueue(SharedQueue):
     def _give(self, connection: Connection, item: str, choice: str, correction: str) -> bool:
         if choice not in get_args(Choice):
             raise SpangateError("a review is a, b or tie.")
-        if (before := self.chosen(connection, item)) == choice:
+        if (own := self._own(connection, item)) and own.choice == choice:
             return True
-        if before:
-            self._take_back(connection, item)
+        self._take_back(connection, item)
         review = Review(item, cast(Choice, choice), self.person, self._clock())
         return reviewing.give(connection, self._config, review)
 
-    def _take_back(self, connection: Connection, item: str) -> None:
+    def _take_back(self, connection: Connection, item: str) -> bool:
+        if (own := self._own(connection, item)) is None:
+            return False
+        if why := self._why_it_stands(connection, own):
+            raise SpangateError(f"{why}, so it cannot be changed.")
         reviewing.take_back(connection, self._config, item, self._clock())
+        return True
+
+    def _own(self, connection: Connection, item: str) -> Review | None:
+        given = reviews.find(connection, [item]).get(item)
+        return given if given and given.author.casefold() == self._holder else None
+
+    def _why_it_stands(self, connection: Connection, review: Review) -> str | None:
+        if reviewing.has_decided(connection, review):
+            return "a verdict now rests on this review"
+        return "this review is over an hour old" if self._clock() >= review.at + _SITTING else None
