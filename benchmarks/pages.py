@@ -31,7 +31,8 @@ def _requests(client: httpx.Client) -> list[tuple[str, str, dict[str, object]]]:
         asked = usual | ({"name": TASK} if route.path.endswith("/task") else {})
         asked |= labelling if route.path.startswith("/label") else {}
         asked |= {"task": ""} if route.path == "/" else {}
-        if not route.path.startswith("/sign-"):
+        no_pair = route.method == "POST" and "/review" in route.path
+        if not (route.path.startswith("/sign-") or no_pair):
             found.append((route.method, route.path, asked))
         if route.path.endswith("/cases"):
             found.append(("GET", f"{route.path} (a search)", asked | {"q": "in no case"}))

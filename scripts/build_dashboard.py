@@ -32,6 +32,8 @@ VERDICTS = {
 }
 HOLDS = {
     "cases": "blue",
+    "reviews": "light-blue",
+    "coverage": "light-purple",
     "grading": "purple",
     "budget": "yellow",
     "provider": "orange",
@@ -163,6 +165,12 @@ def sections() -> dict[str, list[list[Json]]]:
                     by_gate("pairs_needed"),
                 ),
                 stat(
+                    "Reviews owed",
+                    "Answers that a person must compare: open /review on Spangate's pages.",
+                    "short",
+                    by_gate("reviews_owed"),
+                ),
+                stat(
                     "Projected monthly saving",
                     "On the invoice, if the candidate served the covered calls. 0 once it fails.",
                     "currencyUSD",
@@ -206,6 +214,12 @@ def sections() -> dict[str, list[list[Json]]]:
                     "A pass is watched with fresh pairs. Other verdicts rest until they expire.",
                     "s",
                     f"time() - ({last_pair} > 0)",
+                ),
+                stat(
+                    "Coverage",
+                    "Share of the recent calls that the test speaks for.",
+                    "percentunit",
+                    by_gate("coverage_ratio"),
                 ),
                 stat(
                     "Unknown scores",

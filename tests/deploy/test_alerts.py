@@ -26,6 +26,7 @@ VERSIONS = 'gate_model_version_changes{gate="g"}'
 LAST_PAIR = 'gate_last_pair_timestamp_seconds{gate="g"}'
 UNKNOWN, PAIRS = 'gate_unknown_ratio{gate="g"}', 'gate_pairs{gate="g"}'
 PROVIDER, CASES = (f'gate_held{{gate="g",cause="{cause}"}}' for cause in ("provider", "cases"))
+OWED, COVERAGE = 'gate_reviews_owed{gate="g"}', 'gate_held{gate="g",cause="coverage"}'
 REMAINING, LIMIT = (f'budget_{name}_usd{{window="daily"}}' for name in ("remaining", "limit"))
 NO_CONTENT = 'calls_without_content{task="support"}'
 QUEUE = 'forward_queue_bytes{destination="hub"}'
@@ -48,6 +49,8 @@ HEALTHY = {
     PAIRS: 100,
     PROVIDER: 0,
     CASES: 0,
+    OWED: 0,
+    COVERAGE: 0,
     REMAINING: 5,
     LIMIT: 5,
     'calls_total{task="support"}': lambda minute: 5000 + 100 * minute,
@@ -132,6 +135,8 @@ TROUBLES = {
     "a new version": ({VERSIONS: {0: 0, 10: 1}}, PASSED, alert("ModelVersionChanged", gate="g")),
     "stale evidence": ({LAST_PAIR: -3 * DAY}, PASSED, alert("EvidenceStale", gate="g")),
     "unknown scores": ({UNKNOWN: 0.06}, PASSED, alert("ScoresUnknown", gate="g")),
+    "owed reviews": ({OWED: 23}, PASSED, alert("ReviewsOwed", "info", gate="g")),
+    "low coverage": ({COVERAGE: 1}, PASSED, alert("CoverageLow", gate="g")),
     "a paused provider": ({PROVIDER: 1}, PASSED, alert("ProviderPaused", gate="g")),
     "a halt": ({'gate_held{gate="g",cause="halt"}': 1}, PASSED, alert("ModelHalted", gate="g")),
     "a retirement": (

@@ -41,6 +41,7 @@ class History:
         self._show_an_image()
         self._choose()
         self._calibrate()
+        self._review()
         self._decide()
         self._leave_waiting()
         self._stop_in_a_call(snapshot)
@@ -150,6 +151,18 @@ class History:
         sheet.write_text("\n".join(map(json.dumps, given)))
         run("label", "reply", "--from", sheet.name, *PERSON)
         assert self._product.json("judge", "calibrate", "reply", "--paid")["trusted"]
+
+    def _review(self):
+        """Two of four pairs get a scripted review."""
+        asked = (f"essay question {number}" for number in range(4))
+        spans = (self._span(chat(q, prose(q, True), model="old-1")) for q in asked)
+        self._curate(traces(*spans, service="essay"), "decision")
+        self._product.run_gates("reviewed")
+        sheet = self._product.folder / "reviews.jsonl"
+        self._product.run("review", "essay", "--export", sheet.name)
+        rows = map(json.loads, sheet.read_text().splitlines()[:2])
+        sheet.write_text("\n".join(json.dumps(row | {"label": "tie"}) for row in rows))
+        assert self._product.json("review", "essay", "--from", sheet.name, *PERSON)["stored"] == 2
 
     def _decide(self):
         product = self._product

@@ -20,4 +20,5 @@ gates:
   passed: {task: support, candidate: small, reference: big, margin: 0.5, watch_pairs_per_run: 2}
   failed: {task: support, candidate: wrong, reference: big, margin: 0.2}
   judged: {task: reply, candidate: small, reference: big, margin: 0.5, decided_by: judge}
+  reviewed: {task: essay, candidate: small, reference: big, margin: 0.5}
   pending: {task: support, candidate: slow, reference: big, margin: 0.5}

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from spangate_collector.curate.identity import threads_ended_by
@@ -36,6 +36,8 @@ class _Search(NamedTuple):
     table: Any
     wanted: Callable[[AnyRow], bool]
     lane: Lane = Lane.CURATION
+    #: In place of removing the rows.
+    erase: Callable[[Connection, Sequence[Key]], int] | None = None
 
 
 class Erasure:
@@ -117,7 +119,17 @@ class Erasure:
             _Search("labels", schema.item_labels, lambda row: says(row.author), Lane.GATES),
             _Search(_OTHER, schema.calibration_items, in_body, Lane.GATES),
             _Search(_OTHER, schema.replays, in_body, Lane.GATES),
-            _Search("cached_answers", schema.completions, in_body, Lane.GATES),
+            _Search(
+                "cached_answers", schema.completions, in_body, Lane.GATES, erasure.erase_answers
+            ),
+            _Search(
+                "labels",
+                schema.reviews,
+                lambda row: says(row.author),
+                Lane.GATES,
+                erasure.erase_reviewers,
+            ),
+            _Search(_OTHER, schema.showings, lambda row: says(row.holder), Lane.GATES),
         ]
 
     def _is_frozen(self, pair: AnyRow) -> bool:
@@ -184,6 +196,5 @@ class Erasure:
     async def _remove(self, search: _Search) -> int:
         store, table = self._store, search.table
         keys: list[Key] = await store.read(erasure.search, table, search.wanted)
-        return sum(
-            [await store.commit(search.lane, erasure.remove, table, c) for c in chunks(keys)]
-        )
+        erase = search.erase or (lambda connection, some: erasure.remove(connection, table, some))
+        return sum([await store.commit(search.lane, erase, some) for some in chunks(keys)])

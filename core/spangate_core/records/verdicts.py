@@ -85,7 +85,8 @@ class Side:
 class Contest:
     """Two answers that differ, and that nothing free could choose between."""
 
-    #: Names the request with both answers, in their blind order; ``None`` once they are erased.
+    #: Names the request with both answers, in their blind order. Once they are erased it is
+    #: ``None``, or empty if the test had ended by then.
     item: str | None
     candidate_first: bool
     #: The coin, from 0 to 1, that says whether a person is asked.

@@ -6,16 +6,16 @@ from collections.abc import Iterable
 
 import orjson
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from markupsafe import Markup
 
 from spangate_gate.present.queues.cards import Passage
 from spangate_gate.present.queues.differences import Stretch, differing
 
-# An address stays in sight as text, since a wrong one is a reason to prefer the other answer.
 _MARKDOWN = (
     MarkdownIt("commonmark", {"html": False, "breaks": True})
     .enable(["table", "strikethrough"])
-    .disable(["link", "image", "autolink", "reference"])
+    .disable(["image", "autolink", "reference"])
 )
 _LONGEST_MARKDOWN = 50_000
 _BLOCKS = "p", "h5", "ul", "ol", "table", "blockquote"
@@ -70,7 +70,22 @@ def _text_html(text: str, raw: bool) -> Markup:
         token.info = ""
         if token.nesting == 1 and token.tag in _BLOCKS:
             token.attrs["dir"] = "auto"
+        token.children = token.children and list(_unlinked(token.children))
     return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
+
+
+def _unlinked(inline: list[Token]) -> Iterable[Token]:
+    """An address stays in sight as text, since a wrong one is a reason to prefer the other."""
+    address = ""
+    for token in inline:
+        if token.type == "link_open":
+            address = _MARKDOWN.normalizeLinkText(str(token.attrs["href"]))
+            yield Token("underline_open", "u", 1)
+        elif token.type == "link_close":
+            yield Token("underline_close", "u", -1)
+            yield Token("text", "", 0, content=f" ({address})")
+        else:
+            yield token
 
 
 def _indented(text: str) -> str:

@@ -286,6 +286,86 @@ groups:
       summary: Over 5% of the scores of gate {{ .Labels.gate }} are unknown.
       description: The reference gave no usable answer to these pairs, or the judge or a grader no score. They count against the candidate.
       runbook_url: docs/runbook.md#spangatescoresunknown
+  - uid: SpangateReviewsOwed
+    title: SpangateReviewsOwed
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: |
+          group without () (
+            min by (cluster, namespace, gate) (last_over_time(spangate_gate_reviews_owed[10m])) > 0
+          )
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0
+    for: 15m
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: info
+    annotations:
+      summary: Gate {{ .Labels.gate }} is waiting for reviews.
+      description: Its models answer differently, and a person must say which answers are better. Open /review on Spangate's pages.
+      runbook_url: docs/runbook.md#spangatereviewsowed
+  - uid: SpangateCoverageLow
+    title: SpangateCoverageLow
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: |
+          group without () (
+            min by (cluster, namespace, gate) (last_over_time(spangate_gate_held{cause="coverage"}[10m])) == 1
+          )
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - 0
+    for: 15m
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: warning
+    annotations:
+      summary: Gate {{ .Labels.gate }} cannot speak for enough of its traffic.
+      description: Too many of its recent calls cannot be replayed. It neither tests nor watches, and a pass does not hold meanwhile.
+      runbook_url: docs/runbook.md#spangatecoveragelow
   - uid: SpangateProviderPaused
     title: SpangateProviderPaused
     condition: B

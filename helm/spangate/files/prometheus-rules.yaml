@@ -123,6 +123,29 @@ groups:
           description: The reference gave no usable answer to these pairs, or the judge or a grader no score. They count against the candidate.
           runbook_url: docs/runbook.md#spangatescoresunknown
 
+      - alert: SpangateReviewsOwed
+        # Most owed reviews are dropped within moments, by a verdict that did not need them.
+        expr: |
+          min by (cluster, namespace, gate) (last_over_time(spangate_gate_reviews_owed[10m])) > 0
+        for: 15m
+        labels:
+          severity: info
+        annotations:
+          summary: "Gate {{ .Labels.gate }} is waiting for reviews."
+          description: Its models answer differently, and a person must say which answers are better. Open /review on Spangate's pages.
+          runbook_url: docs/runbook.md#spangatereviewsowed
+
+      - alert: SpangateCoverageLow
+        expr: |
+          min by (cluster, namespace, gate) (last_over_time(spangate_gate_held{cause="coverage"}[10m])) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Gate {{ .Labels.gate }} cannot speak for enough of its traffic."
+          description: Too many of its recent calls cannot be replayed. It neither tests nor watches, and a pass does not hold meanwhile.
+          runbook_url: docs/runbook.md#spangatecoveragelow
+
       - alert: SpangateProviderPaused
         expr: |
           min by (cluster, namespace, gate) (last_over_time(spangate_gate_held{cause="provider"}[10m])) == 1

@@ -20,6 +20,7 @@ from spangate_gate.api.client import fetch_status
 from spangate_gate.api.server import SERVICE, serve_api
 from spangate_gate.api.service import GateService
 from spangate_gate.present.store_status import status_of
+from tests.support.reviewing import owe_reviews
 
 TOKENS = {role: f"{role}-token-for-tests" for role in ("ingest", "read", "label", "admin")}
 HUMAN = {"source": pb.LABEL_SOURCE_HUMAN, "author": "a reviewer"}
@@ -79,7 +80,7 @@ async def test_each_role_may_call_only_its_methods(api):
         None: [],
         "ingest": [],
         "read": ["GetStatus", "ListVerdicts"],
-        "label": ["RecordLabels", "RecordOutcomes"],
+        "label": ["RecordLabels", "RecordOutcomes", "NextReview", "RecordReview", "UndoReview"],
         "admin": [method.name for method in SERVICE.methods],
     }
 
@@ -216,3 +217,29 @@ async def test_outcomes_are_redacted_and_the_last_stands(api, store):
         ("<EMAIL_", "failure"),
         ("abababa", "success"),
     ]
+
+
+async def test_a_scripted_reviewer_decides_a_gate(api, world, provider):
+    await owe_reviews(world, provider, 10)
+    ann = {"role": "label", "task": "support", "author": "ann"}
+    first = await api("NextReview", **ann)
+    assert (first.outlook.reviews_owed, "question" in first.pair.request) == (10, True)
+    assert (await api("NextReview", **ann | {"author": "bo"})).pair.item != first.pair.item
+    given = ann | {"item": first.pair.item, "label": "a", "source": "human"}
+    for wrong in (
+        {"source": "model"},
+        {"author": "small"},
+        {"author": ""},
+        {"label": "c"},
+        {"item": "\0"},
+    ):
+        assert await api("RecordReview", **given | wrong) is StatusCode.INVALID_ARGUMENT
+    assert await api("RecordReview", **given | {"task": "none"}) is StatusCode.NOT_FOUND
+    assert (await api("RecordReview", **given)).outlook.reviews_owed == 9
+    assert not (await api("RecordReview", **given | {"author": "bo"})).stored
+    assert (await api("UndoReview", item=first.pair.item, **ann)).outlook.reviews_owed == 10
+
+    while (shown := await api("NextReview", **ann)).HasField("pair"):
+        better = "a" if "brisk" in shown.pair.a else "b"
+        await api("RecordReview", **given | {"item": shown.pair.item, "label": better})
+    assert shown.outlook.gates[0].verdict == pb.VERDICT_MEETS_GATE

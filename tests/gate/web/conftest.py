@@ -4,6 +4,7 @@ import json
 import pytest
 
 from spangate_gate.explore.abtest import reading
+from tests.support.browser import browser  # noqa: F401
 from tests.support.databases import database  # noqa: F401
 from tests.support.pages import AT_ONCE, MARKUP, SEALED, TASK, Pages
 from tests.support.provider import question

@@ -3,8 +3,17 @@
 from spangate_core.clock import DAY
 from tests.support.pages import GETS, POSTS, TOKENS, WITH_TOKENS, bearer, words
 
-FOR_LABELLERS = {"/label", "/api/v1/labelling", "/api/v1/openapi.json"}
-LABELLING = {"/label", "/label/name", "/label/undo"}
+FOR_LABELLERS = {
+    "/label",
+    "/review",
+    "/api/v1/reviews",
+    "/api/v1/labelling",
+    "/api/v1/openapi.json",
+}
+LABELLING = {
+    *(kind + form for kind in ("/label", "/review") for form in ("", "/name", "/undo", "/skip")),
+    *(f"/api/v1/review{end}" for end in ("", "/next", "/undo")),
+}
 
 
 async def test_each_role_gets_its_own_routes_and_no_others(pages):

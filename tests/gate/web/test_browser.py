@@ -1,94 +1,16 @@
-"""The pages in headless Chromium. The labels that stand for a person's here are scripted."""
+"""The pages in headless Chromium."""
 
-import contextlib
-import shutil
 
 import pytest
 from starlette.responses import HTMLResponse
 
 from spangate_core.config import Address
 from spangate_core.net.serving import serve_http
-from spangate_core.records.cases import Provenance
-from spangate_core.store.cases import cases
 from spangate_core.store.engine import audit
-from spangate_gate.explore.calibrate.sheet import sheet_of
-from tests.support.pages import GETS, MARKUP, SEALED, TOKENS, WITH_TOKENS
+from tests.support.browser import press, sign_in, watched
+from tests.support.pages import GETS, MARKUP, SEALED
 
 pytestmark = pytest.mark.real
-
-QUIET = "--disable-background-networking", "--disable-component-update", "--disable-quic"
-WATCH = """
-window.ran = () => console.error("a script ran");
-addEventListener("securitypolicyviolation", (e) => console.error("violated", e.violatedDirective));
-"""
-
-
-@pytest.fixture
-async def browser():
-    from playwright.async_api import async_playwright  # Only the `real` extra has it.
-
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert program, "chromium is not on PATH. On Debian: apt-get install chromium"
-    async with async_playwright() as playwright:
-        running = await playwright.chromium.launch(executable_path=program, args=QUIET)
-        yield running
-        await running.close()
-
-
-@contextlib.asynccontextmanager
-async def watched(browser, **options):
-    """Yield a tab in which no script of a case may run, and nothing may break the policy."""
-    tab, complaints = await browser.new_page(**options), []
-    await tab.add_init_script(WATCH)
-    tab.on("console", lambda said: said.type == "error" and complaints.append(said.text))
-    tab.on("pageerror", lambda error: complaints.append(str(error)))
-    yield tab
-    assert [each for each in complaints if "responded with a status" not in each] == []
-
-
-async def press(tab, key):
-    async with tab.expect_navigation():
-        await tab.keyboard.press(key)
-
-
-async def sign_in(tab, pages, role):
-    pages.reload(environment=WITH_TOKENS)
-    await tab.goto(pages.url)
-    await tab.get_by_label("Token").fill(TOKENS[role])
-    await press(tab, "Enter")
-
-
-async def test_labelling_by_keyboard(browser, pages, judged, store, clock):
-    async def labelled():
-        rows = (await store.read(sheet_of, "support")).labelled
-        return {row.item.exhibit["answer"]["text"]: row for row in rows}
-
-    async with watched(browser) as tab:
-        await sign_in(tab, pages, "label")
-        await tab.get_by_label("Your name").fill("tester")
-        await press(tab, "Enter")
-        shown = []
-        for key in "y", "s", "n":
-            shown.append(await tab.inner_text("#answer"))
-            clock.advance(1)
-            await press(tab, key)
-        passes = {text: row.passes for text, row in (await labelled()).items()}
-        assert passes == {shown[0]: True, shown[2]: False}
-        assert "2 of 50 labelled" in await tab.inner_text(".progress")
-
-        await press(tab, "u")
-        assert await tab.inner_text("#answer") == shown[2]
-        await tab.keyboard.type("cyes, you pass unless")  # Every one of the keys, as text.
-        await press(tab, "Control+Enter")
-        case = (await labelled())[shown[2]].item.case
-        corrected = (await store.read(cases.load, [case]))[case]
-        assert corrected.provenance is Provenance.HUMAN_GOLDEN
-        assert corrected.expected["content"] == "yes, you pass unless"
-
-        for _ in range(2):
-            await press(tab, "u")
-        assert await labelled() == {}
-        assert (await store.read(cases.load, [case]))[case].provenance == "observed_output"
 
 
 async def test_markup_stays_text_and_the_seal_opens_without_scripts(
@@ -103,7 +25,9 @@ async def test_markup_stays_text_and_the_seal_opens_without_scripts(
             assert (await tab.goto(str(address))).ok
             assert await tab.locator("main img, main script").count() == 0
             assert await tab.evaluate("document.documentElement.scrollWidth") == 360, path
-            if path in ("/case", "/label"):
+            if path == "/label":
+                assert MARKUP.rstrip("`") in await tab.inner_text(".latest")
+            if path == "/case":
                 assert await tab.locator(".text").nth(1).inner_text() == MARKUP
 
         await tab.goto(f"{pages.url}/gate?name=g")

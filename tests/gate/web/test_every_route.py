@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 import jsonschema
 
 from tests.support.databases import ON_BOTH
-from tests.support.pages import GETS, MARKUP, SEALED, TASK, words
+from tests.support.pages import GETS, MARKUP, POSTS, SEALED, TASK, words
 
 OPENING = {"name": "g", "reason": MARKUP, "by": MARKUP}
 
@@ -33,6 +33,7 @@ def require_inert(page, *, report=False):
 
 
 async def test_no_get_shows_the_seal_runs_markup_or_changes_anything(pages, full, stored_text):
+    await pages.get("/label", task="chat")  # Which holds an answer for this person.
     before, shown = await stored_text(), {}
     assert SEALED in before
     for path in GETS:
@@ -73,7 +74,7 @@ async def test_the_description_fits_every_answer_and_pages_add_up(pages, full, w
     described = closed(await pages.json("/openapi.json"))
     assert described["openapi"] == "3.1.0"
     served = {path for path in GETS if path.startswith("/api/") and "openapi" not in path}
-    assert described["paths"].keys() == served | {"/api/v1/gate/lost-pairs"}
+    assert described["paths"].keys() == {*served, *(p for p in POSTS if p.startswith("/api/"))}
 
     def check(value, content):
         schema = content["content"]["application/json"]["schema"]
@@ -81,6 +82,8 @@ async def test_the_description_fits_every_answer_and_pages_add_up(pages, full, w
 
     for path, methods in described["paths"].items():
         [(method, operation)] = methods.items()
+        if "/review" in path:  # Nothing is owed here; test_reviewing.py checks these.
+            continue
         if method == "post":
             check(OPENING, operation["requestBody"])
             response = await pages.client.post(path, json=OPENING)

@@ -1,6 +1,5 @@
 """Labels through the forms. Those that stand for a person's here are scripted."""
 
-import html
 import re
 
 import pytest
@@ -68,7 +67,7 @@ async def test_a_gate_that_waits_for_its_judge_links_to_the_labels(pages, world)
         return [path for path in shown if link in (await pages.get(path, name="g")).text]
 
     assert await linked() == []
-    await world.start(tasks={"support": {"judge": {"model": "big"}}})
+    await world.start(tasks={"support": {"judge": {"model": "big"}}}, gate={"decided_by": "judge"})
     pages.reload(world.config)
     assert await linked() == ["/", "/gate"]
     assert "judge prepare" in words(await pages.get("/label"))
@@ -95,7 +94,7 @@ async def test_a_labeller_goes_through_them_all_blind(pages, judged, sheet, cloc
     page = await pages.post("/label/name", by="ops@example.com", **TASK)
 
     skipped, order = field(page, "item"), []
-    page = await pages.get(html.unescape(re.search(r'href="([^"]*)" data-keys="s"', page.text)[1]))
+    page = await pages.post("/label/skip", item=skipped, **TASK)
     for done in range(50):
         assert f"{done} of 50 labelled" in words(page)
         assert not re.search(r"small|big|gpt", words(page))
@@ -113,10 +112,10 @@ async def test_a_labeller_goes_through_them_all_blind(pages, judged, sheet, cloc
 
 async def test_a_label_that_cannot_be_taken_says_why(pages, siblings, store, sheet, clock):
     item = siblings[0].id
-    page = await pages.post("/label", 400, item=item, label="pass", correction="My words.", **TASK)
+    page = await pages.post("/label", 409, item=item, label="pass", correction="My words.", **TASK)
     assert "needs no correction" in words(page)
     assert ">My words.</textarea>" in page.text
-    page = await pages.post("/label", 404, item="0", label="fail", correction="My words.", **TASK)
+    page = await pages.post("/label", 409, item="0", label="fail", correction="My words.", **TASK)
     assert "My words." not in page.text
     assert (await sheet()).labelled == []
 
@@ -127,3 +126,12 @@ async def test_a_label_that_cannot_be_taken_says_why(pages, siblings, store, she
     assert "Undo" not in words(await pages.post("/label", 409, item=item, label="fail", **TASK))
     await pages.post("/label/undo", 409, item=item, **TASK)
     assert [row.majority for row in (await sheet()).labelled] == [True]
+
+
+async def test_a_name_in_another_case_is_the_same_person(pages, siblings, sheet):
+    given = TASK | {"item": siblings[0].id}
+    await pages.post("/label", label="pass", **given)
+    await pages.post("/label/name", by="TESTER", **TASK)
+    await pages.post("/label", label="fail", **given)
+    [row] = (await sheet()).labelled
+    assert [(each.author, each.passes) for each in row.labels] == [("TESTER", False)]

@@ -38,7 +38,8 @@ def of_scores(scores: Scores) -> JsonObject:
     first = {name: more.pop(name) for name in ("agreement", "calls")}
     first |= {role: {name: more[role].pop(name) for name in _SIDE} for role in _ROLES}
     del more["placing"]  # It is stored with the draw.
-    return {"scores": first, "scores_more": more, "item": scores.contest and scores.contest.item}
+    item = scores.contest and scores.contest.item
+    return {"scores": first, "scores_more": more, "item": item or None}
 
 
 def scores_in(row: Any) -> Scores:

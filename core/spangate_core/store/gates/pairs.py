@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Self
 
-from sqlalchemy import ColumnElement, Connection, and_, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, and_, func, insert, select, union, update
 
 from spangate_core.records.calls import Call, JsonObject
 from spangate_core.records.cases import NO_MODEL, Provenance
@@ -22,6 +22,7 @@ from spangate_core.store.schema import (
     epochs,
     pairs,
     reviews,
+    showings,
 )
 from spangate_core.store.spend.completions import asked
 
@@ -97,11 +98,14 @@ def used_up(connection: Connection, epoch: Epoch, task: str, *, tuned: JsonObjec
         if row.scores and columns.scores_in(row).lost
     }
     if tuned:
-        reviewed = of_task.join(reviews, reviews.c.item == pairs.c.item)
+        seen = union(
+            select(reviews.c.item).where(reviews.c.at <= epoch.opened_at),
+            select(showings.c.item).where(showings.c.first_at <= epoch.opened_at),
+        )
         query = (
             select(epochs.c.id, declarations.c.terms)
             .join_from(epochs, declarations, epochs.c.declaration == declarations.c.digest)
-            .where(epochs.c.id.in_(reviewed.where(reviews.c.at <= epoch.opened_at)))
+            .where(epochs.c.id.in_(of_task.where(pairs.c.item.in_(seen))))
         )
         spent |= {row.id for row in connection.execute(query) if row.terms["candidate"] != tuned}
 

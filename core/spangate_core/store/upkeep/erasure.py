@@ -12,6 +12,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, Table, delete, select, update
 
 from spangate_core.errors import StoreError
+from spangate_core.records.verdicts import Contest
 from spangate_core.store import schema
 from spangate_core.store.cases import calls, cases
 from spangate_core.store.cases.calls import Filed
@@ -21,7 +22,7 @@ from spangate_core.store.engine.database import hold_gates
 from spangate_core.store.engine.sql import chunks
 from spangate_core.store.engine.tallies import Tally
 from spangate_core.store.explore import calibrations, optimizations, replays
-from spangate_core.store.gates import columns, epochs, pairs, reviews
+from spangate_core.store.gates import columns, epochs, pairs, reviews, showings
 from spangate_core.store.intake import spool
 from spangate_core.store.spend import completions
 from spangate_core.store.upkeep import retiring
@@ -128,6 +129,27 @@ def erase_pairs(connection: Connection, keys: Sequence[Key], now: float) -> int:
     return len(keys)
 
 
+def erase_answers(connection: Connection, answers: Sequence[Key]) -> int:
+    """Remove cached answers, and the review of those that are a blind pair. Verdicts stand."""
+    for item in _values(
+        connection, schema.pairs.c.item, [fingerprint for (fingerprint,) in answers]
+    ):
+        reviews.remove(connection, item)
+        showings.remove(connection, item)
+        for epoch in reviews.epochs_with(connection, item):
+            pairs.amend(connection, epoch, item, _unnamed(connection, epoch))
+    return remove(connection, schema.completions, answers)
+
+
+def erase_reviewers(connection: Connection, keys: Sequence[Key]) -> int:
+    """A review stays without its author, since a verdict may rest on it."""
+    for key in keys:
+        connection.execute(
+            update(schema.reviews).where(*_is(schema.reviews, key)).values(author="")
+        )
+    return len(keys)
+
+
 def compact(path: Path) -> None:
     """Rewrite a SQLite store and empty its log, since deleted rows linger in both."""
     try:
@@ -153,10 +175,11 @@ def _blank(connection: Connection, pair: AnyRow, now: float, *, unname: bool) ->
         scores,
         candidate=replace(scores.candidate, fingerprint=None, fields=[]),
         reference=replace(scores.reference, fingerprint=None, fields=[]),
-        contest=scores.contest and replace(scores.contest, item=None),
+        contest=scores.contest and _unnamed(connection, pair.epoch)(scores.contest),
     )
     if pair.item:
         reviews.remove(connection, pair.item)
+        showings.remove(connection, pair.item)
         epochs.note_amendment(connection, pair.epoch)
     # A case or conversation that still has calls keeps its name, or it could be drawn again.
     values = dict.fromkeys(("trace_id", "span_id", "body", "call", "asked")) | {
@@ -168,6 +191,12 @@ def _blank(connection: Connection, pair: AnyRow, now: float, *, unname: bool) ->
     completions.remove_asked(connection, filter(None, [pair.asked]))
     this = _is(schema.pairs, _key(schema.pairs, pair))
     connection.execute(update(schema.pairs).where(*this).values(values))
+
+
+def _unnamed(connection: Connection, epoch: int) -> Callable[[Contest], Contest]:
+    """A review that was still owed at a verdict stays owed, or the verdict would not verify."""
+    item = None if epochs.get(connection, epoch).closed_at is None else ""
+    return lambda contest: replace(contest, item=contest.item and item)
 
 
 def _values(connection: Connection, column: Any, among: Collection[str]) -> list[str]:

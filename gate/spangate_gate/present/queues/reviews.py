@@ -15,7 +15,7 @@ from spangate_gate.grade.judge.prompt import Exhibit
 from spangate_gate.present.queues.cards import Card, answer_in, plain_answer, request_in, transcript
 from spangate_gate.present.queues.queue import SharedQueue
 
-QUESTION = "Which answer would the person who asked rather have?"
+QUESTION = "Which answer is better for whoever asked?"
 NO_MODELS = "labels from a model never decide a gate, so only a person can review"
 
 #: One entry of the audit log covers this long, and a review can be changed for as long.

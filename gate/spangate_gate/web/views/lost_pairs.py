@@ -10,7 +10,7 @@ from spangate_core.records.calls import Message, Request
 from spangate_core.records.verdicts import Epoch, Phase, Scores, Side
 from spangate_core.store import Connection, Lane
 from spangate_core.store.engine import audit
-from spangate_core.store.gates import epochs, seal
+from spangate_core.store.gates import epochs, reviews, seal
 from spangate_core.store.spend import completions
 from spangate_core.text import one_line
 from spangate_gate.gates.declaration import Declaration
@@ -44,6 +44,9 @@ class LostPair:
     expected: Message | None
     candidate: Answered
     reference: Answered
+    #: Whether a person preferred the reference's answer, and who, unless that has been erased.
+    by_review: bool
+    reviewer: str | None
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,13 @@ def _read(
         if drawn:
             opened.append(drawn)
             theirs = drawn.key.recorded if gate.reference == RECORDED else theirs
+        contest = scores.contest
+        item = contest.item if contest and contest.item else ""
+        # What the reviewer saw outlasts a model's cached answers.
+        if contest and drawn and (blind := reviews.blind_pair(connection, item)):
+            a, b = blind.a.message, blind.b.message
+            ours, theirs = (a, b) if contest.candidate_first else (b, a)
+        review = reviews.find(connection, [item]).get(item)
         items.append(
             LostPair(
                 phase=phase,
@@ -119,6 +129,8 @@ def _read(
                 expected=drawn.key.expected if drawn else None,
                 candidate=_answered(gate.candidate, scores.candidate, ours),
                 reference=_answered(gate.reference, scores.reference, theirs),
+                by_review=contest is not None,
+                reviewer=(review and review.author) or None,
             )
         )
     return declaration, Lost(items, page.next_page_token, epoch.number, len(lost)), opened
@@ -126,11 +138,14 @@ def _read(
 
 def _lost(connection: Connection, epoch: Epoch) -> list[tuple[Phase, int, Scores]]:
     """Only pairs that were counted: more may have been in flight when the epoch closed."""
-    tested = epoch.finding.pairs if epoch.finding else 0
+    finding = epoch.finding
+    tested, read = (finding.pairs, finding.pairs_read or finding.pairs) if finding else (0, 0)
     return [
         (phase, position, scores)
-        for phase, count in ((Phase.TEST, tested), (Phase.WATCH, epoch.watch.pairs))
+        for phase, count in ((Phase.TEST, read), (Phase.WATCH, epoch.watch.pairs))
         for position, scores in seal.lost(connection, epoch.id, phase, count)
+        # A slice counts its pairs also after the whole has stopped.
+        if phase is Phase.WATCH or position < tested or scores.placing.slices
     ]
 
 
