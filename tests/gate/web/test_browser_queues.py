@@ -1,4 +1,4 @@
-"""Reviewing and labelling in headless Chromium. The choices that stand for a person's are scripted."""
+"""Reviewing and labelling in headless Chromium. Every choice here is scripted."""
 
 import pytest
 from sqlalchemy import select
@@ -87,19 +87,24 @@ async def test_a_long_conversation_leaves_answer_and_buttons_in_view_on_a_phone(
     await world.start()
     pages.reload(world.config)
     turns = [said(role, "A long turn. " * 300) for role in ["user", "assistant"] * 10]
-    await pages.curate([span(chat([*turns, said("user", "Well? " * 500)], "So."))], "decision")
+    asked = chat([*turns, said("user", "Well? " * 500)], "So.", model="big-1")
+    await pages.curate(
+        [span(asked | {"gen_ai.conversation.id": n}) for n in "abcdefgh"], "decision"
+    )
 
     def answer(body):
-        return f"**Yes**, {STYLES[body['model']]}.\n\nשלום עולם\n\n" + f"- {'wide' * 40}\n" * 40
+        return f"**Yes**, {STYLES[body['model']]}.\n\nשם שני\n\n" + f"- {'wide' * 40}\n" * 40
 
-    await owe_reviews(world, provider, 0, answer)
+    status = await owe_reviews(world, provider, 0, answer)
+    assert status.reviews_owed == 1, status.reason
+    pages.reload(world.config)
     async with watched(browser, viewport={"width": 360, "height": 640}) as tab:
         await start(tab, pages, "ann")
         bar = await tab.locator(".bar").bounding_box()
         bold = await tab.locator("#answer-a strong").bounding_box()
         assert bold["y"] + bold["height"] < bar["y"] <= 641 - bar["height"]
         assert await tab.evaluate("document.documentElement.scrollWidth") == 360
-        assert await tab.locator("#answer-a p:dir(rtl)").inner_text() == "שלום עולם"
+        assert await tab.locator("#answer-a p:dir(rtl)").inner_text() == "שם שני"
         assert await tab.locator("#answer-a mark").inner_text() in STYLES.values()
         await tab.keyboard.press("m")
         assert await tab.locator(".earlier .passage:visible").count() == 20

@@ -11,7 +11,8 @@ from tests.support.pages import MARKUP
 
 HOSTILE = (
     f"# Answer B\n{MARKUP}\n\n![x](http://elsewhere.invalid/x.png) [y](javascript:ran()) "
-    f'<http://elsewhere.invalid> [z](/sign-out "t")\n\n|a|\n|-:|\n|b|\n\n```{MARKUP[:-1]}\ncode\n```'
+    f'<http://elsewhere.invalid> [z](/sign-out "t")\n\n|a|\n|-:|\n|b|'
+    f"\n\n```{MARKUP[:-1]}\ncode\n```"
 )
 
 

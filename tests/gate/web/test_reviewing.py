@@ -44,7 +44,7 @@ async def choose(pages, page, label):
 
 
 async def test_a_sitting_is_blind_logged_once_and_ends_in_the_verdict(pages, owe, store, clock):
-    page = await owe()
+    page = await owe(gate={"margin": 0.1})
     for path in "/", "/gate", "/review":
         assert 'href="/review?task=support"' in (await pages.get(path, name="g")).text
     assert "/review?task=support" in words(await pages.get("/gate/report", name="g"))
