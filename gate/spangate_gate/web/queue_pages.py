@@ -127,10 +127,12 @@ class QueuePages(ABC):
 
     def routes(self) -> list[Route]:
         path = f"/{self.name}"
-        forms = {"": self.give, "/name": self.introduce, "/undo": self.undo, "/skip": self.skip}
         return [
             Route("GET", path, EVERY_ROLE, self.page),
-            *(Route("POST", path + end, LABELLERS, handler) for end, handler in forms.items()),
+            Route("POST", path, LABELLERS, self.give),
+            Route("POST", f"{path}/name", LABELLERS, self.introduce),
+            Route("POST", f"{path}/undo", LABELLERS, self.undo),
+            Route("POST", f"{path}/skip", LABELLERS, self.skip),
         ]
 
     def _address(self, asked: QueueAddress | TabState, **changes: object) -> str:
@@ -177,7 +179,7 @@ class QueuePages(ABC):
         correction: str = "",
     ) -> Response:
         undone = asked.item if showing and showing.choice else asked.last
-        choice = undone and await visitor.site.quick.read(queue.chosen, undone)
+        choice = await visitor.site.quick.read(queue.chosen, undone) if undone else None
         return await render(
             visitor,
             self.name,
