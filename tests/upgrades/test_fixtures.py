@@ -39,6 +39,12 @@ def test_it_opens_whole(old, product):
     assert losses_in_reports(old, product) == []
 
 
+def test_stored_calls_get_their_use_without_a_collector(old, product):
+    uses = {each["use"] for each in product.json("calls")}
+    assert "name-queue" in uses
+    assert None not in uses
+
+
 @pytest.mark.real
 def test_it_is_whole_after_a_copy_to_postgresql(old, tmp_path, postgres_url):
     old.unpack(STORE, tmp_path / "spangate-data")
