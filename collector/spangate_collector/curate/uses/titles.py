@@ -53,6 +53,8 @@ def _said(sample: Sample, calls: int) -> Iterator[tuple[_Source, list[str]]]:
         source = (_Source.TEXT, _Source.REQUEST, _Source.JOB)[cue]
         if sample.are_many(clause.calls & ~calls):
             source = _Source.REQUEST if cue is Cue.JOB else _Source.SHARED_TEXT
+        elif clause.from_user and not (cue or clause.ending):
+            source = _Source.SHARED_TEXT  # It may be only what people tend to write.
         fixed = [at for at in sample.fixed(clause, calls) if at >= start]
         public = [
             clause.words[at]
