@@ -15,6 +15,7 @@ from unittest import mock
 import httpx
 import yaml
 from prometheus_client import CollectorRegistry
+from sqlalchemy import func, select
 
 from spangate.access.store_key import require_key
 from spangate.main import _exit_code
@@ -25,7 +26,7 @@ from spangate_collector.otlp.media import wanted, wishes_of
 from spangate_collector.otlp.receivers import receive
 from spangate_core.config.settings import Settings
 from spangate_core.redact import key_fingerprint
-from spangate_core.store import Lane, open_store
+from spangate_core.store import Lane, open_store, schema
 from spangate_core.store.cases import media
 from spangate_core.store.engine import tallies
 from spangate_gate.gates.daemon import Daemon
@@ -186,6 +187,13 @@ class Product:
     def traffic(self):
         """Return the sum of `spangate_calls_total`."""
         return self._on_store(lambda _, store: store.read(tallies.total, tallies.Tally.CURATED))
+
+    def graded_pairs(self, declaration):
+        """Also those after the stop, which a pass reads while it waits for its slices."""
+        pair, epoch = schema.pairs.c, schema.epochs.c
+        theirs = select(epoch.id).where(epoch.declaration == declaration)
+        query = select(func.count(pair.graded_at)).where(pair.epoch.in_(theirs))
+        return self._on_store(lambda _, store: store.read(lambda opened: opened.scalar(query)))
 
     def clock(self):
         return self.now

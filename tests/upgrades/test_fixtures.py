@@ -116,6 +116,7 @@ def test_nothing_is_paid_for_twice_and_the_gates_go_on(old, product):
     assert product.provider.requests == []
 
     before, spent = recorded(old, "status")["gates"], recorded(old, "spend")
+    graded = product.graded_pairs(before["pending"]["declaration"])
     product.now += 2 * HOUR
     product.run_gates(*before)
     after = product.json("status")["gates"]
@@ -127,7 +128,7 @@ def test_nothing_is_paid_for_twice_and_the_gates_go_on(old, product):
     assert after["passed"]["watch_pairs"] > before["passed"]["watch_pairs"] > 0
     assert after["pending"]["verdict"] == "meets_gate" != before["pending"]["verdict"]
     assert len(product.provider.asked("slow-1")) == (
-        after["pending"]["pairs"] - before["pending"]["pairs"]
+        product.graded_pairs(before["pending"]["declaration"]) - graded
     )
     # The call that was in flight is booked at its worst case.
     now = product.json("spend")

@@ -20,7 +20,7 @@ Server = Annotated[
     str | None,
     typer.Option(metavar="URL", help="Ask a daemon's API, with SPANGATE_TOKEN, and not the store."),
 ]
-Task = Annotated[str, typer.Argument(help="A task's name.")]
+Task = Annotated[str, typer.Argument(help="A task's name, or TASK/USE for one use of it.")]
 Paid = Annotated[bool, typer.Option("--paid", help="Call the models. Without it, only estimate.")]
 Cap = Annotated[
     float | None, typer.Option(metavar="USD", help="Spend at most this, within the budget.")

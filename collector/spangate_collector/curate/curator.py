@@ -242,7 +242,7 @@ def _conversations(
         if ended:
             changed[ended] = conversations.own(owners, ended, id)
         placed = each.completes.conversation if each.completes else None
-        found.append(splitting.Arrival(each.call, each.task, id, placed))
+        found.append(splitting.NewTurn(each.call, each.task, id, placed))
     conversations.save_threads(connection, changed, now, retention)
     return splitting.conversations_of(connection, found, now, retention)
 

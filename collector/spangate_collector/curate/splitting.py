@@ -19,7 +19,7 @@ MOST_CALLS = 16
 _RECALLED_CALLS = 256
 
 
-class Arrival(NamedTuple):
+class NewTurn(NamedTuple):
     call: Call
     task: str
     #: Its conversation id, or what stands for one.
@@ -29,7 +29,7 @@ class Arrival(NamedTuple):
 
 
 def conversations_of(
-    connection: Connection, arrived: Sequence[Arrival], now: float, retention: float
+    connection: Connection, arrived: Sequence[NewTurn], now: float, retention: float
 ) -> list[str]:
     """Return each call's conversation. Exchanges are noted only for the ids that are crowded."""
     coming = Counter((each.task, each.id) for each in arrived)

@@ -95,7 +95,7 @@ def _day(value: object) -> date:
 
 
 class AbTest(Section):
-    task: Name = Field(description="A configured task, or one that telemetry names.")
+    task: Name = Field(description="A task, or one [use](curation.md#uses) of it as `TASK/USE`.")
     a: _Arm = Field(description="An arm: a value of `spangate.arm`, or a model.")
     b: _Arm = Field(description="The other arm.")
     min_outcomes: int = Field(

@@ -17,7 +17,7 @@ class Budget(Section):
 
 
 class Gate(Section):
-    task: Name = Field(description="A configured task, or one that telemetry names.")
+    task: Name = Field(description="A task, or one [use](curation.md#uses) of it as `TASK/USE`.")
     candidate: str = Field(description="The model that would take over: a name under `models`.")
     reference: str = Field(
         description="Another one, or `recorded` for production's own answer at no cost."

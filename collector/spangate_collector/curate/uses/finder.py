@@ -9,14 +9,14 @@ import logging
 from dataclasses import replace
 
 from spangate_collector.curate.uses.learning import learn
-from spangate_collector.curate.uses.matching import Matcher, Template, uses_of
+from spangate_collector.curate.uses.matching import UseMatcher, UseTemplate, uses_of
 from spangate_core.clock import Clock
 from spangate_core.config import Config
 from spangate_core.errors import StoreError
 from spangate_core.store import Connection, Database, Lane
 from spangate_core.store.cases import billing, calls, templates
 from spangate_core.store.cases.calls import Filed
-from spangate_core.store.cases.templates import Search
+from spangate_core.store.cases.templates import UseSearch
 from spangate_core.store.cases.uses import UNMATCHED
 from spangate_core.store.upkeep import carry_over
 
@@ -58,7 +58,7 @@ class UseFinder:
         if await self._store.read(templates.has_calls_without_use):
             await self.finish()
 
-    def _is_due(self, search: Search, curated: int, force: bool) -> bool:
+    def _is_due(self, search: UseSearch, curated: int, force: bool) -> bool:
         if search.curated is None:
             return True
         if not (new := abs(curated - search.curated)):
@@ -74,7 +74,7 @@ class UseFinder:
             or abs(now - search.at) >= _LONGEST_WAIT
         )
 
-    async def _search(self, last: Search, curated: int) -> None:
+    async def _search(self, last: UseSearch, curated: int) -> None:
         done = replace(last, curated=curated, at=self._clock(), after=0)
         try:
             before, stored = await self._store.read(templates.sample, last.task)
@@ -95,7 +95,7 @@ class UseFinder:
 
         await self._store.commit(Lane.CURATION, save)
 
-    async def _move(self, search: Search, curated: int) -> None:
+    async def _move(self, search: UseSearch, curated: int) -> None:
         try:
             await self._store.commit(Lane.CURATION, self._move_page, search)
         except StoreError:
@@ -105,7 +105,7 @@ class UseFinder:
             given_up = replace(search, unsettled=[], curated=curated)
             await self._store.commit(Lane.CURATION, templates.advance, search, given_up)
 
-    def _move_page(self, connection: Connection, search: Search) -> None:
+    def _move_page(self, connection: Connection, search: UseSearch) -> None:
         if carry_over.is_due(connection):
             return  # A call must be on the bill before it can move there.
         positions = templates.awaiting(connection, search, _CALLS_A_STEP)
@@ -125,8 +125,8 @@ class UseFinder:
 
 def _revise(before: dict[str, bytes], stored: list[Filed]) -> tuple[dict[str, bytes], list[str]]:
     """Return the templates, and the uses of which some calls now belong to another."""
-    learned = learn({key: Template.unpacked(body) for key, body in before.items()}, stored)
-    matcher = Matcher(learned)
+    learned = learn({key: UseTemplate.unpacked(body) for key, body in before.items()}, stored)
+    matcher = UseMatcher(learned)
     unsettled = set[str]()
     for each in stored:
         if each.use not in unsettled and _moves(each, matcher.use_of(each.call)):

@@ -78,8 +78,8 @@ def _families(sample: Sample) -> list[int]:
             continue
         clause = sample.openings[at].clause_in(calls)
         if _is_template(sample, clause, calls) and _has_one_place(sample, clause, calls):
-            found.append(calls)
-            left &= ~calls
+            found.append(sample.holders(clause, calls))
+            left &= ~found[-1]
     return _joined(sample, found, frozenset())
 
 

@@ -6,7 +6,7 @@ A use keeps its key for good. Its template follows edits, and a part of it can b
 from collections.abc import Mapping, Sequence
 
 from spangate_collector.curate.uses.grouping import PASSAGE_WORDS, Group, groups_of
-from spangate_collector.curate.uses.matching import Matcher, Template
+from spangate_collector.curate.uses.matching import UseMatcher, UseTemplate
 from spangate_collector.curate.uses.sample import LEAST_CONVERSATIONS, NEARLY_ALL, Sample
 from spangate_collector.curate.uses.titles import title_of
 from spangate_collector.curate.uses.wording import Cue
@@ -18,7 +18,7 @@ MOST_USES = 50
 _SURE_FROM = 4 * LEAST_CONVERSATIONS
 
 
-def learn(known: Mapping[str, Template], stored: Sequence[Filed]) -> dict[str, Template]:
+def learn(known: Mapping[str, UseTemplate], stored: Sequence[Filed]) -> dict[str, UseTemplate]:
     """Return every template. ``stored`` must hold some calls of each use that has any."""
     sample = Sample(stored)
     groups = sorted(groups_of(sample), key=lambda each: -each.calls.bit_count())
@@ -42,18 +42,18 @@ def learn(known: Mapping[str, Template], stored: Sequence[Filed]) -> dict[str, T
     return learned
 
 
-def _template(sample: Sample, group: Group) -> Template:
-    def common_to(share: float) -> Template:
+def _template(sample: Sample, group: Group) -> UseTemplate:
+    def common_to(share: float) -> UseTemplate:
         system = sample.common(group.calls, from_user=False, least=share)
         user = sample.common(group.calls, from_user=True, least=share)
         # One request that many send is no template.
         is_template = sample.vary(group.calls, in_words=False)
-        return Template(system, user if is_template else frozenset(), group.shape)
+        return UseTemplate(system, user if is_template else frozenset(), group.shape)
 
     # The first few calls of another use must not wear this one's own text away.
     few = (LEAST_CONVERSATIONS - 1) / group.calls.bit_count()
     template = common_to(min(NEARLY_ALL, max(1 - few, 0.6)))
-    matcher, outlines = Matcher({"it": template}), sample.outlines
+    matcher, outlines = UseMatcher({"it": template}), sample.outlines
     if few <= 1 - NEARLY_ALL or all(
         matcher.best(outlines[at]) for at in sample.members(group.calls)
     ):
@@ -61,7 +61,9 @@ def _template(sample: Sample, group: Group) -> Template:
     return common_to(NEARLY_ALL)
 
 
-def _home(sample: Sample, found: dict[Group, Template], key: str, old: Template) -> Group | None:
+def _home(
+    sample: Sample, found: dict[Group, UseTemplate], key: str, old: UseTemplate
+) -> Group | None:
     """Of the groups that hold calls of a use, return the one that is most like it."""
     ours = sum(1 << at for at, filed in enumerate(sample.filed) if filed.use == key)
     before = old.system | old.user
@@ -78,9 +80,9 @@ def _home(sample: Sample, found: dict[Group, Template], key: str, old: Template)
     return max((g for g in found if g.calls & ours and is_akin(g)), key=likeness, default=None)
 
 
-def _takes_most(sample: Sample, group: Group, templates: dict[str, Template], key: str) -> bool:
+def _takes_most(sample: Sample, group: Group, templates: dict[str, UseTemplate], key: str) -> bool:
     """A template that its own calls do not choose would be found again at every search."""
-    matcher = Matcher(templates)
+    matcher = UseMatcher(templates)
     chosen = [matcher.best(sample.outlines[at]) for at in sample.members(group.calls)]
     return 2 * chosen.count(key) > len(chosen)
 

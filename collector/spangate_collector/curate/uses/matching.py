@@ -15,7 +15,7 @@ from spangate_core.store.engine.sql import pack, unpack
 _LEAST_FIT = 0.6
 
 
-class Template(NamedTuple):
+class UseTemplate(NamedTuple):
     """What the calls of a use have in common."""
 
     system: Marks
@@ -32,10 +32,10 @@ class Template(NamedTuple):
         return pack([each if each is None else sorted(each) for each in parts])
 
 
-class Matcher:
+class UseMatcher:
     """Of one task."""
 
-    def __init__(self, known: Mapping[str, Template]) -> None:
+    def __init__(self, known: Mapping[str, UseTemplate]) -> None:
         self._known = sorted(known.items())
         # Most calls repeat the system prompt of one just before.
         self._in_system = functools.lru_cache(maxsize=32)(self._count_in_system)
@@ -73,11 +73,11 @@ def uses_of(connection: Connection, placed: Sequence[tuple[str, Call]]) -> list[
 
 
 @functools.lru_cache(maxsize=16)
-def _matcher(bodies: tuple[tuple[str, bytes], ...]) -> Matcher:
-    return Matcher({key: Template.unpacked(body) for key, body in bodies})
+def _matcher(bodies: tuple[tuple[str, bytes], ...]) -> UseMatcher:
+    return UseMatcher({key: UseTemplate.unpacked(body) for key, body in bodies})
 
 
-def _best(fitting: list[tuple[str, Template, int]], asked: str) -> str | None:
+def _best(fitting: list[tuple[str, UseTemplate, int]], asked: str) -> str | None:
     scores = {}
     for key, template, held in fitting:
         size = len(template.system) + len(template.user)

@@ -37,7 +37,7 @@ class Clause:
 
 
 @dataclass(frozen=True, slots=True)
-class Opening:
+class ClauseGroup:
     """The clauses that start with the same words."""
 
     clauses: list[Clause]
@@ -118,6 +118,15 @@ class Sample:
             if any(ours[at : at + 2]) and not any(theirs[at : at + 2]) and not is_filler(word)
         ]
 
+    def holders(self, clause: Clause, calls: int) -> int:
+        """Leave out the few calls that only start a clause with the same words."""
+        shared = [self._holding[m] for m in clause.marks if self.share(m, calls) >= NEARLY_ALL]
+        return union(
+            1 << at
+            for at in self.members(calls)
+            if 2 * sum(each >> at & 1 for each in shared) > len(shared)
+        )
+
     def size(self, calls: int, unlike: int = 0) -> int:
         """Count those words in all that the calls say."""
         return sum(len(self.fixed(each, calls, unlike)) for each in self.clauses_of(calls))
@@ -154,7 +163,7 @@ def _read(
     return found
 
 
-def _openings(clauses: list[Clause], depth: int, above: int = 0) -> Iterator[Opening]:
+def _openings(clauses: list[Clause], depth: int, above: int = 0) -> Iterator[ClauseGroup]:
     by_word = defaultdict[bytes, list[Clause]](list)
     for clause in clauses:
         by_word[b"".join(clause.words[depth : depth + 1])].append(clause)
@@ -162,7 +171,7 @@ def _openings(clauses: list[Clause], depth: int, above: int = 0) -> Iterator[Ope
         calls = union(each.calls for each in same)
         if calls.bit_count() >= LEAST_CONVERSATIONS:
             if calls != above or len(same) < len(clauses):
-                yield Opening(same, calls)
+                yield ClauseGroup(same, calls)
             if word and len(same) > 1 and depth < _OPENING_WORDS:
                 yield from _openings(same, depth + 1, calls)
 

@@ -25,7 +25,7 @@ _PRIME, _GOLDEN = 1_000_003, 618_036
 
 
 @dataclass(frozen=True, slots=True)
-class Search:
+class UseSearch:
     task: str
     #: The calls that had been filed under the task at the last search. ``None`` asks for another.
     curated: int | None = None
@@ -48,18 +48,22 @@ def save(connection: Connection, task: str, bodies: Mapping[str, bytes]) -> None
     upsert(connection, uses, [{"task": task, "key": k, "template": b} for k, b in bodies.items()])
 
 
-def searches(connection: Connection) -> list[tuple[Search, int]]:
+def searches(connection: Connection) -> list[tuple[UseSearch, int]]:
     """Return the last search of each task that holds calls, and the calls ever filed under it."""
-    stored = {row.task: Search(**row._asdict()) for row in connection.execute(select(use_searches))}
+    stored = {
+        row.task: UseSearch(**row._asdict()) for row in connection.execute(select(use_searches))
+    }
     curated = tallies.by_first_label(connection, Tally.CURATED)
     held = tallies.by_first_label(connection, Tally.CALLS)
-    return [(stored.get(t, Search(t)), curated.get(t, 0)) for t, count in held.items() if count > 0]
+    return [
+        (stored.get(t, UseSearch(t)), curated.get(t, 0)) for t, count in held.items() if count > 0
+    ]
 
 
-def advance(connection: Connection, last: Search, following: Search) -> bool:
+def advance(connection: Connection, last: UseSearch, following: UseSearch) -> bool:
     """Store ``following``, unless another process has gone on from ``last``."""
     row = connection.execute(select(use_searches).where(use_searches.c.task == last.task)).first()
-    if (Search(**row._asdict()) if row else Search(last.task)) != last:
+    if (UseSearch(**row._asdict()) if row else UseSearch(last.task)) != last:
         return False
     values = asdict(following)
     upsert(connection, use_searches, [values], lambda new: {name: new[name] for name in values})
@@ -93,7 +97,7 @@ def sample(connection: Connection, task: str) -> tuple[dict[str, bytes], list[Fi
     return known, calls.at(connection, chosen)
 
 
-def awaiting(connection: Connection, search: Search, limit: int) -> list[int]:
+def awaiting(connection: Connection, search: UseSearch, limit: int) -> list[int]:
     position = call_rows.c.id
     query = select(position).where(_of(search.task, search.unsettled[0]), position > search.after)
     return list(connection.scalars(query.order_by(position).limit(limit)))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from spangate_collector.curate.uses.learning import MOST_USES, learn
-from spangate_collector.curate.uses.matching import Matcher
+from spangate_collector.curate.uses.matching import UseMatcher
 from spangate_core.records.cases import Partition
 from spangate_core.store.cases.calls import Filed
 from tests.support import mixes
@@ -19,7 +19,7 @@ ORDERS = "Create a password.", "Review the rate.", "Select a card.", "Convert yo
 def found(mix, conversations=120, conversation=lambda call: call.trace_id):
     made = list(mixes.made_by(mix, conversations))
     filed = [Filed(c, "t", conversation(c), Partition.TRAIN, None, None) for _, c in made]
-    matcher = Matcher(learn({}, filed))
+    matcher = UseMatcher(learn({}, filed))
     return [(use, matcher.use_of(call)) for use, call in made]
 
 
@@ -152,8 +152,8 @@ def test_a_use_keeps_its_name_when_a_sibling_appears():
     first = filed({"a": mixes.SHOP["summary"]}, 0)
     known = learn({}, first)
     both = [*first, *filed({"b": mixes.SHOP["reply"]}, 1), *filed({"b": mixes.SHOP["reply"]}, 2)]
-    stored = [replace(each, use=Matcher(known).use_of(each.call)) for each in both]
-    matcher = Matcher(learn(known, stored))
+    stored = [replace(each, use=UseMatcher(known).use_of(each.call)) for each in both]
+    matcher = UseMatcher(learn(known, stored))
     assert [matcher.use_of(e.call) for e in both] == ["summarize-thread"] * 40 + [
         "draft-reply"
     ] * 80
