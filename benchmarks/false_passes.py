@@ -5,6 +5,7 @@ Calls are drawn by the product's own ``slots_of``, and every verdict comes from 
 Usage: .venv/bin/python -m benchmarks.false_passes [SECTION...]
 """
 
+import functools
 from dataclasses import replace
 from operator import itemgetter
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from benchmarks.error_rates import RULE, main, rate, row, table
 from spangate_core.records.verdicts import Contest, QualityMetric, Scores, Side, Verdict
+from spangate_gate.decide.preference import is_asked
 from spangate_gate.decide.verdict import decide
 from spangate_gate.gates.sampling import slots_of
 
@@ -109,31 +111,34 @@ JUDGES = {
 }
 
 
-def prose_pairs(rng, count, mean, judge):
-    """Answers always differ, and a person calls three in four a tie."""
-    labels = rng.choice([-1, 0, 1], count, p=[(0.25 - mean) / 2, 0.75, (0.25 + mean) / 2])
-    leans = judge(rng, labels).tolist() if judge else [None] * count
-    given = enumerate(zip(rng.random(count).tolist(), leans, labels.tolist(), strict=True))
-    return [
-        Scores(Side(None), Side(1.0), contest=Contest(str(n), True, *each)) for n, each in given
-    ]
+@functools.cache
+def _pair(coin, lean, label):
+    return Scores(Side(None), Side(1.0), contest=Contest("item", True, coin, lean, label))
 
 
 def reviewed(rng, mean, judge, most=5000):
-    """Return the verdict, and the reviews and pairs that it took."""
-    rule, scores = replace(PROSE, scale=4 if judge else 1), prose_pairs(rng, most, mean, judge)
-    finding = decide(scores, rule)
-    return finding.verdict, decide(scores[: finding.pairs], rule).reviews, finding.pairs
+    """Return the verdict, and the reviews and pairs that it took.
+
+    Answers always differ, and a person calls three in four a tie.
+    """
+    labels = rng.choice([-1, 0, 1], most, p=[(0.25 - mean) / 2, 0.75, (0.25 + mean) / 2])
+    leans = judge(rng, labels).tolist() if judge else [None] * most
+    # Coins in steps of 1/92 meet every chance of being asked exactly, and few pairs need be made.
+    coins = ((rng.integers(92, size=most) + 0.5) / 92).tolist()
+    scores = [_pair(*each) for each in zip(coins, leans, labels.tolist(), strict=True)]
+    finding = decide(scores, rule := replace(PROSE, scale=4 if judge else 1))
+    asked = sum(is_asked(each.contest, rule.scale) for each in scores[: finding.pairs])
+    return finding.verdict, asked, finding.pairs
 
 
-def reviews(rng, runs=300):
+def reviews(rng, runs=1500):
     table(
-        f"Prose at a margin of 0.1, up to 5,000 pairs ({runs} runs)",
+        f"Prose at a margin of 0.1, up to 5,000 pairs ({runs:,} runs; a tenth for equal models)",
         *("Judge", "False passes at the margin", "Equal models: median reviews", "Median pairs"),
     )
     for name, judge in JUDGES.items():
         false = rate(reviewed(rng, -0.1, judge)[0] is Verdict.MEETS_GATE for _ in range(runs))
-        equal = np.median([reviewed(rng, 0, judge, 3000)[1:] for _ in range(runs // 2)], axis=0)
+        equal = np.median([reviewed(rng, 0, judge, 3000)[1:] for _ in range(runs // 10)], axis=0)
         row(name, false, *(f"{each:,.0f}" for each in equal))
 
 

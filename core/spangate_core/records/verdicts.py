@@ -273,6 +273,8 @@ class Basis:
     scale: int = 1
     #: The test is about the calls from this position on.
     from_call: int = 0
+    #: False where its first pairs were drawn with no note of their slices.
+    guards_slices: bool = True
     #: The slices that must not be much worse, and those of them that ran out of sealed calls.
     slices: list[str] = field(default_factory=list)
     untested: list[str] = field(default_factory=list)

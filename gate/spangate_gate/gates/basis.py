@@ -78,9 +78,9 @@ def basis_of(declaration: Declaration, epoch: Epoch, wanted: Basis | None = None
     wanted = wanted or basis_for(declaration, [])
     imitated = epoch.finding and epoch.finding.quality_metric is QualityMetric.AGREEMENT
     by: Literal["judge", "assertions"] = "judge" if declaration.task.judge else "assertions"
-    if wanted.decided_by == "expected" and not imitated:
-        return wanted
-    return _by(declaration, by, wanted.prose, "none" if imitated else wanted.trusted)
+    if wanted.decided_by != "expected" or imitated:
+        wanted = _by(declaration, by, wanted.prose, "none" if imitated else wanted.trusted)
+    return replace(wanted, guards_slices=False)
 
 
 def fits(declaration: Declaration, epoch: Epoch) -> bool:

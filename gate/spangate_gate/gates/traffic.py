@@ -102,7 +102,7 @@ def traffic_of(
         measured = replace(measured, in_slice=taken_in / (len(whole) or 1))
     if typo:  # A mistyped `not` would let in the very calls that it was meant to keep out.
         measured = replace(measured, problem=_not_found(connection, declaration, found, typo))
-    if restarts or epoch.closed_at is None:
+    if basis.guards_slices and (restarts or epoch.closed_at is None):
         basis = replace(basis, slices=_guarded(basis.slices, covered))
     return Traffic(
         covered=covered,
