@@ -90,7 +90,7 @@ def test_an_import_beyond_the_limit_says_so_and_curate_samples_it(spangate):
 def test_a_data_set_can_be_gated_but_has_no_recorded_reference(spangate, provider):
     rows = "".join(f"Ticket {n},billing\n" for n in range(90))
     (spangate.folder / "set.csv").write_text(f"input,expected_output\n{rows}")
-    model = {"provider": "fake", "price": {"input": 1, "output": 1}, "params": {"max_tokens": 9}}
+    model = {"provider": "fake", "price": {"input": 1, "output": 1}, "params": {"max_tokens": 10}}
     spangate.configure(
         providers={"fake": {"base_url": provider.url}},
         models={name: model | {"model": name} for name in ("small", "big")},
@@ -101,7 +101,8 @@ def test_a_data_set_can_be_gated_but_has_no_recorded_reference(spangate, provide
     assert spangate.json("import", "set.csv", "--task", "support")["not_replayable"] == {}
 
     tried = spangate.json("experiment", "support", "small", "--paid")
-    assert (tried["quality_metric"], tried["models"]["small"]["mean_score"]) == ("value", 1)
+    assert (tried["quality_metric"], tried["models"]["small"]["score"]["mean"]) == ("value", 1)
+    assert list(spangate.json("compare", "support")["models"]) == ["small"]
     assert "no recorded" in spangate.run("experiment", "support", "recorded", expect=3).stderr
 
     gate = (
@@ -115,5 +116,7 @@ def test_a_data_set_can_be_gated_but_has_no_recorded_reference(spangate, provide
         "0.2",
         "--paid",
     )
-    assert "no recorded one" in spangate.run(*gate, "--reference", "recorded", expect=3).stderr
+    refused = spangate.json(*gate, "--reference", "recorded")
+    assert (refused["verdict"], refused["pairs"]) == ("insufficient_data", 0)
+    assert "`recorded` has no answer" in refused["reason"]
     assert spangate.json(*gate, "--reference", "big")["verdict"] == "meets_gate"

@@ -38,7 +38,7 @@ class _Open(NamedTuple):
 
 
 def records(file: TextIO) -> Iterator[Record]:
-    lines = _Lines(file)
+    lines = _LineCursor(file)
     while lines.text:
         try:
             whole = json.loads(lines.text.strip(_GAP).encode() or "[]", parse_constant=str)
@@ -59,7 +59,7 @@ def _unpacked(line: int, value: Any) -> list[Record]:
     return [Record(line, value)]
 
 
-class _Lines:
+class _LineCursor:
     """The current line, or the current piece of a long one."""
 
     def __init__(self, file: TextIO) -> None:
@@ -82,7 +82,7 @@ class _Lines:
 class _Document:
     """A value that is long, spread over lines, or broken."""
 
-    def __init__(self, lines: _Lines) -> None:
+    def __init__(self, lines: _LineCursor) -> None:
         self._lines, self._first = lines, lines.number
         self._open: list[_Open] = []
         self._key, self._yielded, self._size, self._marks = "", 0, 0, 0

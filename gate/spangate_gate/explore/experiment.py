@@ -90,7 +90,12 @@ class Experiment:
     async def survey(self, partitions: Collection[Partition], limit: int | None) -> None:
         """Take what the cache holds, and have the rest quoted."""
         listed, self._sent = await self._trials.weighed_cases(partitions)
-        self.cases = listed[:limit]
+        if listed and not any(map(self._all_can_answer, listed)):
+            raise SpangateError(
+                f'the cases of task "{self._trials.name}" have no recorded answers. '
+                "Name a model in place of `recorded`."
+            )
+        self.cases = list(filter(self._all_can_answer, listed))[:limit]
         if not self.cases:
             raise SpangateError(
                 f'task "{self._trials.name}" has no {" or ".join(partitions)} case to replay. '
@@ -182,6 +187,9 @@ class Experiment:
                 f"the prompts that `spangate cases {self._trials.name} --json` shows."
             )
 
+    def _all_can_answer(self, listed: Drawable) -> bool:
+        return listed.has_recorded_answer or RECORDED not in self._models
+
     async def _take_from_cache(self) -> None:
         """This also keeps for `compare` what a run that was killed had paid for."""
         await self._trials.from_cache(self.cases, self._try)
@@ -199,7 +207,8 @@ class Experiment:
                 row[model] = trial
                 self._keeper.note(model, listed, case, trial)
 
-        await see_through([one(model) for model in self._models if model not in row])
+        able = (m for m in self._models if m != RECORDED or listed.has_recorded_answer)
+        await see_through([one(model) for model in able if model not in row])
         self._complete += self.is_complete(listed)
         return self.is_complete(listed)
 

@@ -242,7 +242,10 @@ class Trials:
         usage, limit = case.call.usage, plan.prepared.output_limit
         request_bytes = len(orjson.dumps(case.call.request))
         read = usage.input_tokens or request_bytes // BYTES_A_TOKEN
-        written = usage.output_tokens or len(orjson.dumps(case.call.output)) // BYTES_A_TOKEN
+        written = (
+            usage.output_tokens
+            or len(orjson.dumps(case.call.output or case.expected)) // BYTES_A_TOKEN
+        )
         likely = plan.price.cost(Usage(read, output_tokens=min(written, limit))) or 0
         turns, worst = Recording(self.task, case.call.request).turns, plan.worst_case
         if self.task.replay == "trajectory":

@@ -11,6 +11,7 @@ from spangate_core.config.prompts import SystemPrompt
 from spangate_core.config.section import suggest
 from spangate_core.config.slices import PROMPT_LENGTH, TURNS, facet
 from spangate_core.config.values import spelling
+from spangate_core.records.answers import continued
 from spangate_core.records.calls import Call, JsonObject, model_family
 from spangate_core.records.verdicts import Basis, Coverage, Epoch, Phase
 from spangate_core.store import Connection
@@ -175,9 +176,9 @@ def _basis(
     sample = drawable.load(
         connection, (e.position for e in _spread([e for e, _ in whole], _SAMPLED_ANSWERS))
     )
-    worded = sum(holds_prose(each.call.output or {}) for each in sample.values()) / (
-        len(sample) or 1
-    )
+    sampled = (each.call for each in sample.values())
+    answers = [continued(call.request, call.output or call.expected or {}) for call in sampled]
+    worded = sum(map(holds_prose, answers)) / (len(answers) or 1)
 
     def from_call(position: int, before: Basis | None) -> Basis:
         cases = [case for each, case in whole if each.position >= position]

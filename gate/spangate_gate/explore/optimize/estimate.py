@@ -84,7 +84,9 @@ def _answering(search: Search, example: Example) -> _Cost:
     limit, recorded = plan.prepared.output_limit, len(orjson.dumps(call.request))
     own = (len(orjson.dumps(request)) - recorded) // BYTES_A_TOKEN
     read = max((call.usage.input_tokens or recorded // BYTES_A_TOKEN) + own, 0) + _GROWTH
-    written = call.usage.output_tokens or len(orjson.dumps(call.output)) // BYTES_A_TOKEN
+    written = (
+        call.usage.output_tokens or len(orjson.dumps(call.output or call.expected)) // BYTES_A_TOKEN
+    )
     most = plan.most_input + target.most_bytes - len(target.seed.encode())
     worst = plan.price.worst_case(most, limit)
     if task.replay == "trajectory":
