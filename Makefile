@@ -17,7 +17,7 @@ test-real: .venv/.real tools base-image
 	scripts/fetch-llama
 	$(PYTEST) --numprocesses 3 -m real
 
-tools:
+tools: .tools/litellm/.installed
 	scripts/fetch-tools
 
 base-image:
@@ -85,4 +85,10 @@ $(BIN)/pip:
 .tools/bench/.installed: benchmarks/requirements.txt
 	$(PYTHON) -m venv .tools/bench
 	.tools/bench/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+# Apart from .venv, whose versions it would hold back. Every one is pinned, so nothing is resolved.
+.tools/litellm/.installed: tests/litellm-requirements.txt
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-deps --no-compile --requirement $<
 	@touch $@

@@ -74,9 +74,13 @@ def print_gates(
         colour = _COLOURS.get(gate.verdict, "yellow") if gate.holds else "yellow"
         heading = (printable(name), "bold"), ": ", (title or headline(gate), f"bold {colour}")
         out.print(Text.assemble("\n", *heading))
-        for label, fact in *facts(gate), *more:
-            lines = textwrap.wrap(
-                printable(fact), max(out.width - _LABEL_WIDTH, 20), break_on_hyphens=False
-            )
-            text = ("\n" + " " * _LABEL_WIDTH).join(lines)
-            out.print(Text.assemble((f"  {label}".ljust(_LABEL_WIDTH), "dim"), text))
+        print_facts(out, [*facts(gate), *more])
+
+
+def print_facts(out: Console, labelled: Iterable[tuple[str, str]]) -> None:
+    for label, fact in labelled:
+        lines = textwrap.wrap(
+            printable(fact), max(out.width - _LABEL_WIDTH, 20), break_on_hyphens=False
+        )
+        text = ("\n" + " " * _LABEL_WIDTH).join(lines)
+        out.print(Text.assemble((f"  {label}".ljust(_LABEL_WIDTH), "dim"), text))

@@ -1,6 +1,5 @@
 """A report made of paragraphs, tables and code, which prints to a terminal or as Markdown."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,8 +8,8 @@ from rich.console import Console
 from rich.text import Text
 
 from spangate.output.render import table
-from spangate.output.summaries import escaped
 from spangate_core.text import printable
+from spangate_gate.present.markdown import escaped, fenced
 
 _GAP = 2
 
@@ -83,6 +82,5 @@ def _markdown(block: Block) -> str:
             ]
             return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
         case CodeBlock(text):
-            fence = "`" * max([2, *map(len, re.findall("`+", text))]) + "`"
-            return "\n".join([f"{fence}yaml", *map(printable, text.splitlines()), fence])
+            return fenced(text, "yaml")
     return escaped(block)

@@ -1,11 +1,11 @@
 """A verdict for CI: as an exit code, as JUnit XML and as Markdown. None holds a case's content."""
 
-import re
 from xml.etree import ElementTree
 
 from spangate_core.records.verdicts import Verdict
 from spangate_core.text import printable
 from spangate_gate.gates.status import GateStatus
+from spangate_gate.present.markdown import escaped, fact_table
 from spangate_gate.present.wording import facts, headline
 
 _MET, _NOT_MET, _NO_VERDICT = 0, 1, 2
@@ -52,14 +52,5 @@ def _report(group: str, name: str, kind: str | None, about: dict[str, str], deta
 
 
 def markdown(name: str, gate: GateStatus) -> str:
-    lines = *facts(gate), ("declaration", gate.declaration)
-    rows = [f"| {label.capitalize()} | {escaped(fact)} |" for label, fact in lines]
-    heading = f"### Spangate, {escaped(name)}: {headline(gate)}"
-    return "\n".join([heading, "", "| | |", "| --- | --- |", *rows, "", ""])
-
-
-def escaped(text: str) -> str:
-    """Names can come from telemetry, and must not become links, mentions or markup."""
-    plain = re.sub(r"[\\`*_\[\]<>|#~&!$]", r"\\\g<0>", printable(text))
-    # GitHub finds these in the rendered text, so a backslash is no bar. A zero-width space is.
-    return re.sub(r"(?i)[@#]|:(?=//)|www(?=\.)", r"\g<0>&#8203;", plain)
+    table = fact_table([*facts(gate), ("declaration", gate.declaration)])
+    return f"### Spangate, {escaped(name)}: {headline(gate)}\n\n{table}\n\n"

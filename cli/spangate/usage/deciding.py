@@ -218,6 +218,24 @@ def review(
 
 
 @app.command()
+def rollout(
+    gate: Annotated[str, typer.Argument(help="A gate that is met.")],
+    only: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PART", help="Print just litellm, litellm-rollback, python or summary."
+        ),
+    ] = None,
+    config: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Get the canary and the rollback for a gate that is met."""
+    from spangate.commands.rollout import run
+
+    run(config, gate, only=only, as_json=as_json)
+
+
+@app.command()
 def spend(
     by: Annotated[
         str | None,

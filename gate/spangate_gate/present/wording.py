@@ -12,6 +12,10 @@ from spangate_gate.gates.savings import Saving
 from spangate_gate.gates.status import GateStatus
 
 
+def is_met(gate: GateStatus) -> bool:
+    return gate.verdict is Verdict.MEETS_GATE and gate.holds
+
+
 def headline(gate: GateStatus) -> str:
     verdict = gate.verdict.replace("_", " ")
     return verdict if gate.holds else f"no verdict that holds (it was: {verdict})"
@@ -63,7 +67,14 @@ def facts(gate: GateStatus) -> Iterable[tuple[str, str]]:
         when = "" if gate.watched else " after a pass"
         yield "watch", f"costs about {format_usd(gate.watch_monthly_usd)} a month{when}"
     if gate.realised_savings_usd:
-        yield "saved so far", format_usd(gate.realised_savings_usd)
+        yield "saved so far", net_saving(gate.realised_savings_usd, gate.spend_usd)
+
+
+def net_saving(saved: float, spent: float) -> str:
+    return (
+        f"{format_usd(saved - spent)}: {format_usd(saved)} off the bill, "
+        f"less {format_usd(spent)} that Spangate spent"
+    )
 
 
 def _saving(gate: GateStatus, usd: float) -> str:
@@ -71,8 +82,7 @@ def _saving(gate: GateStatus, usd: float) -> str:
         return f"none: it would cost {format_usd(-usd)} a month more"
     if not usd and gate.saving_basis and gate.saving_basis.monthly_usd > 0:
         return f"none, since {gate.candidate} is not good enough"
-    safe = gate.verdict is Verdict.MEETS_GATE and gate.holds
-    return f"{format_usd(usd)} a month{'' if safe else ', but not shown to be safe'}"
+    return f"{format_usd(usd)} a month{'' if is_met(gate) else ', but not shown to be safe'}"
 
 
 def basis_of(saving: Saving) -> str:

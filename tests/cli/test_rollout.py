@@ -1,0 +1,22 @@
+"""`spangate rollout`, after a real process has decided its gates."""
+
+import yaml
+
+from tests.support.scenario import gated, questions, verdict_is
+from tests.support.spangate import eventually
+
+
+def test_a_pass_gives_snippets_and_anything_else_exits_3(spangate, provider):
+    provider.answer = lambda body: "no" if body["model"] == "poor" else "OK"
+    spangate.configure(**gated(provider, "good", "poor"))
+    with spangate.serve() as server:
+        server.send(questions(30))
+        eventually(verdict_is(server, "good", "meets_gate"))
+        eventually(verdict_is(server, "poor", "fails"))
+    printed, parts = spangate.run("rollout", "good").stdout, spangate.json("rollout", "good")
+    for part in "litellm", "litellm_rollback", "python", "abtest", "summary":
+        assert parts[part] in printed
+    alone = yaml.safe_load(spangate.run("rollout", "good", "--only", "litellm").stdout)
+    assert [each["litellm_params"]["weight"] for each in alone["model_list"]] == [95, 5]
+    refused = spangate.run("rollout", "poor", expect=3)
+    assert (refused.stdout, 'gate "poor" is not met' in refused.stderr) == ("", True)
