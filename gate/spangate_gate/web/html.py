@@ -19,6 +19,7 @@ from spangate_gate.web.visitor import Visitor
 
 _TYPES = {
     "pages.css": "text/css",
+    "pages.js": "text/javascript",
     "queue.css": "text/css",
     "queue.js": "text/javascript",
     "icon.svg": "image/svg+xml",

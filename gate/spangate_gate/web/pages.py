@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from starlette.responses import Response
 
+from spangate_gate.present.rollout import steps
 from spangate_gate.web import media
 from spangate_gate.web.figure_cache import NotReady
 from spangate_gate.web.html import render
@@ -59,6 +60,17 @@ async def report(visitor: Visitor, asked: Named) -> Response:
     name = re.sub(r"[^A-Za-z0-9_-]+", "-", asked.name)[:100]
     response.headers["Content-Disposition"] = f'attachment; filename="spangate-{name}.html"'
     return response
+
+
+async def rollout(visitor: Visitor, asked: Named) -> Response:
+    site = visitor.site
+    shown: dict[str, Any] = {"gate": await gates.gate(site, asked), "refusal": None}
+    try:
+        found = await site.quick.read(steps.rollout_of, site.config, asked.name, site.clock())
+        shown |= {"facts": steps.facts(found.status, found.tested), "steps": steps.steps_of(found)}
+    except steps.NotMet as refusal:
+        shown["refusal"] = str(refusal)
+    return await render(visitor, "rollout", **shown)
 
 
 async def verdicts(visitor: Visitor, asked: gates.History) -> Response:
@@ -139,6 +151,7 @@ ROUTES = [
     Route("GET", "/", READERS, overview),
     Route("GET", "/gate", READERS, gate),
     Route("GET", "/gate/report", READERS, report),
+    Route("GET", "/gate/rollout", READERS, rollout),
     Route("GET", "/gate/verdicts", READERS, verdicts),
     Route("GET", "/audit", READERS, audit),
     Route("GET", "/tasks", READERS, task_list),

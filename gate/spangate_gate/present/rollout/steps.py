@@ -22,6 +22,10 @@ _MIN_OUTCOMES = 500
 _IN_A_SUMMARY = "why", "difference", "pairs", "coverage", "slices", "projected saving", "basis"
 
 
+class NotMet(SpangateError):
+    pass
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Rollout:
     """Its fields are the keys of ``rollout --json``."""
@@ -53,9 +57,7 @@ def rollout_of(connection: Connection, config: Config, name: str, now: float) ->
     status = gate_status(connection, declaration, now)
     if not wording.is_met(status):
         state = "no longer holds" if status.verdict is Verdict.MEETS_GATE else "is not met"
-        raise SpangateError(
-            f'gate "{name}" {state}, so there is nothing to roll out. {status.reason}'
-        )
+        raise NotMet(f'gate "{name}" {state}, so there is nothing to roll out. {status.reason}')
     tested = tested_by(connection, declaration, status.verdict_changed_at or now)
     saved, group = status.realised_savings_usd, slug_of(name)
     return Rollout(
