@@ -24,7 +24,7 @@ def loaded(url):
 
     def finished():
         page = httpx.get(url, timeout=PATIENCE).text
-        return "The page reloads in a moment" not in page and page
+        return "This is being worked out" not in page and page
 
     return eventually(finished)
 

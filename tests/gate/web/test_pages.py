@@ -196,7 +196,7 @@ async def test_a_slow_figure_holds_up_no_page(pages):
 
     pages.site.diagnose, pages.site.memo = slowly, Memo(patience=0, rest=1e9)
     try:
-        assert 'http-equiv="refresh"' in (await pages.get("/doctor")).text
+        assert "is being worked out" in (await pages.get("/doctor")).text
         await pages.get("/tasks")
     finally:
         release.set()
