@@ -15,8 +15,8 @@ KNOWN = {"gen_ai.request.model": "big-1", "spangate.expected": "yes"}
 
 @pytest.fixture
 async def mixed(world, store, clock, provider):
-    """`small` routes well, and gets every summary wrong. Those are a tenth of the calls."""
-    spans = [asking(ROUTE if n % 10 else SUMMARY, f"Item {n}", "yes", **KNOWN) for n in range(300)]
+    """`small` routes well, and gets every summary wrong. Those are a sixth of the calls."""
+    spans = [asking(ROUTE if n % 6 else SUMMARY, f"Item {n}", "yes", **KNOWN) for n in range(120)]
     await acknowledge(store, traces(*spans), clock())
     await Pipeline(world.config, store, clock).catch_up(force=True)
     provider.answer = lambda body: (
@@ -51,7 +51,7 @@ async def test_a_gate_on_a_use_tests_only_its_calls(mixed, provider, store):
 
 
 async def test_a_bad_use_blocks_the_whole_task_and_is_named(mixed):
-    await mixed.start()
+    await mixed.start(providers={"fake": {"concurrency": 8}})
     status = await mixed.tick()
     assert status.verdict is not Verdict.MEETS_GATE
     assert "summarize-thread" in status.reason
