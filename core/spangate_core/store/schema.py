@@ -199,6 +199,7 @@ calls = Table(
     Index("calls_by_conversation", "conversation"),
     Index("calls_not_billed", "id", sqlite_where=_NOT_BILLED, postgresql_where=_NOT_BILLED),
     Index("calls_by_use", "task", "use", "id"),
+    Index("calls_by_use_and_start", "task", "use", "started_at"),
     _index_where_set("calls_by_split", "split_from"),
     _index_where_set("calls_by_preamble", "preamble"),
     _index_where_set("calls_by_case", "case_id"),

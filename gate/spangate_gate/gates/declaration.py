@@ -1,5 +1,6 @@
 """A gate's declaration: all that could change its verdict, fixed before a sealed case is read."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -132,6 +133,17 @@ class Declaration:
 
     def is_candidate(self, family: str) -> bool:
         return self.may_be_candidate(family) and family != self.reference_family
+
+
+_last_declared: tuple[Config, Mapping[str, Declaration]] | None = None
+
+
+def declarations_of(config: Config) -> Mapping[str, Declaration]:
+    """Return those of all the config's gates. They are worked out once, as it cannot change."""
+    global _last_declared
+    if (known := _last_declared) is None or known[0] is not config:
+        known = _last_declared = config, {n: Declaration.of(config, n) for n in config.gates}
+    return known[1]
 
 
 def has_own_grader(task: Task) -> bool:

@@ -1,6 +1,7 @@
 """A gate in dollars: what its switch would save, what it has saved, and what its watch costs."""
 
 import functools
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -72,9 +73,15 @@ class GateMoney:
         return None if measured is None else to_usd(measured * self.calls_a_month)
 
     def realised(self, finding: Finding, since: float) -> float | None:
+        # Few candidates are in use. Rounded up, the question is one that other gates ask too.
+        days = 2 ** math.ceil(math.log2(max(self._now - since, DAY) / DAY))
+        if not any(map(self._is_candidate, self._lines(self._now - days * DAY))):
+            return 0.0
         switch, next_hour = self._switch(finding), (since // HOUR + 1) * HOUR
-        first = {k: s for k, s in self._lines(since, next_hour).items() if self._is_candidate(k)}
-        saved, later = switch.realised(first), switch.realised(self._lines(next_hour))
+        in_hour = billing.lines(self._connection, self._scope, since, next_hour)
+        first = {kind: sums for kind, sums in in_hour.items() if self._is_candidate(kind)}
+        saved = switch.realised(first)
+        later = switch.realised(billing.lines(self._connection, self._scope, next_hour))
         if saved is None or later is None:
             return None
         if saved:
@@ -160,9 +167,9 @@ class GateMoney:
                 return max(others, key=lambda kind: lines[kind].calls)
         return None
 
-    def _lines(self, since: float, until: float | None = None) -> Lines:
-        found = billing.lines(self._connection, self._scope.task, since, until)
-        return billing.within(self._scope, found)
+    def _lines(self, since: float) -> Lines:
+        """Ask for the whole task's, which serve the gates of all its uses."""
+        return billing.within(self._scope, billing.lines(self._connection, self._scope.task, since))
 
 
 def is_judged_when_watched(basis: Basis) -> bool:

@@ -11,7 +11,7 @@ from spangate_core.store.gates import epochs, gates
 from spangate_core.store.reports import browsing
 from spangate_gate.decide.rule import Rule
 from spangate_gate.decide.verdict import named_test
-from spangate_gate.gates.declaration import Declaration, pages_of
+from spangate_gate.gates.declaration import Declaration, declarations_of, pages_of
 
 _FROM_THE_CONFIG = "candidate", "reference", "assertions", "judge", "uses"
 
@@ -30,7 +30,7 @@ def gate_names(connection: Connection, config: Config, task: str | None = None) 
 
 def declaration_of(connection: Connection, config: Config, name: str) -> Declaration:
     if name in config.gates:
-        return Declaration.of(config, name)
+        return declarations_of(config)[name]
     if (declared := _looks(connection, config).get(name)) is None:
         raise NoSuchGate("There is no gate of that name.")
     # From the store alone: the look may have been taken in CI, under another config.

@@ -44,7 +44,7 @@ def outdated(
     if declaration.test.has_expired(age, declaration.gate.window, watched_or_open=live):
         return Cause.EXPIRY
     # A gate in force has a watch of its own. Any other goes by what was seen of the same candidate.
-    if live and epochs.alarmed_since(connection, epoch):
+    if live and epochs.alarmed_since(connection, epoch, declaration.terms):
         in_force = gates.get(connection, declaration.name).declaration == declaration.digest
         if not (in_force and declaration.test.anytime):
             return Cause.ALARM_ELSEWHERE

@@ -1,5 +1,6 @@
 """When a gate is next due."""
 
+import functools
 import math
 
 from spangate_core.clock import DAY
@@ -27,7 +28,12 @@ def next_run(declaration: Declaration, record: GateRecord, started_at: float) ->
 def runs_a_day(schedule: Schedule, now: float) -> float:
     if schedule.cron is None:
         return DAY / schedule.interval
-    first = last = schedule.after(now)
+    return _firings_a_day(schedule, now // DAY * DAY)
+
+
+@functools.lru_cache(maxsize=256)
+def _firings_a_day(schedule: Schedule, start: float) -> float:
+    first = last = schedule.after(start)
     runs = 0
     # Whole weeks where it can, since many schedules rest at the weekend.
     while runs < _FIRINGS and last - first < 28 * DAY:

@@ -2,6 +2,7 @@
 
 import math
 import shlex
+from collections.abc import Collection
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
@@ -19,6 +20,7 @@ from spangate_core.records.verdicts import (
     Verdict,
 )
 from spangate_core.store import Connection
+from spangate_core.store.engine.sharing import shared_reads
 from spangate_core.store.gates import epochs, gates
 from spangate_core.store.spend import ledger
 from spangate_core.store.spend.ledger import Window
@@ -114,6 +116,15 @@ class GateStatus:
     @property
     def version_changes(self) -> int:
         return len(self.candidate_versions[1:] + self.reference_versions[1:])
+
+
+def gate_statuses(
+    connection: Connection, declarations: Collection[Declaration], now: float
+) -> dict[str, GateStatus]:
+    """Return them by name. What gates have in common, such as a task's traffic, is read once."""
+    with shared_reads(connection):
+        epochs.read_ahead(connection, [each.digest for each in declarations])
+        return {each.name: gate_status(connection, each, now) for each in declarations}
 
 
 def gate_status(

@@ -11,10 +11,11 @@ from spangate_core.net.monitoring import family
 from spangate_core.records.money import to_usd
 from spangate_core.records.verdicts import Verdict
 from spangate_core.store import Connection
+from spangate_core.store.engine.sharing import shared_reads
 from spangate_core.store.spend import ledger
 from spangate_gate.explore.bill.retirements import retirements
-from spangate_gate.gates.declaration import Declaration
-from spangate_gate.gates.status import GateStatus, gate_status
+from spangate_gate.gates.declaration import declarations_of
+from spangate_gate.gates.status import GateStatus, gate_statuses
 from spangate_gate.holds import Lack
 from spangate_gate.replay.spending import allowances
 
@@ -62,11 +63,13 @@ _BY_GATE: dict[str, tuple[str, Callable[[GateStatus], float | None]]] = {
 
 
 def gate_metrics(connection: Connection, config: Config, now: float) -> list[Metric]:
-    declarations = [Declaration.of(config, name) for name in config.gates]
-    statuses = {each.name: gate_status(connection, each, now) for each in declarations}
+    declarations = declarations_of(config).values()
+    with shared_reads(connection):
+        statuses = gate_statuses(connection, declarations, now)
+        budgets = allowances(ledger.standing_at(connection, now), config.budget)
+        ending = retirements(connection, config, now, since=now - 7 * DAY)
     # While replicas hold different configs, only the declaration in force is reported.
     gates = {name: status for name, status in statuses.items() if not status.superseded}
-    budgets = allowances(ledger.Balances(connection, now), config.budget)
     # Zeros from the start, or increase() would miss the first money spent.
     paid: dict[tuple[str, ...], float] = {
         (d.name, model, "replay"): 0.0 for d in declarations for model in d.models
@@ -112,7 +115,7 @@ def gate_metrics(connection: Connection, config: Config, now: float) -> list[Met
             ["task", "model", "successor"],
             {
                 (e.task, e.model, e.successor): calendar.timegm(e.retires.timetuple())
-                for e in reversed(retirements(connection, config, now, since=now - 7 * DAY))
+                for e in reversed(ending)
             }.items(),
         ),
         family(

@@ -8,8 +8,8 @@ from spangate_core.store import Connection
 from spangate_core.store.engine import audit, tallies
 from spangate_core.store.engine.tallies import Labels, Tally
 from spangate_core.store.intake import fragments
-from spangate_gate.gates.declaration import Declaration
-from spangate_gate.gates.status import GateStatus, gate_status
+from spangate_gate.gates.declaration import declarations_of
+from spangate_gate.gates.status import GateStatus, gate_statuses
 
 _OPENINGS = 20
 
@@ -45,7 +45,7 @@ def status_of(connection: Connection, config: Config, now: float) -> Status:
         spool_bytes=sum(found[Tally.SPOOL_BYTES].values()),
         open_traces=fragments.count_traces(connection),
         set_aside=sum(found[Tally.SET_ASIDE].values()),
-        gates={n: gate_status(connection, Declaration.of(config, n), now) for n in config.gates},
+        gates=gate_statuses(connection, declarations_of(config).values(), now),
         openings=audit.latest(connection, _OPENINGS),
     )
 

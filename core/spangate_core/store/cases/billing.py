@@ -20,6 +20,7 @@ from spangate_core.store.cases.calls import Filed
 from spangate_core.store.cases.uses import Scope
 from spangate_core.store.engine import names
 from spangate_core.store.engine.names import OTHER, tidy
+from spangate_core.store.engine.sharing import shared
 from spangate_core.store.engine.sql import add_to, among
 from spangate_core.store.schema import billing, calls, traffic
 
@@ -178,21 +179,29 @@ _KIND = [billing.c[name] for name in CallKind._fields]
 _SUMMED = select(*_KIND, *(func.sum(billing.c[name]) for name in Sums._fields)).group_by(*_KIND)
 
 
+@shared
 def lines(
-    connection: Connection, task: str | None = None, since: float = 0, until: float | None = None
+    connection: Connection,
+    task: Scope | str | None = None,
+    since: float = 0,
+    until: float | None = None,
 ) -> Lines:
     """Return the sums from the hour that holds ``since`` up to the one that holds ``until``."""
+    scope = None if task is None else Scope.of(task)
 
     def chosen(hour: ColumnElement[int], owner: ColumnElement[str]) -> list[ColumnElement[bool]]:
         limits = [hour >= int(since // HOUR)]
         limits += [] if until is None else [hour < int(until // HOUR)]
-        return limits if task is None else [*limits, owner == task]
+        return limits if scope is None else [*limits, owner == scope.task]
 
-    width = len(CallKind._fields)
+    width, keys = len(CallKind._fields), scope.keys if scope else None
+    summed = _SUMMED if keys is None else _SUMMED.where(billing.c.use.in_(sorted(keys)))
     found = {
         CallKind._make(row[:width]): Sums._make(map(int, row[width:]))
-        for row in connection.execute(_SUMMED.where(*chosen(billing.c.hour, billing.c.task)))
+        for row in connection.execute(summed.where(*chosen(billing.c.hour, billing.c.task)))
     }
+    if keys is not None:
+        return found
     # Until they are carried over, the calls that an earlier release counted are only here.
     old = traffic.c
     query = select(old.task, old.model, func.sum(old.calls)).group_by(old.task, old.model)
@@ -250,6 +259,7 @@ def hours_of(
     return (min(known), max(known)) if known else None
 
 
+@shared
 def volume(connection: Connection, task: str, now: float) -> Volume:
     """Return the whole days before the task's last call, so that no time of day weighs more.
 
@@ -285,6 +295,7 @@ def _days_between(connection: Connection, task: str, start: float, end: float, c
     return 1 if last - first < HOUR else min((last - first) * count / max(count - 1, 1) / DAY, 1)
 
 
+@shared
 def has_stopped(connection: Connection, task: str) -> bool:
     """Return whether other tasks' calls have gone on arriving for a week without one of its own."""
     newest = select(calls.c.curated_at).order_by(calls.c.id.desc()).limit(1)

@@ -2,10 +2,11 @@
 
 from collections import Counter
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from spangate_core.clock import HOUR
 from spangate_core.store.cases.uses import Scope
+from spangate_core.store.engine.sharing import shared
 from spangate_core.store.schema import calls
 
 _CALLS, _CONVERSATIONS, _FEWEST_CONVERSATIONS = 1000, 50, 10
@@ -13,6 +14,7 @@ _CALLS, _CONVERSATIONS, _FEWEST_CONVERSATIONS = 1000, 50, 10
 _SHARE = 0.8
 
 
+@shared
 def leading(connection: Connection, scope: Scope, now: float) -> str | None:
     """Return the revision of nearly all the newest conversations, if there is one.
 
@@ -24,12 +26,25 @@ def leading(connection: Connection, scope: Scope, now: float) -> str | None:
         .order_by(calls.c.started_at.desc(), calls.c.id.desc())
         .limit(_CALLS)
     )
-    newest: dict[str, str] = {}
-    rows = connection.execute(query).all()
-    for conversation, revision in rows:
-        if len(newest) < _CONVERSATIONS:
-            newest.setdefault(conversation, revision)
-    if not newest or (len(rows) == _CALLS and len(newest) < _FEWEST_CONVERSATIONS):
+    # Nearly always they are of one revision, which the database can tell by itself.
+    call = query.subquery().c
+    revision, last, count, conversations = connection.execute(
+        select(
+            func.min(call.revision),
+            func.max(call.revision),
+            func.count(),
+            func.count(call.conversation.distinct()),
+        )
+    ).one()
+    if not count or (count == _CALLS and conversations < _FEWEST_CONVERSATIONS):
         return None
-    [(revision, count)] = Counter(newest.values()).most_common(1)
-    return revision if count >= _SHARE * len(newest) else None
+    if revision == last:
+        return str(revision)
+    newest: dict[str, str] = {}
+    with connection.execute(query) as rows:
+        for conversation, own in rows:
+            newest.setdefault(conversation, own)
+            if len(newest) == _CONVERSATIONS:
+                break
+    [(usual, count)] = Counter(newest.values()).most_common(1)
+    return usual if count >= _SHARE * len(newest) else None

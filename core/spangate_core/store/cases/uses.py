@@ -13,6 +13,7 @@ from spangate_core.config import Config
 from spangate_core.config.section import suggest
 from spangate_core.errors import SpangateError
 from spangate_core.store.engine import tallies
+from spangate_core.store.engine.sharing import shared
 from spangate_core.store.engine.tallies import Tally
 from spangate_core.store.schema import calls, cases, uses
 
@@ -142,5 +143,6 @@ def count_calls(connection: Connection, config: Config, task: str) -> dict[str, 
     return dict(sorted(counted.items(), key=lambda each: (-each[1], each[0])))
 
 
+@shared
 def _tasks(connection: Connection) -> set[str]:
     return set(tallies.by_first_label(connection, Tally.CALLS))

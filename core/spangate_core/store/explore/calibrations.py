@@ -16,6 +16,7 @@ from spangate_core.records.calibrations import (
 )
 from spangate_core.records.cases import Partition
 from spangate_core.store import schema
+from spangate_core.store.engine.sharing import shared
 from spangate_core.store.engine.sql import among, pack, unpack, upsert
 from spangate_core.store.schema import calibration_items, calibrations, item_labels
 
@@ -37,12 +38,14 @@ def declare(
     return Calibration(**connection.execute(statement.returning(calibrations)).mappings().one())
 
 
+@shared
 def latest(connection: Connection, task: str) -> Calibration | None:
     query = select(calibrations).where(calibrations.c.task == task)
     row = connection.execute(query.order_by(calibrations.c.id.desc()).limit(1)).mappings().first()
     return Calibration(**row) if row else None
 
 
+@shared
 def get(connection: Connection, calibration: int) -> Calibration:
     query = select(calibrations).where(calibrations.c.id == calibration)
     return Calibration(**connection.execute(query).mappings().one())
@@ -122,6 +125,7 @@ def labels_of(connection: Connection, ids: Iterable[str]) -> dict[str, list[Item
     return found
 
 
+@shared
 def measurements(connection: Connection, task: str) -> list[Measurement]:
     """Return a task's measurements in the order in which they were last added to."""
     query = (

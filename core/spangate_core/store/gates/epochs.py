@@ -10,7 +10,8 @@ from spangate_core.records.calibrations import Trust
 from spangate_core.records.calls import JsonObject
 from spangate_core.records.digest import digest
 from spangate_core.records.verdicts import Basis, Cause, Epoch, Finding, Watch
-from spangate_core.store.engine.sql import upsert
+from spangate_core.store.engine.sharing import shared
+from spangate_core.store.engine.sql import among, upsert
 from spangate_core.store.gates import columns
 from spangate_core.store.schema import declarations, epochs
 
@@ -75,9 +76,25 @@ def note_amendment(connection: Connection, epoch: int) -> None:
 
 def latest(connection: Connection, declaration: str, limit: int | None = 1) -> list[Epoch]:
     """Return a declaration's epochs, newest first."""
+    if (known := _read_ahead(connection).get(declaration)) is not None:
+        return known[:limit]
     query = select(epochs).where(epochs.c.declaration == declaration)
     rows = connection.execute(query.order_by(epochs.c.number.desc()).limit(limit))
     return [_epoch(row) for row in rows]
+
+
+def read_ahead(connection: Connection, digests: Collection[str]) -> None:
+    """Within ``shared_reads``, read at once all that ``latest`` will be asked for."""
+    found: dict[str, list[Epoch]] = {each: [] for each in digests}
+    query = select(epochs).where(among(connection, epochs.c.declaration, digests))
+    for row in connection.execute(query.order_by(epochs.c.number.desc())):
+        found[row.declaration].append(_epoch(row))
+    _read_ahead(connection).update(found)
+
+
+@shared
+def _read_ahead(_connection: Connection) -> dict[str, list[Epoch]]:
+    return {}
 
 
 def get(connection: Connection, epoch: int) -> Epoch:
@@ -91,14 +108,13 @@ def fresh_from(connection: Connection, lineage: str) -> int:
     return connection.scalar(select(func.max(epochs.c.id)).where(*reopened)) or 0
 
 
-def alarmed_since(connection: Connection, epoch: Epoch) -> bool:
+def alarmed_since(connection: Connection, epoch: Epoch, terms: JsonObject) -> bool:
     """Whether any gate on the same task and candidate has alarmed since this epoch was opened."""
 
-    def about(terms: JsonObject) -> tuple[str, str]:
-        return terms["task"], terms["candidate"]["model"]
+    def about(each: JsonObject) -> tuple[str, str]:
+        return each["task"], each["candidate"]["model"]
 
-    later = [about(terms) for _, terms in _alarms(connection, after=epoch.id)]
-    return bool(later) and about(declared(connection, epoch.declaration)[0].terms) in later
+    return any(at > epoch.id and about(seen) == about(terms) for at, seen in _alarms(connection))
 
 
 def last_alarm(connection: Connection, models: Collection[str]) -> int:
@@ -108,17 +124,18 @@ def last_alarm(connection: Connection, models: Collection[str]) -> int:
     """
     involved = (
         epoch
-        for epoch, terms in _alarms(connection, after=0)
+        for epoch, terms in _alarms(connection)
         if terms["candidate"]["model"] in models or terms["reference"]["model"] in models
     )
     return max(involved, default=0)
 
 
-def _alarms(connection: Connection, after: int) -> list[tuple[int, JsonObject]]:
+@shared
+def _alarms(connection: Connection) -> list[tuple[int, JsonObject]]:
     query = (
         select(epochs.c.id, declarations.c.terms)
         .join_from(epochs, declarations, epochs.c.declaration == declarations.c.digest)
-        .where(epochs.c.cause == Cause.ALARM, epochs.c.id > after)
+        .where(epochs.c.cause == Cause.ALARM)
     )
     return [(row.id, row.terms) for row in connection.execute(query)]
 

@@ -2,10 +2,11 @@
 
 from dataclasses import asdict, dataclass, replace
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, RowMapping, bindparam, select, update
 
 from spangate_core.records.verdicts import Coverage, Verdict
-from spangate_core.store.engine.sql import upsert
+from spangate_core.store.engine.sharing import is_sharing, shared
+from spangate_core.store.engine.sql import among, upsert
 from spangate_core.store.schema import gates
 
 
@@ -29,10 +30,22 @@ class GateRecord:
     coverage: Coverage | None = None
 
 
+_NAMED = select(gates).where(gates.c.name == bindparam("name"))
+
+
 def get(connection: Connection, name: str) -> GateRecord:
-    row = connection.execute(select(gates).where(gates.c.name == name)).mappings().first()
-    if row is None:
-        return GateRecord(name)
+    if is_sharing(connection):
+        return by_name(connection).get(name) or GateRecord(name)
+    row = connection.execute(_NAMED, {"name": name}).mappings().first()
+    return _record(row) if row else GateRecord(name)
+
+
+@shared
+def by_name(connection: Connection) -> dict[str, GateRecord]:
+    return {row["name"]: _record(row) for row in connection.execute(select(gates)).mappings()}
+
+
+def _record(row: RowMapping) -> GateRecord:
     return GateRecord(**{**row, "coverage": row["coverage"] and Coverage(**row["coverage"])})
 
 
@@ -50,9 +63,8 @@ def request_run(connection: Connection, name: str) -> int:
 
 def wake(connection: Connection, names: list[str], cause: str) -> None:
     """Ask for a run of those gates that are held for ``cause``."""
-    for name in names:
-        if get(connection, name).hold_cause == cause:
-            request_run(connection, name)
+    held = among(connection, gates.c.name, names), gates.c.hold_cause == cause
+    connection.execute(update(gates).where(*held).values(requested=gates.c.requested + 1))
 
 
 def declarations(connection: Connection) -> dict[str, str]:

@@ -12,6 +12,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, case, delete, func, insert, select, update
 
 from spangate_core.clock import DAY, day_of
+from spangate_core.store.engine.sharing import shared
 from spangate_core.store.engine.sql import Insert, add_to, among, chunks
 from spangate_core.store.engine.tallies import Tally
 from spangate_core.store.schema import epochs, reservations, spend, tallies
@@ -264,8 +265,13 @@ def book_gate(connection: Connection, gate: str) -> None:
 
 
 def balances(connection: Connection, now: float, gate: str | None = None) -> dict[Window, Balance]:
-    standing = Balances(connection, now)
+    standing = standing_at(connection, now)
     return {window: standing.balance(window, gate) for window in Window}
+
+
+@shared
+def standing_at(connection: Connection, now: float) -> Balances:
+    return Balances(connection, now)
 
 
 def lines(connection: Connection) -> list[Line]:

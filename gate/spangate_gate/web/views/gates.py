@@ -20,7 +20,7 @@ from spangate_gate.decide.stats import sequential
 from spangate_gate.gates import lifecycle
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.gates.known import as_configured, declaration_of, gate_names
-from spangate_gate.gates.status import GateStatus, gate_status
+from spangate_gate.gates.status import GateStatus, gate_status, gate_statuses
 from spangate_gate.gates.verify import verify
 from spangate_gate.web.parameters import Name, Named, Page, Paging, page_of
 from spangate_gate.web.refusal import HttpError
@@ -94,13 +94,14 @@ async def gates(site: Site, asked: Listing) -> Page[GateView]:
 
     def query(connection: Connection) -> Page[GateView]:
         names = page_of(gate_names(connection, config, asked.task), asked)
-        declared = (declaration_of(connection, config, name) for name in names.items)
+        declared = [declaration_of(connection, config, name) for name in names.items]
+        statuses = gate_statuses(connection, declared, now)
         views = [
             GateView(
                 name=each.name,
                 one_look=not each.test.anytime,
                 as_configured=as_configured(config, each),
-                status=gate_status(connection, each, now),
+                status=statuses[each.name],
             )
             for each in declared
         ]

@@ -66,6 +66,7 @@ def _billing() -> None:
 
 def _uses() -> None:
     op.create_index("calls_by_use", "calls", ["task", "use", "id"])
+    op.create_index("calls_by_use_and_start", "calls", ["task", "use", "started_at"])
     op.add_column("calls", sa.Column("split_from", sa.Text()))
     split = sa.text("split_from IS NOT NULL")
     op.create_index(
