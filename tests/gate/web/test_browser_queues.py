@@ -8,6 +8,7 @@ from spangate_core.store import schema
 from spangate_core.store.cases import cases
 from spangate_gate.explore.calibrate.sheet import sheet_of
 from tests.support.browser import press, ready, sign_in, watched
+from tests.support.provider import completion
 from tests.support.reviewing import STYLES, owe_reviews
 from tests.support.telemetry import chat, said, span
 
@@ -93,7 +94,8 @@ async def test_a_long_conversation_leaves_answer_and_buttons_in_view_on_a_phone(
     )
 
     def answer(body):
-        return f"**Yes**, {STYLES[body['model']]}.\n\nשם שני\n\n" + f"- {'wide' * 40}\n" * 40
+        text = f"**Yes**, {STYLES[body['model']]}.\n\nשם שני\n\n" + f"- {'wide' * 40}\n" * 40
+        return completion(text, usage=(20_000, 10))
 
     status = await owe_reviews(world, provider, 0, answer)
     assert status.reviews_owed == 1, status.reason
