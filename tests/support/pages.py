@@ -35,7 +35,8 @@ TASK = f"../?#{MARKUP}"
 SEALED = "undisclosed"
 #: Calls in flight together share their commits.
 AT_ONCE = {"providers": {"fake": {"concurrency": 16}}}
-GETS = [route.path for route in ROUTES if route.method == "GET"]
+#: Without /media, which answers only to an address that a page has signed.
+GETS = [route.path for route in ROUTES if route.method == "GET" and route.path != "/media"]
 POSTS = [route.path for route in ROUTES if route.method == "POST"]
 TOKENS = {role: f"the {role} token of these tests" for role in ("ingest", "read", "label", "admin")}
 WITH_TOKENS = {f"SPANGATE_{role.upper()}_TOKEN": token for role, token in TOKENS.items()}

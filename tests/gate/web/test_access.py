@@ -4,6 +4,7 @@ from spangate_core.clock import DAY
 from tests.support.pages import GETS, POSTS, TOKENS, WITH_TOKENS, bearer, words
 
 FOR_LABELLERS = {
+    "/media",
     "/label",
     "/review",
     "/api/v1/reviews",
@@ -18,7 +19,8 @@ LABELLING = {
 
 async def test_each_role_gets_its_own_routes_and_no_others(pages):
     pages.reload(environment=WITH_TOKENS)
-    guarded = [("GET", p) for p in GETS] + [("POST", p) for p in POSTS if "/sign-" not in p]
+    gets = [*GETS, "/media"]
+    guarded = [("GET", p) for p in gets] + [("POST", p) for p in POSTS if "/sign-" not in p]
 
     async def admitted(headers):
         found = set()
@@ -31,7 +33,7 @@ async def test_each_role_gets_its_own_routes_and_no_others(pages):
         return found
 
     assert await admitted({}) == await admitted(bearer("ingest")) == set()
-    assert await admitted(bearer("read")) == {("GET", path) for path in GETS}
+    assert await admitted(bearer("read")) == {("GET", path) for path in gets}
     labelling = {("GET", p) for p in FOR_LABELLERS} | {("POST", p) for p in LABELLING}
     assert await admitted(bearer("label")) == labelling
     assert await admitted(bearer("admin")) == set(guarded)
