@@ -219,7 +219,7 @@ def test_a_terminal_shows_progress_and_a_dead_collector_one_line(
         with contextlib.suppress(OSError):  # As a terminal ends.
             while piece := screen.read(4096):
                 shown += piece
-                if b" 3/10" in shown and b"$0.000420 spent" in shown:
+                if b" 3/10" in shown and b"$0.000560 spent" in shown:
                     go.set()
         assert (process.wait(PATIENCE), json.load(process.stdout)["compared"]) == (0, 10)
     assert go.is_set()
