@@ -8,6 +8,7 @@ import typer
 
 from spangate.memory import start_and_end_quickly
 from spangate.usage import choosing, data, deciding, money, optimizing, running, trying
+from spangate.usage.order import InOrderOfTheJob
 from spangate_core.errors import SpangateError
 from spangate_core.logs import describe, stack_of
 
@@ -15,7 +16,9 @@ from spangate_core.logs import describe, stack_of
 EXIT_ERROR = 3
 
 app = typer.Typer(
-    help="Find out from your own OpenTelemetry traffic whether a cheaper LLM is good enough.",
+    cls=InOrderOfTheJob,
+    help="Find out which part of your LLM bill you can cut, and whether that is safe.",
+    epilog="`spangate COMMAND --help` lists a command's options.",
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,

@@ -71,7 +71,7 @@ def abtest(
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Compare two live arms on outcomes and cost."""
+    """Compare the two sides of a live A/B test."""
     from spangate.commands.abtest import run
 
     terms = {"task": task, "a": a, "b": b, "min_outcomes": min_outcomes, "by": by, "since": since}

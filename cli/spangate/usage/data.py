@@ -20,7 +20,7 @@ def import_files(
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Read exported traces, redact and curate them."""
+    """Read traces or logs that you already have."""
     from spangate.commands.imports import run
 
     run(config, paths, file_format=file_format, task=task, as_json=as_json)
@@ -79,7 +79,7 @@ def curate(
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Curate what has been acknowledged."""
+    """Turn the telemetry that has arrived into cases."""
     from spangate.commands.curate import run
 
     run(config, now=now, as_json=as_json)

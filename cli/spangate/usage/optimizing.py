@@ -44,7 +44,7 @@ def optimize(
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> int:
-    """Evolve a model's system prompt."""
+    """Search for a better system prompt for a model."""
     if find_spec("gepa") is None:
         raise SpangateError("optimize needs an extra: pip install '.[optimize]'.")
     from spangate.commands.optimize import run

@@ -35,7 +35,7 @@ def init(
 
 @app.command()
 def serve(config: ConfigFile = None) -> None:
-    """Receive OTLP, curate it, and run the gates."""
+    """Receive telemetry, run the gates and serve the pages."""
     from spangate.commands.serve import run
 
     run(config, collect=True)
@@ -48,7 +48,7 @@ def collector(
     ] = None,
     config: ConfigFile = None,
 ) -> None:
-    """Receive OTLP, and curate or forward it."""
+    """Only receive telemetry, and store or forward it."""
     from spangate.commands.collector import run
 
     run(config, forward)
@@ -56,7 +56,7 @@ def collector(
 
 @app.command()
 def daemon(config: ConfigFile = None) -> None:
-    """Run the gates, and serve the API."""
+    """Only run the gates and serve the pages."""
     from spangate.commands.serve import run
 
     run(config, collect=False)
@@ -64,7 +64,7 @@ def daemon(config: ConfigFile = None) -> None:
 
 @app.command()
 def doctor(config: ConfigFile = None, as_json: AsJson = False) -> None:
-    """Say what stands between the traffic and a verdict."""
+    """Say why there is no verdict yet, and what to do."""
     from spangate.commands.doctor import run
 
     run(config, as_json=as_json)

@@ -15,7 +15,7 @@ Models = Annotated[list[str], typer.Argument(help="Models of the config, or `rec
 
 @app.command("suggest-assertions")
 def suggest_assertions(task: Task, config: ConfigFile = None, as_json: AsJson = False) -> None:
-    """Propose checks from train cases."""
+    """Propose checks from your recorded answers."""
     from spangate.commands.suggest import run
 
     run(config, task, as_json=as_json)
@@ -37,7 +37,7 @@ def experiment(
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> int:
-    """Replay train and validation cases on some models."""
+    """Try some models on cases that are not sealed."""
     from spangate.commands.experiment import run
 
     return run(
@@ -71,7 +71,7 @@ def label(
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Pass or fail a calibration's answers, one key each."""
+    """Mark answers right or wrong, to measure a judge."""
     from spangate.commands.label import run
 
     run(config, task, load=load, export=export, author=author, source=source, as_json=as_json)
