@@ -5,6 +5,7 @@ is to be watched.
 """
 
 import contextlib
+import math
 import time
 from collections.abc import Iterator
 from contextvars import ContextVar
@@ -36,6 +37,17 @@ def watched(name: str, longest_call: float = 0) -> Iterator[None]:
     finally:
         _current.reset(token)
         _loops.remove(loop)
+
+
+@contextlib.contextmanager
+def resting() -> Iterator[None]:
+    """Wait for as long as it takes, behind work that is watched itself."""
+    beat(math.inf)
+    try:
+        yield
+    finally:
+        if loop := _current.get():
+            loop.due_at = time.monotonic() + loop.patience
 
 
 def beat(sleeping: float = 0) -> None:

@@ -38,6 +38,7 @@ async def test_a_stuck_gate_fails_the_health_check_until_it_moves(world, monkeyp
         monkeypatch.setattr(
             pulse, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + HOUR)
         )
+        await until(lambda: pulse.stuck() == ["gate g"])  # The scheduler goes on.
         health, series = await client.get("/healthz"), (await client.get("/metrics")).text
         assert (health.status_code, health.text) == (503, "failing: gate g is stuck. See the log\n")
         assert 'spangate_loop_stuck{loop="gate g"} 1' in series

@@ -12,11 +12,12 @@ from spangate_core.clock import DAY
 from spangate_core.config import Config
 from spangate_core.records.verdicts import Verdict
 from spangate_core.store import Connection
-from spangate_core.store.gates import gates
+from spangate_core.store.engine.sharing import shared_reads
+from spangate_core.store.gates import epochs, gates
 from spangate_core.store.spend import ledger
 from spangate_core.store.spend.ledger import Limit, Window
 from spangate_gate.gates import lifecycle
-from spangate_gate.gates.declaration import Declaration
+from spangate_gate.gates.declaration import Declaration, declarations_of
 from spangate_gate.holds import Lack
 from spangate_gate.replay.limits import NEVER_FITS, limits_of
 
@@ -24,8 +25,11 @@ from spangate_gate.replay.limits import NEVER_FITS, limits_of
 def share_of(connection: Connection, config: Config, name: str, now: float) -> list[Limit]:
     """Return how much of each budget a gate may have spent, given what the others can claim."""
     standing = ledger.Balances(connection, now)
-    others = [Declaration.of(config, other) for other in config.gates if other != name]
-    claims = {each.name: claim for each in others if (claim := _claim(connection, each, standing))}
+    others = [each for other, each in declarations_of(config).items() if other != name]
+    with shared_reads(connection):
+        unheld = [e.digest for e in others if not gates.get(connection, e.name).hold_cause]
+        epochs.read_ahead(connection, unheld)
+        claims = {e.name: claim for e in others if (claim := _claim(connection, e, standing))}
     shares = []
     for limit in limits_of(config.budget) if claims else ():
         window = limit.window

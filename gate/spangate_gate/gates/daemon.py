@@ -2,8 +2,11 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
+import math
 import random
+import time
 from collections.abc import Mapping
 
 from spangate_core.clock import Clock, wait
@@ -17,11 +20,13 @@ from spangate_core.store.gates import gates, leases
 from spangate_core.store.spend import halts, ledger
 from spangate_core.timekeeping import Renewals, is_ahead
 from spangate_gate.gates import lifecycle
-from spangate_gate.gates.declaration import Declaration
+from spangate_gate.gates.declaration import Declaration, declarations_of
 from spangate_gate.gates.lease import LEASE_SECONDS, RENEW_SECONDS, Lease
 from spangate_gate.gates.run import Run
+from spangate_gate.gates.run_traffic import TrafficReader
 from spangate_gate.gates.schedule import next_run
 from spangate_gate.gates.status import gate_status
+from spangate_gate.gates.turns import Turn, Turns
 from spangate_gate.grade.assertions import Grader
 from spangate_gate.holds import Held, Lack, Stopping
 from spangate_gate.replay.holders import is_gone, new_holder
@@ -39,8 +44,7 @@ _AFTER_FAULT_SECONDS = 300
 def check_gates(config: Config, now: float) -> None:
     """Refuse at start what no run could ever do."""
     planner = Planner(config, {}, lambda: now)
-    for name in config.gates:
-        declaration = Declaration.of(config, name)
+    for declaration in declarations_of(config).values():
         Grader(declaration.task)
         for model in declaration.called:
             planner.price(model)
@@ -65,7 +69,12 @@ class Daemon:
         self._replayer = Replayer(config, environment, store, Redactor(key, config), clock, stop)
         self._config = config
         self._rng = rng
-        self._declarations = {name: Declaration.of(config, name) for name in config.gates}
+        self._declarations = declarations_of(config)
+        self._turns = Turns(self._declarations.values(), stop)
+        self._traffic = TrafficReader(store, clock, stop)
+        self._runs: dict[str, asyncio.Task[None]] = {}
+        #: When each gate was last found not to be due, and when it will be.
+        self._idle: dict[str, tuple[float, float]] = {}
         self._cut_off = False
         self._holder = new_holder()
         self._leases: dict[str, Lease] = {}
@@ -79,12 +88,13 @@ class Daemon:
             return
         await self._renew_or_log()
         async with asyncio.TaskGroup() as group:
-            loops = [group.create_task(self._watched(each)) for each in self._declarations]
+            scheduler = group.create_task(self._schedule(group))
             while not await wait(self._stop, RENEW_SECONDS):
                 await self._renew_or_log()
-            _, unfinished = await asyncio.wait(loops, timeout=GRACE_SECONDS)
-            for loop in unfinished:
-                loop.cancel()
+            at_work = [scheduler, *self._runs.values()]
+            _, unfinished = await asyncio.wait(at_work, timeout=GRACE_SECONDS)
+            for each in unfinished:
+                each.cancel()
 
     async def renew(self) -> None:
         """Keep the gates that this daemon holds, and take those that no other does."""
@@ -92,6 +102,9 @@ class Daemon:
         for name in sorted(taken.keys() ^ self._leases.keys()):
             message = "running this gate" if name in taken else "another daemon took this gate"
             log.info(message, extra={"gate": name})
+        for name, lease in taken.items():
+            if lease is not self._leases.get(name):
+                self._idle.pop(name, None)
         self._leases = taken
 
     async def close(self) -> None:
@@ -101,19 +114,23 @@ class Daemon:
             await self._store.commit(Lane.GATES, leases.release, self._holder)
 
     def _take_leases(self, connection: Connection) -> dict[str, Lease]:
-        now, taken = self._clock(), {}
-        lapsed = self._renewals.lapsed(leases.expiries(connection))
-        for name, declaration in self._declarations.items():
-            until = now + LEASE_SECONDS
-            gone = (lambda _holder: True) if name in lapsed else is_gone
-            fence = leases.acquire(
-                connection, name, self._holder, now=now, until=until, is_gone=gone
-            )
-            if fence is not None:
-                taken[name] = Lease(self._store, name, fence)
-                if taken[name] != self._leases.get(name):
-                    ledger.book_gate(connection, name)
-                    lifecycle.adopt(connection, declaration, now)
+        now, stored, gone = self._clock(), leases.holdings(connection), functools.cache(is_gone)
+        lapsed = self._renewals.lapsed({name: held.expires_at for name, held in stored.items()})
+        fences = leases.acquire(
+            connection,
+            self._declarations,
+            self._holder,
+            until=now + LEASE_SECONDS,
+            is_free=lambda held: held.expires_at <= now or held.gate in lapsed or gone(held.holder),
+            stored=stored,
+        )
+        taken = {}
+        for name, fence in fences.items():
+            if (lease := self._leases.get(name)) is None or lease.fence != fence:
+                lease = Lease(self._store, name, fence)
+                ledger.book_gate(connection, name)
+                lifecycle.adopt(connection, self._declarations[name], now)
+            taken[name] = lease
         return taken
 
     async def _renew_or_log(self) -> None:
@@ -128,52 +145,81 @@ class Daemon:
                 log.info("the store is back")
             self._cut_off = False
 
-    async def _watched(self, name: str) -> None:
-        # A call may wait its turn behind those of every gate.
-        longest = max((each.timeout for each in self._config.providers.values()), default=0)
-        with watched(f"gate {name}", 2 * longest * len(self._declarations)):
-            await self._keep_running(name)
+    async def _schedule(self, group: asyncio.TaskGroup) -> None:
+        # Neighbours in the queue can share what they read.
+        names = sorted(self._declarations, key=lambda name: self._declarations[name].gate.task)
+        with watched("gates"):
+            while not self._stop.is_set():
+                self._runs = {name: run for name, run in self._runs.items() if not run.done()}
+                if not self._runs:
+                    self._traffic.forget()
+                with contextlib.suppress(StoreError):  # Renewing logs it.
+                    asked = await self._store.read(gates.asked_for) if self._leases else set()
+                    now = self._clock()
+                    for name in () if self._stop.is_set() else names:
+                        if name not in self._runs and self._may_be_due(name, name in asked, now):
+                            self._runs[name] = group.create_task(self._attend(name))
+                await wait(self._stop, _POLL_SECONDS)
 
-    async def _keep_running(self, name: str) -> None:
-        while not self._stop.is_set():
+    def _may_be_due(self, name: str, asked: bool, now: float) -> bool:
+        seen_at, due_at = self._idle.get(name, (None, -math.inf))
+        return name in self._leases and (asked or due_at <= now or is_ahead(seen_at, now))
+
+    async def _attend(self, name: str) -> None:
+        # A call may wait its turn behind those of every gate that is at work.
+        longest = max((each.timeout for each in self._config.providers.values()), default=0)
+        at_work = min(len(self._declarations), self._turns.most_at_once)
+        with watched(f"gate {name}", 2 * longest * at_work):
             try:
-                pause = min(await self.run_if_due(name), _POLL_SECONDS)
+                while not self._stop.is_set() and await self.run_if_due(name):
+                    pass
             except Stopping:
-                return
+                pass
             except StoreError:
-                pause = RENEW_SECONDS  # Renewing logs it.
+                await wait(self._stop, RENEW_SECONDS)  # Renewing logs it.
             except Exception:  # Left to rise, it would cut off the other gates' paid calls.
                 log.exception("a run failed", extra={"gate": name})
-                pause = _AFTER_FAULT_SECONDS
-            await wait(self._stop, pause)
+                await wait(self._stop, _AFTER_FAULT_SECONDS)
 
-    async def run_if_due(self, name: str) -> float:
-        """Return the seconds until it is worth asking again."""
+    async def run_if_due(self, name: str) -> bool:
+        """Return whether it ran to its end."""
         declaration = self._declarations[name]
         if (lease := self._leases.get(name)) is None:
-            return _POLL_SECONDS
+            return False
+        self._idle.pop(name, None)
         record = await self._store.read(gates.get, name)
-        now = self._clock()
-        if (left := next_run(declaration, record, self._started_at) - now) > 0 and not is_ahead(
-            record.last_run_at, now
-        ):
-            return left
+        now, due_at = self._clock(), next_run(declaration, record, self._started_at)
+        if due_at > now and not is_ahead(record.last_run_at, now):
+            if lease is self._leases.get(name):
+                self._idle[name] = now, due_at
+            return False
+        due_since = time.monotonic()
         try:
-            held = await self._run(declaration, lease)
-            await lease.commit(lifecycle.finish, declaration, held, record.requested, self._clock())
+            async with self._turns.of(declaration) as turn:
+                held = await self._run(declaration, lease, turn, due_since)
+                given = declaration, held, record.requested, self._clock()
+                await lease.commit(lifecycle.finish, *given)
+                await self._log(declaration)
         except leases.LeaseLost:
-            return RENEW_SECONDS
-        status = await self._store.read(gate_status, declaration, self._clock())
-        if self._logged.get(name) != (state := (status.verdict, status.hold)):
+            return False
+        return True
+
+    async def _log(self, declaration: Declaration) -> None:
+        name = declaration.name
+        record = await self._store.read(gates.get, name)
+        if self._logged.get(name) != (state := (record.verdict, record.hold)):
+            status = await self._store.read(gate_status, declaration, self._clock())
             self._logged[name] = state
             fields = {"verdict": status.verdict, "pairs": status.pairs, "reason": status.reason}
             log.info("gate ran", extra={"gate": name} | fields)
-        return 0
 
-    async def _run(self, declaration: Declaration, lease: Lease) -> Held | None:
+    async def _run(
+        self, declaration: Declaration, lease: Lease, turn: Turn, due_since: float
+    ) -> Held | None:
+        read = functools.partial(self._traffic.read, declaration, due_since=due_since)
         try:
-            run = Run(self._config, declaration, lease, self._replayer, self._clock)
-            await run.on_schedule(self._rng)
+            run = Run(self._config, declaration, lease, self._replayer, self._clock, turn)
+            await run.on_schedule(read, self._rng)
             if run.decided:  # Its share of the budget is free for the others.
                 await lease.commit(gates.wake, list(self._config.gates), Lack.BUDGET)
             return None

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from spangate_core.clock import HOUR
 from spangate_core.records.calibrations import Trust
 from spangate_core.records.verdicts import (
     Cause,
@@ -184,6 +185,11 @@ def unwatched(declaration: Declaration, epoch: Epoch) -> str | None:
         if needs_judge and not declaration.judge
         else None
     )
+
+
+def as_watched(epoch: Epoch, now: float) -> Epoch:
+    """No traffic is newer than a pass that is dated ahead, so its watch would be blind."""
+    return replace(epoch, closed_at=0) if (epoch.closed_at or 0) > now + HOUR else epoch
 
 
 def watch(connection: Connection, declaration: Declaration, epoch_id: int, now: float) -> bool:

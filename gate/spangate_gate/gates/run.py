@@ -1,10 +1,11 @@
 """One run of one gate: draw, replay and grade until the pairs run out or the test is decided."""
 
 import random
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
+from typing import Protocol
 
-from spangate_core.clock import HOUR, Clock
+from spangate_core.clock import Clock
 from spangate_core.config import Config
 from spangate_core.records.calibrations import Trust
 from spangate_core.records.verdicts import Epoch, Finding, Pair, Phase
@@ -24,7 +25,8 @@ from spangate_gate.gates.lease import Lease
 from spangate_gate.gates.pair_replay import Deferred, PairReplay
 from spangate_gate.gates.progress import EpochReader
 from spangate_gate.gates.reviewing import MOST_OWED
-from spangate_gate.gates.traffic import Traffic, traffic_of
+from spangate_gate.gates.traffic import Traffic
+from spangate_gate.gates.turns import Turn
 from spangate_gate.grade.pairs import GradedPair
 from spangate_gate.holds import Held, Lack
 from spangate_gate.replay.holders import is_gone
@@ -33,6 +35,12 @@ from spangate_gate.replay.workers import work_through
 
 #: Takes in the pairs graded so far, and returns whether the phase is over.
 _Look = Callable[[], Awaitable[bool]]
+#: Replays what has been drawn.
+_Calls = Callable[[], Awaitable[None]]
+
+
+class TrafficSource(Protocol):
+    async def __call__(self, epoch: Epoch, *, widest: bool = False) -> Traffic: ...
 
 
 class Run:
@@ -43,7 +51,9 @@ class Run:
         lease: Lease,
         replayer: Replayer,
         clock: Clock,
+        turn: Turn | None = None,
     ) -> None:
+        self._turn = turn or Turn()
         self._config = config
         self._declaration = declaration
         self._lease = lease
@@ -61,23 +71,11 @@ class Run:
         """Whether it has brought the test to its verdict."""
         return self._reader is not None and self._reader.decided
 
-    async def on_schedule(self, rng: random.Random) -> None:
+    async def on_schedule(self, read: TrafficSource, rng: random.Random) -> None:
         """Go on with the test or the watch. Raises ``Held`` where the run stops short."""
-        declaration, lease, clock = self._declaration, self._lease, self._clock
-        await lease.commit(ledger.book_abandoned, is_gone, clock())
-        epoch = await lease.commit(lifecycle.begin, declaration, clock())
-        traffic = await lease.store.read(traffic_of, declaration, epoch, clock())
-        epoch = await lease.commit(lifecycle.take_in, declaration, epoch, traffic, clock())
-        if isinstance(trust := await lease.store.read(lifecycle.trust_of, declaration), str):
-            return
-        if epoch.closed_at is not None and not passed(epoch):
-            return
-        if traffic.coverage.problem:
-            raise hold_for(traffic.coverage)
-        if epoch.closed_at is None:
-            await self._test(epoch, traffic, trust, rng)
-        elif not lifecycle.unwatched(declaration, epoch):
-            await self._watch(epoch, traffic, rng)
+        # The traffic is large and the calls are slow, so it is let go before they begin.
+        if calls := await self._draw(read, rng):
+            await calls()
 
     async def to_the_end(
         self, epoch: Epoch, traffic: Traffic, trust: Trust | None, rng: random.Random
@@ -95,9 +93,32 @@ class Run:
             await replay()
             await self._check_slices(epoch, traffic, reader, replay, rng)
 
+    async def _draw(self, read: TrafficSource, rng: random.Random) -> _Calls | None:
+        declaration, lease, clock = self._declaration, self._lease, self._clock
+        await lease.commit(ledger.book_abandoned, is_gone, clock())
+        epoch = await lease.commit(lifecycle.begin, declaration, clock())
+        traffic = await read(epoch)
+        epoch = await lease.commit(lifecycle.take_in, declaration, epoch, traffic, clock())
+        if isinstance(trust := await lease.store.read(lifecycle.trust_of, declaration), str):
+            return None
+        if epoch.closed_at is not None and not passed(epoch):
+            return None
+        if traffic.coverage.problem:
+            raise hold_for(traffic.coverage)
+        if epoch.closed_at is None:
+            return await self._test(epoch, traffic, trust, read, rng)
+        if lifecycle.unwatched(declaration, epoch):
+            return None
+        return await self._watch(epoch, traffic, rng)
+
     async def _test(
-        self, epoch: Epoch, traffic: Traffic, trust: Trust | None, rng: random.Random
-    ) -> None:
+        self,
+        epoch: Epoch,
+        traffic: Traffic,
+        trust: Trust | None,
+        read: TrafficSource,
+        rng: random.Random,
+    ) -> _Calls | None:
         self._reader = reader = EpochReader(
             self._declaration, epoch, trust, self._lease, self._clock
         )
@@ -110,8 +131,16 @@ class Run:
         async def replay() -> None:
             _hold_for(await self._replay(epoch, Phase.TEST, look))
 
+        async def calls() -> None:
+            await replay()
+            if await reader.look() or not (reader.finding and reader.finding.waits_for_slices):
+                return
+            # A small slice has few calls in the usual sample.
+            if not (widest := await read(epoch, widest=True)).restarts:
+                await self._check_slices(epoch, widest, reader, replay, rng)
+
         if await look():  # A crash can fall between the last pair and its verdict.
-            return
+            return None
         await self._get_ready()
         if not (reader.finding and reader.finding.waits_for_slices):
             held = await self._lease.commit(
@@ -119,15 +148,14 @@ class Run:
             )
             if held and not (reader.finding and reader.finding.owed):
                 raise held
-        await replay()
-        await self._check_slices(epoch, traffic, reader, replay, rng)
+        return calls
 
     async def _check_slices(
         self,
         epoch: Epoch,
         traffic: Traffic,
         reader: EpochReader,
-        replay: Callable[[], Awaitable[None]],
+        replay: _Calls,
         rng: random.Random,
     ) -> None:
         """Once the whole has passed, draw for the slices until nothing more can be learnt now."""
@@ -139,24 +167,25 @@ class Run:
             await self._lease.commit(top_up_slices, *given)
             await replay()
 
-    async def _watch(self, epoch: Epoch, traffic: Traffic, rng: random.Random) -> None:
+    async def _watch(self, epoch: Epoch, traffic: Traffic, rng: random.Random) -> _Calls | None:
         declaration, lease, clock = self._declaration, self._lease, self._clock
 
         async def look() -> bool:
             return await lease.commit(lifecycle.watch, declaration, epoch.id, clock())
 
+        async def calls() -> None:
+            _hold_for(await self._replay(epoch, Phase.WATCH, look))
+
         if await look():
-            return
+            return None
         await self._get_ready()
         if traffic.basis.decided_by == "people" and traffic.basis.baseline is None:
             pairing = await self._pairing(epoch, Phase.WATCH)
             epoch = await set_baseline(declaration, epoch, lease, pairing, self._workers)
-        if epoch.closed_at and epoch.closed_at > clock() + HOUR:
-            # No traffic is newer than a pass that is dated ahead, so the watch would be blind.
-            epoch = replace(epoch, closed_at=0)
+        epoch = lifecycle.as_watched(epoch, clock())
         if held := await lease.commit(top_up, declaration, epoch, traffic, rng, clock()):
             raise held
-        _hold_for(await self._replay(epoch, Phase.WATCH, look))
+        return calls
 
     async def _get_ready(self) -> None:
         name = self._declaration.name
@@ -187,8 +216,24 @@ class Run:
             self.graded += 1
             return await look()
 
-        pending = await self._lease.store.read(pairs.pending, epoch.id, phase)
-        return [] if await work_through(pending, self._workers, grade) else deferred
+        begun, cut_short = set[int](), False
+
+        def in_this_turn(pending: list[Pair]) -> Iterator[Pair]:
+            nonlocal cut_short
+            for count, pair in enumerate(e for e in pending if e.position not in begun):
+                if cut_short := count >= self._workers and self._turn.is_over:
+                    return
+                begun.add(pair.position)
+                yield pair
+
+        while True:
+            these = in_this_turn(await self._lease.store.read(pairs.pending, epoch.id, phase))
+            if await work_through(these, self._workers, grade):
+                return []
+            if not cut_short:
+                return deferred
+            cut_short = False
+            await self._turn.queue()
 
     async def _grade(self, pairing: PairReplay, pair: Pair, sample: str) -> GradedPair | Deferred:
         store = self._lease.store

@@ -3,6 +3,7 @@
 import functools
 import random
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from spangate_core.clock import DAY
@@ -27,6 +28,8 @@ from spangate_gate.gates.declaration import Declaration
 from spangate_gate.replay.prompts import fits
 from spangate_gate.replay.recording import is_replayed
 
+#: Beyond this, whole conversations are sampled, so that a run's work is bounded.
+MOST_CALLS = 60_000
 _FITS = "(fits the templates)"
 _LEAST_SLICE, _MOST_SLICES, _LONGEST_VALUE = 0.005, 50, 60
 _SAMPLED_BODIES, _SAMPLED_ANSWERS = 400, 100
@@ -57,28 +60,47 @@ class Traffic:
     moved: bool
     #: One that the gate names and no call has.
     unknown_attribute: str | None
+    #: Whether only a sample was read, and how many of its recent calls are the gate's.
+    sampled: bool
+    own_calls: int
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    """What to read, which gates on the same calls may have in common."""
+
+    scope: Scope
+    since: float
+    most: int
+    #: The facets to take from each call's body, and the templates that it must fit.
+    keys: list[str]
+    templates: list[SystemPrompt]
+
+
+Reader = Callable[[Connection, Wanted], list[TrafficCall]]
+
+
+def read_calls(connection: Connection, wanted: Wanted) -> list[TrafficCall]:
+    keys, templates = wanted.keys, wanted.templates
+    describe = functools.partial(_facets, keys, templates) if keys or templates else None
+    return drawable.recent_calls(connection, wanted.scope, wanted.since, describe, wanted.most)
 
 
 def traffic_of(
-    connection: Connection, declaration: Declaration, epoch: Epoch, now: float
+    connection: Connection,
+    declaration: Declaration,
+    epoch: Epoch,
+    now: float,
+    *,
+    most: int = MOST_CALLS,
+    read: Reader = read_calls,
 ) -> Traffic:
-    gate, scope = declaration.gate, declaration.scope(connection)
-    keys = [*gate.where, *gate.slices]
-    prompts = (declaration.config.models[name].system_prompt for name in declaration.models)
-    templates = [each for each in prompts if each and each.old_text]
-    describe = functools.partial(_facets, keys, templates) if keys or templates else None
-    found = drawable.recent_calls(connection, scope, now - gate.window, describe)
-    named = (key for key in keys if found and key not in (PROMPT_LENGTH, TURNS))
+    gate = declaration.gate
+    wanted = _wanted(connection, declaration, now - gate.window, most)
+    scope, found = wanted.scope, read(connection, wanted)
+    named = (key for key in wanted.keys if found and key not in (PROMPT_LENGTH, TURNS))
     typo = next((key for key in named if all(each.facets[key] is None for each in found)), None)
-    calls = [
-        each
-        for each in found
-        if epoch.revision in (None, each.revision) and _is_in_slice(gate, each)
-    ]
-    for each in calls if templates else ():
-        if isinstance(each.case, Drawable) and not each.facets[_FITS]:
-            each.case = coverage.OTHER_TEMPLATE
-    _mark_own(connection, declaration, calls)
+    calls = _as_seen(connection, declaration, epoch, found)
     since = max((each.curated_at for each in calls), default=0) - VOLUME_DAYS * DAY
     basis, restarts = _basis(
         connection, declaration, epoch, [e for e in calls if e.curated_at >= since]
@@ -109,10 +131,35 @@ def traffic_of(
         covered=covered,
         coverage=measured,
         unknown_attribute=typo,
+        sampled=len(found) > most,
+        own_calls=len(recent),
         basis=basis,
         restarts=restarts,
         moved=coverage.OWN_CALLS in causes.values(),
     )
+
+
+def covered_since(
+    connection: Connection,
+    declaration: Declaration,
+    epoch: Epoch,
+    basis: Basis,
+    since: float,
+    most: int,
+    read: Reader,
+) -> list[Covered]:
+    wanted = _wanted(connection, declaration, since, most)
+    seen = _as_seen(connection, declaration, epoch, read(connection, wanted))
+    calls = [each for each in seen if each.position >= basis.from_call]
+    return _sorted_out(declaration, wanted.scope, basis, calls)[0]
+
+
+def _wanted(connection: Connection, declaration: Declaration, since: float, most: int) -> Wanted:
+    gate = declaration.gate
+    prompts = (declaration.config.models[name].system_prompt for name in declaration.models)
+    templates = [each for each in prompts if each and each.old_text]
+    keys = [*gate.where, *gate.slices]
+    return Wanted(declaration.scope(connection), since, most, keys, templates)
 
 
 def _is_in_slice(gate: Gate, call: TrafficCall) -> bool:
@@ -142,13 +189,16 @@ def _not_found(
     )
 
 
-def _mark_own(connection: Connection, declaration: Declaration, calls: list[TrafficCall]) -> None:
-    """Know the candidate's calls by any name: behind a deployment's, only the response tells."""
+def _as_seen(
+    connection: Connection, declaration: Declaration, epoch: Epoch, found: list[TrafficCall]
+) -> list[TrafficCall]:
+    """Return the calls that are this gate's, each with its case as the gate may use it."""
+    # Know the candidate's calls by any name: behind a deployment's, only the response tells.
     replied = {
         model_family(name)
-        for epoch in epochs.latest(connection, declaration.digest, None)
-        if epoch.finding
-        for name in (epoch.watch.versions or epoch.finding.versions).get("candidate", [])
+        for each in epochs.latest(connection, declaration.digest, None)
+        if each.finding
+        for name in (each.watch.versions or each.finding.versions).get("candidate", [])
     }
 
     @functools.cache
@@ -157,11 +207,19 @@ def _mark_own(connection: Connection, declaration: Declaration, calls: list[Traf
             each and (each in replied or declaration.may_be_candidate(each)) for each in models
         )
 
-    for each in calls:
-        if isinstance(each.case, Drawable):
-            if is_own(each.models):
-                each.case = replace(each.case, served_by=declaration.candidate_family)
-            each.case = coverage.as_graded(each.case, declaration)
+    def seen(call: TrafficCall) -> TrafficCall:
+        if isinstance(case := call.case, str):
+            return call
+        if not call.facets.get(_FITS, True):
+            return replace(call, case=coverage.OTHER_TEMPLATE)
+        if is_own(call.models):
+            case = replace(case, served_by=declaration.candidate_family)
+        case = coverage.as_graded(case, declaration)
+        return call if case is call.case else replace(call, case=case)
+
+    gate = declaration.gate
+    of_revision = (each for each in found if epoch.revision in (None, each.revision))
+    return [seen(each) for each in of_revision if not gate.where or _is_in_slice(gate, each)]
 
 
 def _basis(

@@ -54,8 +54,12 @@ async def test_a_daemon_that_lost_its_lease_records_nothing(world, standby, cloc
 
 async def test_each_new_holder_raises_the_fence(store):
     def acquire(holder, now, gone=False):
-        terms = {"now": now, "until": now + 10, "is_gone": lambda _holder: gone}
-        return store.commit(Lane.GATES, leases.acquire, "g", holder, **terms)
+        def take(connection):
+            terms = {"until": now + 10, "is_free": lambda held: gone or held.expires_at <= now}
+            stored = leases.holdings(connection)
+            return leases.acquire(connection, ["g"], holder, stored=stored, **terms).get("g")
+
+        return store.commit(Lane.GATES, take)
 
     steps = ("a", 0), ("b", 9), ("a", 30), ("b", 40), ("a", 41), ("a", 41, True)
     assert [await acquire(*step) for step in steps] == [1, None, 1, 2, None, 3]

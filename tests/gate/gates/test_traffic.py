@@ -8,6 +8,7 @@ import pytest
 
 from spangate_collector.pipeline import Pipeline
 from spangate_core.clock import DAY
+from spangate_core.store.cases.uses import Scope
 from spangate_core.store.gates.drawable import recent_calls
 from spangate_gate.gates.verify import verify
 from tests.support.databases import ON_BOTH, database  # noqa: F401
@@ -232,11 +233,8 @@ async def test_two_gates_that_differ_only_in_who_decides_keep_their_own_tests(wo
 
 
 @ON_BOTH
-async def test_a_large_task_is_sampled_by_whole_conversations(
-    world, send, store, clock, monkeypatch
-):
-    monkeypatch.setattr("spangate_core.store.gates.drawable._MOST_CALLS", 100)
+async def test_a_large_task_is_sampled_by_whole_conversations(world, send, store):
     await send(*(call for name in range(100) for call in within(f"c{name}", calls(2))))
-    found = await store.read(recent_calls, "support", 0, None)
+    found = await store.read(recent_calls, Scope("support"), 0, None, 100)
     sizes = Counter(each.conversation for each in found)
-    assert (set(sizes.values()), 20 < len(sizes) < 80) == ({2}, True)
+    assert (set(sizes.values()), len(sizes)) == ({2}, 51)

@@ -1,10 +1,12 @@
 """A task's recent calls as a gate's rule may see them. No content leaves this file."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import Connection, and_, exists, false, func, or_, select
+from sqlalchemy import Connection, Select, and_, exists, false, func, or_, select
 
 from spangate_core.records.calls import Call, JsonObject, Reason
 from spangate_core.records.cases import NO_MODEL, Partition, Provenance
@@ -19,12 +21,13 @@ from spangate_core.store.gates.pairs import Drawable
 from spangate_core.store.schema import SPARED, calls, cases, conversations, labels
 
 NOT_PERMITTED = "not_permitted"
-#: Beyond this, whole conversations are sampled, so that a run's work is bounded.
-_MOST_CALLS = 60_000
+_NO_FACETS: JsonObject = {}
 
 
 @dataclass(slots=True)
 class TrafficCall:
+    """Gates share these, so change only a copy."""
+
     position: int
     span: tuple[str, str]
     conversation: str
@@ -47,15 +50,18 @@ def recent_calls(
     scope: Scope,
     since: float,
     describe: Callable[[Call], JsonObject] | None,
+    most: int,
 ) -> list[TrafficCall]:
     """Return the answered chat calls curated from ``since``, in order and of all partitions.
 
+    Of more than ``most``, return a random sample of whole conversations that is just over it.
     With ``describe`` their bodies are read, and each call's facets are what it gives.
     """
     call, case, talk = calls.c, cases.c, conversations.c
     labelled = exists().where(labels.c.trace_id == call.trace_id, labels.c.span_id == call.span_id)
     query = (
-        select(
+        _sample(connection, scope, since, most)
+        .with_only_columns(
             *call["id", "trace_id", "span_id", "conversation", "use", "revision", "curated_at"],
             *call["model", "answered_by", "case_id", "reason", "partition", "opened_at"],
             *case["provenance", "prose", "tool", "judging", "served_by"],
@@ -69,22 +75,11 @@ def recent_calls(
             ),
             *([call.body, bodies.PREAMBLE] if describe else []),
         )
-        .join_from(calls, conversations, and_(talk.task == call.task, talk.id == call.conversation))
         .outerjoin(cases, case.id == call.case_id)
-        .where(
-            scope.of_calls,
-            call.curated_at >= since,
-            or_(call.reason.is_(None), call.reason.not_in([Reason.NOT_CHAT, Reason.CALL_FAILED])),
-            talk.lot != SPARED,  # It is kept, but is no part of the fair sample.
-        )
-        .order_by(call.id)
     )
-    if (highest := _highest_lot(connection, scope, since)) is not None:
-        query = query.where(talk.lot <= highest)
-
     found, judged, opened = [], set(), dict[str, float]()
     for row in connection.execute(query.execution_options(yield_per=500)):
-        found.append(_described(row, describe(bodies.call_of(row)) if describe else {}))
+        found.append(_described(row, describe(bodies.call_of(row)) if describe else _NO_FACETS))
         if row.labelled and row.case_id:
             judged.add(row.case_id)
         # One turn shows the others. A repeated request is shown with its first conversation only.
@@ -92,6 +87,7 @@ def recent_calls(
         for moment in row.opened_at, row.talk_opened_at, own:
             if moment is not None:
                 opened[row.conversation] = min(moment, opened.get(row.conversation, moment))
+    found.sort(key=attrgetter("position"))
 
     # Most have no label, and need no more than those columns.
     whole = list(entries(connection, judged).values())
@@ -135,12 +131,43 @@ def _described(row: Any, facets: JsonObject) -> TrafficCall:
     )
 
 
-def _highest_lot(connection: Connection, scope: Scope, since: float) -> float | None:
-    task = scope.task
-    if tallies.by_first_label(connection, Tally.CALLS).get(task, 0) <= _MOST_CALLS:
-        return None
-    recent = select(func.count()).where(scope.of_calls, calls.c.curated_at >= since)
-    if (count := connection.execute(recent).scalar_one()) <= _MOST_CALLS:
-        return None
-    highest = select(func.max(conversations.c.lot)).where(conversations.c.task == task)
-    return int(connection.execute(highest).scalar_one() or 0) * _MOST_CALLS // count
+def _sample(connection: Connection, scope: Scope, since: float, most: int) -> Select[Any]:
+    """Select the lot of each call of the sample, at a cost that hardly grows with the store.
+
+    A lot is a hash of the conversation, so those with the lowest are a random sample. They can be
+    found from the scope's calls, at a step for each, or from the task's lots, at ``most`` steps for
+    the scope's share of the task. The database cannot know which is shorter, so the other way's
+    columns are put in expressions, for which it has no index.
+    """
+    call, talk = calls.c, conversations.c
+    held = tallies.by_first_label(connection, Tally.CALLS).get(scope.task, 0)
+    even = max(math.isqrt(most * held), most) + 1
+    own = [scope.of_calls, call.id >= _first_since(connection, since, even)]
+    listed = select(call.id).where(*own).limit(even).subquery()
+    count = connection.execute(select(func.count()).select_from(listed)).scalar_one()
+    if count < even:
+        lot, name, ours = talk.lot + 0, call.conversation + "", own
+    else:
+        lot, name, ours = talk.lot, call.conversation, [call.task + "" == scope.task]
+        ours += [] if scope.keys is None else [(call.use + "").in_(sorted(scope.keys))]
+    query = (
+        select(lot)
+        .join_from(calls, conversations, and_(talk.task == scope.task, talk.id == name))
+        .where(
+            *ours,
+            call.curated_at + 0 >= since,
+            or_(call.reason.is_(None), call.reason.not_in([Reason.NOT_CHAT, Reason.CALL_FAILED])),
+            lot > SPARED,  # That is kept, but is no part of the fair sample.
+        )
+    )
+    last = connection.scalar(query.order_by(lot).offset(most).limit(1)) if count > most else None
+    return query if last is None else query.where(lot <= last)
+
+
+def _first_since(connection: Connection, since: float, most: int) -> int:
+    """Return the lowest id of the calls curated from ``since``, or 0 if they are too many."""
+    newer = select(calls.c.id).where(calls.c.curated_at >= since).limit(most).subquery()
+    count, first = connection.execute(select(func.count(), func.min(newer.c.id))).one()
+    if not count:
+        return 1 + (connection.scalar(select(func.max(calls.c.id))) or 0)
+    return int(first) if count < most else 0

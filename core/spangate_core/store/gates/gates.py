@@ -61,6 +61,14 @@ def request_run(connection: Connection, name: str) -> int:
     return stored.requested + 1
 
 
+_ASKED_FOR = select(gates.c.name).where(gates.c.requested > gates.c.served)
+
+
+def asked_for(connection: Connection) -> set[str]:
+    """Return the gates with a request for a run that no finished run has answered."""
+    return set(connection.scalars(_ASKED_FOR))
+
+
 def wake(connection: Connection, names: list[str], cause: str) -> None:
     """Ask for a run of those gates that are held for ``cause``."""
     held = among(connection, gates.c.name, names), gates.c.hold_cause == cause

@@ -4,7 +4,8 @@ A lease expires by the daemons' clocks, which may disagree. Its fence does not d
 rises with each new holder, and a write under an older fence is refused.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
 
 from sqlalchemy import Connection, select, update
 
@@ -16,32 +17,47 @@ class LeaseLost(Exception):
     """Another daemon runs the gate now."""
 
 
+class Holding(NamedTuple):
+    gate: str
+    holder: str
+    fence: int
+    expires_at: float
+
+
 def acquire(
     connection: Connection,
-    gate: str,
+    gates: Iterable[str],
     holder: str,
     *,
-    now: float,
     until: float,
-    is_gone: Callable[[str], bool],
-) -> int | None:
-    """Take or renew a lease and return its fence, or ``None`` while another daemon holds it."""
-    stored = connection.execute(select(leases).where(leases.c.gate == gate)).first()
-    if stored is None:
-        fence = 1
-    elif stored.holder == holder:
-        fence = stored.fence
-    elif stored.expires_at <= now or is_gone(stored.holder):
-        fence = stored.fence + 1
-    else:
-        return None
-    terms = {"holder": holder, "fence": fence, "expires_at": until}
-    upsert(connection, leases, [{"gate": gate} | terms], lambda _new: terms)
-    return fence
+    is_free: Callable[[Holding], bool],
+    stored: Mapping[str, Holding],
+) -> dict[str, int]:
+    """Renew the holder's leases, take those that are free, and return the fences of both.
+
+    ``stored`` is what ``holdings`` has returned in this transaction.
+    """
+    fences, taken = {}, []
+    for gate in gates:
+        held = stored.get(gate)
+        if held and held.holder == holder:
+            fences[gate] = held.fence
+        elif held is None or is_free(held):
+            fences[gate] = held.fence + 1 if held else 1
+            taken.append(Holding(gate, holder, fences[gate], until)._asdict())
+    if len(fences) > len(taken):
+        connection.execute(update(leases).where(leases.c.holder == holder).values(expires_at=until))
+    upsert(connection, leases, taken, lambda new: {key: new[key] for key in Holding._fields[1:]})
+    return fences
+
+
+def holdings(connection: Connection) -> dict[str, Holding]:
+    rows = connection.execute(select(*leases.c[Holding._fields])).all()
+    return {held.gate: held for held in map(Holding._make, rows)}
 
 
 def expiries(connection: Connection) -> dict[str, float]:
-    return {row.gate: row.expires_at for row in connection.execute(select(leases))}
+    return {gate: held.expires_at for gate, held in holdings(connection).items()}
 
 
 def require(connection: Connection, gate: str, fence: int) -> None:
