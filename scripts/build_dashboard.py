@@ -11,6 +11,8 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
+from spangate_gate.present.overview.words import FIGURES
+
 TARGET = Path(__file__).resolve().parents[1] / "helm" / "spangate" / "files" / "dashboard.json"
 
 Json = dict[str, Any]
@@ -85,6 +87,46 @@ def stat(title: str, description: str, unit: str, query: str, **field: Any) -> J
     return panel("stat", title, description, {"{{gate}}": query}, **field) | {"options": options}
 
 
+def overall(
+    title: str, description: str, query: str, legend: str = "", shown: str = "value"
+) -> Json:
+    """Of the whole installation, whichever gates are chosen."""
+    result = stat(title, description, "currencyUSD", query)
+    result["targets"][0]["legendFormat"] = legend or title
+    result["options"]["textMode"] = shown
+    return result
+
+
+def overview() -> list[list[Json]]:
+    def series(name: str, by: str = "", more: str = "") -> str:
+        return f"max by ({by}) (spangate_overview_{name}{{{HERE}{more}}})"
+
+    figures = [
+        overall(title, f"{meaning}.", series("monthly_usd", more=f', figure="{key}"'))
+        for key, (title, meaning) in FIGURES.items()
+    ]
+    saved = "What moved calls have saved, less what Spangate spent."
+    return [
+        [*figures, overall("Saved so far", saved, series("net_savings_usd"))],
+        [
+            overall(
+                "Next step",
+                "Spangate's first page says why, and links to it.",
+                series("next_step", "step"),
+                "{{step}}",
+                "name",
+            ),
+            overall(
+                "The bill by state",
+                "Dollars a month. Spangate's first page names the uses.",
+                series("state_monthly_usd", "task, state"),
+                "{{task}}: {{state}}",
+                "value_and_name",
+            ),
+        ],
+    ]
+
+
 def timeline(title: str, description: str, name: str, label: str, colors: dict[str, str]) -> Json:
     """Number a gate's 0-or-1 series by their `label`, and map the numbers back to names."""
     states = dict(enumerate(colors, start=1))
@@ -155,6 +197,7 @@ def sections() -> dict[str, list[list[Json]]]:
     spool = f"spangate_spool_bytes{{{HERE}}} / spangate_spool_limit_bytes{{{HERE}}}"
     queue = " / ".join(f"spangate_forward_queue_{n}{{{CLUSTER}}}" for n in ("bytes", "limit_bytes"))
     return {
+        "Your LLM bill": overview(),
         "Verdicts": [
             [timeline("Verdict", "Each gate's verdict over time.", "verdict", "verdict", VERDICTS)],
             [

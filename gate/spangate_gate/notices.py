@@ -19,6 +19,7 @@ class Severity(StrEnum):
 class Code(StrEnum):
     """Scripts match on these, so none is ever renamed. ``docs/doctor.md`` explains them."""
 
+    CONFIG_REJECTED = "config_rejected"
     STORE_UNREADABLE = "store_unreadable"
     REDACTION_KEY = "redaction_key"
     NOT_LISTENING = "not_listening"

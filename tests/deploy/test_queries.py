@@ -67,7 +67,12 @@ def world(tmp_path_factory):
             scraped = "count_over_time(spangate_spool_bytes[5m]) >= 4"
             eventually(lambda: len(prometheus.query(scraped)) == len(targets))
             addresses = {address for address, _ in targets}
-            yield SimpleNamespace(prometheus=prometheus, gates=status["gates"], addresses=addresses)
+            yield SimpleNamespace(
+                prometheus=prometheus,
+                gates=status["gates"],
+                overview=status["overview"],
+                addresses=addresses,
+            )
 
 
 def shown(world, target, namespace="demo", gate=".+"):
@@ -114,6 +119,9 @@ def test_panels_show_what_the_demo_reported(world):
         "support-tiny": "fails",
         "reply-small": "judge abstained",
     }
+    for title, key in ("Spend a month", "spend_usd"), ("Safe to cut now", "safe_usd"):
+        assert panel(title) == {title: pytest.approx(world.overview[key])}
+    assert panel("Next step") == {world.overview["next_step"]["title"]: 1}
     assert panel("Pairs to go") == {"support-small": 0, "support-tiny": 0}
     assert panel("Pairs") == {name: gate["pairs"] for name, gate in world.gates.items()}
     tiny = world.gates["support-tiny"]

@@ -51,8 +51,9 @@ def test_the_dashboard_has_grafanas_types(tmp_path):
 
 def test_a_misspelling_would_be_found(tmp_path):
     board = dashboard()
-    board["panels"][1]["titel"] = "Verdict"
-    board["panels"][1]["options"]["mergeValue"] = True
+    [panel] = (each for each in board["panels"] if each["title"] == "Verdict")
+    panel["titel"] = "Verdict"
+    panel["options"]["mergeValue"] = True
     errors = type_errors(board, tmp_path)
     assert '"titel"' in errors
     assert '"mergeValue"' in errors

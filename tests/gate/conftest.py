@@ -92,8 +92,12 @@ class World:
 
     async def start(self, environment=None, *, gate=None, **changes):
         """Start the daemon, or restart it with another config."""
+        changes = merged({"gates": {"g": gate or {}}}, changes)
+        await self.restart(self._settings(**changes), environment)
+
+    async def restart(self, config, environment=None):
         await self.close()
-        self.config = self._settings(**merged({"gates": {"g": gate or {}}}, changes))
+        self.config = config
         self.stop = asyncio.Event()
         self.daemon = Daemon(
             self.config,

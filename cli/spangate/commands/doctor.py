@@ -4,6 +4,7 @@ import asyncio
 import textwrap
 import time
 from collections import Counter
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
@@ -14,12 +15,14 @@ from spangate.access.store import is_sidecar_folder
 from spangate.output.render import console, print_json, table
 from spangate_collector.assemble.traces import has_waiting_calls
 from spangate_core.config.settings import Settings
+from spangate_core.errors import ConfigError, SpangateError
 from spangate_core.text import counted, one_line
 from spangate_gate.notices import Notice, Severity
 from spangate_gate.present.doctor.arrival import check_sidecar_folder
 from spangate_gate.present.doctor.diagnosis import Diagnosis, diagnosis_of
 from spangate_gate.present.doctor.libraries import Source
 from spangate_gate.present.doctor.listeners import Listeners, probe
+from spangate_gate.present.doctor.rejection import rejected_config
 
 _COLOURS = {Severity.BLOCKER: "bold red", Severity.WARNING: "yellow", Severity.NOTE: "dim"}
 _INDENT, _WIDEST = 11, 100
@@ -27,12 +30,40 @@ _TASKS_SHOWN, _SOURCES_SHOWN = 10, 20
 
 
 def run(path: Path | None, *, as_json: bool) -> None:
-    settings = Settings.load(path)
-    diagnosis = asyncio.run(diagnose(settings, probe(settings.config), time.time()))
+    try:
+        settings = Settings.load(path)
+    except ConfigError as error:
+        notice = rejected_config(str(error))
+        raise ConfigError(f"{notice.seen}\n{notice.fix}") from None
+    listeners = probe(settings.config)
+    diagnosis = asyncio.run(diagnose(settings, listeners, time.time()))
+    if why := _why_rejected(settings, listeners):
+        diagnosis = replace(diagnosis, findings=[rejected_config(why), *diagnosis.findings])
     if as_json:
         print_json(diagnosis)
     else:
         print_diagnosis(console(), diagnosis)
+
+
+def _why_rejected(settings: Settings, listeners: Listeners) -> str | None:
+    """A running process says only that it was, and over TLS is not asked. So check as it does."""
+    if listeners.config_in_force is not False and not (settings.config.tls and listeners.web):
+        return None
+    from spangate.service.collecting import check_collecting
+    from spangate.service.gating import check_gating
+    from spangate.service.process import check_redaction
+
+    try:
+        for check in check_redaction, check_collecting, check_gating:
+            check(settings)
+    except SpangateError as error:
+        return str(error)
+    if listeners.config_in_force is False:
+        return (
+            "it changes a key that takes a restart, or needs a variable that the running process "
+            "lacks. Its pages and its log say which."
+        )
+    return None
 
 
 async def diagnose(settings: Settings, listeners: Listeners, now: float) -> Diagnosis:

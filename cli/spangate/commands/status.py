@@ -3,18 +3,32 @@
 import asyncio
 import os
 import time
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
 
 from spangate.access.store import is_sidecar_folder, read_store, sidecar_notice
+from spangate.output.overview import print_overview
 from spangate.output.render import console, openings_table, print_gates, print_json, table
-from spangate_core.config import read_environment
+from spangate_core.config import Config, read_environment
+from spangate_core.config.section import suggest
 from spangate_core.config.settings import Settings
+from spangate_core.errors import SpangateError
 from spangate_core.records.calls import Reason
 from spangate_core.records.cases import Partition
+from spangate_core.store import Connection
+from spangate_core.text import counted, printable
+from spangate_gate.gates.known import declaration_of, gate_names
+from spangate_gate.gates.status import GateStatus, gate_status
 from spangate_gate.present.doctor.removals import check_removals
+from spangate_gate.present.overview.words import CONNECT, gate_sentence, urgency
 from spangate_gate.present.store_status import Status, status_of
+from spangate_gate.present.wording import headline
+
+_GATES_SHOWN = 10
 
 
 def read_status(path: Path | None, server: str | None) -> Status:
@@ -26,22 +40,59 @@ def read_status(path: Path | None, server: str | None) -> Status:
     return read_store(config, status_of, config, time.time())
 
 
-def run(path: Path | None, *, server: str | None, as_json: bool) -> None:
+def run(path: Path | None, gate: str | None, *, server: str | None, as_json: bool) -> None:
     if server is None and not as_json and is_sidecar_folder(config := Settings.load(path).config):
         print(sidecar_notice(config))
+        return
+    if gate is not None:
+        found = _read_gate(path, server, gate)
+        if as_json:
+            print_json(found)
+        else:
+            print_gates(console(), {gate: found}, title=gate_sentence(found)[1])
         return
     status = read_status(path, server)
     if as_json:
         print_json(status)
         return
     out = console()
+    if status.overview.next_step != CONNECT:
+        print_overview(out, status.overview)
     print_tasks(out, status)
-    print_gates(out, status.gates)
-    if not status.gates:
-        out.print("\nNo gate is declared. Add one under `gates` in the config.")
+    _print_verdicts(out, status.gates)
     if by_hand := [opening for opening in status.openings if opening.action != "draw"]:
         out.line()
         out.print(openings_table(by_hand))
+
+
+def _read_gate(path: Path | None, server: str | None, name: str) -> GateStatus:
+    """The store also knows the single looks."""
+
+    def require(known: Collection[str]) -> None:
+        if name not in known:
+            raise SpangateError(f'there is no gate "{name}". {suggest(name, known)}')
+
+    def query(connection: Connection, config: Config) -> GateStatus:
+        require(gate_names(connection, config))
+        return gate_status(connection, declaration_of(connection, config, name), time.time())
+
+    if server is None:
+        config = Settings.load(path).config
+        return read_store(config, query, config)
+    require(gates := read_status(path, server).gates)
+    return gates[name]
+
+
+def _print_verdicts(out: Console, gates: Mapping[str, GateStatus]) -> None:
+    names = sorted(gates, key=lambda name: urgency(gates[name]))
+    for name in names[:_GATES_SHOWN]:
+        out.print(Text(f"\n{printable(name)}: {headline(gates[name])}", "bold"))
+        out.print(Padding(printable(gates[name].reason), (0, 0, 0, 2), expand=False))
+    if names:
+        more = f"And {counted(len(names[_GATES_SHOWN:]), 'more gate')}. "
+        out.print(
+            f"\n{more if names[_GATES_SHOWN:] else ''}`spangate status GATE` shows the evidence."
+        )
 
 
 def print_tasks(out: Console, status: Status) -> None:

@@ -19,7 +19,7 @@ from spangate_core.text import one_line, printable
 from spangate_gate.gates.status import GateStatus
 from spangate_gate.present.wording import facts, headline
 
-_LABEL_WIDTH = 20
+_LABEL_WIDTH = 22
 _COLOURS = {Verdict.MEETS_GATE: "green", Verdict.FAILS: "red"}
 
 
@@ -72,7 +72,11 @@ def print_gates(
     """``title`` stands in for the verdict."""
     for name, gate in gates.items():
         colour = _COLOURS.get(gate.verdict, "yellow") if gate.holds else "yellow"
-        heading = (printable(name), "bold"), ": ", (title or headline(gate), f"bold {colour}")
+        heading = (
+            (printable(name), "bold"),
+            ": ",
+            (printable(title or headline(gate)), f"bold {colour}"),
+        )
         out.print(Text.assemble("\n", *heading))
         print_facts(out, [*facts(gate), *more])
 

@@ -39,7 +39,9 @@ async def start_gating(process: Process, store: Database, key: bytes) -> None:
         bound = replace(settings, config=config)
         return await diagnosis_of(bound, listeners, clock(), has_waiting_calls)
 
-    site = Site(process.settings, key, store, clock, diagnose)
+    site = Site(
+        process.settings, key, store, clock, diagnose, rejected=lambda: process.live.rejected
+    )
     process.stack.push_async_callback(site.close)
     process.pages = WebApp(site)
 

@@ -13,6 +13,7 @@ from spangate_core.clock import wait
 from spangate_core.config import Config
 from spangate_core.config.settings import Settings
 from spangate_core.errors import ConfigError
+from spangate_core.logs import describe
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,9 @@ class Live:
             "0 while the config file is not wholly in force.",
             registry=registry,
         )
-        self._successful.set(1)
+        #: Why the file is not wholly in force, if it is not.
+        self.rejected: str | None = None
+        self._successful.set_function(lambda: self.rejected is None)
 
     async def generations(self) -> AsyncIterator[tuple[Settings, asyncio.Event]]:
         """Yield the settings, with an event that is set once they are replaced or all stops."""
@@ -71,11 +74,11 @@ class Live:
             new = self._load()
             config, fixed = _keeping_what_is_fixed(old.config, new.config)
             self._check(new := replace(new, config=config))
-        except Exception:
+        except Exception as error:
             log.exception("the config was not reloaded; the old one stays in force")
-            self._successful.set(0)
+            self.rejected = describe(error)
             return
-        self._successful.set(not fixed)
+        self.rejected = f"a change of {', '.join(fixed)} takes a restart." if fixed else None
         if fixed:
             log.warning("these keys change only at a restart", extra={"keys": fixed})
         self.current, self._had_content = new, bool(self._tried)

@@ -102,6 +102,10 @@ class Process:
                 self.live.start_over()  # Pauses and deadlines in memory are by the old time.
 
 
+def check_redaction(settings: Settings) -> None:
+    Redactor(b"only to see that the rules compile", settings.config)
+
+
 def run(
     role: str,
     path: Path | None,
@@ -112,8 +116,7 @@ def run(
     """``checks`` refuse a config, at start and at every reload."""
 
     def check(settings: Settings) -> None:
-        Redactor(b"only to see that the rules compile", settings.config)
-        for each in checks:
+        for each in check_redaction, *checks:
             each(settings)
 
     async def main() -> None:

@@ -69,11 +69,16 @@ Window = Annotated[
 
 
 @app.command()
-def status(server: Server = None, config: ConfigFile = None, as_json: AsJson = False) -> None:
-    """Show verdicts, calls and cases."""
+def status(
+    gate: Annotated[str | None, typer.Argument(help="Show this gate's evidence.")] = None,
+    server: Server = None,
+    config: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what you spend, what is safe to cut, and what to do next."""
     from spangate.commands.status import run
 
-    run(config, server=server, as_json=as_json)
+    run(config, gate, server=server, as_json=as_json)
 
 
 @app.command()

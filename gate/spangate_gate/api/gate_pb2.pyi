@@ -245,12 +245,74 @@ class Opening(_message.Message):
     detail: str
     def __init__(self, at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., actor: _Optional[str] = ..., action: _Optional[str] = ..., subject: _Optional[str] = ..., reason: _Optional[str] = ..., detail: _Optional[str] = ...) -> None: ...
 
+class NextStep(_message.Message):
+    __slots__ = ("title", "why", "action", "command", "page")
+    TITLE_FIELD_NUMBER: _ClassVar[int]
+    WHY_FIELD_NUMBER: _ClassVar[int]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    COMMAND_FIELD_NUMBER: _ClassVar[int]
+    PAGE_FIELD_NUMBER: _ClassVar[int]
+    title: str
+    why: str
+    action: str
+    command: str
+    page: str
+    def __init__(self, title: _Optional[str] = ..., why: _Optional[str] = ..., action: _Optional[str] = ..., command: _Optional[str] = ..., page: _Optional[str] = ...) -> None: ...
+
+class UseSummary(_message.Message):
+    __slots__ = ("task", "name", "model", "spend_usd", "safe_usd", "cut_usd", "testing_usd", "state", "words", "gate", "next_step")
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    SPEND_USD_FIELD_NUMBER: _ClassVar[int]
+    SAFE_USD_FIELD_NUMBER: _ClassVar[int]
+    CUT_USD_FIELD_NUMBER: _ClassVar[int]
+    TESTING_USD_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    GATE_FIELD_NUMBER: _ClassVar[int]
+    NEXT_STEP_FIELD_NUMBER: _ClassVar[int]
+    task: str
+    name: str
+    model: str
+    spend_usd: float
+    safe_usd: float
+    cut_usd: float
+    testing_usd: float
+    state: str
+    words: str
+    gate: str
+    next_step: NextStep
+    def __init__(self, task: _Optional[str] = ..., name: _Optional[str] = ..., model: _Optional[str] = ..., spend_usd: _Optional[float] = ..., safe_usd: _Optional[float] = ..., cut_usd: _Optional[float] = ..., testing_usd: _Optional[float] = ..., state: _Optional[str] = ..., words: _Optional[str] = ..., gate: _Optional[str] = ..., next_step: _Optional[_Union[NextStep, _Mapping]] = ...) -> None: ...
+
+class Overview(_message.Message):
+    __slots__ = ("spend_usd", "safe_usd", "cut_usd", "testing_usd", "partly_unpriced", "saved_usd", "spent_usd", "next_step", "uses")
+    SPEND_USD_FIELD_NUMBER: _ClassVar[int]
+    SAFE_USD_FIELD_NUMBER: _ClassVar[int]
+    CUT_USD_FIELD_NUMBER: _ClassVar[int]
+    TESTING_USD_FIELD_NUMBER: _ClassVar[int]
+    PARTLY_UNPRICED_FIELD_NUMBER: _ClassVar[int]
+    SAVED_USD_FIELD_NUMBER: _ClassVar[int]
+    SPENT_USD_FIELD_NUMBER: _ClassVar[int]
+    NEXT_STEP_FIELD_NUMBER: _ClassVar[int]
+    USES_FIELD_NUMBER: _ClassVar[int]
+    spend_usd: float
+    safe_usd: float
+    cut_usd: float
+    testing_usd: float
+    partly_unpriced: bool
+    saved_usd: float
+    spent_usd: float
+    next_step: NextStep
+    uses: _containers.RepeatedCompositeFieldContainer[UseSummary]
+    def __init__(self, spend_usd: _Optional[float] = ..., safe_usd: _Optional[float] = ..., cut_usd: _Optional[float] = ..., testing_usd: _Optional[float] = ..., partly_unpriced: _Optional[bool] = ..., saved_usd: _Optional[float] = ..., spent_usd: _Optional[float] = ..., next_step: _Optional[_Union[NextStep, _Mapping]] = ..., uses: _Optional[_Iterable[_Union[UseSummary, _Mapping]]] = ...) -> None: ...
+
 class GetStatusRequest(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ("calls", "calls_by_task", "cases", "not_replayable", "spool_bytes", "open_traces", "set_aside", "gates", "openings", "removed")
+    __slots__ = ("calls", "calls_by_task", "cases", "not_replayable", "spool_bytes", "open_traces", "set_aside", "gates", "openings", "removed", "overview")
     class CallsByTaskEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -296,6 +358,7 @@ class GetStatusResponse(_message.Message):
     GATES_FIELD_NUMBER: _ClassVar[int]
     OPENINGS_FIELD_NUMBER: _ClassVar[int]
     REMOVED_FIELD_NUMBER: _ClassVar[int]
+    OVERVIEW_FIELD_NUMBER: _ClassVar[int]
     calls: int
     calls_by_task: _containers.ScalarMap[str, int]
     cases: _containers.MessageMap[str, Counts]
@@ -306,7 +369,8 @@ class GetStatusResponse(_message.Message):
     gates: _containers.MessageMap[str, GateStatus]
     openings: _containers.RepeatedCompositeFieldContainer[Opening]
     removed: _containers.MessageMap[str, Counts]
-    def __init__(self, calls: _Optional[int] = ..., calls_by_task: _Optional[_Mapping[str, int]] = ..., cases: _Optional[_Mapping[str, Counts]] = ..., not_replayable: _Optional[_Mapping[str, Counts]] = ..., spool_bytes: _Optional[int] = ..., open_traces: _Optional[int] = ..., set_aside: _Optional[int] = ..., gates: _Optional[_Mapping[str, GateStatus]] = ..., openings: _Optional[_Iterable[_Union[Opening, _Mapping]]] = ..., removed: _Optional[_Mapping[str, Counts]] = ...) -> None: ...
+    overview: Overview
+    def __init__(self, calls: _Optional[int] = ..., calls_by_task: _Optional[_Mapping[str, int]] = ..., cases: _Optional[_Mapping[str, Counts]] = ..., not_replayable: _Optional[_Mapping[str, Counts]] = ..., spool_bytes: _Optional[int] = ..., open_traces: _Optional[int] = ..., set_aside: _Optional[int] = ..., gates: _Optional[_Mapping[str, GateStatus]] = ..., openings: _Optional[_Iterable[_Union[Opening, _Mapping]]] = ..., removed: _Optional[_Mapping[str, Counts]] = ..., overview: _Optional[_Union[Overview, _Mapping]] = ...) -> None: ...
 
 class ListVerdictsRequest(_message.Message):
     __slots__ = ("gate", "page_size", "page_token")

@@ -18,6 +18,7 @@ from spangate_core.store import Connection
 from spangate_core.store.cases import revisions
 from spangate_core.store.gates import epochs, gates, history, pairs
 from spangate_core.store.reports import survey
+from spangate_core.store.spend import ledger
 from spangate_gate.decide.evidence import unaided_difference, versions_of
 from spangate_gate.decide.rule import Rule
 from spangate_gate.decide.stats import detector
@@ -77,10 +78,20 @@ def adopt(connection: Connection, declaration: Declaration, now: float) -> Epoch
     before = epochs.latest(connection, declaration.digest)
     epoch = begin(connection, declaration, now)  # While it still counts as out of force.
     stored = gates.get(connection, declaration.name)
+    if stored.declaration is None and declaration.test.anytime:
+        _take_over_spend(connection, declaration)
     if stored.declaration != declaration.digest or not all(fits(declaration, e) for e in before):
         fresh = replace(stored, last_run_at=None, hold=None, hold_cause=None, coverage=None)
         gates.save(connection, replace(fresh, declaration=declaration.digest))
     return epoch
+
+
+def _take_over_spend(connection: Connection, declaration: Declaration) -> None:
+    """The same test under a name that has left the config is this gate, renamed."""
+    for name, declared in gates.declarations(connection).items():
+        if declared == declaration.digest and name not in declaration.config.gates:
+            ledger.rename_gate(connection, name, declaration.name)
+            gates.save(connection, replace(gates.get(connection, name), declaration=None))
 
 
 def upcoming(connection: Connection, declaration: Declaration, now: float) -> tuple[Epoch, Traffic]:

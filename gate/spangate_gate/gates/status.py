@@ -178,6 +178,7 @@ def status_from(
     saving, last_run = money.monthly_usd(finding) if measured else None, record.last_run_at
     failed = finding.verdict in _FAILED
     alarmed, unwatched = _alarmed(history), own and lifecycle.unwatched(declaration, own)
+    booked = ledger.balances(connection, now, record.name)[Window.TOTAL].booked
     return GateStatus(
         task=gate.task,
         candidate=gate.candidate,
@@ -220,7 +221,8 @@ def status_from(
         reference_versions=versions.get("reference", []),
         watch_pairs=watch_pairs,
         regression_alarm=alarmed,
-        spend_usd=to_usd(ledger.balances(connection, now, record.name)[Window.TOTAL].booked),
+        # A renamed gate's tests have their costs before its next run moves the ledger's lines.
+        spend_usd=to_usd(max(booked, sum(epoch.spent for epoch in history))),
         projected_monthly_savings_usd=_unless(failed or alarmed, saving),
         saving_basis=money.saving(finding) if measured else None,
         watch_monthly_usd=0

@@ -1,6 +1,7 @@
 """Gate and spend series. They are read from the store, so every replica reports the same."""
 
 import calendar
+from collections import defaultdict
 from collections.abc import Callable
 
 from prometheus_client.core import Metric
@@ -17,6 +18,7 @@ from spangate_gate.explore.bill.retirements import retirements
 from spangate_gate.gates.declaration import declarations_of
 from spangate_gate.gates.status import GateStatus, gate_statuses
 from spangate_gate.holds import Lack
+from spangate_gate.present.overview.figures import Overview, overview_of
 from spangate_gate.replay.spending import allowances
 
 _BY_GATE: dict[str, tuple[str, Callable[[GateStatus], float | None]]] = {
@@ -62,11 +64,46 @@ _BY_GATE: dict[str, tuple[str, Callable[[GateStatus], float | None]]] = {
 }
 
 
+def _overview_metrics(overview: Overview) -> list[Metric]:
+    """A use's name comes from its prompt, and /metrics is open. So they go by task."""
+    by_state: dict[tuple[str, ...], float] = defaultdict(float)
+    for use in overview.uses:
+        if use.spend_usd is not None:
+            by_state[use.task, use.state.title_words] += use.spend_usd
+    return [
+        family(
+            "spangate_overview_monthly_usd",
+            "What is spent, safe to cut, cut, and being tested. No saving is counted twice.",
+            ["figure"],
+            (([key], usd) for key, usd in overview.figures.items()),
+        ),
+        family(
+            "spangate_overview_state_monthly_usd",
+            "What a task spends on its uses that are in this state.",
+            ["task", "state"],
+            by_state.items(),
+        ),
+        family(
+            "spangate_overview_net_savings_usd",
+            "What moved calls have saved so far, less all that Spangate spent.",
+            [],
+            [((), overview.saved_usd - overview.spent_usd)],
+        ),
+        family(
+            "spangate_overview_next_step",
+            "1, with the one thing to do next.",
+            ["step"],
+            [([overview.next_step.title], 1)],
+        ),
+    ]
+
+
 def gate_metrics(connection: Connection, config: Config, now: float) -> list[Metric]:
     declarations = declarations_of(config).values()
     with shared_reads(connection):
         statuses = gate_statuses(connection, declarations, now)
         budgets = allowances(ledger.standing_at(connection, now), config.budget)
+        overview = overview_of(connection, config, now, statuses)
         ending = retirements(connection, config, now, since=now - 7 * DAY)
     # While replicas hold different configs, only the declaration in force is reported.
     gates = {name: status for name, status in statuses.items() if not status.superseded}
@@ -77,6 +114,7 @@ def gate_metrics(connection: Connection, config: Config, now: float) -> list[Met
     paid |= {(d.name, d.task.judge.model, "judge"): 0.0 for d in declarations if d.task.judge}
     paid.update((account, to_usd(cost)) for account, cost in ledger.totals(connection).items())
     return [
+        *_overview_metrics(overview),
         family(
             "spangate_gate_verdict",
             "1 for the gate's current verdict, 0 for the others.",

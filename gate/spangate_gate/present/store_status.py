@@ -6,10 +6,12 @@ from spangate_core.config import Config
 from spangate_core.records.cases import Partition
 from spangate_core.store import Connection
 from spangate_core.store.engine import audit, tallies
+from spangate_core.store.engine.sharing import shared_reads
 from spangate_core.store.engine.tallies import Labels, Tally
 from spangate_core.store.intake import fragments
 from spangate_gate.gates.declaration import declarations_of
 from spangate_gate.gates.status import GateStatus, gate_statuses
+from spangate_gate.present.overview.figures import Overview, overview_of
 
 _OPENINGS = 20
 
@@ -28,11 +30,15 @@ class Status:
     set_aside: int
     gates: dict[str, GateStatus]
     openings: list[audit.Opening]
+    overview: Overview
 
 
 def status_of(connection: Connection, config: Config, now: float) -> Status:
     found = tallies.read_all(connection)
     calls = {task: count for (task, _), count in found[Tally.CALLS].items() if count}
+    with shared_reads(connection):
+        gates = gate_statuses(connection, declarations_of(config).values(), now)
+        overview = overview_of(connection, config, now, gates)
     return Status(
         calls=sum(calls.values()),
         calls_by_task=calls,
@@ -45,7 +51,8 @@ def status_of(connection: Connection, config: Config, now: float) -> Status:
         spool_bytes=sum(found[Tally.SPOOL_BYTES].values()),
         open_traces=fragments.count_traces(connection),
         set_aside=sum(found[Tally.SET_ASIDE].values()),
-        gates=gate_statuses(connection, declarations_of(config).values(), now),
+        gates=gates,
+        overview=overview,
         openings=audit.latest(connection, _OPENINGS),
     )
 

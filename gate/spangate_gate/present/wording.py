@@ -72,8 +72,8 @@ def facts(gate: GateStatus) -> Iterable[tuple[str, str]]:
 
 def net_saving(saved: float, spent: float) -> str:
     return (
-        f"{format_usd(saved - spent)}: {format_usd(saved)} off the bill, "
-        f"less {format_usd(spent)} that Spangate spent"
+        f"{format_usd(saved - spent)} ({format_usd(saved)} off the bill, "
+        f"less {format_usd(spent)} that Spangate spent)"
     )
 
 

@@ -52,6 +52,10 @@ async def _answer(visitor: Visitor, path: str, as_json: bool) -> Response:
         hint = f" {api.PREFIX}/openapi.json lists the routes." if as_json else ""
         raise HttpError(HTTPStatus.NOT_FOUND, f"There is nothing at this address.{hint}")
     if (route := here.get("GET" if request.method == "HEAD" else request.method)) is None:
+        if request.method == "GET" and not as_json:
+            # Back or a reload after a form: show the page that it is on.
+            page = path.rpartition("/")[0] or "/"
+            return redirect(f"{page}?{request.url.query}".removesuffix("?"))
         raise HttpError(
             HTTPStatus.METHOD_NOT_ALLOWED, f"This address takes only {' or '.join(here)}."
         )

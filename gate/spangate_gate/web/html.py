@@ -5,6 +5,7 @@ import base64
 import functools
 import hashlib
 from contextvars import ContextVar
+from http import HTTPStatus
 from importlib.resources import files
 from typing import Any
 from urllib.parse import urlencode
@@ -12,9 +13,12 @@ from urllib.parse import urlencode
 import jinja2
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from spangate_core.net.access import Role
 from spangate_gate.grade.judge.trust import first_step
 from spangate_gate.present import wording
+from spangate_gate.present.overview import words
 from spangate_gate.web import markup, media, plots, spelling
+from spangate_gate.web.views import summaries
 from spangate_gate.web.visitor import Visitor
 
 _TYPES = {
@@ -46,10 +50,22 @@ def redirect(address: str) -> Response:
 
 
 async def render(visitor: Visitor, template: str, status: int = 200, **shown: Any) -> Response:
-    about = {"role": visitor.role, "has_token": visitor.needs_token, "vouched": visitor.vouched}
+    site, role = visitor.site, visitor.role
+    # A refusal may go to anyone, and the cause of a rejection can quote the config.
+    admitted = status not in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+    reads = admitted and role in (Role.READ, Role.ADMIN)
+    guides = reads and status == HTTPStatus.OK and template not in ("doctor", "report")
+    about = {
+        "role": role,
+        "has_token": visitor.needs_token,
+        "vouched": visitor.vouched,
+        "now": site.clock(),
+        "rejected": summaries.rejection(site, says_why=reads) if admitted else None,
+        "start": await summaries.first_steps(site, wait=template == "overview") if guides else None,
+    }
 
     def rendered() -> str:
-        _KEY.set(visitor.site.key)
+        _KEY.set(site.key)
         return _templates().get_template(f"{template}.html").render(about | shown)
 
     return HTMLResponse(await asyncio.to_thread(rendered), status)
@@ -70,11 +86,13 @@ def _templates() -> jinja2.Environment:
         "passage_html": markup.passage_html,
         "answers_html": markup.answers_html,
     }
+    templates.tests["met"] = wording.is_met
     templates.globals |= {
         "link": link,
         "media_address": lambda media_id: media.address_of(_KEY.get(), media_id),
         "plots": plots,
         "wording": wording,
+        "words": words,
         "first_step": first_step,
         "version": _VERSION,
         "style": style.decode(),

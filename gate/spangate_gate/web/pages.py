@@ -4,13 +4,16 @@ import re
 from collections.abc import Awaitable
 from typing import Any, TypeVar
 
+from pydantic import Field
 from starlette.responses import Response
 
+from spangate_gate.present.overview import words
+from spangate_gate.present.overview.figures import overview_of
 from spangate_gate.present.rollout import steps
 from spangate_gate.web import media
 from spangate_gate.web.figure_cache import NotReady
 from spangate_gate.web.html import render
-from spangate_gate.web.parameters import Named, OfTask, Paging, Parameters
+from spangate_gate.web.parameters import Named, OfTask, Page, Paging, Parameters, page_of
 from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.routes import EVERY_ROLE, READERS, Route
 from spangate_gate.web.views import cases, gates, summaries, tasks
@@ -21,24 +24,24 @@ T = TypeVar("T")
 _RECENT, _IN_A_REPORT = 10, 200
 
 
-async def overview(visitor: Visitor, asked: gates.Listing) -> Response:
+class UsePaging(Paging):
+    page_size: int = Field(default=20, ge=1, le=200)
+
+
+async def overview(visitor: Visitor, asked: UsePaging) -> Response:
     site = visitor.site
-    found, busiest = await gates.gates(site, asked), await tasks.tasks(site, Paging(page_size=5))
-    silent = not any(task.calls for task in busiest.items)
-    stuck = silent or not (found.items or asked.task or asked.page_token)
-    # Without traffic there is little to read, and the findings are all that there is to show.
-    diagnosis = await _unless_slow(summaries.doctor(site, asked, wait=silent)) if stuck else None
-    return await render(
-        visitor,
-        "overview",
-        asked=asked,
-        gates=found,
-        tasks=busiest,
-        spend=await summaries.spend(site, summaries.Period(days=1)),
-        silent=silent,
-        stuck=stuck,
-        diagnosis=diagnosis,
-    )
+    found = await site.quick.read(overview_of, site.config, site.clock())
+    spend = await summaries.spend(site, summaries.Period(days=1))
+    uses = page_of(found.uses, asked)
+    return await render(visitor, "overview", asked=asked, overview=found, uses=uses, spend=spend)
+
+
+async def plan(visitor: Visitor, _asked: Parameters) -> Response:
+    return await render(visitor, "plan")
+
+
+async def gate_list(visitor: Visitor, asked: gates.Listing) -> Response:
+    return await render(visitor, "gates", asked=asked, gates=await gates.gates(visitor.site, asked))
 
 
 async def gate(visitor: Visitor, asked: Named) -> Response:
@@ -54,7 +57,6 @@ async def report(visitor: Visitor, asked: Named) -> Response:
         "report",
         narrowing=await gates.narrowing(site, asked),
         verified=await gates.verified(site, shown["gate"]),
-        now=site.clock(),
         **shown,
     )
     name = re.sub(r"[^A-Za-z0-9_-]+", "-", asked.name)[:100]
@@ -103,7 +105,15 @@ async def models(visitor: Visitor, asked: OfTask) -> Response:
         found, why = await _unless_slow(tasks.compared(visitor.site, asked, wait=False)), None
     except HttpError as nothing:
         found, why = None, str(nothing)
-    return await render(visitor, "models", task=asked.task, found=found, why=why)
+    own = await gates.gates(visitor.site, gates.Listing(task=asked.task, page_size=50))
+    if not own.items and (above := asked.task.rpartition("/")[0]):
+        whole = await gates.gates(visitor.site, gates.Listing(task=above, page_size=50))
+        own = Page([each for each in whole.items if each.status.task == above], "")
+    first = min(own.items, key=lambda each: words.urgency(each.status), default=None)
+    step = first and words.gate_step(words.gate_sentence(first.status)[0], first.name, first.status)
+    return await render(
+        visitor, "models", task=asked.task, found=found, why=why, gates=own, step=step
+    )
 
 
 async def case_list(visitor: Visitor, asked: cases.CaseSearch) -> Response:
@@ -149,6 +159,8 @@ async def _unless_slow(working: Awaitable[T]) -> T | None:
 
 ROUTES = [
     Route("GET", "/", READERS, overview),
+    Route("GET", "/plan", READERS, plan),
+    Route("GET", "/gates", READERS, gate_list),
     Route("GET", "/gate", READERS, gate),
     Route("GET", "/gate/report", READERS, report),
     Route("GET", "/gate/rollout", READERS, rollout),

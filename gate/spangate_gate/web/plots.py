@@ -4,17 +4,19 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import product
 
 from spangate_core.records.money import format_usd
 from spangate_gate.explore.compare.figures import ModelFigures
 from spangate_gate.gates.status import Difference
+from spangate_gate.present.overview.figures import UseSummary
 from spangate_gate.web.spelling import signed
 from spangate_gate.web.views.gates import Point
 
 #: A position, and what is written there.
 Tick = tuple[float, str]
-# What a name beside a dot takes up, at a phone's width.
-_LABEL_WIDTH, _LABEL_HEIGHT = 40, 6.5
+# In percent: the room that a dot's number needs on a phone.
+_LABEL_WIDTH, _LABEL_HEIGHT = 7, 7.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +77,7 @@ class Dot:
     y: float
     top: float
     bottom: float
+    label_x: float
     label_y: float
     frontier: bool
 
@@ -145,14 +148,43 @@ def scatter(models: Mapping[str, ModelFigures]) -> Scatter | None:
         x_ticks = x.ticks(_dollars)
     y = Scale(max(min(models[name].quality.lower for name in costs) - 0.05, 0), 1, flipped=True)
     dots: list[Dot] = []
+    taken = [(x(costs[name]), y(models[name].quality.mean or 0)) for name in costs]
     for name in sorted(costs, key=lambda name: -(models[name].quality.mean or 0)):
         quality, across = models[name].quality, x(costs[name])
         up = y(quality.mean or 0)
-        near = (dot.label_y + _LABEL_HEIGHT for dot in dots if abs(dot.x - across) < _LABEL_WIDTH)
         bounds = y(quality.upper), y(quality.lower)
-        dots.append(Dot(name, across, up, *bounds, max([up, *near]), models[name].frontier))
+        taken.append(label := _free_spot(across, up, taken))
+        dots.append(Dot(name, across, up, *bounds, *label, models[name].frontier))
     best = " ".join(f"{dot.x},{dot.y}" for dot in dots if dot.frontier)
     return Scatter(dots, best, x_ticks, y.ticks(lambda value: f"{value:.3g}"), logarithmic)
+
+
+def shares(use: UseSummary, most: float) -> list[tuple[str, float, float]]:
+    """A use's bar, against the dearest: each part's kind, left edge and width."""
+    whole = use.spend_usd or 0
+    safe = min(use.safe_usd, whole)
+    testing = min(use.testing_usd, whole - safe)
+    parts = ("rest", 0, whole), ("safe", 0, safe), ("testing", safe, testing)
+    x = Scale(0, most or 1)
+    return [(kind, x(left), max(x(usd), 0.4)) for kind, left, usd in parts if usd]
+
+
+def _free_spot(x: float, y: float, taken: Sequence[tuple[float, float]]) -> tuple[float, float]:
+    """The nearest place for a number that is clear of every dot and every other number."""
+    spots = [
+        (round(x + across * _LABEL_WIDTH, 2), round(y + down * _LABEL_HEIGHT, 2))
+        for across, down in sorted(
+            product(range(8, -9, -1), repeat=2), key=lambda s: math.hypot(*s)
+        )
+    ]
+
+    def is_free(spot: tuple[float, float]) -> bool:
+        gaps = (
+            (abs(spot[0] - a) / _LABEL_WIDTH, abs(spot[1] - b) / _LABEL_HEIGHT) for a, b in taken
+        )
+        return min(spot) >= 0 and max(spot) <= 100 and all(max(gap) > 0.99 for gap in gaps)
+
+    return next(filter(is_free, spots), (x, y))
 
 
 def _around(values: Sequence[float], room: float, *, flipped: bool = False) -> Scale:

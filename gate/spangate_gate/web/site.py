@@ -26,6 +26,7 @@ class Site:
         clock: Clock,
         diagnose: Diagnose,
         memo: Memo | None = None,
+        rejected: Callable[[], str | None] = lambda: None,
     ) -> None:
         self.settings = settings
         self.key = key
@@ -33,6 +34,8 @@ class Site:
         self.store = store
         self.clock = clock
         self.diagnose = diagnose
+        #: Why the config file is not in force, if it is not.
+        self.rejected = rejected
         self.memo = memo or Memo()
         # Two, so that no page waits behind a comparison.
         self.quick = StoreReader(self.config, at_once=4)

@@ -14,12 +14,21 @@ from spangate_gate.explore.calibrate.exhibits import answer_text, context_of
 from spangate_gate.gates.status import Difference
 from spangate_gate.grade.judge.prompt import Exhibit
 from spangate_gate.notices import as_yaml
+from spangate_gate.present.overview.words import UseState, dollars
 from spangate_gate.present.wording import digits_apart, seconds
 from spangate_gate.web.views.gates import Point
 
 Interval = Difference | Finding | Point
 
 _NONE = "\N{EN DASH}"
+_TONES = {
+    UseState.ROLL_BACK: "bad",
+    UseState.SAFE: "good",
+    UseState.SWITCHED: "good",
+    UseState.NEEDS_REVIEWS: "open",
+    UseState.STUCK: "bad",
+    UseState.TESTING: "open",
+}
 
 
 def signed(value: float | None, digits: int = 3) -> str:
@@ -54,6 +63,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "count": _known(lambda number: f"{number:,.0f}"),
     "counted": counted,
     "usd": _known(format_usd),
+    "dollars": _known(dollars),
+    "tone": lambda state: _TONES.get(state, ""),
     "score": _known(lambda score: f"{score:.3f}"),
     "percent": _known(lambda share: f"{share:.1%}"),
     "seconds": _known(seconds),

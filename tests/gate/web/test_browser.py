@@ -41,6 +41,7 @@ async def test_markup_stays_text_and_the_seal_opens_without_scripts(
 
     tab = await browser.new_page(java_script_enabled=False)
     await sign_in(tab, pages, "admin")
+    await tab.get_by_role("link", name="Gates").click()
     await tab.get_by_role("link", name="g", exact=True).click()
     await tab.get_by_label("Your name").fill("tester")
     await tab.get_by_label("Reason").fill("to see")

@@ -72,13 +72,13 @@ async def test_a_gate_is_as_the_command_line_reports_it(pages, world):
     points = (await pages.json("/gate/narrowing", name="g"))["points"]
     assert points[-1] == {"pairs": status.pairs} | as_json["difference"]
     assert points[0]["lower"] < points[-1]["lower"]
-    for page in await pages.get("/"), await pages.get("/gate", name="g"):
+    for page in await pages.get("/gates"), await pages.get("/gate", name="g"):
         assert "Meets gate" in words(page)
         assert status.reason in words(page)
 
     await world.start(gate={"margin": 0.4})
     await world.tick()
-    assert "No verdict that holds" in words(await pages.get("/"))
+    assert "No verdict that holds" in words(await pages.get("/gates"))
 
 
 async def test_a_report_says_when_the_pairs_do_not_give_the_verdict(pages, world, store):
@@ -167,11 +167,12 @@ async def test_a_bad_request_is_told_why(pages):
         ("/audit?page_token=99999999999999999999", 400),
         ("/tasks?page_size=0", 400),
         ("/spend?days=1e9", 400),
-        ("/gate/lost-pairs", 405),
         ("/static/pages.py", 404),
     ):
         assert 'role="alert"' in (await pages.get(path, status)).text
         assert (await pages.json(path, status))["error"]
+    assert 'role="alert"' in (await pages.post("/gate", 405)).text
+    assert (await pages.json("/gate/lost-pairs", 405))["error"]
 
 
 @pytest.mark.parametrize(("fault", "status"), [(KeyError, 500), (StoreError, 503)])

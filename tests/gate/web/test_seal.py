@@ -51,7 +51,7 @@ async def lost(pages, expect=200, **asked):
 async def test_just_what_is_shown_is_logged_and_marked(pages, failed, store, opened):
     for lacking in {"reason": " \n"}, {"by": ""}:
         assert "Nothing was opened" in (await lost(pages, 400, **lacking))["error"]
-    await pages.get("/gate/lost-pairs", 405, **WHY)
+    assert (await pages.get("/gate/lost-pairs", **WHY)).url.path == "/gate"
     assert await opened() == [set(), set()]
 
     first = await lost(pages, page_size=2, reason="asked by\nops@example.com")

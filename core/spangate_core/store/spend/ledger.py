@@ -264,6 +264,12 @@ def book_gate(connection: Connection, gate: str) -> None:
     settle(connection, dict.fromkeys(connection.scalars(query)))
 
 
+def rename_gate(connection: Connection, old: str, new: str) -> None:
+    moved = connection.execute(delete(spend).where(spend.c.gate == old).returning(spend)).all()
+    add_to(connection, spend, [row._asdict() | {"gate": new} for row in moved])
+    connection.execute(update(reservations).where(reservations.c.gate == old).values(gate=new))
+
+
 def balances(connection: Connection, now: float, gate: str | None = None) -> dict[Window, Balance]:
     standing = standing_at(connection, now)
     return {window: standing.balance(window, gate) for window in Window}

@@ -12,6 +12,7 @@ from spangate_core.config import Address, Config
 from spangate_core.config.values import is_loopback
 
 _SECONDS = 2
+_RELOADED = "spangate_config_last_reload_successful"
 _EVERY_INTERFACE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -22,6 +23,8 @@ class Listeners:
     otlp_grpc: bool | None = None
     otlp_http: bool | None = None
     web: bool | None = None
+    #: Whether the running process has taken up its config file.
+    config_in_force: bool | None = None
     #: The running collector's own counts since it started.
     spans: int = 0
     refused: dict[str, int] = field(default_factory=dict)
@@ -53,12 +56,13 @@ def probe(config: Config) -> Listeners:
                 elif sample.name == "spangate_forward_requests_total":
                     if sample.labels.get("outcome") in ("refused", "dropped"):
                         lost[sample.labels.get("destination", "")] += int(sample.value)
-                elif sample.name.endswith("_total"):
+                elif sample.name.endswith("_total") or sample.name == _RELOADED:
                     counts[sample.name] += int(sample.value)
     return Listeners(
         otlp_grpc=_accepts(listen.otlp_grpc),
         otlp_http=_accepts(listen.otlp_http),
         web=web,
+        config_in_force=bool(counts[_RELOADED]) if _RELOADED in counts else None,
         spans=counts["spangate_spans_received_total"],
         refused=dict(+refused),
         rejected=counts["spangate_items_rejected_total"],

@@ -51,7 +51,9 @@ class CaseDetail:
     task: str
     partition: Partition
     count: int
+    #: When the request was last curated, and when the call that is shown was made.
     seen_at: float
+    called_at: float
     revision: str
     request: Request
     #: Both are ``None`` where feedback has withdrawn the expected answer.
@@ -174,6 +176,7 @@ def _details(
                 partition=entry.partition,
                 count=entry.occurrences,
                 seen_at=entry.seen_at,
+                called_at=whole.call.started_at,
                 revision=entry.revision,
                 request=whole.call.request,
                 expected=None if standing.withdrawn else whole.expected,

@@ -22,6 +22,8 @@ from spangate_gate.web.site import Site
 from spangate_gate.web.views.gates import epoch_of
 from spangate_gate.web.visitor import Visitor
 
+_REPEAT_SECONDS, _CLOCK_SLACK_SECONDS = 600, 1
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Answered:
@@ -60,6 +62,11 @@ class OpeningForm(Named, Paging):
     reason: str = Field(default="", max_length=seal.LONGEST_REASON, description="Is required.")
     by: str = Field(default="", max_length=400, description="Your name, unless a proxy gives it.")
     epoch: int | None = Field(default=None, ge=1, le=NEWEST)
+    asked_at: float | None = Field(
+        default=None,
+        allow_inf_nan=False,
+        description="When the form was shown. Sent again within ten minutes, it is logged once.",
+    )
     page_size: int = Field(default=10, ge=1, le=50)
 
 
@@ -72,16 +79,20 @@ async def lost_pairs(visitor: Visitor, asked: OpeningForm) -> Lost:
         raise HttpError(HTTPStatus.BAD_REQUEST, "Give your name for the log. Nothing was opened.")
     declaration, lost, drawn = await site.quick.read(_read, site.config, asked)
     if drawn:
-        now = site.clock()
+        now, start = site.clock(), f", from number {asked.offset + 1:,}" if asked.offset else ""
         opening = audit.Opening(
             at=now,
             actor=actor,
             action="pairs",
             subject=declaration.gate.task,
             reason=reason,
-            detail=f"{len(drawn):,} lost in epoch {lost.epoch}: {described(declaration)}",
+            detail=f"{len(drawn):,} lost in epoch {lost.epoch}{start}: {described(declaration)}",
         )
-        await site.store.commit(Lane.GATES, audit.record, opening)
+        if asked.asked_at is None:
+            await site.store.commit(Lane.GATES, audit.record, opening)
+        else:
+            since = max(asked.asked_at - _CLOCK_SLACK_SECONDS, now - _REPEAT_SECONDS)
+            await site.store.commit(Lane.GATES, audit.record_once, opening, since=since)
         shown = [(each.call, case) for each in drawn for case in each.cases]
         await site.store.commit(Lane.CURATION, seal.mark_opened, shown, now)
     return lost

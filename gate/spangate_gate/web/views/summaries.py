@@ -1,15 +1,25 @@
 """What is said of the whole store, exactly as the commands of the same names say it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from pydantic import Field
 
+from spangate_core.store.cases import billing
+from spangate_gate.notices import Notice
 from spangate_gate.present.doctor.diagnosis import Diagnosis
+from spangate_gate.present.doctor.rejection import rejected_config
 from spangate_gate.present.store_status import Status, status_of
 from spangate_gate.replay.spending import Spending, SpendItem, spending
+from spangate_gate.web.figure_cache import NotReady
 from spangate_gate.web.parameters import Page, Paging, Parameters, page_of
 from spangate_gate.web.site import Site
-from spangate_gate.web.views.tasks import days_until, tasks
+from spangate_gate.web.views.tasks import days_until
+
+
+@dataclass(frozen=True, slots=True)
+class FirstSteps:
+    #: ``None`` while it is being worked out.
+    diagnosis: Diagnosis | None
 
 
 class Period(Parameters):
@@ -29,10 +39,31 @@ async def doctor(site: Site, _asked: Parameters, *, wait: bool = True) -> Diagno
     """As `doctor --json`."""
     settings = site.settings()
     # Or "nothing has arrived" would stand in for a while beside the first calls.
-    key = settings, any(task.calls for task in (await tasks(site, Paging(page_size=1))).items)
-    return await site.memo.get(
+    key = settings, await _has_calls(site)
+    found = await site.memo.get(
         key, lambda: site.slow.run(lambda: site.diagnose(settings)), wait=wait
     )
+    return replace(found, findings=[*filter(None, [rejection(site)]), *found.findings])
+
+
+def rejection(site: Site, *, says_why: bool = True) -> Notice | None:
+    if (why := site.rejected()) is None:
+        return None
+    return rejected_config(why if says_why else "whoever runs Spangate can see why.")
+
+
+async def first_steps(site: Site, *, wait: bool) -> FirstSteps | None:
+    """Return them until the first call has arrived."""
+    if await _has_calls(site):
+        return None
+    try:
+        return FirstSteps(await doctor(site, Parameters(), wait=wait))
+    except NotReady:
+        return FirstSteps(None)
+
+
+async def _has_calls(site: Site) -> bool:
+    return bool(await site.quick.read(billing.tasks))
 
 
 async def spend(site: Site, asked: Period) -> Spending:

@@ -36,7 +36,9 @@ _PLACEHOLDER = re.compile(rb"<([A-Z][A-Z0-9_]{0,63})_[0-9a-f]{12}>")
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TaskView:
     name: str
+    #: Those that the store holds, and all that were ever recorded, which the cost is of.
     calls: int
+    recorded_calls: int = 0
     cases: dict[str, int]
     #: Calls, by why they are not cases.
     not_replayable: dict[str, int]
@@ -69,6 +71,8 @@ class TaskDetail:
     redactions: Redactions
     #: The stored calls of each use of a whole task. `TASK/USE` names one wherever a task is asked.
     uses: dict[str, int]
+    #: The same, with the calls that have since been removed.
+    recorded_by_use: dict[str, int]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -107,9 +111,11 @@ async def task(site: Site, asked: Named) -> TaskDetail:
         models = _served(connection, TrafficCosts(config, now), scope)
         by_day = {day: daily[day] for day in days_until(now, _DAYS)}
         by_use = uses.count_calls(connection, config, name) if scope.keys is None else {}
-        return TaskDetail(
-            _with_cost(view, models), by_day, models, _redactions(connection, scope), by_use
-        )
+        recorded = Counter[str]()
+        for kind, sums in billing.within(scope, billing.lines(connection, scope.task)).items():
+            recorded[uses.name_of(config, scope.task, kind.use)] += sums.calls
+        redactions, ever = _redactions(connection, scope), dict(recorded.most_common())
+        return TaskDetail(_with_cost(view, models), by_day, models, redactions, by_use, ever)
 
     return await site.quick.read(query)
 
@@ -206,7 +212,8 @@ def _served(connection: Connection, costs: TrafficCosts, scope: Scope) -> list[S
 
 def _with_cost(view: TaskView, models: list[Served]) -> TaskView:
     cost, unpriced = sum(m.cost_usd for m in models), sum(m.unpriced_calls for m in models)
-    return replace(view, cost_usd=cost, unpriced_calls=unpriced)
+    recorded = sum(each.calls for each in models)
+    return replace(view, recorded_calls=recorded, cost_usd=cost, unpriced_calls=unpriced)
 
 
 def _by_task(counted: dict[Labels, int]) -> defaultdict[str, Counter[str]]:

@@ -1,0 +1,220 @@
+"""The overview's plain words. Pages, terminal and dashboard take theirs from here."""
+
+import shlex
+from dataclasses import dataclass
+from enum import StrEnum
+from urllib.parse import urlencode
+
+from spangate_core.records.money import format_usd
+from spangate_core.records.verdicts import Verdict
+from spangate_core.text import counted
+from spangate_gate.gates.status import GateStatus
+from spangate_gate.holds import Lack
+from spangate_gate.present.wording import is_met
+
+#: The headline figures, each in dollars a month: by key, a title and what it means.
+FIGURES = {
+    "spend": ("Spend a month", "At the rate of your last week of calls"),
+    "safe": ("Safe to cut now", "A month, from switches shown to be safe"),
+    "cut": ("Cut already", "A month, from the calls that you have moved"),
+    "testing": ("Still being tested", "A month more, if the tests under way pass"),
+}
+#: From this share on, what is left is stragglers.
+_SWITCHED = 0.95
+
+
+class UseState(StrEnum):
+    """Where several gates cover a use, the first of these that applies is its state."""
+
+    ROLL_BACK = "roll_back"
+    SAFE = "safe"
+    SWITCHED = "switched"
+    NEEDS_REVIEWS = "needs_reviews"
+    STUCK = "stuck"
+    TESTING = "testing"
+    KEEP = "keep"
+    UNTESTED = "untested"
+    UNTESTABLE = "untestable"
+
+    @property
+    def title_words(self) -> str:
+        return _TITLES[self]
+
+
+_TITLES = {
+    UseState.ROLL_BACK: "Roll back",
+    UseState.SAFE: "Safe to switch",
+    UseState.SWITCHED: "Switched",
+    UseState.NEEDS_REVIEWS: "Needs reviews",
+    UseState.STUCK: "The test is stuck",
+    UseState.TESTING: "Being tested",
+    UseState.KEEP: "Keep the current model",
+    UseState.UNTESTED: "Not tested yet",
+    UseState.UNTESTABLE: "Cannot be tested",
+}
+_HOLDS: dict[str | None, str] = {
+    Lack.COVERAGE: "too few of its calls can be replayed",
+    Lack.GRADING: "its answers cannot be graded",
+    Lack.BUDGET: "it needs more budget",
+    Lack.PROVIDER: "the provider does not answer",
+    Lack.HALT: "calls to a model are halted",
+    Lack.FAULT: "Spangate hit a fault",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class NextStep:
+    #: Holds no amount and no name from telemetry, since it is also a metric's label.
+    title: str
+    why: str
+    #: The words on a link to ``page``.
+    action: str = ""
+    #: Empty where there is nothing to run, or no page to open.
+    command: str = ""
+    page: str = ""
+
+
+CONNECT = NextStep(
+    "Connect your application", "No calls have arrived.", "Connect", "spangate doctor", "/doctor"
+)
+NOTHING = NextStep("Nothing to do", "Every use that can be tested has its answer.")
+
+
+def dollars(usd: float) -> str:
+    """Cents only where they matter."""
+    return f"${usd:,.0f}" if usd >= 100 or not usd else format_usd(usd)
+
+
+def spend_of(usd: float, partly_unpriced: bool) -> str:
+    """Unknown is never zero."""
+    if not partly_unpriced:
+        return dollars(usd)
+    return f"over {dollars(usd)}" if usd else "unknown"
+
+
+def state_of(gate: GateStatus, moved: float) -> UseState:
+    """``moved`` is the share of the calls in question that the candidate serves."""
+    failed = gate.holds and gate.verdict in (Verdict.FAILS, Verdict.NO_RELIABLE_IMPROVEMENT)
+    if is_met(gate):
+        return UseState.SWITCHED if moved >= _SWITCHED else UseState.SAFE
+    if moved and (gate.regression_alarm or (failed and moved >= _SWITCHED)):
+        return UseState.ROLL_BACK
+    if gate.reviews_owed:
+        return UseState.NEEDS_REVIEWS
+    if failed:
+        return UseState.KEEP
+    undecided = (gate.final and gate.holds) or gate.verdict is Verdict.JUDGE_ABSTAINED
+    return UseState.STUCK if undecided or gate.hold_cause in _HOLDS else UseState.TESTING
+
+
+def sentence(state: UseState, gate: GateStatus, usd: float | None, moved: float) -> str:
+    """``usd`` is what a month of these calls on the candidate saves, or would."""
+    match state:
+        case UseState.ROLL_BACK:
+            detail = f"{gate.candidate} is in use, and gives worse answers"
+        case UseState.SAFE | UseState.SWITCHED:
+            partly = f", and {moved:.0%} has moved" if state is UseState.SAFE and moved else ""
+            detail = f"{_saving(usd)}{partly}"
+        case UseState.NEEDS_REVIEWS:
+            return f"Needs {counted(gate.reviews_owed, 'review')}"
+        case UseState.STUCK:
+            detail = _HOLDS.get(gate.hold_cause) or _undecided(gate)
+        case UseState.KEEP:
+            detail = _shortfall(gate)
+        case _:
+            detail = _progress(gate)
+    return f"{state.title_words}: {detail}"
+
+
+def gate_sentence(gate: GateStatus) -> tuple[UseState, str]:
+    """The same words for a gate as a whole."""
+    state = state_of(gate, gate.switched_ratio)
+    return state, sentence(state, gate, gate.projected_monthly_savings_usd, gate.switched_ratio)
+
+
+def gate_step(state: UseState, name: str, gate: GateStatus) -> NextStep:
+    page, command = f"/gate?{urlencode({'name': name})}", f"spangate status {shlex.quote(name)}"
+    match state:
+        case UseState.ROLL_BACK:
+            why = f"Move {gate.task} off {gate.candidate}. {gate.reason}"
+            return NextStep(f"Roll back {name}", why, "See why", command, page)
+        case UseState.SAFE:
+            saving = _saving(gate.projected_monthly_savings_usd)
+            return NextStep(
+                f"Roll out {name}",
+                f"{gate.candidate} is good enough for {gate.task}, and {saving}.",
+                "Roll it out",
+                f"spangate rollout {shlex.quote(name)}",
+                f"/gate/rollout?{urlencode({'name': name})}",
+            )
+        case UseState.NEEDS_REVIEWS:
+            return NextStep(
+                f"Review answers for {name}",
+                f"The test of {gate.candidate} waits for a person to compare "
+                f"{counted(gate.reviews_owed, 'pair')} of answers.",
+                "Start reviewing",
+                f"spangate review {shlex.quote(gate.task)}",
+                f"/review?{urlencode({'task': gate.task})}",
+            )
+        case UseState.STUCK:
+            why = gate.hold or gate.reason
+            return NextStep(f"See why {name} is stuck", why, "See why", command, page)
+    if state is UseState.TESTING and gate.last_run_at is None:
+        why = "It runs within moments, as long as Spangate is running."
+        return NextStep(f"Let {name} start", why, "See progress", "spangate serve", page)
+    if state is UseState.TESTING:
+        return NextStep(f"Wait for {name}", f"{gate_sentence(gate)[1]}.", "See progress", "", page)
+    return NextStep("See the evidence", gate.reason, "See why", command, page)
+
+
+def urgency(gate: GateStatus) -> tuple[int, float]:
+    """A key that sorts first the gates that most need a person."""
+    state = state_of(gate, gate.switched_ratio)
+    return list(UseState).index(state), -(gate.projected_monthly_savings_usd or 0)
+
+
+def plan_step(monthly_usd: float | None) -> NextStep:
+    spend = f"{dollars(monthly_usd)} a month" if monthly_usd else "Some of your traffic"
+    why = f"{spend} has not been tried on a cheaper model. The plan is free to look at."
+    return NextStep("Find cheaper models", why, "See the plan", "spangate plan", "/plan")
+
+
+def doctor_step(task: str) -> NextStep:
+    why = "None of these calls can be replayed as they arrive."
+    page = f"/task?{urlencode({'name': task})}"
+    return NextStep("See what the calls lack", why, "See why", "spangate doctor", page)
+
+
+def _saving(usd: float | None) -> str:
+    if usd is None:
+        return "saves an unknown amount"
+    if usd <= 0:
+        return f"costs about {dollars(-usd)} a month more" if usd else "costs the same"
+    return f"saves about {dollars(usd)} a month"
+
+
+def _shortfall(gate: GateStatus) -> str:
+    if worse := sorted(name for name, each in gate.slices.items() if each.state == "worse"):
+        return f"worse on {', '.join(name.removeprefix('use=') for name in worse)}"
+    if gate.verdict is Verdict.NO_RELIABLE_IMPROVEMENT:
+        return f"{gate.candidate} is not clearly better"
+    if gate.difference.upper < gate.threshold:
+        return f"{gate.candidate} gives worse answers"
+    return f"{gate.candidate} does not meet the gate's conditions"
+
+
+def _undecided(gate: GateStatus) -> str:
+    abstained = gate.verdict is Verdict.JUDGE_ABSTAINED
+    return "its judge cannot be trusted yet" if abstained else "it ended without an answer"
+
+
+def _progress(gate: GateStatus) -> str:
+    if gate.last_run_at is None:
+        return f"the test of {gate.candidate} has not started"
+    if gate.regression_alarm:
+        return f"{gate.candidate} got worse after its pass, and is tested again"
+    if not gate.holds:
+        return f"the last result for {gate.candidate} no longer holds"
+    if gate.pairs_needed:
+        return f"{gate.candidate} needs about {counted(gate.pairs_needed, 'more call')}"
+    return f"{gate.candidate} needs more calls"
