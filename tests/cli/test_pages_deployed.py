@@ -44,6 +44,10 @@ def two_gates(provider):
     return gated(provider, "good", "poor")
 
 
+async def get(url, **options):
+    return await asyncio.to_thread(httpx.get, url, timeout=PATIENCE, **options)
+
+
 def decide(server):
     server.send(questions(30))
     eventually(verdict_is(server, "good", "meets_gate"))
@@ -104,7 +108,7 @@ async def test_a_rejected_config_shows_on_every_page_and_in_doctor(browser, span
                 done = spangate.run("doctor", expect=code)
                 said = " ".join((done.stdout + done.stderr).split())
                 assert why in said.partition("The config file was rejected")[2][:300]
-                refused = httpx.get(server.url("web"), headers={"Host": "other.example"})
+                refused = await get(server.url("web"), headers={"Host": "other.example"})
                 assert (refused.status_code, "rejected" in refused.text) == (403, False)
 
                 await save(good, True)
@@ -120,7 +124,7 @@ async def test_behind_single_sign_on_nobody_types_a_name(browser, spangate, two_
     claiming = {"extra_http_headers": {"X-Forwarded-User": "another"}, "ignore_https_errors": True}
     with spangate.serve() as server:
         await asyncio.to_thread(decide, server)
-        assert httpx.get(server.url("web")).status_code == 401
+        assert (await get(server.url("web"))).status_code == 401
         async with (
             proxy([server.url("web")], vouching, tls[0]) as url,
             watched(browser, **claiming) as tab,
@@ -145,7 +149,7 @@ async def test_over_tls_the_session_is_secure_and_the_endpoint_is_https(browser,
     spangate.environment |= ADMIN
     with spangate.serve() as server:
         url = f"https://{server.addresses['web']}"
-        assert httpx.get(url, verify=tls[1], timeout=PATIENCE).status_code == 401
+        assert (await get(url, verify=tls[1])).status_code == 401
         async with watched(browser, ignore_https_errors=True) as tab:
             await tab.goto(f"{url}/spend")
             await tab.get_by_label("Token").fill(TOKENS["admin"])
