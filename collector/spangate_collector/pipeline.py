@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from spangate_collector.assemble.extract import fragments_of, span_by_span
-from spangate_collector.assemble.traces import Assembly, assemble
-from spangate_collector.curate.curator import Curator
+from spangate_collector.curate.filing import Filing
 from spangate_collector.curate.sorting import rules_of, sort_page
 from spangate_collector.curate.uses.finder import UseFinder
 from spangate_collector.feedback.attach import attach
@@ -23,11 +22,11 @@ from spangate_core.errors import StoreError
 from spangate_core.logs import describe
 from spangate_core.store import Connection, Database, Lane
 from spangate_core.store.cases import conversations
-from spangate_core.store.engine import identity
+from spangate_core.store.engine import turns
 from spangate_core.store.engine.sql import pack
 from spangate_core.store.intake import feedback, fragments, sorting, spool
 from spangate_core.store.intake.feedback import Feedback, Waiting
-from spangate_core.store.intake.fragments import Fragment
+from spangate_core.store.intake.fragments import Fragment, PackedFragments
 from spangate_core.store.intake.spool import Spooled
 from spangate_core.store.upkeep import carry_over
 
@@ -41,6 +40,8 @@ _CALLS_A_STEP = _FEEDBACK_A_STEP = 200
 # A step reads its traces whole, and that of a batch job can hold thousands of calls.
 _FEEDBACK_ALONGSIDE = 2000
 _POLL_SECONDS, _RETRY_SECONDS = 0.2, 2
+# Between looks, while other collectors have claimed all that there is to do.
+_OTHERS_SECONDS = 0.1
 # Rules that no running process has renewed for this long give way to those of one that runs.
 _RENEW_SECONDS, _HOLD_SECONDS = 60, 300
 
@@ -58,13 +59,22 @@ class _Taken:
 
 class Pipeline:
     def __init__(
-        self, config: Config, store: Database, clock: Clock, *, sorts: bool = True
+        self,
+        config: Config,
+        store: Database,
+        clock: Clock,
+        *,
+        sorts: bool = True,
+        samples: bool = False,
     ) -> None:
-        """Unless ``sorts`` is off, its config's rules become the store's when it starts."""
+        """Unless ``sorts`` is off, its config's rules become the store's when it starts.
+
+        With ``samples``, a call that retention would remove at once is only counted.
+        """
         self._config = config
         self._store = store
         self._clock = clock
-        self._curator: Curator | None = None
+        self._filing = Filing(config, clock, samples=samples)
         self._uses = UseFinder(config, store, clock)
         self._rules = rules_of(config) if sorts else None
         self._claimed_at: float | None = None
@@ -92,11 +102,14 @@ class Pipeline:
                 continue
             # In turns with the rest, since an upgraded store can have many calls to go through.
             finding = await self._uses.step()
+            due, spooled = await self._store.read(self._waiting, last)
             # Assembly goes next, so that a backlog builds in the spool, which is bounded.
-            if due := await self._store.read(self._due):
-                new += await self._assemble(due, force=False)
-            elif batch := await self._store.read(spool.oldest, _BYTES_A_STEP, last):
-                await self._take(batch)
+            if due and (filed := await self._file_next()) is not None:
+                new += filed
+            elif spooled and await self._take_next(last):
+                continue
+            elif due or spooled:
+                await asyncio.sleep(_OTHERS_SECONDS)
             elif not (await self._attach(force=False) or finding):
                 break
         if force:
@@ -184,18 +197,47 @@ class Pipeline:
 
         return await attempt(whole, alone=False)
 
-    def _due(self, connection: Connection) -> list[str]:
-        # A trace's time is not up while requests from before then, perhaps its own, are unread.
-        until = spool.drained_until(connection, self._clock())
-        return fragments.due(connection, until, count=_TRACES_A_STEP, size=_BYTES_A_STEP)
+    def _waiting(self, connection: Connection, last: int) -> tuple[bool, bool]:
+        """Return whether a trace is due, and whether a request is spooled."""
+        until = self._filing.until(connection)
+        return fragments.any_due(connection, until), spool.holds(connection, last)
 
-    async def _take(self, batch: Sequence[Spooled]) -> None:
-        async def step(part: Sequence[Spooled]) -> None:
-            found = await asyncio.to_thread(lambda: {s.id: self._read(s) for s in part})
-            await self._store.commit(Lane.CURATION, self._store_fragments, found)
+    async def _file_next(self) -> int | None:
+        """Return the number of new calls, or ``None`` if other collectors have every step."""
+        count, size = _TRACES_A_STEP, _BYTES_A_STEP
+        try:
+            return await self._store.commit(Lane.PREPARING, self._filing.next_step, count, size)
+        except StoreError:
+            raise
+        except Exception:
+            until = await self._store.read(self._filing.until)
+            first = await self._store.read(fragments.due, until, count=count, size=size)
+        return await self._assemble([trace.id for trace in first], force=False)
 
-        complaint = "a request could not be read, and was set aside"
-        await self._or_singly(step, batch, zip(batch), self._set_request_aside, complaint)
+    async def _take_next(self, last: int) -> bool:
+        """Return whether there was a step that no other collector had."""
+
+        def take_free(connection: Connection) -> bool:
+            for ids in spool.steps(connection, _BYTES_A_STEP, last):
+                if turns.claim(connection, ids[0]):
+                    self._take(connection, spool.load(connection, ids, _BYTES_A_STEP))
+                    return True
+            return False
+
+        try:
+            return await self._store.commit(Lane.PREPARING, take_free)
+        except StoreError:
+            raise
+        except Exception:
+            first = await self._store.read(spool.oldest, _BYTES_A_STEP, last)
+        await self._or_singly(
+            lambda part: self._store.commit(Lane.PREPARING, self._take, part),
+            first,
+            zip(first),
+            self._set_request_aside,
+            "a request could not be read, and was set aside",
+        )
+        return True
 
     def _read(self, spooled: Spooled) -> _Taken:
         taken = _Taken(spooled.received_at)
@@ -220,38 +262,32 @@ class Pipeline:
                     taken.unread.append((describe(error), part.request))
         return taken
 
-    def _store_fragments(self, connection: Connection, found: dict[int, _Taken]) -> None:
-        settle, ours = self._config.curation.settle, []
-        for taken in map(found.__getitem__, sorted(spool.claim(connection, list(found)))):
-            ours += taken.pieces
+    def _take(self, connection: Connection, batch: Sequence[Spooled]) -> None:
+        settle, found = self._config.curation.settle, {each.id: self._read(each) for each in batch}
+
+        def packed(ids: Iterable[int]) -> PackedFragments:
+            return fragments.pack_all([each for id in ids for each in found[id].pieces], settle)
+
+        rows = packed(found)
+        turns.take_turn(connection)
+        gone = found.keys() - spool.present(connection, list(found))
+        ours = [id for id in found if id not in gone]
+        fragments.add(connection, packed(ours) if gone else rows)
+        for taken in map(found.__getitem__, ours):
             feedback.add(connection, taken.said, taken.received_at + settle)
             for cause, content in taken.unread:
                 spool.put_aside(connection, TRACES.name, cause, content, self._clock())
-        fragments.add(connection, ours, settle)
+        # Last, since acknowledgements wait for the row that counts the spool's size.
+        spool.claim(connection, ours)
 
     async def _assemble(self, traces: Sequence[str], *, force: bool) -> int:
         return await self._or_singly(
-            lambda part: self._store.commit(Lane.CURATION, self._file_calls, part, force),
+            lambda part: self._store.commit(Lane.CURATION, self._filing.of_traces, part, force),
             traces,
             zip(traces),
             self._set_trace_aside,
             "a trace could not be curated, and was set aside",
         )
-
-    def _file_calls(self, connection: Connection, traces: Sequence[str], force: bool) -> int:
-        self._curator = self._curator or Curator(self._config, identity.salt(connection))
-        now = self._clock()
-        until = spool.drained_until(connection, now)
-        waiting = fragments.of_traces(connection, fragments.expire(connection, traces, until))
-        settings = self._config.curation
-        done = {t: assemble(pieces, until, settings, force=force) for t, pieces in waiting.items()}
-        _note_progress(connection, done)
-        parents = {
-            trace: {f.span_id: up for f in pieces if (up := f.content.get("parent_id"))}
-            for trace, pieces in waiting.items()
-        }
-        ready = [call for each in done.values() for call in each.calls]
-        return self._curator.file(connection, ready, parents, now)
 
     def _set_feedback_aside(self, connection: Connection, bad: Waiting, error: Exception) -> None:
         spool.put_aside(connection, "feedback", describe(error), pack(bad.feedback), self._clock())
@@ -270,17 +306,6 @@ class Pipeline:
         content = fragments.packed(connection, one[0])
         spool.put_aside(connection, "assembly", describe(error), content, self._clock())
         fragments.forget(connection, one)
-
-
-def _note_progress(connection: Connection, done: Mapping[str, Assembly]) -> None:
-    fragments.forget(connection, [trace for trace, each in done.items() if each.next_due is None])
-    kept = [each for each in done.values() if each.next_due is not None]
-    fragments.mark_used(connection, [f for each in kept if not each.settled for f in each.used])
-    fragments.remove(connection, [fragment for each in kept for fragment in each.finished])
-    fragments.look_again(
-        connection,
-        {t: (each.next_due, each.settled) for t, each in done.items() if each.next_due is not None},
-    )
 
 
 def _steps(sizes: Mapping[str, int]) -> Iterator[list[str]]:

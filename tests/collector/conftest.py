@@ -15,8 +15,9 @@ class Timeline:
         self._configure, self._store, self._clock = configure, store, clock
         self.restart()
 
-    def restart(self, **sections):
-        self.pipeline = Pipeline(self._configure(**sections), self._store, self._clock)
+    def restart(self, *, samples=False, **sections):
+        config = self._configure(**sections)
+        self.pipeline = Pipeline(config, self._store, self._clock, samples=samples)
 
     async def send(self, *requests):
         for request in requests:

@@ -60,7 +60,7 @@ async def start_curating(process: Process, store: Database, key: bytes) -> None:
                 await store.commit(Lane.CURATION, conversations.end_all, now + idle)
                 await store.commit(Lane.CURATION, dates.bring_back, now, max(idle, waits.settle))
             with watched("curation"):
-                await Pipeline(settings.config, store, process.clock).run(ended)
+                await Pipeline(settings.config, store, process.clock, samples=True).run(ended)
         await closed.wait()
         with contextlib.suppress(StoreError):
             # A replica on its way out must not take the sorting back from its successor.

@@ -1,12 +1,16 @@
-"""File a batch of calls: rows, cases and tallies, all in the caller's transaction."""
+"""File a batch of calls: rows, cases and tallies, all in the caller's transaction.
+
+What follows from a call alone can be worked out ahead, while another collector is filing.
+"""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
+from itertools import compress
 from typing import NamedTuple
 
 from spangate_collector.assemble.duplicates import same_request, span_ids, with_spans
-from spangate_collector.curate import splitting
+from spangate_collector.curate import sampling, splitting
 from spangate_collector.curate.identity import partition_of, threads_of
 from spangate_collector.curate.keeping_media import with_kept_media
 from spangate_collector.curate.naming import (
@@ -16,15 +20,17 @@ from spangate_collector.curate.naming import (
     task_of,
 )
 from spangate_collector.curate.own_replays import own_replays
+from spangate_collector.curate.retention import SAMPLING
 from spangate_collector.curate.sorting import as_case, rules_of, sort_again
-from spangate_collector.curate.uses.matching import uses_of
+from spangate_collector.curate.uses.matching import UseMatcher, matchers_of
 from spangate_core.config import Config
 from spangate_core.prices import Prices
 from spangate_core.records.calls import Call, Reason
 from spangate_core.records.cases import PERMISSIONS, Partition, Permissions
 from spangate_core.store import Connection
-from spangate_core.store.cases import billing, calls, cases, conversations, labels
+from spangate_core.store.cases import billing, bodies, calls, cases, conversations, labels
 from spangate_core.store.cases.calls import Filed
+from spangate_core.store.cases.conversations import Scoped
 from spangate_core.store.engine import tallies
 from spangate_core.store.engine.tallies import Tally
 from spangate_core.store.intake import feedback, sampled, sorting
@@ -46,34 +52,68 @@ class _New(NamedTuple):
     completes: Filed | None = None
 
 
+class WorkedOut(NamedTuple):
+    """What follows from a call, its task and that task's templates."""
+
+    arrived: Call
+    task: str
+    matcher: UseMatcher
+    #: As its task completes it.
+    call: Call
+    case: str | None
+    cost: int | None
+    use: str
+    threads: tuple[list[str], str | None]
+    packed: bodies.PackedCall
+
+
 class Curator:
-    def __init__(self, config: Config, salt: str) -> None:
+    def __init__(self, config: Config, salt: str, *, samples: bool = False) -> None:
+        """With ``samples``, a call that retention would remove at once is only counted."""
         self._config = config
         self._prices = Prices(config)
         self._salt = salt
         self._rules = rules_of(config)
+        self._samples = samples
+
+    def work_out(self, connection: Connection, arrived: Sequence[Call]) -> list[WorkedOut]:
+        """Do ahead what ``file`` would do for each call. It writes nothing, and needs no lock."""
+        new = [_New(call, task_of(call, self._config)) for call in arrived]
+        return self._worked_out(connection, new, ())
 
     def file(
-        self, connection: Connection, arrived: list[Call], parents: Parents, now: float
+        self,
+        connection: Connection,
+        arrived: list[Call],
+        parents: Parents,
+        now: float,
+        ahead: Sequence[WorkedOut] = (),
     ) -> int:
         """Store the calls that are not stored yet, and return how many there were."""
         new = self._unseen(connection, sorted(arrived, key=lambda call: call.started_at))
         if not new:
             return 0
-        filed = self._place(connection, new, parents, now)
+        worked = self._worked_out(connection, new, ahead)
+        filed = self._place(connection, new, worked, parents, now)
         completed = [each.completes for each in new if each.completes]
         for earlier in completed:
             calls.remove(connection, earlier.call)
+        unlucky = set[Scoped]()
         # A late prompt may match another task; and a replica may not have the newest rules yet.
         if completed or not sorting.holds(connection, self._rules):
             sorting.reopen(connection)
-        calls.add(connection, filed)
-        _add_cases(connection, filed)
+        elif self._samples:
+            limit = self._config.curation.max_cases_per_task
+            unlucky = sampling.unlucky(connection, filed, limit, self._salt)
+        stays = [(each.task, each.conversation) not in unlucky for each in filed]
+        kept = self._join_conversations(connection, list(compress(filed, stays)), now)
+        calls.add(connection, kept, [each.packed for each in compress(worked, stays)])
+        _add_cases(connection, kept)
         for late in (each.call for each in new if each.completes):
             labels.follow_content(connection, late)
-        feedback.wake(connection, filed)
+        feedback.wake(connection, kept)
         first_seen = [f for f, each in zip(filed, new, strict=True) if not each.completes]
-        amounts = calls.held(filed)
+        amounts = calls.held(kept)
         amounts.subtract(calls.held(completed))
         counted = sampled.are_known(connection, [each.call for each in first_seen])
         uncounted = [each for each, known in zip(first_seen, counted, strict=True) if not known]
@@ -81,8 +121,28 @@ class Curator:
         if completed:
             whole = [f for f, each in zip(filed, new, strict=True) if each.completes]
             amounts.update(self._count_late(connection, completed, whole))
+        if unlucky:
+            until = conversations.next_check(now + 1, self._config.curation.retention)
+            gone = [each.call for each, stay in zip(filed, stays, strict=True) if not stay]
+            sampled.note(connection, gone, until)
+            amounts.update(_removed(f for f in uncounted if (f.task, f.conversation) in unlucky))
         tallies.add(connection, amounts)
         return len(first_seen)
+
+    def _worked_out(
+        self, connection: Connection, new: Sequence[_New], ahead: Sequence[WorkedOut]
+    ) -> list[WorkedOut]:
+        matchers = matchers_of(connection, {each.task for each in new})
+        known, found = {(id(each.arrived), each.task): each for each in ahead}, []
+        for arrived, task, _ in new:
+            done, matcher = known.get((id(arrived), task)), matchers[task]
+            if done is None or not done.matcher.is_like(matcher):
+                call, case = as_case(arrived, task, self._config)
+                cost, use = self._prices.cost_of(call), str(matcher.use_of(arrived))
+                threads, packed = threads_of(task, arrived), bodies.pack_call(call)
+                done = WorkedOut(arrived, task, matcher, call, case, cost, use, threads, packed)
+            found.append(done)
+        return found
 
     def _unseen(self, connection: Connection, arrived: list[Call]) -> list[_New]:
         """Drop what was resent and our own replays, and name the task of the rest."""
@@ -118,10 +178,17 @@ class Curator:
         return list(map(_New, marked, tasks, (each.completes for each in new)))
 
     def _place(
-        self, connection: Connection, new: list[_New], parents: Parents, now: float
+        self,
+        connection: Connection,
+        new: list[_New],
+        worked: list[WorkedOut],
+        parents: Parents,
+        now: float,
     ) -> list[Filed]:
+        """Give each call its conversation, and the partition that this has if it is a new one."""
         config = self._config
-        named = _conversations(connection, new, now, config.curation.retention)
+        threads = [each.threads for each in worked]
+        named = _conversations(connection, new, threads, now, config.curation.retention)
         scoped = list(zip((each.task for each in new), named, strict=True))
         proposed = {
             (task, conversation): partition_of(
@@ -134,27 +201,36 @@ class Curator:
         for each, key in zip(new, scoped, strict=True):
             if _was_sealed(each.call):
                 proposed[key] = Partition.DECISION
-        idle_at = now + config.curation.conversation_idle
-        partitions = conversations.touch(connection, proposed, idle_at)
-        filed = []
-        uses = uses_of(connection, [(each.task, each.call) for each in new])
-        for each, (task, conversation), use in zip(new, scoped, uses, strict=True):
-            (call, case), earlier = as_case(each.call, task, config), each.completes
-            placed = Filed(
-                call,
-                task,
-                conversation,
-                Partition.DECISION if _was_sealed(call) else partitions[task, conversation],
-                case=case,
-                cost=self._prices.cost_of(call),
+        return [
+            Filed(
+                done.call,
+                *key,
+                proposed[key],
+                case=done.case,
+                cost=done.cost,
                 ancestors=earlier.ancestors
                 if earlier
                 else _ancestors(call, parents[call.trace_id]),
                 curated_at=now,
-                use=use,
+                use=done.use,
             )
-            filed.append(placed)
-        return filed
+            for (call, _, earlier), done, key in zip(new, worked, scoped, strict=True)
+        ]
+
+    def _join_conversations(
+        self, connection: Connection, filed: list[Filed], now: float
+    ) -> list[Filed]:
+        """A conversation that is stored keeps its partition, and gives it to its new calls."""
+        proposed = {(each.task, each.conversation): each.partition for each in filed}
+        idle_at = now + self._config.curation.conversation_idle
+        partitions = conversations.touch(connection, proposed, idle_at)
+        return [
+            each
+            if (stored := partitions[each.task, each.conversation]) is each.partition
+            or _was_sealed(each.call)
+            else replace(each, partition=stored)
+            for each in filed
+        ]
 
     def _count_traffic(self, connection: Connection, filed: list[Filed]) -> Amounts:
         """Add to the bill, and return what to add to the counters, which sorting never lowers."""
@@ -178,6 +254,15 @@ class Curator:
             if more := max(sums.cost - (earlier.cost or 0), 0):
                 amounts[Tally.TRAFFIC_COST, kind.task, kind.model] += more
         return amounts
+
+
+def _removed(filed: Iterable[Filed]) -> Amounts:
+    amounts: Amounts = Counter()
+    for each in filed:
+        amounts[Tally.RETIRED, each.task, SAMPLING] += 1
+        if each.call.reason is Reason.NO_CONTENT:
+            amounts[Tally.RETIRED_WITHOUT_CONTENT, each.task, ""] += 1
+    return amounts
 
 
 def _was_sealed(call: Call) -> bool:
@@ -229,10 +314,13 @@ def _with_context(late: Call, earlier: Call) -> Call:
 
 
 def _conversations(
-    connection: Connection, new: list[_New], now: float, retention: float
+    connection: Connection,
+    new: list[_New],
+    threads: list[tuple[list[str], str | None]],
+    now: float,
+    retention: float,
 ) -> list[str]:
     """A call goes by its id; else by that of the one call it extends; else by its trace."""
-    threads = [threads_of(each.task, each.call) for each in new]
     mentioned = {thread for extended, ended in threads for thread in (*extended, ended) if thread}
     owners = conversations.of_threads(connection, mentioned)
     found, changed = [], {}

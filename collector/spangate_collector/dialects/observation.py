@@ -18,7 +18,8 @@ _MAX_LABEL_LENGTH = 512
 _SCRUBBED = "[Scrubbed due to "
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+# Never changed, but not frozen: that would make each of a span's two several times as dear.
+@dataclass(slots=True, kw_only=True)
 class Observation:
     trace_id: str
     span_id: str

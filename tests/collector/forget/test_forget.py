@@ -124,7 +124,7 @@ async def test_a_pipeline_that_has_read_a_request_cannot_bring_it_back(timeline,
     await timeline.send(traces(span(chat("I am Zoë Adler", "a")), span(chat("kept", "a"))))
     stale = await store.read(spool.oldest, 2**20, 2**31)
     await Erasure(ZOE, store, clock).run()
-    await timeline.pipeline._take(stale)
+    await store.commit(Lane.PREPARING, timeline.pipeline._take, stale)
     await timeline.after(10)
     assert list(await timeline.answers()) == ["kept"]
 

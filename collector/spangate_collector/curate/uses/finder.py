@@ -28,6 +28,8 @@ _GROWTH, _MOST_CALLS_BETWEEN, _PAUSE_SECONDS, _LONGEST_WAIT = 4, 10_000, 2, 900
 #: With so few calls it costs little, and any new one may show a use.
 _FEW_CALLS = 50
 _CALLS_A_STEP = 200
+#: A search under way is dated this far ahead, so that other collectors do not repeat it.
+_SEARCH_SECONDS = 30
 
 
 class UseFinder:
@@ -59,6 +61,8 @@ class UseFinder:
             await self.finish()
 
     def _is_due(self, search: UseSearch, curated: int, force: bool) -> bool:
+        if not force and 0 < search.at - self._clock() <= 2 * _SEARCH_SECONDS:
+            return False
         if search.curated is None:
             return True
         if not (new := abs(curated - search.curated)):
@@ -75,6 +79,9 @@ class UseFinder:
         )
 
     async def _search(self, last: UseSearch, curated: int) -> None:
+        until = self._clock() + _SEARCH_SECONDS
+        if not await self._store.commit(Lane.CURATION, templates.announce, last, until):
+            return
         done = replace(last, curated=curated, at=self._clock(), after=0)
         try:
             before, stored = await self._store.read(templates.sample, last.task)

@@ -1,7 +1,7 @@
 """Give a call the use whose template it fits best. This reads templates, and never writes one."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Self
 
 from spangate_collector.curate.uses.outline import Marks, Outline, Shape, marks_of
@@ -40,6 +40,9 @@ class UseMatcher:
         # Most calls repeat the system prompt of one just before.
         self._in_system = functools.lru_cache(maxsize=32)(self._count_in_system)
 
+    def is_like(self, other: "UseMatcher") -> bool:
+        return self is other or self._known == other._known
+
     def use_of(self, call: Call) -> str:
         if call.operation != "chat":
             return Unmatched.EMBEDDINGS if call.operation == "embeddings" else Unmatched.OTHER
@@ -67,9 +70,13 @@ class UseMatcher:
 
 def uses_of(connection: Connection, placed: Sequence[tuple[str, Call]]) -> list[str]:
     """Return the use of each call in its task."""
-    stored = templates.of_tasks(connection, {task for task, _ in placed})
-    matchers = {task: _matcher(tuple(bodies.items())) for task, bodies in stored.items()}
+    matchers = matchers_of(connection, {task for task, _ in placed})
     return [str(matchers[task].use_of(call)) for task, call in placed]
+
+
+def matchers_of(connection: Connection, tasks: Collection[str]) -> dict[str, UseMatcher]:
+    stored = templates.of_tasks(connection, tasks)
+    return {task: _matcher(tuple(bodies.items())) for task, bodies in stored.items()}
 
 
 @functools.lru_cache(maxsize=16)

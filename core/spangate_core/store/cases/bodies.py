@@ -22,6 +22,9 @@ PREAMBLE = (
     .label("shared")
 )
 
+#: Its preamble, if that is stored apart, and its body.
+PackedCall = tuple[bytes | None, bytes]
+
 _WORTH_SHARING = 256
 _FIELDS = [field.name for field in fields(Call)]
 _values = attrgetter(*_FIELDS)
@@ -38,9 +41,8 @@ def call_of(row: Row[*tuple[Any, ...]]) -> Call:
     return Call.from_json(data)
 
 
-def columns_of(connection: Connection, given: Sequence[Call]) -> list[JsonObject]:
+def columns_of(connection: Connection, parts: Sequence[PackedCall]) -> list[JsonObject]:
     """Store the preambles that are new, and return each call's ``body`` and ``preamble``."""
-    parts = [_split(call) for call in given]
     shared = {text: digest(orjson.Fragment(text)) for text in {t for t, _ in parts if t}}
     ids = _ids(connection, shared.values())
     if new := [(key, text) for text, key in shared.items() if key not in ids]:
@@ -57,7 +59,7 @@ def drop_unused(connection: Connection, ids: Collection[int | None]) -> None:
         connection.execute(delete(preambles).where(preambles.c.id.in_(chunk), unused))
 
 
-def _split(call: Call) -> tuple[bytes | None, bytes]:
+def pack_call(call: Call) -> PackedCall:
     request, leading = call.request, 0
     for message in request.messages:
         if message["role"] not in ("system", "developer"):

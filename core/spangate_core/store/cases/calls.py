@@ -65,8 +65,8 @@ _ARM = "spangate.arm"
 _THESE = (calls.c.trace_id == bindparam("_trace")) & (calls.c.span_id == bindparam("_span"))
 
 
-def add(connection: Connection, new: Sequence[Filed]) -> None:
-    packed = bodies.columns_of(connection, [filed.call for filed in new])
+def add(connection: Connection, new: Sequence[Filed], parts: Sequence[bodies.PackedCall]) -> None:
+    packed = bodies.columns_of(connection, parts)
     rows = [
         {
             "trace_id": filed.call.trace_id,
@@ -183,6 +183,12 @@ def count_by_id(connection: Connection, ids: Collection[str]) -> Counter[Scoped]
     return counted
 
 
+def count_by_conversation(connection: Connection, names: Collection[str]) -> Counter[str]:
+    query = select(calls.c.conversation, func.count()).group_by(calls.c.conversation)
+    rows = connection.execute(query.where(among(connection, calls.c.conversation, names)))
+    return Counter({row[0]: row[1] for row in rows})
+
+
 def at(connection: Connection, positions: Iterable[int]) -> list[Filed]:
     return [
         from_row(row)
@@ -240,7 +246,8 @@ def _replace(connection: Connection, new: Sequence[Call], more: Sequence[JsonObj
         return
     near = among(connection, calls.c.trace_id, {call.trace_id for call in new})
     before = connection.scalars(select(calls.c.preamble).where(near)).all()
-    rows = zip(map(_key, new), bodies.columns_of(connection, new), more, strict=True)
+    packed = bodies.columns_of(connection, list(map(bodies.pack_call, new)))
+    rows = zip(map(_key, new), packed, more, strict=True)
     connection.execute(update(calls).where(_THESE), [a | b | c for a, b, c in rows])
     bodies.drop_unused(connection, before)
 

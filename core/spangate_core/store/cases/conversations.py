@@ -84,7 +84,7 @@ def touch(
             "id": name,
             "partition": partition,
             "idle_at": idle_at,
-            "lot": _lot(salt, name),
+            "lot": lot_of(salt, name),
         }
         for (task, name), partition in proposed.items()
     ]
@@ -94,6 +94,11 @@ def touch(
         among(connection, column.id, {name for _, name in proposed}),
     )
     return {(task, name): Partition(part) for task, name, part in connection.execute(query)}
+
+
+def existing(connection: Connection, task: str, names: Iterable[str]) -> set[str]:
+    theirs = conversations.c.task == task, among(connection, conversations.c.id, names)
+    return set(connection.scalars(select(conversations.c.id).where(*theirs)))
 
 
 def follow(connection: Connection, moved: Mapping[Scoped, str]) -> dict[Scoped, Partition]:
@@ -111,7 +116,7 @@ def follow(connection: Connection, moved: Mapping[Scoped, str]) -> dict[Scoped, 
     for (task, name), origin in moved.items():
         both = stored.get((task, name)) or stored[origin, name], stored[origin, name]
         opened = [row["opened_at"] for row in both if row["opened_at"] is not None]
-        changes = {"task": task, "lot": _lot(salt, name), "opened_at": min(opened, default=None)}
+        changes = {"task": task, "lot": lot_of(salt, name), "opened_at": min(opened, default=None)}
         rows[task, name] = both[0] | changes
     upsert(
         connection,
@@ -126,7 +131,7 @@ def mark_opened(connection: Connection, sealed: Iterable[Scoped], now: float) ->
     """Keep these out of later tests, even if they have no call now."""
     salt = identity.salt(connection)
     marked = {"partition": Partition.DECISION, "idle_at": now, "opened_at": now}
-    rows = [marked | {"task": task, "id": name, "lot": _lot(salt, name)} for task, name in sealed]
+    rows = [marked | {"task": task, "id": name, "lot": lot_of(salt, name)} for task, name in sealed]
     first = conversations.c.opened_at
     upsert(
         connection,
@@ -153,5 +158,5 @@ def end_all(connection: Connection, now: float) -> None:
     connection.execute(update(conversations).where(active).values(idle_at=now))
 
 
-def _lot(salt: str, name: str) -> int:
+def lot_of(salt: str, name: str) -> int:
     return int(digest(salt, "lot", name)[:12], 16)

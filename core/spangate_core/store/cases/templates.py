@@ -5,7 +5,7 @@ A template holds checksums of word pairs that many conversations share, and no t
 """
 
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 from sqlalchemy import ColumnElement, Connection, delete, select, update
 
@@ -29,7 +29,8 @@ class UseSearch:
     task: str
     #: The calls that had been filed under the task at the last search. ``None`` asks for another.
     curated: int | None = None
-    at: float = 0
+    #: It lies ahead while a search is under way, which is no progress.
+    at: float = field(default=0, compare=False)
     #: The uses whose calls must be matched again; the first from beyond the position ``after``.
     unsettled: list[str] = field(default_factory=list)
     after: int = 0
@@ -70,6 +71,12 @@ def advance(connection: Connection, last: UseSearch, following: UseSearch) -> bo
     return True
 
 
+def announce(connection: Connection, last: UseSearch, until: float) -> bool:
+    """Note that a search is under way, unless another process has just done so."""
+    at = connection.scalar(select(use_searches.c.at).where(use_searches.c.task == last.task))
+    return (at or 0) == last.at and advance(connection, last, replace(last, at=until))
+
+
 def has_calls_without_use(connection: Connection) -> bool:
     tasks = tallies.by_first_label(connection, Tally.CALLS)
     theirs = among(connection, call_rows.c.task, tasks), call_rows.c.use.is_(None)
@@ -78,7 +85,7 @@ def has_calls_without_use(connection: Connection) -> bool:
 
 def ask_again(connection: Connection, tasks: Collection[str]) -> None:
     theirs = among(connection, use_searches.c.task, tasks)
-    connection.execute(update(use_searches).where(theirs).values(curated=None))
+    connection.execute(update(use_searches).where(theirs).values(curated=None, at=0))
 
 
 def sample(connection: Connection, task: str) -> tuple[dict[str, bytes], list[Filed]]:

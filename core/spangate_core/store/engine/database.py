@@ -26,16 +26,23 @@ _FAULT_SECONDS = 30
 class Lane(IntEnum):
     """Transactions of one lane run one at a time, across all processes."""
 
+    #: The exception: these run side by side, and each enters another lane before it writes.
+    PREPARING = 0
     SCHEMA = 1
     SPOOL = 2
     CURATION = 3
     GATES = 4
 
 
+def hold(connection: Connection, lane: Lane) -> None:
+    """Enter a lane of a higher number, for the rest of the transaction."""
+    if connection.dialect.name != "sqlite":
+        connection.execute(select(func.pg_advisory_xact_lock(LOCK_SPACE, lane)))
+
+
 def hold_gates(connection: Connection) -> None:
     """Keep gates out of a transaction in ``Lane.CURATION`` that moves or removes their cases."""
-    if connection.dialect.name != "sqlite":
-        connection.execute(select(func.pg_advisory_xact_lock(LOCK_SPACE, Lane.GATES)))
+    hold(connection, Lane.GATES)
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,10 +105,12 @@ class Database:
 
     async def _write(self, lane: Lane) -> None:
         waiting = self._jobs[lane]
+        # A second job would prepare, and wait for others, in the lane that the first has entered.
+        most = 1 if lane is Lane.PREPARING else _MAX_GROUP
         try:
             while waiting:
                 async with self._turn:
-                    group, waiting[:] = waiting[:_MAX_GROUP], waiting[_MAX_GROUP:]
+                    group, waiting[:] = waiting[:most], waiting[most:]
                     await self._deliver(lane, group)
         finally:
             del self._writers[lane]

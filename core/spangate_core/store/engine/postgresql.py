@@ -57,12 +57,9 @@ class Postgresql:
 
     async def write(self, lane: int, work: Callable[[Connection], T]) -> T:
         async with self._connected() as connection, connection.begin():
-            await connection.execute(
-                select(
-                    func.set_config("idle_in_transaction_session_timeout", _STALL, True),
-                    func.pg_advisory_xact_lock(LOCK_SPACE, lane),
-                )
-            )
+            limit = func.set_config("idle_in_transaction_session_timeout", _STALL, True)
+            locks = [func.pg_advisory_xact_lock(LOCK_SPACE, lane)] if lane else []
+            await connection.execute(select(limit, *locks))
             return await connection.run_sync(work)
 
     async def close(self) -> None:

@@ -71,18 +71,33 @@ class Insert:
 
     def __init__(self, table: Table, update: Update | None = None, *, keep: bool = False) -> None:
         self._table, self._update, self._keep = table, update, keep
-        self._compiled: dict[str, tuple[str, Callable[[Values], Any]]] = {}
+        self._key = itemgetter(*table.primary_key.columns.keys())
+        self._compiled: dict[tuple[str, bool], tuple[str, Callable[[Values], Any]]] = {}
 
     def __call__(self, connection: Connection, rows: Sequence[Values]) -> None:
         if not rows:
             return
-        if (name := connection.dialect.name) not in self._compiled:
-            table, update = self._table, self._update
-            insert = _upsert(connection, table, update) if update or self._keep else table.insert()
-            compiled: Any = insert.inline().compile(connection, column_keys=list(rows[0]))
-            self._compiled[name] = str(compiled), itemgetter(*compiled.positiontup)
-        statement, values = self._compiled[name]
-        connection.exec_driver_sql(statement, list(map(values, rows)))
+        # PostgreSQL sets up each statement anew, so it gets one, with an array for each column.
+        # But one statement may not update a row twice.
+        at_once = connection.dialect.name != "sqlite" and (
+            not self._update or len(set(map(self._key, rows))) == len(rows)
+        )
+        if (form := (connection.dialect.name, at_once)) not in self._compiled:
+            self._compiled[form] = self._compile(connection, list(rows[0]), at_once)
+        statement, values = self._compiled[form]
+        given = list(map(values, rows))
+        connection.exec_driver_sql(statement, tuple(zip(*given, strict=True)) if at_once else given)
+
+    def _compile(
+        self, connection: Connection, names: list[str], at_once: bool
+    ) -> tuple[str, Callable[[Values], Any]]:
+        table, update = self._table, self._update
+        insert = _upsert(connection, table, update) if update or self._keep else table.insert()
+        if at_once:
+            arrays = (bindparam(name, None, ARRAY(table.c[name].type)) for name in names)
+            insert = insert.from_select(names, select(*map(func.unnest, arrays)))
+        compiled: Any = insert.inline().compile(connection, column_keys=names)
+        return str(compiled), itemgetter(*compiled.positiontup)
 
 
 def add_to(connection: Connection, table: Table, rows: Sequence[Values]) -> None:

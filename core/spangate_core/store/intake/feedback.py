@@ -15,6 +15,7 @@ from spangate_core.store.schema import feedback
 
 #: The longest wait. A shorter retention ends it sooner.
 PATIENCE = 30 * DAY
+_SUBJECTS = feedback.c.trace_id, feedback.c.conversation, feedback.c.response
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -93,12 +94,25 @@ def still_waiting(connection: Connection, ids: Iterable[str]) -> set[str]:
 def wake(connection: Connection, filed: Sequence[Filed]) -> None:
     """Make due whatever may have waited for these calls."""
     if connection.scalar(select(feedback.c.id).limit(1)):
-        about = or_(
-            among(connection, feedback.c.trace_id, {each.call.trace_id for each in filed}),
-            among(connection, feedback.c.conversation, {id_of(f.conversation) for f in filed}),
-            among(connection, feedback.c.response, {digest(f.call.response_id) for f in filed}),
-        )
-        connection.execute(update(feedback).where(about).values(due_at=0))
+        connection.execute(update(feedback).where(_about(connection, filed)).values(due_at=0))
+
+
+def awaited(connection: Connection, filed: Sequence[Filed]) -> list[Filed]:
+    """Return those of the calls that feedback may be waiting for."""
+    if not connection.scalar(select(feedback.c.id).limit(1)):
+        return []
+    rows = connection.execute(select(*_SUBJECTS).where(_about(connection, filed)))
+    named = {name for row in rows for name in row}
+    return [each for each in filed if not named.isdisjoint(_names_of(each))]
+
+
+def _about(connection: Connection, filed: Sequence[Filed]) -> ColumnElement[bool]:
+    names = list(map(_names_of, filed))
+    return or_(*(among(connection, c, {n[at] for n in names}) for at, c in enumerate(_SUBJECTS)))
+
+
+def _names_of(filed: Filed) -> tuple[str, str, str]:
+    return filed.call.trace_id, id_of(filed.conversation), digest(filed.call.response_id)
 
 
 def look_again(connection: Connection, waiting: Waiting, at: float) -> None:

@@ -6,11 +6,10 @@ their end, so their fragments are written once, read once, and deleted unread.
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import Connection, and_, bindparam, case, delete, func, select, update
+from sqlalchemy import Connection, and_, bindparam, case, delete, func, select, tuple_, update
 
 from spangate_core.store.engine.sql import Insert, among, compress, unpack, within
 from spangate_core.store.schema import fragments, waiting_traces
@@ -28,6 +27,24 @@ class Fragment(NamedTuple):
     content: dict[str, Any]
 
 
+class OpenTrace(NamedTuple):
+    """A trace that waits. This changes whenever its fragments do, and sorts in its turn."""
+
+    due_at: float
+    started_at: float
+    id: str
+    size: int
+    settled: bool
+
+
+class PackedFragments(NamedTuple):
+    """Rows for ``add``, which can be made before a lock is taken."""
+
+    fragments: list[dict[str, Any]]
+    traces: list[dict[str, Any]]
+
+
+_OPEN = select(*_waiting["due_at", "started_at", "trace_id", "size", "settled"])
 _THIS_FRAGMENT = and_(*(key == bindparam(f"_{key.name}") for key in fragments.primary_key))
 _ADD = Insert(fragments, keep=True)
 _WAIT = Insert(
@@ -40,8 +57,8 @@ _WAIT = Insert(
 )
 
 
-def add(connection: Connection, arrived: Sequence[Fragment], wait: float) -> None:
-    """Store fragments, and have each one's trace looked at within ``wait`` of its arrival."""
+def pack_all(arrived: Sequence[Fragment], wait: float) -> PackedFragments:
+    """Each one's trace is to be looked at within ``wait`` of its arrival."""
     rows, traces = [], dict[str, dict[str, Any]]()
     for trace, span, kind, arrived_at, used, content in arrived:
         plain = orjson.dumps(content)
@@ -64,30 +81,38 @@ def add(connection: Connection, arrived: Sequence[Fragment], wait: float) -> Non
                 "settled": False,
             }
         traces[trace]["size"] += len(plain)
-    if not rows:
+    return PackedFragments(rows, list(traces.values()))
+
+
+def add(connection: Connection, arrived: PackedFragments) -> None:
+    if not arrived.fragments:
         return
-    ours = among(connection, _waiting.trace_id, traces)
+    ours = among(connection, _waiting.trace_id, (row["trace_id"] for row in arrived.traces))
     if woken := connection.scalars(select(_waiting.trace_id).where(ours, _waiting.settled)).all():
         theirs = among(connection, fragments.c.trace_id, woken)
         connection.execute(update(fragments).where(theirs, ~fragments.c.used).values(used=True))
-    _ADD(connection, rows)
-    _WAIT(connection, list(traces.values()))
+    _ADD(connection, arrived.fragments)
+    _WAIT(connection, arrived.traces)
 
 
-def due(connection: Connection, now: float, *, count: int, size: int) -> list[str]:
+def due(
+    connection: Connection, now: float, *, count: int, size: int, after: OpenTrace | None = None
+) -> list[OpenTrace]:
     """Return at least one trace if there is one, and more up to ``count`` and ``size`` bytes."""
-    unread = case((_waiting.settled, 0), else_=_waiting.size)
-    query = select(_waiting.trace_id, unread).where(_waiting.due_at <= now)
-    earliest = connection.execute(query.order_by(_waiting.due_at, _waiting.started_at).limit(count))
-    return [trace for trace, _ in within(earliest.all(), itemgetter(1), size)]
+    order = tuple(_waiting["due_at", "started_at", "trace_id"])
+    query = _OPEN.where(_waiting.due_at <= now).order_by(*order).limit(count)
+    rows = connection.execute(query.where(tuple_(*order) > after[:3]) if after else query)
+    earliest = list(map(OpenTrace._make, rows.all()))
+    return within(earliest, lambda trace: 0 if trace.settled else trace.size, size)
 
 
-def expire(connection: Connection, traces: Collection[str], now: float) -> list[str]:
-    """Forget those that are settled and due, and return those that are not settled."""
-    query = select(_waiting.trace_id, _waiting.settled, _waiting.due_at)
-    found = connection.execute(query.where(among(connection, _waiting.trace_id, traces))).all()
-    forget(connection, [trace for trace, settled, due_at in found if settled and due_at <= now])
-    return [trace for trace, settled, _ in found if not settled]
+def any_due(connection: Connection, now: float) -> bool:
+    return bool(connection.scalar(select(func.min(_waiting.due_at) <= now)))
+
+
+def open_traces(connection: Connection, traces: Collection[str]) -> list[OpenTrace]:
+    query = _OPEN.where(among(connection, _waiting.trace_id, traces))
+    return sorted(map(OpenTrace._make, connection.execute(query).all()))
 
 
 def count_traces(connection: Connection) -> int:

@@ -1,7 +1,7 @@
 """The durable, bounded queue of redacted OTLP requests."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import zstandard
@@ -50,20 +50,42 @@ def drained_until(connection: Connection, now: float) -> float:
     return now if waiting is None else min(now, float(waiting))
 
 
-def oldest(connection: Connection, max_bytes: int, last_id: int) -> list[Spooled]:
-    """Return at least one request if there is one, and more up to ``max_bytes`` unpacked."""
+def steps(connection: Connection, max_bytes: int, last_id: int) -> Iterator[list[int]]:
+    """Yield the ids of the requests, the oldest first, about ``max_bytes`` unpacked at a time."""
     sizes = select(spool.c.id, spool.c.size).where(spool.c.id <= last_id).order_by(spool.c.id)
-    packed = connection.execute(sizes.limit(_MAX_BATCH)).all()
-    ids = [row.id for row in within(packed, lambda row: _RATIO * row.size, max_bytes)]
+    after = 0
+    while rows := connection.execute(sizes.where(spool.c.id > after).limit(_MAX_BATCH)).all():
+        ids = [row.id for row in within(rows, lambda row: _RATIO * row.size, max_bytes)]
+        yield ids
+        after = ids[-1]
+
+
+def load(connection: Connection, ids: Sequence[int], max_bytes: int) -> list[Spooled]:
+    """Return the first of these requests that is still there, and more up to ``max_bytes``."""
     query = select(*spool.c["id", "signal", "received_at", "request"]).where(spool.c.id.in_(ids))
     found = [Spooled(*row) for row in connection.execute(query.order_by(spool.c.id))]
     return within(found, _unpacked_size, max_bytes)
+
+
+def oldest(connection: Connection, max_bytes: int, last_id: int) -> list[Spooled]:
+    """Return at least one request if there is one, and more up to ``max_bytes`` unpacked."""
+    return load(connection, next(steps(connection, max_bytes, last_id), []), max_bytes)
+
+
+def holds(connection: Connection, last_id: int) -> bool:
+    """Return whether any request up to this one is left."""
+    return bool(connection.scalar(select(func.min(spool.c.id) <= last_id)))
 
 
 def _unpacked_size(spooled: Spooled) -> int:
     with contextlib.suppress(zstandard.ZstdError):  # It is set aside when it is read.
         return zstandard.frame_content_size(spooled.request)
     return 0
+
+
+def present(connection: Connection, ids: Sequence[int]) -> set[int]:
+    """Requests leave only in ``Lane.CURATION``, so there the answer lasts."""
+    return set(connection.scalars(select(spool.c.id).where(spool.c.id.in_(ids))))
 
 
 def claim(connection: Connection, ids: Sequence[int]) -> set[int]:

@@ -14,7 +14,7 @@ from spangate_core.records.calls import Reason
 from spangate_core.records.cases import Partition, Provenance
 from spangate_core.store import schema
 from spangate_core.store.cases import bodies, cases, media
-from spangate_core.store.cases.calls import ROWS, has_id
+from spangate_core.store.cases.calls import ROWS, count_by_conversation, has_id
 from spangate_core.store.cases.cases import Entry, earliest
 from spangate_core.store.cases.conversations import id_of
 from spangate_core.store.engine import tallies
@@ -87,14 +87,12 @@ def of_conversations(
 
     They are the fewest that may have ``enough`` calls, so none is passed over for its length.
     """
-    sized = select(calls.c.conversation, func.count()).group_by(calls.c.conversation)
-    counted = connection.execute(sized.where(among(connection, calls.c.conversation, names)))
-    sizes, first = {row[0]: row[1] for row in counted}, list[str]()
+    sizes, first = count_by_conversation(connection, names), list[str]()
     for name in names:
         if enough <= 0:
             break
         first.append(name)
-        enough -= sizes.get(name, 0)
+        enough -= sizes[name]
     # The expression keeps the database from walking the task's index.
     ours = among(connection, calls.c.conversation, first), calls.c.task + "" == task
     found = list(connection.execute(_REMOVABLE.where(*ours).limit(_MOST_AT_ONCE)))
