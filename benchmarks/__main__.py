@@ -12,7 +12,7 @@ Parts:
   import      files of 200 MB and 2 GB
   help        `spangate --help`
   single      one span a request
-  postgresql  one and two collectors; needs the server's programs
+  postgresql  one, two and four collectors; needs the server's programs
   footprint   the sidecar's start-up and idle memory
 
 The store and the files take about 12 GB, in FOLDER and TMPDIR.

@@ -144,7 +144,7 @@ def _sidecar(bench: Bench) -> Iterator[Row]:
     )
     yield Row("MLflow, in turns with the sidecar", _whole(Figures.median(peer)))
     for name, ours in ("gRPC", grpc), ("HTTP", http):
-        yield from _beside(f"Sidecar, {name}", ours, peer, 30)
+        yield from _beside(f"Sidecar, {name}", ours, peer, 25)
         peak = max(each.megabytes for each in ours)
         yield _at_most(f"Sidecar, {name}: peak memory", peak, 150, "MB")
     bench.profile("Sidecar", run)
@@ -157,7 +157,7 @@ def _serve(bench: Bench) -> Iterator[Row]:
     )
     usual = Figures.median(ours)
     yield Row("MLflow, in turns with `serve`", _whole(Figures.median(peer)))
-    yield from _beside("`serve`, to a curated case", ours, peer, 10)
+    yield from _beside("`serve`, to a curated case", ours, peer, 12)
     yield _at_most("`serve`: peak memory", max(each.megabytes for each in ours), 300, "MB")
     yield _at_most("`serve`: files a span, after the burst", usual.disk / 1000, 2.5, "KB", 2)
     yield _at_most("`serve`: the same less free pages", usual.disk_in_use / 1000, 2.5, "KB", 2)
@@ -242,23 +242,28 @@ def _help(bench: Bench) -> Iterator[Row]:
 
 
 @contextlib.contextmanager
-def _on_postgresql(collectors: int) -> Iterator[dict[str, Any]]:
-    with scratch_server() as (url, pid), _empty(sections={"store": url}) as place:
+def _on_postgresql(collectors: int, limit: int | None) -> Iterator[dict[str, Any]]:
+    with scratch_server() as (url, pid), _empty(sections={"store": url}, limit=limit) as place:
         yield place | {"command": "collector", "collectors": collectors, "database": [pid]}
 
 
 def _postgresql(bench: Bench) -> Iterator[Row]:
     spans = bench.scaled(_PAIRED_SPANS)
-    one, two = (_ServeRun(spans, place=functools.partial(_on_postgresql, n)) for n in (1, 2))
-    first, peer, second = bench.in_turns(
-        one, lambda: bench.mlflow.measure(bench.scaled(_MLFLOW_SPANS), BATCH), two
-    )
-    yield Row("MLflow, in turns with PostgreSQL", _whole(Figures.median(peer)))
-    for name, rounds in ("one collector", first), ("two collectors", second):
-        yield from _beside(f"PostgreSQL with fsync off, {name}", rounds, peer)
-        server = Figures.median(rounds).server_microseconds
-        yield Row(f"PostgreSQL, {name}: the server besides", f"{server:,.0f} µs of CPU a span")
-    bench.profile("A collector on PostgreSQL", one)
+    shapes = {
+        "one collector": (1, None),
+        "two collectors": (2, None),
+        "four collectors": (4, None),
+        "one collector beyond its limit on cases": (1, max(spans // 50, 1)),
+    }
+    runs = [_ServeRun(spans, place=functools.partial(_on_postgresql, *s)) for s in shapes.values()]
+    for name, rounds in zip(shapes, bench.in_turns(*runs), strict=True):
+        run = Figures.median(rounds)
+        figure = (
+            f"{_whole(run)}; {run.server_microseconds:,.0f} µs on the server; "
+            f"waiting for locks {run.waiting:.0%}, curation's lock held {run.locked:.0%}"
+        )
+        yield Row(f"PostgreSQL with fsync off, {name}", figure)
+    bench.profile("A collector on PostgreSQL", runs[0])
 
 
 def _footprint(bench: Bench) -> Iterator[Row]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from benchmarks.load import Load, over_grpc, send
+from benchmarks.postgresql import lock_seconds
 from benchmarks.profiling import Watch
 from benchmarks.usage import Figures, cpu_seconds, peak_megabytes, require_all, until_idle
 from spangate_core.config import Config, load_config
@@ -97,7 +98,7 @@ def measure(
         # The clearing of the warm-up's traces falls into the measure, and counts against it.
         send(over_grpc, addresses, load.warm_up)
         until_idle(pids, lambda: status().calls >= before.calls + load.warm_spans or finished())
-        with watch(pids[0]):
+        with watch(pids[0]), lock_seconds((sections or {}).get("store")) as locks:
             started, used, served = time.monotonic(), cpu_seconds(pids), cpu_seconds(database)
             send(over_grpc, addresses, load.measured)
             sent_at = time.monotonic()
@@ -119,8 +120,10 @@ def measure(
         microseconds=1e6 * used / load.spans,
         rate=load.spans / seconds,
         megabytes=megabytes,
-        server_microseconds=1e6 * served / load.spans,
+        server_microseconds=1e6 * (served - locks.looking) / load.spans,
         disk=disk / after["calls"],
         disk_in_use=in_use / after["calls"],
         lag=curated_at - sent_at,
+        waiting=locks.waited / seconds / collectors,
+        locked=locks.held / seconds,
     )

@@ -31,6 +31,10 @@ class Figures:
     disk_in_use: float = 0
     #: Seconds from the last acknowledgement to the last curated call.
     lag: float = 0
+    #: On PostgreSQL, as shares of the time at work: that for which a collector waited for a lock,
+    #: and that for which any held the lock of curation.
+    waiting: float = 0
+    locked: float = 0
 
     @classmethod
     def median(cls, runs: Iterable["Figures"]) -> "Figures":

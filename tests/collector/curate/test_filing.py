@@ -131,6 +131,7 @@ async def test_what_is_forgotten_meanwhile_stays_so(timeline, store, clock, stal
     clock.advance(10)
     async with stalled():
         await Erasure(Forgettable(["Zoë Adler"], is_conversation=False), store, clock).run()
+    await timeline.after(0)
     assert list(await timeline.answers()) == ["kept"]
 
 

@@ -1,5 +1,6 @@
 """Write turns of any shape as OpenAI chat messages, noting what could not be carried over."""
 
+import functools
 from collections import Counter, defaultdict, deque
 from typing import Any
 
@@ -39,7 +40,6 @@ class Transcript:
         self.messages: list[Message] = []
         self.lost = not isinstance(recorded, list)
         self.media = self.media_lost = False
-        self._unanswered = _Unanswered()
         self._calls = 0
         for message in recorded if isinstance(recorded, list) else []:
             if self._add_plain(message):
@@ -50,6 +50,10 @@ class Transcript:
                     continue
                 turn = RecordedTurn("user", message["content"])
             self._add(turn)
+
+    @functools.cached_property
+    def _unanswered(self) -> "_Unanswered":
+        return _Unanswered()
 
     def _add_plain(self, message: Any) -> bool:
         """A short cut for most messages, which are a role and one text. ``_add`` gives the same."""
