@@ -41,6 +41,7 @@ def test_calls_are_exported_in_chat_shape(filled):
     assert re.fullmatch("[0-9a-f]{32}", call.pop("case"))
     assert call == {
         "task": "open",
+        "use": "free-chat",
         "conversation": "c-17",
         "partition": "train",
         "sealed": False,

@@ -32,8 +32,8 @@ async def test_an_attribute_that_no_call_has_is_reported(look, configure, store,
     await curate(configure, store, clock, calls, "decision")
 
     [found] = await look(intnet={"not": "refund"}, turns=1)
-    assert (found.severity, found.gate, found.facts) == ("warning", "g", {"attribute": "intnet"})
-    assert "2 calls, so that condition leaves out none" in found.seen
+    assert (found.severity, found.gate, found.facts) == ("blocker", "g", {"attribute": "intnet"})
+    assert '"intnet", which no call of the task has' in found.seen
     assert found.fix.startswith('Did you mean "intent"?')
-    assert "leaves out all" in (await look(intnet="faq"))[0].seen
+    assert len(await look(intnet="faq")) == 1
     assert await look(intent={"not": "faq"}, prompt_length={"min": 1}) == []

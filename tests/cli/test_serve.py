@@ -130,7 +130,8 @@ def test_sigterm_lets_paid_calls_finish_and_starts_no_more(spangate, provider, s
         stalled.set()
         assert server.process.wait() == 0
         assert [line["message"] for line in server.log()][-2:] == ["stopping", "stopped"]
-        assert {line["level"] for line in server.log()} == {"info"}
+        [warning] = [line["message"] for line in server.log() if line["level"] != "info"]
+        assert "did not serve" in warning
     spend = spangate.json("spend")
     assert len(provider.requests) == 2
     sent = provider.requests + provider.limit_checks
