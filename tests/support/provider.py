@@ -99,6 +99,9 @@ class FakeProvider:
         #: False to answer in one piece whatever the request says, as some servers do.
         self.streams = True
         self.requests = []
+        #: The reply to a request for its models, and the path and headers of each such request.
+        self.models = Raw(404)
+        self.listings = []
         #: Their bodies, byte for byte.
         self.sent = []
         self.headers = []
@@ -136,6 +139,11 @@ class _Handler(BaseHTTPRequestHandler):
     def handle(self):
         with contextlib.suppress(ConnectionError):  # The client gave up, as tests make it.
             super().handle()
+
+    def do_GET(self):
+        provider = self.server.provider
+        provider.listings.append((self.path, dict(self.headers)))
+        self._whole(provider.models, provider.models.body)
 
     def do_POST(self):
         provider = self.server.provider

@@ -15,8 +15,11 @@ from spangate_core.clock import DAY
 from spangate_core.config import Config
 from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError
+from spangate_core.store import Database
 from spangate_core.store.upkeep import carry_over
 from spangate_gate.explore.bill.statement import Statement, statement_of
+
+NO_CALLS = "No calls yet. Start `spangate serve`, or run `spangate import` on traces you have."
 
 
 def run(
@@ -42,7 +45,7 @@ def run(
     elif not bill.rows and (since or until):
         print("No call was recorded on those days.")
     elif not bill.rows:
-        print("No calls yet. Start `spangate serve`, or run `spangate import` on traces you have.")
+        print(NO_CALLS)
     elif markdown:
         print(as_markdown(blocks_of(bill, config, now, whole=whole)), end="")
     else:
@@ -53,12 +56,16 @@ async def _read(
     config: Config, now: float, task: str | None, since: float, until: float | None
 ) -> Statement:
     async with existing_store(config) as store:
-        if await store.read(carry_over.is_due):
-            print("Counting the calls of an earlier release, once.", file=sys.stderr)
-            while await carry_over.advance(store, config):
-                pass
-        await UseFinder(config, store, time.time).upgrade()
+        await catch_up(store, config)
         return await store.read(statement_of, config, now, task=task, since=since, until=until)
+
+
+async def catch_up(store: Database, config: Config) -> None:
+    if await store.read(carry_over.is_due):
+        print("Counting the calls of an earlier release, once.", file=sys.stderr)
+        while await carry_over.advance(store, config):
+            pass
+    await UseFinder(config, store, time.time).upgrade()
 
 
 def _midnight(flag: str, day: str) -> float:

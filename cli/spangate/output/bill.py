@@ -29,8 +29,8 @@ def blocks_of(bill: Statement, config: Config, now: float, *, whole: bool) -> li
     if priced:
         about = "At least" if bill.unpriced_calls else "About"
         blocks = [
-            Heading(f"{about} {_dollars(bill.monthly_usd)} a month"),
-            f"{recorded}, {_dollars(bill.total_usd)}. {_basis(bill)}",
+            Heading(f"{about} {dollars(bill.monthly_usd)} a month"),
+            f"{recorded}, {dollars(bill.total_usd)}. {_basis(bill)}",
             _table(bill, priced, len(priced) if whole else _MOST_ROWS),
         ]
     for title, lines in (
@@ -55,14 +55,14 @@ def _basis(bill: Statement) -> str:
 def _table(bill: Statement, rows: list[BillRow], most: int) -> Grid:
     def monthly(usd: float | None) -> tuple[str, str]:
         known = usd is not None and bill.monthly_usd
-        return _dollars(usd), _percent((usd or 0) / bill.monthly_usd if known else None)
+        return dollars(usd), _percent((usd or 0) / bill.monthly_usd if known else None)
 
     cells = [
         [
             *_names(row),
             *monthly(row.monthly_usd),
             _percent(row.replayable_share),
-            _dollars(row.usd),
+            dollars(row.usd),
             f"{row.calls:,}",
             _tokens(row.input_tokens),
             _percent(row.cached_share),
@@ -73,7 +73,7 @@ def _table(bill: Statement, rows: list[BillRow], most: int) -> Grid:
     if rest := rows[most:]:
         names = f"{len(rest):,} more (--all)", ""
         ahead = monthly(sum(row.monthly_usd or 0 for row in rest))
-        past = _dollars(sum(row.usd or 0 for row in rest)), f"{sum(row.calls for row in rest):,}"
+        past = dollars(sum(row.usd or 0 for row in rest)), f"{sum(row.calls for row in rest):,}"
         cells.append([*names, *ahead, "", *past, "", "", ""])
     return Grid((*_NAMES, *(f">{name}" for name in _FIGURES)), cells, keys=2)
 
@@ -129,7 +129,7 @@ def _untestable(bill: Statement, config: Config) -> Iterator[str]:
         tasks = sorted({task for task, _ in parts})
         size = f"{counted(sum(part.calls for _, part in parts), 'call')} of {', '.join(tasks)}"
         if usd:
-            size += f", {_dollars(usd)} a month ({_percent(usd / bill.monthly_usd)} of the bill)"
+            size += f", {dollars(usd)} a month ({_percent(usd / bill.monthly_usd)} of the bill)"
         advice = Reason(reason).advice
         if reason == Reason.MEDIA:
             advice = _media_advice(parts, config, bill.monthly_usd)
@@ -148,7 +148,7 @@ def _media_advice(parts: list[tuple[str, Untestable]], config: Config, total: fl
     )
 
 
-def _dollars(usd: float | None) -> str:
+def dollars(usd: float | None) -> str:
     if usd is None:
         return "unknown"
     return f"${usd:,.2f}" if usd >= 0.01 else format_usd(usd)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from spangate.usage.options import AsJson, ConfigFile
+from spangate.usage.options import AsJson, Cap, ConfigFile, Paid
 
 app = typer.Typer()
 
@@ -23,6 +23,22 @@ def bill(
     from spangate.commands.bill import run
 
     run(config, task, since=since, until=until, whole=whole, markdown=markdown, as_json=as_json)
+
+
+@app.command()
+def plan(
+    task: Annotated[str | None, typer.Argument(help="Only this task, or TASK/USE.")] = None,
+    paid: Paid = False,
+    cap: Cap = None,
+    write: Annotated[bool, typer.Option("--write", help="Add the gates to the config.")] = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
+    config: ConfigFile = None,
+    as_json: AsJson = False,
+) -> int:
+    """Find cheaper models for each use, and write the gates that test them."""
+    from spangate.commands.plan import run
+
+    return run(config, task, paid=paid, cap=cap, write=write, markdown=markdown, as_json=as_json)
 
 
 @app.command("update-prices")

@@ -452,6 +452,8 @@ optimizations = Table(
     _required("finished", Boolean),
 )
 
+plans = Table("plans", metadata, _key("name"), _required("at", Double), _required("found", JSON))
+
 abtests = Table(
     "abtests",
     metadata,

@@ -15,7 +15,7 @@ from spangate_gate.grade import assertions
 from spangate_gate.grade.assertions.reading import record_in
 from spangate_gate.grade.pairs import by_expected_answers, can_settle
 
-_PROSE_MARGIN = 0.1
+PROSE_MARGIN = 0.1
 #: The shares of calls with a trusted answer at which a level is taken up, and at which it is kept.
 #: They overlap, or traffic near a boundary would start a new test at every run.
 _SOME, _ALL = 0.1, 0.95
@@ -151,6 +151,6 @@ def _by(
     usual = "margin" not in gate.model_fields_set and gate.mode != "superiority"
     return replace(
         basis,
-        margin=_PROSE_MARGIN if usual else gate.margin,
+        margin=PROSE_MARGIN if usual else gate.margin,
         scale=declaration.test.thinning if task.judge else 1,
     )

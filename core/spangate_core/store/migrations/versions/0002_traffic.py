@@ -18,6 +18,7 @@ def upgrade() -> None:
     _uses()
     _replaying()
     _deciding()
+    _planning()
 
 
 def _collecting() -> None:
@@ -134,4 +135,13 @@ def _deciding() -> None:
         sa.Column("author", sa.Text(), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("item"),
+    )
+
+
+def _planning() -> None:
+    op.create_table(
+        "plans",
+        sa.Column("name", sa.Text(), primary_key=True),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("found", sa.JSON(), nullable=False),
     )
