@@ -46,6 +46,7 @@ format: .venv/.dev
 
 docs: .venv/.dev
 	$(BIN)/python scripts/build_config_reference.py
+	$(BIN)/python scripts/build_command_reference.py
 
 proto: .venv/.dev
 	scripts/generate-proto

@@ -1,7 +1,7 @@
 """Write the keys in ``docs/configuration.md`` from the schema. ``make docs`` runs it.
 
 A key's meaning is its field's ``description``. Where the default is not a plain value, the
-description ends in ``Default: ...``, which goes into that column.
+description ends in ``Default: ...``, which is shown in its place.
 """
 
 import re
@@ -64,7 +64,7 @@ class Row:
     kind: str
     default: str
     meaning: str
-    #: The types of assertion that have the key.
+    #: The types of assertion that have the key, unless all do.
     of: str = ""
 
 
@@ -161,7 +161,7 @@ def _rows(section: type[Section], listed: dict[type[Section], str], top: str = "
 def _assertion_rows() -> Iterator[Row]:
     """A key that several types share is listed once, with them."""
     common = list(_rows(assertions.BaseAssertion, {}))
-    yield from (replace(row, of="all") for row in common)
+    yield from common
     types: dict[Row, list[str]] = {}
     for name, section in assertions.TYPES.items():
         for row in _rows(section, {}):
@@ -171,7 +171,7 @@ def _assertion_rows() -> Iterator[Row]:
 
 
 def tables() -> Iterator[tuple[str, str, list[Row]]]:
-    """Yield each table's heading, the sentence before it, and its rows."""
+    """Yield each list's heading, the sentence before it, and its rows."""
     fields = Config.model_fields.items()
     plain = [_row(name, field) for name, field in fields if not _nested(field)[0]]
     yield "Process", "These keys stand at the top of the file.", plain
@@ -189,14 +189,16 @@ def tables() -> Iterator[tuple[str, str, list[Row]]]:
             yield "`tasks.NAME.assertions`", lead, list(_assertion_rows())
 
 
+def _line(row: Row) -> str:
+    default = {"none": "", "required": "; required"}.get(row.default, f"; default {row.default}")
+    owners = f" of {row.of}" if row.of else ""
+    return f"- `{row.key}`{owners} ({row.kind}{default}): {row.meaning.rstrip('.')}."
+
+
 def render() -> str:
     lines = [TARGET.read_text().partition(MARK)[0] + MARK]
     for heading, lead, rows in tables():
-        width = 5 if rows[0].of else 4
-        table = [("Key", "Type", "Default", "Meaning", "For"), ("---",) * 5]
-        table += [(f"`{r.key}`", r.kind, r.default, r.meaning.rstrip("."), r.of) for r in rows]
-        lines += [f"## {heading}", "", lead, ""]
-        lines += [*(f"| {' | '.join(cells[:width])} |" for cells in table), ""]
+        lines += [f"## {heading}", "", lead, "", *map(_line, rows), ""]
     return "\n".join(lines)
 
 

@@ -19,13 +19,13 @@ def test_generated_files_are_current(script):
 
 
 def test_each_alert_links_to_its_own_runbook_entry():
-    entries = re.findall(r"^## (\w+)$", (ROOT / "docs/runbook.md").read_text(), re.MULTILINE)
+    manual = (ROOT / "docs/runbook.md").read_text()
+    entries = re.findall(r"^## (\w+)$", manual, re.MULTILINE)
     assert entries == [rule["alert"] for rule in rules()]
-    manual = (ROOT / "docs/alerts.md").read_text()
     for rule in rules():
         name, severity = rule["alert"], rule["labels"]["severity"]
         assert rule["annotations"]["runbook_url"] == f"docs/runbook.md#{name.lower()}"
-        assert f"| [{name}](runbook.md#{name.lower()}) | {severity} |" in manual
+        assert f"## {name}\n\n{severity.capitalize()}. " in manual
 
 
 def test_only_a_regression_in_production_pages():

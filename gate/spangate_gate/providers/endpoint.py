@@ -86,7 +86,7 @@ class Endpoint:
                 Lack.PROVIDER,
                 f'provider "{self.name}" (api: {self.provider.api}) cannot be sent '
                 f"{prepared.no_place_for}, which this task's calls hold. "
-                "Use a provider that can: see Images and documents in docs/providers.md.",
+                "Use a provider that can: see What is adapted in docs/providers.md.",
             )
         await self._acquire(stop)
         try:

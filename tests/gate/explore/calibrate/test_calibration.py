@@ -56,7 +56,7 @@ def test_the_judge_is_measured_once_at_the_declared_size(desk):
     assert desk.calibrate()["agreement"] == done["agreement"]
     assert len(desk.judged) == 50
     assert not re.search("(decision|train) question", json.dumps(desk.provider.requests))
-    manual = set(re.findall(r"`(\w+)`", (ROOT / "docs/judge.md").read_text()))
+    manual = set(re.findall(r"`(\w+)`", (ROOT / "docs/commands.md").read_text()))
     assert {*unpaid, *done, *done["agreement"], *desk.label(rows)} - manual == set()
 
 

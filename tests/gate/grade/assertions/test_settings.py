@@ -60,7 +60,7 @@ def test_refused(tmp_path, assertion, said):
 
 
 def test_the_manual_names_every_type_and_key_and_its_examples_load():
-    manual = (ROOT / "docs/assertions.md").read_text()
+    manual = (ROOT / "docs/grading.md").read_text()
     keys = {each.alias or key for kind in TYPES.values() for key, each in kind.model_fields.items()}
     assert {*TYPES, *keys} - set(re.findall(r"`(\w+)[`:]", manual)) == set()
     for example in map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", manual, re.S)):
