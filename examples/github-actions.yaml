@@ -1,4 +1,4 @@
-# Copy this to .github/workflows/spangate.yaml, and keep the job that you need. See docs/ci.md.
+# Copy this to .github/workflows/spangate.yaml, and keep the job that you need. See docs/gates.md.
 #
 # The variable SPANGATE_PACKAGE is what pip installs: a wheel's URL, or git+https://...@TAG.
 # Pin it to the release that your daemons run, since a newer one would migrate their store.

@@ -185,7 +185,7 @@ def tables() -> Iterator[tuple[str, str, list[Row]]]:
             listed[section] = f"the keys of `{top}`"
             yield f"`{top}`", field.description or "", list(_rows(section, listed, top))
         if name == "tasks":
-            lead = "[Assertions](assertions.md#types) says when each type passes."
+            lead = "[Assertions](grading.md#assertions) says when each type passes."
             yield "`tasks.NAME.assertions`", lead, list(_assertion_rows())
 
 

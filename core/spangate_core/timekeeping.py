@@ -1,4 +1,4 @@
-"""What Spangate does about wrong clocks. docs/faults.md lists what follows from it.
+"""What Spangate does about wrong clocks. docs/limits.md lists what follows from it.
 
 A running process ignores a jump that may be undone (``SteadyClock``). A date that a wrong clock
 left in the store is told by ``is_ahead``, and does not hold work back.

@@ -1,4 +1,4 @@
-# Spangate, Prometheus and Grafana on one machine. docs/alerts.md says how to start it.
+# Spangate, Prometheus and Grafana on one machine. docs/runbook.md says how to start it.
 name: spangate
 
 services:

@@ -2,7 +2,7 @@
 # the volume and the OTEL_ variables into your own Deployment, and name your images.
 #
 # It forwards to a release named spangate in the namespace spangate, and reads that release's key
-# and ingest token from a Secret in the application's namespace: see docs/kubernetes.md.
+# and ingest token from a Secret in the application's namespace: see docs/deploying.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -17,7 +17,7 @@ class Severity(StrEnum):
 
 
 class Code(StrEnum):
-    """Scripts match on these, so none is ever renamed. ``docs/doctor.md`` explains them."""
+    """Scripts match on these, so none is ever renamed. ``docs/commands.md`` explains them."""
 
     CONFIG_REJECTED = "config_rejected"
     STORE_UNREADABLE = "store_unreadable"

@@ -144,7 +144,7 @@ fullnameOverride: ""
 serviceAccount:
   create: true
   name: ""
-  # For a cloud identity in place of a provider's key: see docs/kubernetes.md.
+  # For a cloud identity in place of a provider's key: see docs/deploying.md.
   annotations: {}
 podSecurityContext:
   runAsNonRoot: true

@@ -164,7 +164,7 @@ class JsonPointer(BaseAssertion):
 class TextSimilarity(_AtPath):
     type: Literal["text_similarity"]
     metric: Literal["fuzzy", "cosine", "jaccard", "rouge_1", "rouge_2", "rouge_l"] = Field(
-        description="How [closeness](assertions.md#text_similarity) is scored."
+        description="How [closeness](grading.md#assertions) is scored."
     )
     pass_threshold: float = Field(gt=0, le=1, description="The least score that passes.")
     reference: Text | None = Field(
@@ -290,8 +290,7 @@ class MatchesRecordedCalls(BaseAssertion):
 class Python(BaseAssertion):
     type: Literal["python"]
     function: Annotated[Function, PlainValidator(Function.parse), PlainSerializer(str)] = Field(
-        description="[Your function](assertions.md#python): `file.py:name` or "
-        "`package.module:name`."
+        description="[Your function](grading.md#python): `file.py:name` or `package.module:name`."
     )
     reads_expected: bool = Field(
         default=True, description="Whether it is given the expected answer, and so needs one."

@@ -30,7 +30,7 @@ class Compare(Section):
         default=Budget(), description="Caps on replaying the ceiling, within `budget`."
     )
     objective: Objective = Field(
-        default="cost-first", description="How [the proposal](compare.md#the-proposal) is picked."
+        default="cost-first", description="How [the proposal](experiments.md#comparing) is picked."
     )
     max_regret: float | None = Field(
         default=None,

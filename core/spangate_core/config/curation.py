@@ -55,12 +55,12 @@ class Curation(Section):
         "for a call's ancestors.",
     )
     retention: Duration = Field(
-        default=30 * DAY, gt=0, description="How long a call is [kept](retention.md)."
+        default=30 * DAY, gt=0, description="How long a call is [kept](curation.md#retention)."
     )
     max_cases_per_task: int = Field(
         default=100_000,
         ge=1,
-        description="Beyond it, conversations are [sampled](retention.md#sampling). "
+        description="Beyond it, conversations are [sampled](curation.md#retention). "
         "All cost is still counted.",
     )
     partitions: Shares = Field(

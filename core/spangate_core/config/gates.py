@@ -24,7 +24,7 @@ class Gate(Section):
     )
     where: dict[str, Condition] = Field(
         default={},
-        description="Only the [slice](compare.md#slices) of the task that meets every condition. "
+        description="Only the [slice](experiments.md#comparing) of the task that meets every condition. "
         "NAME is an attribute, `prompt_length` or `turns`. A value or a list alone is short for "
         "`in`.",
     )
@@ -72,7 +72,7 @@ class Gate(Section):
     max_cost_ratio: float | None = Field(
         default=None,
         gt=0,
-        description="A [condition](gates.md#cost-and-latency) on a pass: the candidate's cost "
+        description="A [condition](gates.md#the-test) on a pass: the candidate's cost "
         "over the reference's.",
     )
     max_p95_latency: Annotated[Duration, Field(gt=0)] | None = Field(
@@ -98,7 +98,7 @@ class Gate(Section):
     )
     pairs_per_run: int = Field(default=200, ge=1, description="The most pairs that one run draws.")
     watch_pairs_per_run: int = Field(default=5, ge=0, description="The same after a pass.")
-    budget: Budget = Field(default=Budget(), description="The gate's own [caps](spending.md#caps).")
+    budget: Budget = Field(default=Budget(), description="The gate's own [caps](money.md#caps).")
     reason: str = Field(
         default="scheduled gate", description="Logged when the gate opens sealed cases."
     )

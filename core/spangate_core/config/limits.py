@@ -22,7 +22,7 @@ class Limits(Section):
     media_size: Size = Field(
         default=2 * 2**30,
         ge=1024,
-        description="All the [images and PDFs](media.md) in the store. Past it, new ones are not "
+        description="All the [images and PDFs](collecting.md#images-and-documents) in the store. Past it, new ones are not "
         "kept until old ones have gone.",
     )
     tasks: int = Field(

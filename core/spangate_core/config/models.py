@@ -69,7 +69,7 @@ _ROUTING = "provider.only", "provider.order", "provider.allow_fallbacks"
 class Provider(Section):
     api: Literal[
         "openai", "responses", "azure", "openrouter", "anthropic", "gemini", "vertex", "bedrock"
-    ] = Field(default="openai", description="What it [speaks](providers.md#providersname).")
+    ] = Field(default="openai", description="What it [speaks](providers.md).")
     base_url: Url = Field(
         default=_BASE_URLS["openai"],
         description="Without credentials, a query, or the `/chat/completions`, `/responses` or "
@@ -102,15 +102,13 @@ class Provider(Section):
         default=8, ge=1, le=1024, description="Requests in flight from one process."
     )
     requests_per_minute: float | None = Field(
-        default=None, gt=0, description="A [rate limit](providers.md#rate-limits) for one process."
+        default=None, gt=0, description="A [rate limit](providers.md) for one process."
     )
     tokens_per_minute: float | None = Field(default=None, gt=0, description="The same, in tokens.")
     timeout: Duration = Field(
         default=120, gt=0, description="For one request, to the end of its reply."
     )
-    stream: bool = Field(
-        default=True, description="Ask for [streamed](providers.md#streaming) replies."
-    )
+    stream: bool = Field(default=True, description="Ask for [streamed](providers.md) replies.")
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = Field(
         default=None,
         description="The field that carries the output limit. Only for Chat Completions. "
@@ -193,7 +191,7 @@ class Model(Section):
         description="On `openrouter`, the one host to use. Default: any.",
     )
     price: StatedPrice | None = Field(
-        default=None, description="What it costs. Default: the [listed price](bill.md#prices)."
+        default=None, description="What it costs. Default: the [listed price](money.md#prices)."
     )
     params: JsonMap = Field(
         default={},
@@ -202,7 +200,7 @@ class Model(Section):
     )
     system_prompt: SystemPrompt | None = Field(
         default=None,
-        description="A [change to the recorded prompt](experiments.md#trying-a-system-prompt). "
+        description="A [change to the recorded prompt](experiments.md#changing-the-prompt). "
         "Text alone is short for `text`.",
     )
 

@@ -23,7 +23,9 @@ class Listen(Section):
         description="`/metrics` and health, which are always open; a daemon's [pages](pages.md) "
         "and `/api/v1`.",
     )
-    api: Listener = Field(default=Address("127.0.0.1", 4321), description="The [gRPC API](api.md).")
+    api: Listener = Field(
+        default=Address("127.0.0.1", 4321), description="The [gRPC API](commands.md#grpc)."
+    )
 
 
 class Tls(Section):

@@ -21,7 +21,7 @@ class SystemPrompt(Section):
     old_text: str | None = Field(
         default=None,
         description="The template that production fills. Each call's variables are "
-        "[carried over](ci.md#testing-a-changed-prompt) from it.",
+        "[carried over](experiments.md#changing-the-prompt) from it.",
     )
     old_file: Path | None = Field(
         default=None, exclude=True, description="A file that holds that, in place of `old_text`."

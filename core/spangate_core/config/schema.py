@@ -36,11 +36,11 @@ class Config(Section):
     store: str | None = Field(
         default=None,
         repr=False,
-        description="A [`postgresql://` URL](postgresql.md). Default: SQLite in `data_dir`.",
+        description="A [`postgresql://` URL](deploying.md#postgresql). Default: SQLite in `data_dir`.",
     )
     insecure: bool = Field(
         default=False,
-        description="Opens OTLP, the API and the pages off loopback without [tokens](access.md).",
+        description="Opens OTLP, the API and the pages off loopback without [tokens](deploying.md#access).",
     )
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         default="info",
@@ -49,22 +49,22 @@ class Config(Section):
     listen: Listen = Field(
         default=Listen(),
         description="Port 0 takes any free port. An address off loopback needs "
-        "[tokens](access.md).",
+        "[tokens](deploying.md#access).",
     )
     tls: Tls | None = Field(
-        default=None, description="Turns on [TLS](access.md#tls) for every listener."
+        default=None, description="Turns on [TLS](deploying.md#access) for every listener."
     )
     web: Web = Field(
         default=Web(),
-        description="Who reaches [the pages](access.md#the-pages), and under which name.",
+        description="Who reaches [the pages](deploying.md#access), and under which name.",
     )
     shutdown_timeout: Duration = Field(
-        default=20, description="The longest [drain](commands.md#stopping) after SIGTERM."
+        default=20, description="The longest [drain](limits.md#faults) after SIGTERM."
     )
     limits: Limits = Field(default=Limits(), description="What telemetry may take up.")
     forward: list[Destination] = Field(
         default=[],
-        description="A list of [destinations](forwarding.md) that are sent the redacted OTLP.",
+        description="A list of [destinations](deploying.md#forwarding) that are sent the redacted OTLP.",
     )
     redaction: Redaction = Field(
         default=Redaction(),
@@ -83,12 +83,12 @@ class Config(Section):
     )
     price_list: Path | None = Field(
         default=None,
-        description="The file that `update-prices` writes and [prices](bill.md#prices) are read "
+        description="The file that `update-prices` writes and [prices](money.md#prices) are read "
         "from. Default: one in `data_dir`, or else the installed list.",
     )
     budget: Budget = Field(
         default=Budget(),
-        description="[Caps](spending.md#caps) on all that Spangate spends. Without one, nothing "
+        description="[Caps](money.md#caps) on all that Spangate spends. Without one, nothing "
         "is paid for.",
     )
     tasks: dict[Name, Task] = Field(
@@ -100,7 +100,8 @@ class Config(Section):
         default={}, description="A comparison that the daemon [decides and then watches](gates.md)."
     )
     abtests: dict[Name, AbTest] = Field(
-        default={}, description="A [live A/B test](abtest.md#in-the-daemon) that the daemon counts."
+        default={},
+        description="A [live A/B test](rollout.md#live-ab-tests) that the daemon counts.",
     )
 
     _source: ConfigSource = PrivateAttr(default_factory=ConfigSource)

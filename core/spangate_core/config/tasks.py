@@ -52,7 +52,7 @@ class Judge(Section):
     rubric: str = Field(
         default="correctness",
         description="Your own sentences on what a passing answer is, or the name of a "
-        "[rubric](judge.md#configuration).",
+        "[rubric](grading.md#the-judge).",
     )
     min_kappa: float = Field(
         default=0.6,
@@ -109,7 +109,7 @@ class Task(Section):
     )
     assertions: list[Assertion] = Field(
         default=[],
-        description="[How answers are graded](assertions.md). Default: without a judge, "
+        description="[How answers are graded](grading.md#assertions). Default: without a judge, "
         "`matches_expected`, and for a trajectory also `matches_recorded_calls`.",
     )
     allowed_providers: list[str] | None = Field(
@@ -118,10 +118,12 @@ class Task(Section):
     )
     keep_media: bool = Field(
         default=False,
-        description="Store [inline images and PDFs](media.md), so that calls with them can be "
+        description="Store [inline images and PDFs](collecting.md#images-and-documents), so that calls with them can be "
         "replayed. They cannot be redacted.",
     )
-    judge: Judge | None = Field(default=None, description="A [model that grades](judge.md).")
+    judge: Judge | None = Field(
+        default=None, description="A [model that grades](grading.md#the-judge)."
+    )
     tools: list[JsonMap] = Field(
         default=[], description="Tool definitions in OpenAI's shape, for telemetry that lacks them."
     )
@@ -135,13 +137,13 @@ class Task(Section):
     )
     replay_without: list[str] = Field(
         default=[],
-        description="[Request fields that a replay cannot send](dialects.md#request-fields), "
+        description="[Request fields that a replay cannot send](collecting.md#request-fields), "
         "such as `verbosity`, and that may be left out.",
     )
     replay: Literal["call", "trajectory"] = Field(
         default="call",
         description="Whether a case is one model call, or an [agent's whole "
-        "run](agents.md#trajectories).",
+        "run](grading.md#agents).",
     )
     max_turns: int = Field(
         default=8, ge=1, le=100, description="The most model calls of one trajectory."
@@ -150,10 +152,11 @@ class Task(Section):
         default={}, description="How the replayed calls of the tool NAME are compared and answered."
     )
     outcomes: Outcomes = Field(
-        default=Outcomes(), description="The task's own [values](abtest.md) of `spangate.outcome`."
+        default=Outcomes(),
+        description="The task's own [values](rollout.md#live-ab-tests) of `spangate.outcome`.",
     )
     compare: Compare = Field(
-        default=Compare(), description="How [`spangate compare`](compare.md) chooses."
+        default=Compare(), description="How [`spangate compare`](experiments.md#comparing) chooses."
     )
 
     @model_validator(mode="after")

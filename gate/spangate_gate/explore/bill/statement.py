@@ -34,7 +34,7 @@ class Untestable:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class BillRow:
-    """Its fields are the keys of a row of ``bill --json``; ``docs/bill.md`` explains them."""
+    """Its fields are the keys of a row of ``bill --json``; ``docs/money.md`` explains them."""
 
     task: str
     use: str | None

@@ -1,1 +1,1 @@
-"""Evolve a model's system prompt with gepa. See ``docs/optimize.md``."""
+"""Evolve a model's system prompt with gepa. See ``docs/experiments.md``."""

@@ -1,4 +1,4 @@
-"""Score an answer. An assertion is one function and a line here. See ``docs/assertions.md``."""
+"""Score an answer. An assertion is one function and a line here. See ``docs/grading.md``."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
