@@ -1,4 +1,4 @@
-"""Write the list in ``docs/commands.md`` from the command line's own help. ``make docs`` runs it."""
+"""Write the list in ``docs/commands.md`` from the commands' own help. ``make docs`` runs it."""
 
 import re
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from typing import Any
 import typer
 
 from spangate.main import app
+from spangate.usage.order import sections
 
 TARGET = Path(__file__).resolve().parents[1] / "docs" / "commands.md"
 _LIST = re.compile(r"(?<=cli/spangate/usage/\. -->\n).*?(?=<!-- End of the list)", re.DOTALL)
@@ -20,8 +21,8 @@ def _argument(param: Any) -> str:
 
 def _lines(command: Any, *names: str) -> Iterator[str]:
     if hasattr(command, "commands"):
-        for name in command.list_commands(typer.Context(command)):
-            yield from _lines(command.commands[name], *names, name)
+        for name, each in command.commands.items():
+            yield from _lines(each, *names, name)
         return
     arguments = [_argument(each) for each in command.params if each.param_type_name == "argument"]
     flags = [flag for each in command.params for flag in each.opts if flag.startswith("--")]
@@ -30,8 +31,12 @@ def _lines(command: Any, *names: str) -> Iterator[str]:
 
 
 def render() -> str:
-    listed = "".join(_lines(typer.main.get_command(app)))
-    return _LIST.sub(lambda _: listed, TARGET.read_text())
+    root: Any = typer.main.get_command(app)
+    lines = []
+    for title, names in sections(root.commands):
+        lines.append(f"\n### {title}\n\n")
+        lines += [line for name in names for line in _lines(root.commands[name], name)]
+    return _LIST.sub(lambda _: "".join(lines) + "\n", TARGET.read_text())
 
 
 if __name__ == "__main__":

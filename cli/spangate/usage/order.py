@@ -1,5 +1,6 @@
 """How ``--help`` lists the commands: in the order of the job, with the rarely needed ones apart."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from typer.core import TyperGroup
@@ -16,10 +17,17 @@ _SECTIONS = {
 _THE_REST = "Rarely needed: the service and its store"
 
 
+def sections(commands: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
+    """Yield each title with the names of its commands."""
+    left = set(commands)
+    for title, names in (*_SECTIONS.items(), (_THE_REST, sorted(left))):
+        yield title, [name for name in names if name in left]
+        left -= set(names)
+
+
 class InOrderOfTheJob(TyperGroup):
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        left, width = dict(self.commands), max(map(len, self.commands))
-        for title, names in (*_SECTIONS.items(), (_THE_REST, sorted(self.commands))):
-            listed = {name: left.pop(name) for name in names if name in left}
+        width = max(map(len, self.commands))
+        for title, names in sections(self.commands):
             with formatter.section(title):
-                formatter.write_dl([(n.ljust(width), c.help or "") for n, c in listed.items()])
+                formatter.write_dl([(n.ljust(width), self.commands[n].help or "") for n in names])

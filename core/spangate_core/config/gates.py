@@ -24,7 +24,7 @@ class Gate(Section):
     )
     where: dict[str, Condition] = Field(
         default={},
-        description="Only the [slice](experiments.md#comparing) of the task that meets every condition. "
+        description="Only the calls that meet every condition. "
         "NAME is an attribute, `prompt_length` or `turns`. A value or a list alone is short for "
         "`in`.",
     )

@@ -22,8 +22,8 @@ class Limits(Section):
     media_size: Size = Field(
         default=2 * 2**30,
         ge=1024,
-        description="All the [images and PDFs](collecting.md#images-and-documents) in the store. Past it, new ones are not "
-        "kept until old ones have gone.",
+        description="All the images and PDFs in the store. Past it, new ones are not kept "
+        "until old ones have gone.",
     )
     tasks: int = Field(
         default=200,

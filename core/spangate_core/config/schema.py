@@ -36,11 +36,11 @@ class Config(Section):
     store: str | None = Field(
         default=None,
         repr=False,
-        description="A [`postgresql://` URL](deploying.md#postgresql). Default: SQLite in `data_dir`.",
+        description="A `postgresql://` URL. Default: SQLite in `data_dir`.",
     )
     insecure: bool = Field(
         default=False,
-        description="Opens OTLP, the API and the pages off loopback without [tokens](deploying.md#access).",
+        description="Opens OTLP, the API and the pages off loopback without tokens.",
     )
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         default="info",
@@ -64,7 +64,7 @@ class Config(Section):
     limits: Limits = Field(default=Limits(), description="What telemetry may take up.")
     forward: list[Destination] = Field(
         default=[],
-        description="A list of [destinations](deploying.md#forwarding) that are sent the redacted OTLP.",
+        description="A list of [destinations](deploying.md#forwarding) for the redacted OTLP.",
     )
     redaction: Redaction = Field(
         default=Redaction(),

@@ -118,8 +118,8 @@ class Task(Section):
     )
     keep_media: bool = Field(
         default=False,
-        description="Store [inline images and PDFs](collecting.md#images-and-documents), so that calls with them can be "
-        "replayed. They cannot be redacted.",
+        description="Store [inline images and PDFs](collecting.md#images-and-documents), so that "
+        "calls with them can be replayed. They cannot be redacted.",
     )
     judge: Judge | None = Field(
         default=None, description="A [model that grades](grading.md#the-judge)."
