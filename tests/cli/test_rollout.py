@@ -1,4 +1,4 @@
-"""`spangate rollout`, after a real process has decided its gates."""
+"""`spangate status` and `rollout`, after a real process has decided its gates."""
 
 import yaml
 
@@ -13,6 +13,18 @@ def test_a_pass_gives_snippets_and_anything_else_exits_3(spangate, provider):
         server.send(questions(30))
         eventually(verdict_is(server, "good", "meets_gate"))
         eventually(verdict_is(server, "poor", "fails"))
+        remote = spangate.json("status", "--server", server.url("api"))["overview"]
+    assert remote == spangate.json("status")["overview"]
+    said = " ".join(spangate.run("status").stdout.split())
+    assert f"Safe to cut now ${remote['safe_usd']:.4f}" in said
+    assert "Next step: Roll out good" in said
+    assert remote["uses"][0]["words"] in said
+    assert "interval" not in said
+    evidence = spangate.run("status", "poor").stdout
+    assert "poor: Keep the current model" in evidence
+    assert "interval" in evidence
+    assert 'Did you mean "poor"?' in spangate.run("status", "por", expect=3).stderr
+
     printed, parts = spangate.run("rollout", "good").stdout, spangate.json("rollout", "good")
     for part in "litellm", "litellm_rollback", "python", "abtest", "summary":
         assert parts[part] in printed

@@ -7,11 +7,10 @@ from datetime import date
 from spangate.output.report import Block, Grid, Heading
 from spangate_core.config import Config
 from spangate_core.records.calls import Reason, model_family
-from spangate_core.records.money import format_usd
 from spangate_core.text import counted
 from spangate_gate.explore.bill.retirements import SOON_DAYS, Retirement
 from spangate_gate.explore.bill.statement import BillRow, Statement, Untestable
-from spangate_gate.present.wording import period_of
+from spangate_gate.present.wording import amount, period_of
 
 _MOST_ROWS = 25
 _NAMES = "Task/use", "Model"
@@ -29,8 +28,8 @@ def blocks_of(bill: Statement, config: Config, now: float, *, whole: bool) -> li
     if priced:
         about = "At least" if bill.unpriced_calls else "About"
         blocks = [
-            Heading(f"{about} {dollars(bill.monthly_usd)} a month"),
-            f"{recorded}, {dollars(bill.total_usd)}. {_basis(bill)}",
+            Heading(f"{about} {amount(bill.monthly_usd)} a month"),
+            f"{recorded}, {amount(bill.total_usd)}. {_basis(bill)}",
             _table(bill, priced, len(priced) if whole else _MOST_ROWS),
         ]
     for title, lines in (
@@ -55,14 +54,14 @@ def _basis(bill: Statement) -> str:
 def _table(bill: Statement, rows: list[BillRow], most: int) -> Grid:
     def monthly(usd: float | None) -> tuple[str, str]:
         known = usd is not None and bill.monthly_usd
-        return dollars(usd), _percent((usd or 0) / bill.monthly_usd if known else None)
+        return amount(usd), _percent((usd or 0) / bill.monthly_usd if known else None)
 
     cells = [
         [
             *_names(row),
             *monthly(row.monthly_usd),
             _percent(row.replayable_share),
-            dollars(row.usd),
+            amount(row.usd),
             f"{row.calls:,}",
             _tokens(row.input_tokens),
             _percent(row.cached_share),
@@ -73,7 +72,7 @@ def _table(bill: Statement, rows: list[BillRow], most: int) -> Grid:
     if rest := rows[most:]:
         names = f"{len(rest):,} more (--all)", ""
         ahead = monthly(sum(row.monthly_usd or 0 for row in rest))
-        past = dollars(sum(row.usd or 0 for row in rest)), f"{sum(row.calls for row in rest):,}"
+        past = amount(sum(row.usd or 0 for row in rest)), f"{sum(row.calls for row in rest):,}"
         cells.append([*names, *ahead, "", *past, "", "", ""])
     return Grid((*_NAMES, *(f">{name}" for name in _FIGURES)), cells, keys=2)
 
@@ -129,7 +128,7 @@ def _untestable(bill: Statement, config: Config) -> Iterator[str]:
         tasks = sorted({task for task, _ in parts})
         size = f"{counted(sum(part.calls for _, part in parts), 'call')} of {', '.join(tasks)}"
         if usd:
-            size += f", {dollars(usd)} a month ({_percent(usd / bill.monthly_usd)} of the bill)"
+            size += f", {amount(usd)} a month ({_percent(usd / bill.monthly_usd)} of the bill)"
         advice = Reason(reason).advice
         if reason == Reason.MEDIA:
             advice = _media_advice(parts, config, bill.monthly_usd)
@@ -146,12 +145,6 @@ def _media_advice(parts: list[tuple[str, Untestable]], config: Config, total: fl
         f"Their images or PDFs were not kept. `keep_media: true` on {', '.join(tasks)} would open "
         f"{opens} to testing. Media is then stored as it is, since it cannot be redacted."
     )
-
-
-def dollars(usd: float | None) -> str:
-    if usd is None:
-        return "unknown"
-    return f"${usd:,.2f}" if usd >= 0.01 else format_usd(usd)
 
 
 def _percent(share: float | None) -> str:

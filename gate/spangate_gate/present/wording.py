@@ -107,6 +107,12 @@ def _scores(gate: GateStatus) -> str:
     return ", ".join(f"{n} {'unknown' if s is None else f'{s:.3f}'}" for n, s in sides)
 
 
+def amount(usd: float | None) -> str:
+    if usd is None:
+        return "unknown"
+    return f"${usd:,.2f}" if usd >= 0.01 else format_usd(usd)
+
+
 def period_of(days: float) -> str:
     seconds = days * DAY
     for unit, size in ("day", DAY), ("hour", HOUR), ("minute", 60):

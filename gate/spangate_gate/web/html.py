@@ -15,7 +15,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from spangate_core.net.access import Role
 from spangate_gate.grade.judge.trust import first_step
-from spangate_gate.present import wording
+from spangate_gate.present import plan_words, wording
 from spangate_gate.present.overview import words
 from spangate_gate.web import markup, media, plots, spelling
 from spangate_gate.web.views import summaries
@@ -93,6 +93,7 @@ def _templates() -> jinja2.Environment:
         "plots": plots,
         "wording": wording,
         "words": words,
+        "plan_words": plan_words,
         "first_step": first_step,
         "version": _VERSION,
         "style": style.decode(),

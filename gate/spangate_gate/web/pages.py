@@ -32,12 +32,25 @@ async def overview(visitor: Visitor, asked: UsePaging) -> Response:
     site = visitor.site
     found = await site.quick.read(overview_of, site.config, site.clock())
     spend = await summaries.spend(site, summaries.Period(days=1))
-    uses = page_of(found.uses, asked)
-    return await render(visitor, "overview", asked=asked, overview=found, uses=uses, spend=spend)
+    waiting = words.UseState.UNTESTED, words.UseState.WORTH_TESTING
+    ungated = {each.name for each in found.uses if each.state in waiting}
+    planned = await _unless_slow(summaries.plan(site, asked, wait=False)) if ungated else None
+    return await render(
+        visitor,
+        "overview",
+        asked=asked,
+        overview=found,
+        uses=page_of(found.uses, asked),
+        spend=spend,
+        ungated=ungated,
+        plan=planned,
+    )
 
 
-async def plan(visitor: Visitor, _asked: Parameters) -> Response:
-    return await render(visitor, "plan")
+async def plan(visitor: Visitor, asked: UsePaging) -> Response:
+    found = await _unless_slow(summaries.plan(visitor.site, asked, wait=False))
+    rows = page_of(found.rows if found else [], asked)
+    return await render(visitor, "plan", asked=asked, plan=found, rows=rows)
 
 
 async def gate_list(visitor: Visitor, asked: gates.Listing) -> Response:

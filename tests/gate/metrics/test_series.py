@@ -4,6 +4,8 @@ from spangate_core.clock import DAY, HOUR
 from tests.support.clock import START
 from tests.support.provider import completion
 
+SPEND = (15 * 0.0014 + 5 * 0.00014) * 30
+
 
 async def test_every_series_after_a_pass(world, scrape):
     await world.traffic(15)
@@ -50,6 +52,13 @@ async def test_every_series_after_a_pass(world, scrape):
             "gate_projected_monthly_savings_usd g": (0.0014 - 0.00014) * 20 * 30,
             "spend_usd_total g small replay": 8 * 0.00014,
             "spend_usd_total g big replay": 8 * 0.0014,
+            "overview_monthly_usd spend": SPEND,
+            "overview_monthly_usd safe": (0.0014 - 0.00014) * 15 * 30,
+            "overview_monthly_usd cut": (0.0014 - 0.00014) * 5 * 30,
+            "overview_monthly_usd testing": 0,
+            "overview_state_monthly_usd support Safe to switch": SPEND,
+            "overview_net_savings_usd": -8 * 0.00154,
+            "overview_next_step Roll out g": 1,
             "budget_limit_usd daily": 1,
             "budget_limit_usd total": 2,
             "budget_remaining_usd daily": 1 - 8 * 0.00154,

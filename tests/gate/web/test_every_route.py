@@ -46,7 +46,7 @@ async def test_no_get_shows_the_seal_runs_markup_or_changes_anything(pages, full
     assert await stored_text() == before
 
     plain = {path for path, page in shown.items() if MARKUP not in page}
-    assert plain == {"/gate/verdicts", "/plan", "/spend"}
+    assert plain == {"/gate/verdicts", "/spend"}
     assert f"result of {MARKUP}" in shown["/case"]
     assert f"revision {MARKUP}" in shown["/gate"]
     assert "came out the same" in shown["/gate/report"]

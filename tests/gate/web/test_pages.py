@@ -44,6 +44,21 @@ async def test_the_first_calls_end_the_finding_that_nothing_has_arrived(pages):
     assert "Nothing has arrived" not in words(await pages.get("/"))
 
 
+async def test_the_plan_is_read_on_the_first_page_and_calls_no_provider(pages, settings, provider):
+    pages.reload(settings(gates={"g": {"task": "support/route-ticket"}}))
+    prompts = ["Route the ticket."] * 20 + ["Summarize the thread."] * 10
+    big = {"gen_ai.request.model": "big-1", "gen_ai.usage.input_tokens": 100_000}
+    await pages.curate([asking(e, f"Item {n}.", **big) for n, e in enumerate(prompts)], "train")
+    uses, _, plan = words(await pages.get("/")).partition("The plan for what has no gate")
+    assert "support/summarize-thread big-1 $300 Not tested yet See the plan" in uses
+    assert "support/summarize-thread big-1 $300.12 try small-1" in plan
+    assert "route-ticket" not in plan
+    whole = words(await pages.get("/plan"))
+    assert "support/route-ticket big-1 $600.24" in whole
+    assert "spangate plan --paid --cap" in whole
+    assert provider.paths == []
+
+
 async def test_a_wrong_address_or_page_token_says_the_way_out(pages):
     assert "openapi.json" in (await pages.get("/api/v1", 404)).text
     assert "next_page_token" in (await pages.get("/api/v1/tasks", 400, page_token="x")).text

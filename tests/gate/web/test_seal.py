@@ -175,7 +175,9 @@ async def test_a_look_has_its_page_under_any_config(pages, world, settings, conf
 
     for config in settings(models={"small": {"model": "small-2"}}), configure():
         pages.reload(config)
-        assert (await pages.json("/gate", name=look["name"]))["status"] == look["status"]
+        status = (await pages.json("/gate", name=look["name"]))["status"]
+        # This config has no price for the look's candidate, so the pairs' own costs stand in.
+        assert status == look["status"] | {"saving_basis": None}
         assert "other models or graders" in words(await pages.get("/gate", name=look["name"]))
 
 

@@ -1,6 +1,7 @@
 """Make a plan: shortlist for every use, screen the biggest first, and keep what was found."""
 
 import asyncio
+import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -189,15 +190,21 @@ def latest_plan(connection: Connection, config: Config, now: float) -> SavingsPl
     """
     planning = Planning(config, demands_of(connection, config, now), {}, now)
     planning.shortlist()
-    kept = plans.since(connection, now - _KEPT)
+    kept = screened_rows(connection, now)
     return SavingsPlan.of([_updated(each, kept) for each in planning.prospects], [])
 
 
-def _updated(prospect: Prospect, kept: Mapping[str, object]) -> PlanRow:
+def screened_rows(connection: Connection, now: float) -> dict[str, PlanRow]:
+    found = {}
+    for name, stored in plans.since(connection, now - _KEPT).items():
+        with contextlib.suppress(ValidationError):  # Another release has stored it.
+            found[name] = _ROW.validate_python(stored)
+    return found
+
+
+def _updated(prospect: Prospect, kept: Mapping[str, PlanRow]) -> PlanRow:
     fresh = prospect.row()
-    try:
-        old = _ROW.validate_python(kept.get(fresh.name))
-    except ValidationError:  # There is none, or another release has stored it.
+    if (old := kept.get(fresh.name)) is None:
         return fresh
     failed = {prospect.config.models[name].model for name in prospect.demand.failed}
     overtaken = old.proposal in failed or fresh.proposal not in (None, old.proposal)

@@ -16,6 +16,8 @@ from spangate_core.store.cases import billing, uses
 from spangate_core.store.cases.billing import CallKind, Lines
 from spangate_core.store.engine.sharing import shared_reads
 from spangate_core.store.spend import ledger
+from spangate_gate.explore.plan.planning import screened_rows
+from spangate_gate.explore.plan.rows import PlanRow
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.gates.known import declaration_of, gate_names
 from spangate_gate.gates.status import GateStatus, gate_statuses
@@ -25,6 +27,8 @@ from spangate_gate.present.overview.words import NextStep, UseState
 
 _ORDER = list(UseState)
 _UNDER_WAY = UseState.NEEDS_REVIEWS, UseState.STUCK, UseState.TESTING
+#: A smaller share of the bill is not worth anyone's next step.
+_WORTH_A_PLAN = 0.02
 _PASSED = UseState.SAFE, UseState.SWITCHED
 
 
@@ -128,9 +132,10 @@ def overview_of(
             # Nothing is waited for from a single look that is unfinished or has lapsed.
             if each.test.anytime or (status.final and status.holds):
                 _share_out(each, status, _covered(by_task, config, scope, each.gate.task))
+        screened = screened_rows(connection, now)
         spent = ledger.balances(connection, now)[ledger.Window.TOTAL].booked
     every = [each for own in by_task.values() for each in own.values()]
-    found = [_summary(each, alone=len(by_task[each.task]) == 1) for each in every]
+    found = [_summary(each, screened, alone=len(by_task[each.task]) == 1) for each in every]
     found.sort(key=lambda each: (-(each.spend_usd or 0), each.name))
     return Overview(
         spend_usd=sum(each.spend_usd or 0.0 for each in found),
@@ -221,7 +226,7 @@ def _share_out(declaration: Declaration, status: GateStatus, covered: list[_UseT
             each.offers.append(_Offer(declaration.name, status, family, part, *shares))
 
 
-def _summary(traffic: _UseTraffic, *, alone: bool) -> UseSummary:
+def _summary(traffic: _UseTraffic, screened: Mapping[str, PlanRow], *, alone: bool) -> UseSummary:
     name = traffic.task if alone or not traffic.use else f"{traffic.task}/{traffic.use}"
     spend = sum(traffic.monthly_usd.values()) if traffic.monthly_usd else None
     passed = [each for each in traffic.offers if each.state in _PASSED]
@@ -244,6 +249,8 @@ def _summary(traffic: _UseTraffic, *, alone: bool) -> UseSummary:
     if lead:
         state, step = lead.state, words.gate_step(lead.state, lead.gate, lead.status)
         said = words.sentence(state, lead.status, lead.usd, lead.moved)
+    elif row := screened.get(f"{traffic.task}/{traffic.use}"):
+        state, said, step = words.screened(row)
     elif any(not kind.reason for kind in traffic.week):
         state, step = UseState.UNTESTED, words.plan_step(spend)
         said = state.title_words
@@ -277,8 +284,11 @@ def _next_step(found: list[UseSummary]) -> NextStep:
         yield from _by_stake([*(each for each in having(UseState.SAFE) if each.safe_usd), *waiting])
         running = _by_stake(having(UseState.TESTING))
         yield from (step for step in running if step.command)
-        if untested := having(UseState.UNTESTED):
-            yield words.plan_step(sum(each.spend_usd or 0 for each in untested))
+        yield from (each.next_step for each in having(UseState.WORTH_TESTING))
+        untested = having(UseState.UNTESTED)
+        usd, whole = (sum(each.spend_usd or 0 for each in part) for part in (untested, found))
+        if untested and usd >= _WORTH_A_PLAN * whole:
+            yield words.plan_step(usd)
         yield from running
         yield from (each.next_step for each in having(UseState.SAFE))
         if len(having(UseState.UNTESTABLE)) == len(found):

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 from spangate_core.records.money import format_usd
 from spangate_core.records.verdicts import Verdict
 from spangate_core.text import counted
+from spangate_gate.explore.plan.rows import Advice, PlanRow
 from spangate_gate.gates.status import GateStatus
 from spangate_gate.holds import Lack
 from spangate_gate.present.wording import is_met
@@ -33,6 +34,7 @@ class UseState(StrEnum):
     STUCK = "stuck"
     TESTING = "testing"
     KEEP = "keep"
+    WORTH_TESTING = "worth_testing"
     UNTESTED = "untested"
     UNTESTABLE = "untestable"
 
@@ -49,6 +51,7 @@ _TITLES = {
     UseState.STUCK: "The test is stuck",
     UseState.TESTING: "Being tested",
     UseState.KEEP: "Keep the current model",
+    UseState.WORTH_TESTING: "Worth testing",
     UseState.UNTESTED: "Not tested yet",
     UseState.UNTESTABLE: "Cannot be tested",
 }
@@ -77,7 +80,7 @@ class NextStep:
 CONNECT = NextStep(
     "Connect your application", "No calls have arrived.", "Connect", "spangate doctor", "/doctor"
 )
-NOTHING = NextStep("Nothing to do", "Every use that can be tested has its answer.")
+NOTHING = NextStep("Nothing to do", "Every use that is worth a test has its answer.")
 
 
 def dollars(usd: float) -> str:
@@ -177,6 +180,19 @@ def plan_step(monthly_usd: float | None) -> NextStep:
     spend = f"{dollars(monthly_usd)} a month" if monthly_usd else "Some of your traffic"
     why = f"{spend} has not been tried on a cheaper model. The plan is free to look at."
     return NextStep("Find cheaper models", why, "See the plan", "spangate plan", "/plan")
+
+
+def screened(row: PlanRow) -> tuple[UseState, str, NextStep]:
+    """For a use that a paid plan has tried, and that has no gate."""
+    if row.advice is not Advice.TEST:
+        repays = row.advice is not Advice.NOT_WORTH_IT
+        why = "no cheaper model did well in trials" if repays else "a test would not pay for itself"
+        step = NextStep("See the plan", row.note, "See the plan", "spangate plan", "/plan")
+        return UseState.KEEP, f"{UseState.KEEP.title_words}: {why}", step
+    state, saving = UseState.WORTH_TESTING, _saving(row.monthly_saving_usd)
+    why = "Trials found models that are worth a test. Only a gate can show that one is safe."
+    step = NextStep("Add the plan's gates", why, "See the plan", "spangate plan --write", "/plan")
+    return state, f"{state.title_words}: if it passes, {row.subject} {saving}", step
 
 
 def doctor_step(task: str) -> NextStep:

@@ -85,6 +85,9 @@ def facts(status: GateStatus, tested: Tested) -> Iterator[tuple[str, str]]:
     yield "prompt", _prompt_change(tested)
     if tested.adapted:
         yield "also adapted", f"{'; '.join(tested.adapted)}. Your client must do the same."
+    if status.uncovered:
+        missed = ", ".join(f"{count:,} {cause}" for cause, count in status.uncovered.items())
+        yield "not tested", f"of the recent calls, {missed}. Keep such calls where they are."
     against = "production's answers" if status.reference == RECORDED else status.reference
     yield "tested against", against
     if status.switched_ratio:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from pydantic import Field
 
 from spangate_core.store.cases import billing
+from spangate_gate.explore.plan.planning import latest_plan
+from spangate_gate.explore.plan.rows import SavingsPlan
 from spangate_gate.notices import Notice
 from spangate_gate.present.doctor.diagnosis import Diagnosis
 from spangate_gate.present.doctor.rejection import rejected_config
@@ -64,6 +66,15 @@ async def first_steps(site: Site, *, wait: bool) -> FirstSteps | None:
 
 async def _has_calls(site: Site) -> bool:
     return bool(await site.quick.read(billing.tasks))
+
+
+async def plan(site: Site, _asked: Parameters, *, wait: bool = True) -> SavingsPlan:
+    """What the last paid `plan` found for each use, or else the estimate from prices."""
+    settings, now = site.settings(), site.clock()
+    key = "plan", settings, await _has_calls(site)
+    return await site.memo.get(
+        key, lambda: site.slow.read(latest_plan, settings.config, now), wait=wait
+    )
 
 
 async def spend(site: Site, asked: Period) -> Spending:

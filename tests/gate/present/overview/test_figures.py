@@ -1,12 +1,15 @@
 """The overview's figures and words, as gates are decided and traffic moves."""
 
 import itertools
+from dataclasses import replace
 
 import pytest
 
 from spangate_collector.pipeline import Pipeline
 from spangate_core.clock import HOUR
 from spangate_gate.explore.bill.statement import statement_of
+from spangate_gate.explore.plan.planning import latest_plan, remember
+from spangate_gate.explore.plan.rows import Advice
 from spangate_gate.present.overview.figures import overview_of
 from tests.support.databases import ON_BOTH, database  # noqa: F401
 from tests.support.mixes import asking
@@ -156,6 +159,31 @@ async def test_what_a_gate_waits_for_is_the_next_step(world, overview, provider)
     found = await overview()
     assert words(found) == {"support": "The test is stuck: it needs more budget"}
     assert "budget" in found.next_step.why
+
+
+async def test_a_use_that_a_plan_has_tried_is_not_sent_to_the_plan_again(
+    world, overview, send, store, clock
+):
+    await world.restart(world.config.model_copy(update={"gates": {}}))
+    await send(30, 10)
+    plan = await store.read(latest_plan, world.config, clock())
+    tried = [replace(plan.rows[0].candidates[0], cases=20)]
+
+    async def after(*advice):
+        rows = [
+            replace(row, advice=each, candidates=tried, subject="small-1", monthly_saving_usd=1200)
+            for row, each in zip(plan.rows, advice, strict=True)
+        ]
+        await remember(store, replace(plan, rows=rows), clock())
+        return await overview()
+
+    found = await after(Advice.TEST, Advice.KEEP)
+    assert words(found) == {
+        ROUTE: "Worth testing: if it passes, small-1 saves about $1,200 a month",
+        SUMMARY: "Keep the current model: no cheaper model did well in trials",
+    }
+    assert (found.next_step.command, found.testing_usd) == ("spangate plan --write", 0)
+    assert (await after(Advice.KEEP, Advice.KEEP)).next_step.title == "Nothing to do"
 
 
 async def test_the_series_are_the_same_figures(world, overview, send, scrape):

@@ -160,6 +160,17 @@ async def test_the_rollback_is_to_what_production_serves(world, rollout):
     assert listed == [{"model_name": "g", "litellm_params": {"model": "openai/gpt-4o"}}]
 
 
+async def test_calls_that_the_test_left_out_are_named(world, rollout):
+    await world.start()
+    await world.traffic(12)
+    await world.traffic(1, answer=None, expected=None)
+    await world.tick()
+    found = await rollout()
+    assert dict(facts(found.status, found.tested))["not tested"].startswith(
+        "of the recent calls, 1"
+    )
+
+
 async def test_only_a_pass_that_holds_is_rolled_out(world, rollout):
     await world.start()
     with pytest.raises(SpangateError, match='gate "g" is not met'):
