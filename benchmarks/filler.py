@@ -16,6 +16,7 @@ from sqlalchemy import Connection, insert
 from benchmarks import workload
 from benchmarks.serve import KEEP_ALL
 from spangate_collector.curate.curator import Curator
+from spangate_collector.curate.uses.finder import UseFinder
 from spangate_collector.pipeline import Pipeline
 from spangate_core.clock import DAY, HOUR, day_of
 from spangate_core.config import Config, load_config
@@ -25,7 +26,7 @@ from spangate_core.records.cases import Partition
 from spangate_core.records.digest import digest
 from spangate_core.records.replays import Figures, Replay, Said
 from spangate_core.records.verdicts import Key, Scores, Side
-from spangate_core.store import Lane, open_store, schema
+from spangate_core.store import Database, Lane, open_store, schema
 from spangate_core.store.cases import cases
 from spangate_core.store.cases.cases import Entry
 from spangate_core.store.engine import audit, identity
@@ -41,7 +42,7 @@ from tests.support.spangate import Spangate
 #: A third of the workload belongs to this task too.
 TASK = workload.SERVICES[0]
 _PAIRS, _REPLAYED, _LABELS, _COST = 5000, 2000, 200, 1_500_000
-_CALLS_A_COMMIT, _CASES_A_CONVERSATION, _TEXTS = 5000, 4, 1000
+_CALLS_A_COMMIT, _CASES_A_CONVERSATION, _TEXTS = 1000, 4, 1000
 _MODELS = "small", "medium", "large", "big"
 _ANSWER = {"role": "assistant", "content": '{"queue": "billing"}'}
 
@@ -65,7 +66,7 @@ def _sections(provider: str) -> dict[str, object]:
     }
 
 
-def _calls(count: int, distinct: int, now: float) -> Iterator[Call]:
+def calls_of(count: int, distinct: int, now: float) -> Iterator[Call]:
     """Of the workload's size, over 20 days. The prose is used again, since making it is slow."""
     rng, prompts = random.Random("filler"), workload.system_prompts()
     texts = [
@@ -178,15 +179,21 @@ def _fill_results(connection: Connection, config: Config, now: float) -> None:
     connection.execute(insert(schema.audit), [asdict(opening)] * 1000)
 
 
+async def curate(config: Config, store: Database, calls: Iterator[Call]) -> None:
+    # So that the store knows its rules, or the first start would sort every call again.
+    await Pipeline(config, store, time.time).catch_up()
+    salt, first = await store.read(identity.salt), True
+    while batch := list(itertools.islice(calls, _CALLS_A_COMMIT)):
+        await store.commit(Lane.CURATION, _file, Curator(config, salt), batch)
+        if first:  # The uses are found early, as they are in real traffic.
+            await UseFinder(config, store, time.time).finish()
+        first = False
+
+
 async def _fill(config: Config, count: int, distinct: int) -> None:
     now = time.time()
     async with open_store(config) as store:
-        # So that the store knows its rules, or the first start would sort every call again.
-        await Pipeline(config, store, time.time).catch_up()
-        curator = Curator(config, await store.read(identity.salt))
-        calls = _calls(count, distinct, now - HOUR)
-        while batch := list(itertools.islice(calls, _CALLS_A_COMMIT)):
-            await store.commit(Lane.CURATION, _file, curator, batch)
+        await curate(config, store, calls_of(count, distinct, now - HOUR))
         await store.commit(Lane.CURATION, _fill_results, config, now)
 
 
