@@ -14,6 +14,8 @@ Parts:
   single      one span a request
   postgresql  one, two and four collectors; needs the server's programs
   footprint   the sidecar's start-up and idle memory
+  gates       200 gates: start, scrapes, the first page, a stop and rest
+  growth      commands, draws and the first page, at 100,000 and a million calls
 
 The store and the files take about 12 GB, in FOLDER and TMPDIR.
 """

@@ -202,7 +202,7 @@ def filled(folder: Path, calls: int, distinct: int) -> Iterator[dict[str, object
     """Yield the config of a store with ``distinct`` cases. A filled folder is used as it is."""
     folder.mkdir(parents=True, exist_ok=True)
     note = folder / "filled"
-    if not note.exists() and any(folder.iterdir()):
+    if not note.exists() and any(each.name != "growth" for each in folder.iterdir()):
         raise SystemExit(f"{folder} holds no finished fill. Name an empty folder.")
     # The provider's address is part of a declaration, so a folder keeps its first port. Holding
     # the port makes sure that nothing else answers there.

@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 import itertools
 import random
-import statistics
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx
 
@@ -24,26 +24,23 @@ from tests.support.provider import FakeProvider
 from tests.support.spangate import PATIENCE, SHARED_KEY, Metrics, Server, Spangate, eventually
 
 _TASKS, _USES, _CANDIDATES, _CALLS_A_USE = 5, 8, 5, 160
-_ANSWER_SECONDS, _LOOKS, _IDLE_SECONDS = 0.1, 10, 9
+_ANSWER_SECONDS, _LOOKS, _IDLE_SECONDS = 0.1, 5, 9
 
 
-@dataclass(frozen=True)
-class Waits:
-    """In seconds."""
-
-    median: float
-    slowest: float
+class Wait(NamedTuple):
+    seconds: float
+    #: What the whole process used meanwhile. It is the wait where the machine has a core to spare.
+    cpu_seconds: float
 
 
 @dataclass(frozen=True)
 class GateFigures:
     gates: int
-    #: From the start of the process, imports included: in seconds, and in CPU seconds.
-    first_call: float
-    first_call_cpu: float
+    #: From the start of the process, so with its imports.
+    first_call: Wait
     #: By path, while gates run.
-    busy: dict[str, Waits]
-    stop: float
+    busy: dict[str, list[Wait]]
+    stop_seconds: float
     megabytes: float
     #: By path, the CPU seconds of a request once no gate is due.
     cpu: dict[str, float]
@@ -78,8 +75,10 @@ async def _uses(config: Config, tasks: int) -> list[str]:
         ]
 
 
-def _get(client: httpx.Client, server: Server, path: str) -> float:
-    return client.get(server.url("web", path)).raise_for_status().elapsed.total_seconds()
+def _get(client: httpx.Client, server: Server, path: str) -> Wait:
+    used = cpu_seconds([server.process.pid])
+    took = client.get(server.url("web", path)).raise_for_status().elapsed
+    return Wait(took.total_seconds(), cpu_seconds([server.process.pid]) - used)
 
 
 def measure(folder: Path, scale: float, watch: Watch = contextlib.nullcontext) -> GateFigures:
@@ -108,12 +107,13 @@ def measure(folder: Path, scale: float, watch: Watch = contextlib.nullcontext) -
         with spangate.serve() as server:
             pid = server.process.pid
             eventually(lambda: provider.limit_checks or provider.requests)
-            first_call, first_call_cpu = time.monotonic() - started, cpu_seconds([pid])
-            waits: dict[str, list[float]] = {"/metrics": [], "/": []}
+            first_call = Wait(time.monotonic() - started, cpu_seconds([pid]))
+            waits: dict[str, list[Wait]] = {"/metrics": [], "/": []}
             with watch(pid):
                 for _, path in itertools.product(range(_LOOKS), waits):
                     waits[path].append(_get(client, server, path))
                     time.sleep(0.3)
+            eventually(lambda: len(provider.requests) > 100)
             metrics = Metrics(client.get(server.url("web", "/metrics")).text)
             if not metrics("spangate_gate_pairs") or len(server.said("gate ran")) == len(gates):
                 raise RuntimeError("the gates were not running all the while.")
@@ -137,5 +137,4 @@ def measure(folder: Path, scale: float, watch: Watch = contextlib.nullcontext) -
             used = cpu_seconds([pid])
             time.sleep(_IDLE_SECONDS)
             idle = (cpu_seconds([pid]) - used) / _IDLE_SECONDS
-    busy = {path: Waits(statistics.median(each), max(each)) for path, each in waits.items()}
-    return GateFigures(len(gates), first_call, first_call_cpu, busy, stop, megabytes, cpu, idle)
+    return GateFigures(len(gates), first_call, waits, stop, megabytes, cpu, idle)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchmarks import commands, importing, serve, sidecar
+from benchmarks import commands, growth, importing, many_gates, serve, sidecar
 from benchmarks.baseline import Mlflow, running_mlflow
 from benchmarks.filler import filled
 from benchmarks.load import Load
@@ -275,6 +275,42 @@ def _footprint(bench: Bench) -> Iterator[Row]:
         yield Row(f"Sidecar that forwards over {name}: start", figure)
 
 
+def _gates(bench: Bench) -> Iterator[Row]:
+    def run(**options: Any) -> many_gates.GateFigures:
+        with _scratch() as folder:
+            return many_gates.measure(folder, bench.scale, **options)
+
+    found = run()
+    name, (seconds, cpu) = f"{found.gates} gates", found.first_call
+    yield Row(f"{name}: start to the first call", f"{seconds:.1f} s, {cpu:.1f} s of CPU")
+    for path, waits in found.busy.items():
+        seconds, cpu = (sorted(each) for each in zip(*waits, strict=True))
+        figure = (
+            f"{statistics.median(seconds):.2f} s, at most {seconds[-1]:.2f}; the process used "
+            f"{statistics.median(cpu):.2f} s of CPU meanwhile, at most {cpu[-1]:.2f}"
+        )
+        yield Row(f"{name}: `{path}` while they run", figure, "≤ 1 s", seconds[-1] <= 1)
+        yield Row(f"{name}: `{path}` alone", f"{found.cpu[path]:.2f} s of CPU")
+    yield _at_most(f"{name}: a stop while they run", found.stop_seconds, 5, "s", 1)
+    yield _at_most(f"{name}: CPU while none is due", 100 * found.idle_share, 2, "% of a core", 1)
+    yield _at_most(f"{name}: peak memory", found.megabytes, 300, "MB")
+    bench.profile(name, run)
+
+
+def _growth(bench: Bench) -> Iterator[Row]:
+    calls = bench.scaled(_STORED_CALLS)
+    folder = bench.folder.absolute() if bench.folder else bench.stack.enter_context(_scratch())
+    measures = {name: functools.partial(growth.work_of, name=name) for name in growth.MEASURES}
+    with growth.stores(folder / "growth", calls) as places:
+        for name, work_of in (measures | {"The first page": growth.first_page}).items():
+            small, large = zip(*(map(work_of, places) for _ in range(bench.rounds)), strict=True)
+            before, after = (statistics.median(e.cpu_seconds for e in at) for at in (small, large))
+            ratio, peak = after / max(before, 0.01), max(each.megabytes for each in large)
+            figure = f"{ratio:.1f} ×: {before:.2f} to {after:.2f} s of CPU, {peak:.0f} MB"
+            measure = f"{name}, from {calls // 10:,} to {calls:,} calls"
+            yield Row(measure, figure, "≤ 2 ×, ≤ 300 MB", ratio <= 2 and peak <= 300)
+
+
 PARTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "sidecar": _sidecar,
     "serve": _serve,
@@ -287,4 +323,6 @@ PARTS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "single": _single,
     "postgresql": _postgresql,
     "footprint": _footprint,
+    "gates": _gates,
+    "growth": _growth,
 }

@@ -1,5 +1,6 @@
 """How a gate moves from epoch to epoch, and which finding it shows. Runs in ``Lane.GATES``."""
 
+import functools
 from dataclasses import replace
 
 from spangate_core.clock import HOUR
@@ -257,9 +258,9 @@ def _found(connection: Connection, declaration: Declaration) -> tuple[list[Epoch
             verdict=Verdict.JUDGE_ABSTAINED, reason=reason, quality_metric=QualityMetric.JUDGE
         )
     if not latest:
-        return [], decide([], declaration.rule.on_basis(basis_for(declaration, [])))
+        return [], _before_any_pair(declaration.rule.on_basis(basis_for(declaration, [])))
     current = latest[0]
-    finding = current.finding or decide([], declaration.rule.of_epoch(current))
+    finding = current.finding or _before_any_pair(declaration.rule.of_epoch(current))
     if not finding.final:
         if current.cause is Cause.EXPIRY and declaration.test.anytime and latest[1].finding:
             reason = f"{latest[1].finding.reason} This has expired, and is being tested again."
@@ -270,6 +271,16 @@ def _found(connection: Connection, declaration: Declaration) -> tuple[list[Epoch
         # The application may be running on the candidate, which a bare "fails" would not suggest.
         finding = replace(finding, reason=f"{_WHY_AGAIN[Cause.ALARM]} {finding.reason}")
     return latest[:1], finding
+
+
+def _before_any_pair(rule: Rule) -> Finding:
+    return _blank(replace(rule, seed=0))  # Nothing is random yet.
+
+
+@functools.lru_cache(maxsize=1024)
+def _blank(rule: Rule) -> Finding:
+    """It takes milliseconds, and every report asks for it of each gate that has yet to run."""
+    return decide([], rule)
 
 
 def publish(connection: Connection, declaration: Declaration, now: float) -> None:
