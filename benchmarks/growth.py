@@ -148,6 +148,7 @@ def _newest_call(connection: Connection) -> float:
 
 MEASURES: dict[str, Callable[[], float]] = {
     "`bill`": partial(_command, "bill"),
+    "`plan`'s estimate": partial(_command, "plan"),
     "`status`": partial(_command, "status"),
     "A test's draw": lambda: asyncio.run(_draw()),
     "The same, on one of five uses": lambda: asyncio.run(_draw(use=True)),

@@ -78,15 +78,16 @@ async def test_one_case_of_each_idle_sealed_conversation_is_drawn(world):
     await world.start(curation={"partitions": {"decision": 0, "train": 100}})
     await world.traffic(5)
     await world.start()
-    turns = await world.traffic(4, conversation="long")
-    active = await world.traffic(1, idle=False)
+    turns = await world.traffic(3, conversation="long")
+    active = await world.traffic(4, conversation="active", idle=False)
     await world.tick()
     assert len(world.asked()) == 1
     assert set(world.asked()) < turns
 
     await world.traffic(1, conversation="long", idle=False)
     await world.next_run()
-    assert set(world.asked()[1:]) == active
+    [second] = world.asked()[1:]
+    assert second in active
     assert "More traffic is needed" in (await world.next_run()).hold
 
 
@@ -421,17 +422,18 @@ async def test_an_alarm_withdraws_the_pass_and_no_older_answer_restores_it(world
     world.wrong = {"small-1"}
     clock.advance(1)
     await world.traffic(25)
+    before = len(world.asked())
     status = await world.next_run()
     assert (status.verdict, status.pairs, status.verdict_changes) == ("insufficient_data", 0, 2)
     assert (status.regression_alarm, status.verdict_changed_at) == (True, clock())
     assert status.reason.startswith("A regression alarm withdrew the pass.")
-    watched = set(world.asked()[36:])
+    watched = set(world.asked()[before:])
     assert len(watched) == 24
 
     await world.next_run()
     status = await world.next_run()
     assert (status.verdict, status.candidate_score, status.attempt) == ("fails", 0, 2)
-    assert not watched & set(world.asked()[36 + len(watched) :])
+    assert not watched & set(world.asked()[before + len(watched) :])
 
     # The alarm stands through an expiry and another verdict that is no pass.
     world.wrong = {"small-1", "big-1"}

@@ -111,6 +111,7 @@ async def test_a_pass_holds_only_while_it_covers_the_traffic(world, send, clock)
     await world.start()
     await send(*calls(12))
     assert (await world.tick()).verdict == (await world.look()).status.verdict == "meets_gate"
+    clock.advance(1)  # Or these would be taken for a gateway's traces of the replays.
     await send(*[chat(model="big-1")] * 5)
     for status in await world.next_run(), (await world.look()).status:
         assert status.verdict == "insufficient_data"
