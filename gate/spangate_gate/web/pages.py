@@ -50,7 +50,11 @@ async def overview(visitor: Visitor, asked: UsePaging) -> Response:
 async def plan(visitor: Visitor, asked: UsePaging) -> Response:
     found = await _unless_slow(summaries.plan(visitor.site, asked, wait=False))
     rows = page_of(found.rows if found else [], asked)
-    return await render(visitor, "plan", asked=asked, plan=found, rows=rows)
+    site = visitor.site
+    # A gate has the last word on its use.
+    uses = (await site.quick.read(overview_of, site.config, site.clock())).uses
+    gated = {each.name: each for each in uses if each.gate}
+    return await render(visitor, "plan", asked=asked, plan=found, rows=rows, gated=gated)
 
 
 async def gate_list(visitor: Visitor, asked: gates.Listing) -> Response:

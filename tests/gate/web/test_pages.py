@@ -54,7 +54,7 @@ async def test_the_plan_is_read_on_the_first_page_and_calls_no_provider(pages, s
     assert "support/summarize-thread big-1 $300.12 try small-1" in plan
     assert "route-ticket" not in plan
     whole = words(await pages.get("/plan"))
-    assert "support/route-ticket big-1 $600.24" in whole
+    assert "support/route-ticket big-1 $600.24 Being tested" in whole
     assert "spangate plan --paid --cap" in whole
     assert provider.paths == []
 

@@ -143,9 +143,11 @@ def gate_step(state: UseState, name: str, gate: GateStatus) -> NextStep:
             return NextStep(f"Roll back {name}", why, "See why", command, page)
         case UseState.SAFE:
             saving = _saving(gate.projected_monthly_savings_usd)
+            watch = gate.watch_monthly_usd if gate.watched else None
+            checks = f" Checking that it stays so costs {dollars(watch)} a month." if watch else ""
             return NextStep(
                 f"Roll out {name}",
-                f"{gate.candidate} is good enough for {gate.task}, and {saving}.",
+                f"{gate.candidate} is good enough for {gate.task}, and {saving}.{checks}",
                 "Roll it out",
                 f"spangate rollout {shlex.quote(name)}",
                 f"/gate/rollout?{urlencode({'name': name})}",
