@@ -1,7 +1,16 @@
-"""What Spangate does about wrong clocks. docs/limits.md lists what follows from it.
+"""What Spangate does about wrong clocks. docs/limits.md says what a user sees.
 
 A running process ignores a jump that may be undone (``SteadyClock``). A date that a wrong clock
 left in the store is told by ``is_ahead``, and does not hold work back.
+
+Once a jump is believed:
+
+- Forward, a new day and month have their own budgets, a replica that is ahead takes the gates over,
+  one run makes up for all that were missed, and verdicts other than a pass may expire.
+- Back, spend with a later date counts against today and again on its own date, gates run at once,
+  and what waited for curation starts its wait again. A lease that is not renewed is free, whatever
+  its date.
+- Either way, calls in flight may be booked at their worst case, and a scheduled gate's pass stands.
 """
 
 import logging

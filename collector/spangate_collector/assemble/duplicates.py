@@ -1,4 +1,8 @@
-"""One provider request is one call, however many layers of instrumentation recorded it."""
+"""One provider request is one call, however many layers of instrumentation recorded it.
+
+Nested model spans are merged. So are overlapping ones with the same response id or, from two
+libraries, with the same model and question. The span nearest the provider gives the usage.
+"""
 
 import functools
 from collections import defaultdict

@@ -1,4 +1,9 @@
-"""Empty one destination's queue. A request leaves it only once the destination has answered."""
+"""Empty one destination's queue. A request leaves it only once the destination has answered.
+
+Delivery is at least once, and a hub counts a resent call once. A wrong token is retried, though
+OTLP says to drop the request, since it is no fault of the data. Small requests are sent as one; if
+that is refused they are sent singly, so that a bad one costs only itself.
+"""
 
 import asyncio
 import logging

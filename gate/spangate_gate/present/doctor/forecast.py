@@ -1,4 +1,16 @@
-"""How long and how much until a verdict: the arithmetic, and its words. Pure."""
+"""How long and how much until a verdict: the arithmetic, and its words. Pure.
+
+There are three waits, and the longest binds.
+
+- Traffic: the pairs still lacking, over the new sealed conversations of a day. Once a task is at
+  ``max_cases_per_task``, new ones only replace old ones, a limit's worth in each retention.
+- Schedule: the wait for the next run, and the runs that ``pairs_per_run`` makes necessary.
+- Budget: the renewals that each cap needs if no other gate spends. A pair starts only while its
+  reservation fits.
+
+The time that calls take and cached answers are left out. So are sealed cases that retention removes
+before a gate draws them, which make the real wait longer.
+"""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,10 @@
-"""How far off a gate's verdict is, by the rules that its runs will apply."""
+"""How far off a gate's verdict is, by the rules that its runs will apply.
+
+The pairs come from the gate's own test, run on an equal candidate that differs on one pair in ten.
+That lies between the median and the 75th percentile of simulated runs. Until pairs are graded,
+their cost is the recorded token counts at each model's price, which is too low for a model that
+writes or reasons more than production's. Imported calls do not count as daily traffic.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
