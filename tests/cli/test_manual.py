@@ -3,8 +3,10 @@
 import re
 
 import pytest
+import yaml
 
 from scripts import build_command_reference, build_config_reference
+from spangate_core.config import Config
 from spangate_gate.notices import Code
 from tests.support.example import ROOT
 from tests.support.scenario import gated, questions, verdict_is
@@ -35,6 +37,16 @@ def test_every_key_of_the_config_has_a_description():
     tables = list(build_config_reference.tables())
     assert [heading for heading, lead, _ in tables if not lead] == []
     assert [(name, row.key) for name, _, rows in tables for row in rows if not row.meaning] == []
+
+
+def test_each_example_of_the_config_loads():
+    models = {name: {"provider": "local", "model": name} for name in ("big", "small")}
+    around = {"providers": {"local": {"base_url": "http://127.0.0.1:8000/v1"}}, "models": models}
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    examples = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
+    assert examples
+    for example in examples:
+        Config.model_validate(around | yaml.safe_load(example))
 
 
 def test_every_finding_of_doctor_is_listed():
