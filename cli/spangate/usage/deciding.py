@@ -216,7 +216,7 @@ def review(
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Choose, blind, the better of two answers, until a gate is decided."""
+    """Pick, blind, the better of two answers."""
     from spangate.commands.review import run
 
     run(config, task, load=load, export=export, author=author, source=source, as_json=as_json)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from spangate_core.config import RECORDED
 from spangate_core.records.verdicts import (
     JUDGE_ABSTAINED,
     Finding,
@@ -66,14 +67,18 @@ def conclude(finding: Finding, stop: Stop | None, scores: Sequence[Scores], rule
     )
 
 
+def _reference(rule: Rule) -> str:
+    return "production's answers" if rule.reference == RECORDED else rule.reference
+
+
 def _better(rule: Rule) -> str:
     by = f" by more than {rule.margin:g}" if rule.margin else ""
-    return f"better than {rule.reference}{by}"
+    return f"better than {_reference(rule)}{by}"
 
 
 def _worse_by(rule: Rule) -> str:
     by = "" if rule.superiority else f" by more than {rule.margin:g}"
-    return f"worse than {rule.reference}{by}"
+    return f"worse than {_reference(rule)}{by}"
 
 
 def _caveat(finding: Finding, rule: Rule) -> str:
@@ -133,7 +138,7 @@ def _slices(finding: Finding, state: str) -> str:
 
 def _worse_on_slices(finding: Finding, rule: Rule) -> str:
     return (
-        f"{rule.candidate} is worse than {rule.reference} on {_slices(finding, 'worse')}. "
+        f"{rule.candidate} is worse than {_reference(rule)} on {_slices(finding, 'worse')}. "
         "Keep those calls where they are, and leave them out of the gate with `where`."
     )
 
@@ -178,7 +183,7 @@ def _low_reference(finding: Finding, scores: Sequence[Scores], rule: Rule) -> st
 
 def at_the_limit(finding: Finding, rule: Rule, where: str, cure: str) -> str:
     pairs, more = finding.pairs, finding.pairs_needed
-    claim = _better(rule) if rule.superiority else f"within {rule.margin:g} of {rule.reference}"
+    claim = _better(rule) if rule.superiority else f"within {rule.margin:g} of {_reference(rule)}"
     seen = f"At {where}, {rule.candidate} is neither shown to be {claim}, nor shown not to be."
     if finding.guarded_lower is not None and finding.lower > rule.threshold:
         seen += (

@@ -184,7 +184,8 @@ class Experiment:
         if misfits and not self.cases:
             raise SpangateError(
                 f"the old template fits none of {counted(len(misfits), 'case')}. Compare it with "
-                f"the prompts that `spangate cases {self._trials.name} --json` shows."
+                f"the prompts that `spangate cases {self._trials.name} --json` shows. "
+                "The text between two variables must not also occur in their values."
             )
 
     def _all_can_answer(self, listed: Drawable) -> bool:

@@ -213,7 +213,7 @@ def _why_empty(connection: Connection, declaration: Declaration, epoch: Epoch, n
         return f'task "{task}" has no cases {when}. `spangate doctor` says why.'
     active, first_idle = conversations.sealed_and_active(connection, task, now)
     if first_idle is None:
-        return f"no unused sealed conversation{of} is in the window. More traffic is needed."
+        return f"no recent sealed conversation{of} is left to test. More traffic is needed."
     return (
         f"{active:,} sealed conversations were still within curation.conversation_idle, the first "
         f"until {iso(math.ceil(first_idle))}. `spangate curate --now` ends the wait."

@@ -102,7 +102,10 @@ def _a_call(usd: float) -> str:
 def _scores(gate: GateStatus) -> str:
     if gate.quality_metric is QualityMetric.PREFERENCE:
         owed = f", {gate.reviews_owed:,} owed" if gate.reviews_owed else ""
-        return f"{counted(gate.reviews, 'blind review')}{owed}, at a margin of {gate.margin:g}"
+        given = (
+            counted(gate.reviews, "blind review") if gate.reviews or owed else "no review needed"
+        )
+        return f"{given}{owed}, at a margin of {gate.margin:g}"
     sides = (gate.candidate, gate.candidate_score), (gate.reference, gate.reference_score)
     return ", ".join(f"{n} {'unknown' if s is None else f'{s:.3f}'}" for n, s in sides)
 
