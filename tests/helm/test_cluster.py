@@ -1,13 +1,25 @@
 """The chart against a real control plane, under `restricted`. Any warning fails a test."""
 
+import contextlib
+import os
 from pathlib import Path
 
 import pytest
 import yaml
 
+from tests.guides import shop
+from tests.guides.reader import GUIDES, Reader
 from tests.helm.shapes import EVERY_OPTION, EXTERNAL_HUB, MONITORED, POSTGRESQL
-from tests.support.kubernetes import CHART, EXAMPLE, control_plane, decoded
-from tests.support.spangate import eventually
+from tests.support.kubernetes import (
+    CHART,
+    EXAMPLE,
+    PROGRAMS,
+    Client,
+    Kubelet,
+    control_plane,
+    decoded,
+)
+from tests.support.spangate import Spangate, eventually
 
 pytestmark = pytest.mark.real
 
@@ -161,3 +173,30 @@ def test_the_notes_give_the_endpoint_and_name_a_missing_provider_key(cluster):
     assert f"OTEL_EXPORTER_OTLP_ENDPOINT=http://spangate.{cluster.namespace}.svc:4317\n" in notes
     assert "exec statefulset/spangate -- spangate status" in notes
     assert notes.count("has no key") == notes.count("Set providerKeys.B_KEY.") == 1
+
+
+def test_the_guide_leads_from_an_empty_cluster_to_a_pass(administrator, provider, tmp_path):
+    spangate, cluster = Spangate(tmp_path / "work"), Client(administrator.folder, "spangate")
+    guide = Reader(GUIDES / "run-on-kubernetes.md", spangate, provider)
+    (spangate.folder / "helm").symlink_to(CHART.parent)
+    spangate.environment |= {
+        "PATH": os.pathsep.join([str(PROGRAMS), spangate.environment["PATH"]]),
+        "HOME": str(cluster.folder),
+        "KUBECONFIG": str(cluster.folder / "kubeconfig"),
+    }
+    shop.Models(provider)
+    shop.write_traffic(tmp_path / "traces.jsonl", route=500)
+    inside = "kubectl -n spangate exec statefulset/spangate -- spangate"
+
+    guide.follow(until=inside)
+    eventually(lambda: commands(cluster) == ["serve"])
+    kinds = f"{HUB_KINDS},configmaps"
+    with contextlib.closing(Kubelet(tmp_path, cluster.get(kinds), "spangate")) as kubelet:
+        pod = kubelet.start("StatefulSet", "spangate")
+        guide.stand_ins[inside] = pod.execute
+        pod.execute("import", tmp_path / "traces.jsonl")
+        guide.follow(until=f"{inside} status")
+        kubelet.objects = cluster.get(kinds)
+        pod.sync_volumes()
+        eventually(lambda: pod.server.metrics()("spangate_gate_verdict", verdict="meets_gate"))
+        guide.follow()

@@ -20,11 +20,11 @@ from tests.support.spangate import COMMAND, PATIENCE, Metrics, Server
 
 CHART = ROOT / "helm" / "spangate"
 EXAMPLE = ROOT / "deploy" / "kubernetes" / "sidecar.yaml"
-_PROGRAMS = ROOT / ".tools" / "kubernetes" / "bin"
+PROGRAMS = ROOT / ".tools" / "kubernetes" / "bin"
 
 
 def _program(name):
-    path = _PROGRAMS / name
+    path = PROGRAMS / name
     assert path.exists(), f"{path} is missing. Run: scripts/fetch-tools"
     return path
 

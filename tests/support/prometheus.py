@@ -52,7 +52,8 @@ def promtool(*arguments, stdin=None):
 
 class Prometheus:
     def __init__(self, address):
-        self._url = f"http://{address}/api/v1"
+        self.root = f"http://{address}"
+        self._url = f"{self.root}/api/v1"
 
     def get(self, path, **parameters):
         answer = httpx.get(f"{self._url}/{path}", params=parameters, timeout=60).json()
