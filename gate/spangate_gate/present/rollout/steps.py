@@ -155,6 +155,8 @@ def _abtest(task: str, a: str, b: str) -> str:
 def _summary(name: str, status: GateStatus, tested: Tested) -> str:
     evidence = [each for each in wording.facts(status) if each[0] in _IN_A_SUMMARY]
     watch = "Spangate keeps checking fresh calls" if status.watched else "No, it was tested once"
+    if status.watched and status.reference == RECORDED:
+        watch = "Only while some calls still go to the old model"
     rows = [*facts(status, tested), *evidence, ("watched", watch)]
     prompt = (tested.system_prompt or {}).get("text")
     parts = [
