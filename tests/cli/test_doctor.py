@@ -99,9 +99,11 @@ async def test_it_and_status_say_what_retention_removed(clinic, store, clock, ca
     await retention.catch_up(trust_clock=True)
     assert list(await clinic.look()) == ["calls_removed"]
     (path := tmp_path / "status.yaml").write_text(f"data_dir: {clinic.config.data_dir}")
-    await asyncio.to_thread(status.run, path, server=None, as_json=False)
-    assert " ".join(capsys.readouterr().out.split()).startswith(
-        "The store holds no call now. support: Retention has removed 5 calls: 2 older than "
+    await asyncio.to_thread(status.run, path, None, server=None, as_json=False)
+    # The bill outlasts retention, so the overview comes before this.
+    said = " ".join(capsys.readouterr().out.split())
+    assert said.partition("The store holds no call now. ")[2].startswith(
+        "support: Retention has removed 5 calls: 2 older than "
         "curation.retention, and 3 sampled out beyond curation.max_cases_per_task."
     )
 
