@@ -33,7 +33,7 @@ class Backend:
     def __init__(self):
         self.answers, self.otherwise = [], Answer()
         self.received, self.headers = [], []
-        self.largest = 2**30
+        self.largest, self.fails_on = 2**30, None
 
     def __enter__(self):
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -59,6 +59,8 @@ class Backend:
     def take(self, signal, body, headers):
         if len(body) > self.largest:
             answer = Answer(413, grpc.StatusCode.RESOURCE_EXHAUSTED)
+        elif self.fails_on and self.fails_on in body:
+            answer = Answer(500, grpc.StatusCode.INTERNAL)
         else:
             answer = self.answers.pop(0) if self.answers else self.otherwise
         self.headers.append({name.lower(): value for name, value in headers})

@@ -19,6 +19,7 @@ import zstandard
 from spangate_collector.forward.outbox import BATCH_ROWS, Outbox, Queued
 from spangate_collector.forward.sender import Sender, SendOutcome, SendResult
 from spangate_collector.forward.series import ForwardSeries
+from spangate_collector.forward.suspects import Suspect, Suspects
 from spangate_collector.otlp.ingest import KEY_HEADER, OTHER_KEY
 from spangate_collector.otlp.signals import SIGNALS
 from spangate_collector.otlp.wire import split
@@ -35,7 +36,6 @@ _POLL_SECONDS = 0.2
 # size is well under what receivers and proxies take by default.
 _LINGER_SECONDS, _JOINED_BYTES = 0.05, 2**18
 _FIRST_BACK_OFF, _LONGEST_BACK_OFF, _LONGEST_RETRY_AFTER = 0.25, 10, 300
-_DOUBTFUL_TRIES = 5
 # After this long without a refusal for size, requests go whole again: the limit may have risen.
 _SPLITTING_SECONDS = 600
 _TOO_LARGE = (
@@ -91,7 +91,9 @@ class Forwarder:
         self._series = series
         self._rng = rng
         self._failures = 0
-        self._doubts = 0
+        self._suspects = Suspects()
+        #: The request that stopped the last batch, if it may be the cause.
+        self._suspect: Suspect | None = None
         self._linger = 0.0
         #: The size to which requests are split, and until when.
         self._splitting = 0, 0.0
@@ -122,7 +124,12 @@ class Forwarder:
             ids, size = [key for key, _, _ in batch], sum(len(each) for _, _, each in batch)
             self._linger = _LINGER_SECONDS if len(ids) < BATCH_ROWS and size < _JOINED_BYTES else 0
             done, failed = await self._deliver(batch)
+            suspect, self._suspect = self._suspect, None
             await self._outbox.finish(self._name, ids[:done], ids[done:])
+            if suspect and suspect.gives_way:
+                await self._outbox.put_last(ids[done])
+                if suspect.strikes:
+                    longest_back_off = _FIRST_BACK_OFF
         except StoreError as error:
             failed = SendResult(SendOutcome.LATER, str(error))
         return self._back_off(failed, longest_back_off) if failed else 0
@@ -164,8 +171,8 @@ class Forwarder:
             result = await self._send(signal, parts[0])
             if result.too_large and len(list(split(parts[0], len(parts[0]) // 2))) > 1:
                 self._split_below(len(parts[0]))
-            elif self._is_final(result, signal):
-                parts.popleft()
+            elif self._is_final(self._weighed(result, signal, parts[0]), signal):
+                self._suspects.drop(parts.popleft())
             else:
                 return result
         self._unfinished = b"", parts
@@ -191,16 +198,23 @@ class Forwarder:
                 return SendResult(outcome, result.cause)
         return SendResult(SendOutcome.LATER, result.cause)
 
+    def _weighed(self, result: SendResult, signal: str, request: bytes) -> SendResult:
+        """An internal error is a refusal only once the request is shown to be its cause."""
+        if result.outcome is SendOutcome.DOUBTFUL:
+            if (suspect := self._suspects.note_failure(signal, request)).is_the_cause:
+                return SendResult(SendOutcome.REFUSED, result.cause)
+            self._suspect = suspect
+        return result
+
     def _is_final(self, result: SendResult, signal: str, requests: int = 1) -> bool:
-        self._doubts += result.outcome is SendOutcome.DOUBTFUL
-        doubtful = result.outcome is SendOutcome.DOUBTFUL and self._doubts < _DOUBTFUL_TRIES
-        if doubtful or result.outcome is SendOutcome.LATER:
+        if result.outcome in (SendOutcome.DOUBTFUL, SendOutcome.LATER):
             self._series.count(self._name, "retried")
             return False
         if self._failures:
             log.info("forwarding works again", extra={"destination": self._name})
-        self._failures = self._doubts = 0
+        self._failures = 0
         if result.outcome is SendOutcome.SENT:
+            self._suspects.note_taken(signal)
             self._series.count(self._name, "sent", requests=requests, rejected=result.rejected)
             if result.other_key:
                 self._say_once(OTHER_KEY)

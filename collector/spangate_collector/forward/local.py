@@ -55,6 +55,10 @@ class LocalOutbox:
         self._sent[destination] |= {key: self._taken.pop(key) for key in done}
         await self._remove_sent(destination)
 
+    async def put_last(self, id: int) -> None:
+        del self._taken[id]
+        await self._run(self._file.put_last, id)
+
     async def _remove_sent(self, destination: str) -> None:
         """SQLite needs room even to delete. Until there is some, what was sent is passed over."""
         if sent := self._sent[destination]:

@@ -28,6 +28,9 @@ class Outbox(Protocol):
     async def finish(self, destination: str, done: Sequence[int], undone: Sequence[int]) -> None:
         """Remove the requests that are ``done``, and give the others back."""
 
+    async def put_last(self, id: int) -> None:
+        """Move a request that was given back behind all that wait."""
+
     async def sizes(self) -> dict[str, int]:
         """Return the bytes that wait for each destination."""
 

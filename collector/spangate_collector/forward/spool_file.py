@@ -82,6 +82,11 @@ class SpoolFile:
         with self._reported(), self._connection:
             self._connection.executemany("DELETE FROM outbox WHERE id = ?", zip(ids))
 
+    def put_last(self, id: int) -> None:
+        move = "UPDATE outbox SET id = (SELECT max(id) + 1 FROM outbox) WHERE id = ?"
+        with self._reported(), self._connection:
+            self._connection.execute(move, (id,))
+
     def _lock(self) -> None:
         """The sizes are kept in memory, so the spool cannot be shared."""
         path = self._path.with_suffix(".lock")

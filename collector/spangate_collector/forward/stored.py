@@ -51,5 +51,8 @@ class StoredOutbox:
     async def finish(self, destination: str, done: Sequence[int], undone: Sequence[int]) -> None:
         await self._store.commit(Lane.SPOOL, outbox.finish, destination, done, undone)
 
+    async def put_last(self, id: int) -> None:
+        await self._store.commit(Lane.SPOOL, outbox.put_last, id)
+
     async def sizes(self) -> dict[str, int]:
         return await self._store.read(outbox.sizes)

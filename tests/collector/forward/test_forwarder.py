@@ -13,6 +13,7 @@ from prometheus_client import CollectorRegistry
 from spangate_collector.forward.forwarder import Forwarder, connect
 from spangate_collector.forward.local import open_local
 from spangate_collector.forward.series import ForwardSeries
+from spangate_collector.forward.stored import StoredOutbox
 from spangate_core.config import Config
 from tests.support.backend import DOWN, Answer
 from tests.support.telemetry import logs, signal_of, span, traces
@@ -106,21 +107,50 @@ async def test_retry_after_may_be_a_date_or_nonsense(start, backend):
 
 
 @pytest.mark.parametrize(
-    ("answer", "tries"),
-    [
-        (Answer(400, StatusCode.INVALID_ARGUMENT), 1),
-        (Answer(413, StatusCode.RESOURCE_EXHAUSTED), 1),
-        (Answer(500, StatusCode.INTERNAL), 5),
-    ],
+    "answer", [Answer(400, StatusCode.INVALID_ARGUMENT), Answer(413, StatusCode.RESOURCE_EXHAUSTED)]
 )
-async def test_a_request_refused_for_good_is_counted_and_passed_over(start, backend, answer, tries):
+async def test_a_request_refused_for_good_is_counted_and_passed_over(start, backend, answer):
     forwarder, counts = await start()
-    backend.answers = [answer] * tries
-    for _ in range(tries):
-        await forwarder.step()
-    assert backend.received == [SECOND]
-    assert {"retried": 0} | counts() == {"retried": tries - 1, "refused": 1, "sent": 1}
+    backend.answers = [answer]
+    await forwarder.step()
+    assert (backend.received, counts()) == ([SECOND], {"refused": 1, "sent": 1})
     assert await forwarder.step() is None
+
+
+async def test_an_outage_of_internal_errors_loses_nothing(start, backend):
+    forwarder, counts = await start()
+    backend.answers = [Answer(500, StatusCode.INTERNAL)] * 30
+    while await forwarder.step() is not None:
+        pass
+    assert backend.received in ([FIRST, SECOND], [SECOND, FIRST])
+    assert counts() == {"retried": 30, "sent": 2}
+
+
+@pytest.mark.parametrize("queue", ["sidecar", "hub"])
+@pytest.mark.parametrize("protocol", ["http"])
+async def test_a_request_is_given_up_only_if_it_fails_while_others_are_taken(
+    tmp_path, store, clock, backend, protocol, queue
+):
+    config = Config(forward=[{"endpoint": backend.urls[protocol], "name": "d"}])
+    backend.fails_on, registry = b"poison", CollectorRegistry()
+    async with open_local(tmp_path / "sidecar") as local:
+        outbox = local if queue == "sidecar" else StoredOutbox(store, clock)
+        sender = connect(config.forward[0], {}, "fingerprint")
+        series = ForwardSeries(registry)
+        forwarder = Forwarder(config.forward[0], sender, outbox, series, random.Random(1))
+
+        async def refused_after(request, steps):
+            await outbox.push(config, "traces", zstandard.compress(request.SerializeToString()))
+            for _ in range(steps):
+                await forwarder.step()
+            labels = {"destination": "d", "outcome": "refused"}
+            return registry.get_sample_value("spangate_forward_requests_total", labels) or 0
+
+        assert await refused_after(traces(span({"is": "poison"})), 16) == 0
+        good = [traces(span()) for _ in range(10)]
+        assert [await refused_after(each, 2) for each in good] == [0] * 9 + [1]
+        assert (backend.received, await outbox.sizes()) == (good, {"d": 0})
+        await sender.close()
 
 
 async def test_a_refusal_for_size_names_the_limit_and_no_other_does(start, backend, caplog):

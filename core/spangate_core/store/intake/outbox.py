@@ -46,3 +46,11 @@ def finish(
     freed = connection.scalars(delete(outbox).where(outbox.c.id.in_(done)).returning(outbox.c.size))
     tallies.add(connection, {(Tally.OUTBOX_BYTES, destination, ""): -sum(freed)})
     connection.execute(update(outbox).where(outbox.c.id.in_(undone)).values(taken_until=0))
+
+
+def put_last(connection: Connection, id: int) -> None:
+    """Unless another process has taken it meanwhile."""
+    kept = [column for column in outbox.c if column is not outbox.c.id]
+    free = delete(outbox).where(outbox.c.id == id, outbox.c.taken_until == 0)
+    if row := connection.execute(free.returning(*kept)).mappings().first():
+        connection.execute(insert(outbox), dict(row))
