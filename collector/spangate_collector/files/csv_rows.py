@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Iterator
-from typing import TextIO
+from typing import Self, TextIO
 
 from spangate_collector.files.record import (
     MARKS,
@@ -17,6 +17,7 @@ from spangate_collector.files.record import (
 
 _DELIMITERS = ",;\t|"
 _LINES_SEARCHED = 30
+_LINE_ENDS = "\n", "\r"
 
 
 def find_header(start: str, is_header: Callable[[list[str]], bool]) -> tuple[int, str] | None:
@@ -40,12 +41,14 @@ def rows(file: TextIO, above: int, delimiter: str) -> Iterator[Record]:
         raise BadRecord("two columns have the same name. Remove one.")
     width = header.index(named[-1]) + 1
     while True:
-        line = above + reader.line_num + 1
-        lines.start_row(line)
+        line = lines.start_row()
         try:
             cells = next(reader)
         except StopIteration:
             return
+        except BadRecord as oversized:
+            yield Record(line, oversized)
+            continue
         except csv.Error:
             raise BadRecord(f"a quote opened on line {line} is never closed.") from None
         if not "".join(cells).strip() or _names(cells) == header:
@@ -60,25 +63,43 @@ def rows(file: TextIO, above: int, delimiter: str) -> Iterator[Record]:
 
 
 class _Lines:
-    """Bounds each row, however many lines it has."""
+    """Bounds each row, however many lines it has. One that is too large is passed over."""
 
     def __init__(self, file: TextIO, delimiter: str, first: int) -> None:
         self._file, self._kinds = file, {delimiter, *MARKS}
-        self.start_row(first)
+        self._next = first
+        self.start_row()
 
-    def start_row(self, line: int) -> None:
-        self._line, self._size, self._marks = line, 0, 0
+    def start_row(self) -> int:
+        """Return the number of its first line."""
+        self._first, self._size, self._marks, self._quotes = self._next, 0, 0, 0
+        return self._first
 
-    def __iter__(self) -> Iterator[str]:
-        while text := self._file.readline(MAX_RECORD + 1 - self._size):
-            self._size += len(text)
-            self._marks += sum(map(text.count, self._kinds))
-            if self._size > MAX_RECORD or self._marks > MAX_MARKS:
-                raise BadRecord(
-                    f"the row on line {self._line} never ends, or is over 64 MiB or {MAX_MARKS:,} "
-                    "commas and brackets. The rest was not read. Check its quotes, or remove it."
-                )
-            yield text
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> str:
+        if not (text := self._read(MAX_RECORD + 1 - self._size)):
+            raise StopIteration
+        self._size += len(text)
+        self._marks += sum(map(text.count, self._kinds))
+        if self._size <= MAX_RECORD and self._marks <= MAX_MARKS:
+            return text
+        while text and (self._quotes % 2 or not text.endswith(_LINE_ENDS)):
+            text = self._read(MAX_RECORD)
+        seen = (
+            f"the row on line {self._first} is over 64 MiB or {MAX_MARKS:,} commas and brackets, "
+            "and "
+        )
+        if self._quotes % 2:
+            raise BadRecord(f"{seen}never ends. The rest was not read. Check its quotes.")
+        raise BadRecord(f"{seen}is left out up to line {self._next - bool(text)}.")
+
+    def _read(self, most: int) -> str:
+        text = self._file.readline(most)
+        self._next += text.endswith(_LINE_ENDS)
+        self._quotes += text.count('"')
+        return text
 
 
 def _names(cells: list[str]) -> list[str]:

@@ -62,10 +62,11 @@ def test_each_record_is_counted_apart(importer, small):
     [";" * 2 * MARKS, '"\n";' * 2 * MARKS, f"{dense(MARKS)};a"],
     ids=["cells", "lines", "json"],
 )
-def test_a_dense_row_of_csv_ends_the_file(importer, small, row):
-    [(_, cause)] = importer.read(f"messages;output\n{json.dumps(ASKED)};a\n{row}\n").faults
+def test_a_dense_row_of_csv_costs_only_itself(importer, small, row):
+    asked = json.dumps(ASKED)
+    [(_, cause)] = importer.read(f"messages;output\n{asked};a\n{row}\n{asked};b\n").faults
     assert ("line 3" in cause, "commas and brackets" in cause) == (True, True)
-    assert len(importer.spans()) == 1
+    assert len(importer.spans()) == 2
 
 
 def test_the_text_of_a_parquet_row_is_bounded(importer, small):

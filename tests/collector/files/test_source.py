@@ -210,8 +210,10 @@ def test_a_long_line_that_was_cut_does_not_swallow_the_next(after):
 def test_a_line_of_csv_is_bounded(monkeypatch, request):
     monkeypatch.setattr(csv_rows, "MAX_RECORD", 1000)
     request.addfinalizer(functools.partial(csv.field_size_limit, csv.field_size_limit()))
-    with pytest.raises(BadRecord, match="never ends"):
-        outline("messages,n\n" + "," * 2000)
+    long, after = '"' + 'a ""line""\n' * 200, {"messages": "m", "n": "1"}
+    assert outline(f"messages,n\n{',' * 3000}\nm,1\n") == [(2, "bad"), (3, after)]
+    assert outline(f'messages,n\n{long}",0\nm,1\n') == [(2, "bad"), (203, after)]
+    assert outline(f"messages,n\n{long}m,1\n") == [(2, "bad")]
 
 
 VALUES = st.recursive(
