@@ -10,6 +10,8 @@ from spangate.access.store_key import key_for, require_key
 from spangate.output.render import print_json
 from spangate_collector.forget.erase import Erasure
 from spangate_collector.forget.subject import Forgettable
+from spangate_collector.forget.waiting_turns import traces_continuing
+from spangate_collector.pipeline import Pipeline
 from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError
 from spangate_core.redact import Redactor
@@ -54,7 +56,11 @@ async def _forget(
         # Another key gives other placeholders, and so would find nothing.
         await require_key(store, key)
         spellings = Redactor(key, config).spellings(given)
-        work = Erasure(Forgettable(spellings, is_conversation=is_conversation), store, time.time)
+        subject, traces = Forgettable(spellings, is_conversation=is_conversation), set[str]()
+        if is_conversation and not dry_run:  # A value is in the history of each later turn.
+            await Pipeline(config, store, time.time, sorts=False).catch_up()
+            traces = await store.read(traces_continuing, subject, config, time.time())
+        work = Erasure(subject, store, time.time, traces)
         if dry_run:
             return await work.count()
         counts = await work.run()

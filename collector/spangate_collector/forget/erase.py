@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from spangate_collector.curate.identity import threads_ended_by
@@ -41,14 +41,17 @@ class _Search(NamedTuple):
 
 
 class Erasure:
-    def __init__(self, subject: Forgettable, store: Database, clock: Clock) -> None:
+    def __init__(
+        self, subject: Forgettable, store: Database, clock: Clock, traces: Iterable[str] = ()
+    ) -> None:
+        """``traces`` are known to be the subject's, though nothing in them names it."""
         self._subject = subject
         self._store = store
         self._clock = clock
         #: What waits of these traces goes whole: a call's content and its ids may lie apart.
         self._traces = {
             each for each in subject.conversations if re.fullmatch("[0-9a-f]{32}", each)
-        }
+        }.union(traces)
         self._searched = 0
         self._reasons = QuotingReasons({}, subject)
 

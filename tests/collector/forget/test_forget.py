@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from spangate_collector.forget.erase import Erasure
 from spangate_collector.forget.subject import Forgettable, leaves
+from spangate_collector.forget.waiting_turns import traces_continuing
 from spangate_core.config import Config
 from spangate_core.redact import Redactor
 from spangate_core.store import Lane, schema
@@ -15,7 +16,7 @@ from spangate_core.store.engine import audit
 from spangate_core.store.intake import outbox, spool
 from tests.support.clock import START
 from tests.support.feedback import result, score
-from tests.support.telemetry import chat, details, logs, span, traces
+from tests.support.telemetry import chat, details, logs, said, span, traces
 
 ZOE = Forgettable(["Zoë Adler"], is_conversation=False)
 
@@ -102,6 +103,25 @@ async def test_a_conversation_goes_from_every_stage(timeline, store, clock):
     assert await timeline.waiting() == await store.read(spool.size) == 0
     assert await timeline.metric("calls_total") == {("support",): 4}
     assert sum((await timeline.metric("cases")).values()) == 3
+
+
+async def test_waiting_turns_without_an_id_go_with_their_conversation(
+    timeline, store, configure, clock
+):
+    def turn(number):
+        history = [said("user", "secret"), said("assistant", "a")] * number
+        return span(chat([*history, said("user", "secret")], "a"), parent=span())
+
+    await timeline.curate(span(chat("secret", "a") | {"session.id": "c-17"}))
+    await timeline.send(traces(turn(2), turn(1), span(chat("kept", "a"), parent=span())))
+    await timeline.after(0)
+    subject = Forgettable(["c-17"], is_conversation=True)
+    found = await store.read(traces_continuing, subject, configure(), clock())
+    assert len(found) == 2
+    await Erasure(subject, store, clock, found).run()
+    assert "secret" not in await store.read(everything)
+    await timeline.after(600)
+    assert list(await timeline.answers()) == ["kept"]
 
 
 async def test_a_value_takes_its_calls_and_leaves_their_neighbours(timeline, store, clock):
