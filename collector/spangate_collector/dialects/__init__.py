@@ -93,7 +93,10 @@ def without_content(labels: dict[str, Scalar]) -> dict[str, Scalar]:
 
 def with_conversation(labels: dict[str, Scalar]) -> dict[str, Scalar]:
     """Copy a dialect's own conversation id to the attribute that the conventions have for it."""
-    for key in _CONVERSATION:
+    keys = _CONVERSATION
+    if pydantic_ai.made_up_conversation(labels):
+        keys = [key for key in keys if key != "gen_ai.conversation.id"]
+    for key in keys:
         if (found := labels.get(key, "")) != "":
             return labels | {"gen_ai.conversation.id": found}
     return labels

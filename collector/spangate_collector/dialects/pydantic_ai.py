@@ -1,14 +1,17 @@
 """Pydantic AI: the conventions, with the schema among its own request parameters."""
 
+import re
+
 from spangate_collector.dialects import genai
 from spangate_collector.dialects.dialect import Dialect, Trace
 from spangate_collector.dialects.draft import CallDraft
 from spangate_collector.dialects.observation import Observation
 from spangate_collector.dialects.shapes.tools import schema_format
 from spangate_collector.dialects.shapes.values import BROKEN, as_list, as_object, parsed
-from spangate_core.records.calls import text_of
+from spangate_core.records.calls import Scalar, text_of
 
 _PARAMETERS, _HISTORY = "model_request_parameters", "pydantic_ai.all_messages"
+_UUID_7 = re.compile("[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
 
 
 def claims(span: Observation) -> bool:
@@ -36,6 +39,12 @@ def read(span: Observation, trace: Trace) -> CallDraft:
         # The schema is added to the instructions, in some versions after they are recorded.
         draft.lost |= not any('"properties"' in text_of(message) for message in draft.messages)
     return draft
+
+
+def made_up_conversation(labels: dict[str, Scalar]) -> bool:
+    """A run that is given no id gets a UUID of version 7, as its run id is."""
+    ids = labels.get("gen_ai.conversation.id"), labels.get("gen_ai.agent.call.id")
+    return all(each and _UUID_7.fullmatch(str(each)) for each in ids)
 
 
 def lends(span: Observation) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from spangate_core.records.calls import Reason
 from tests.support.clock import START
 from tests.support.telemetry import any_value, chat, details, key_values, logs, span, traces
 
+MADE_UP = "01a2abba-a017-71ef-933b-f74154c35a47"
 CONTENT = chat("Hi", "Hello", structured=True)
 ASKED = [{"role": "user", "content": "Hi"}]
 
@@ -152,3 +153,16 @@ async def test_message_records_join_in_the_order_written_and_are_waited_for(time
     [filed] = await timeline.filed()
     system = {"role": "system", "content": "Be brief."}
     assert (filed.call.request.messages, filed.call.reason) == ([system, *ASKED, *ASKED], None)
+
+
+@pytest.mark.parametrize(
+    ("own", "session", "wanted"),
+    [(MADE_UP, "s-1", "s-1"), (MADE_UP, "", MADE_UP), ("given", "s-1", "given")],
+)
+async def test_an_id_that_pydantic_ai_made_up_gives_way_to_the_session(
+    timeline, own, session, wanted
+):
+    root = span({"session.id": session})
+    ids = {"gen_ai.conversation.id": own, "gen_ai.agent.call.id": MADE_UP[:-1] + "0"}
+    [filed] = await timeline.curate(root, span(CONTENT | ids, parent=root))
+    assert filed.conversation == wanted
