@@ -16,6 +16,7 @@ from spangate_collector.curate.uses.finder import UseFinder
 from spangate_collector.feedback.attach import attach
 from spangate_collector.feedback.extract import feedback_of
 from spangate_collector.otlp.signals import TRACES
+from spangate_collector.second_try import ASSEMBLY, FEEDBACK, SecondTry
 from spangate_core.clock import Clock, wait
 from spangate_core.config import Config
 from spangate_core.errors import StoreError
@@ -67,7 +68,8 @@ class Pipeline:
         sorts: bool = True,
         samples: bool = False,
     ) -> None:
-        """Unless ``sorts`` is off, its config's rules become the store's when it starts.
+        """Unless ``sorts`` is off, its config's rules become the store's when it starts, and
+        what was set aside before then is tried again.
 
         With ``samples``, a call that retention would remove at once is only counted.
         """
@@ -76,6 +78,7 @@ class Pipeline:
         self._clock = clock
         self._filing = Filing(config, clock, samples=samples)
         self._uses = UseFinder(config, store, clock)
+        self._second_try = SecondTry(config, store, self._filing) if sorts else None
         self._rules = rules_of(config) if sorts else None
         self._claimed_at: float | None = None
 
@@ -102,6 +105,7 @@ class Pipeline:
                 continue
             # In turns with the rest, since an upgraded store can have many calls to go through.
             finding = await self._uses.step()
+            retrying = self._second_try is not None and await self._second_try.step()
             due, spooled = await self._store.read(self._waiting, last)
             # Assembly goes next, so that a backlog builds in the spool, which is bounded.
             if due and (filed := await self._file_next()) is not None:
@@ -110,7 +114,7 @@ class Pipeline:
                 continue
             elif due or spooled:
                 await asyncio.sleep(_OTHERS_SECONDS)
-            elif not (await self._attach(force=False) or finding):
+            elif not (await self._attach(force=False) or finding or retrying):
                 break
         if force:
             for traces in _steps(await self._store.read(fragments.unsettled)):
@@ -290,7 +294,7 @@ class Pipeline:
         )
 
     def _set_feedback_aside(self, connection: Connection, bad: Waiting, error: Exception) -> None:
-        spool.put_aside(connection, "feedback", describe(error), pack(bad.feedback), self._clock())
+        spool.put_aside(connection, FEEDBACK, describe(error), pack(bad.feedback), self._clock())
         feedback.remove(connection, [bad.id])
 
     def _set_request_aside(
@@ -304,7 +308,7 @@ class Pipeline:
         self, connection: Connection, one: Sequence[str], error: Exception
     ) -> None:
         content = fragments.packed(connection, one[0])
-        spool.put_aside(connection, "assembly", describe(error), content, self._clock())
+        spool.put_aside(connection, ASSEMBLY, describe(error), content, self._clock())
         fragments.forget(connection, one)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import select, update
@@ -14,6 +15,7 @@ from spangate_core.store.cases import calls
 from spangate_core.store.engine import tallies
 from spangate_core.store.intake import spool
 from tests.support.clock import START
+from tests.support.feedback import result, score
 from tests.support.telemetry import chat, details, logs, said, span, traces
 
 
@@ -121,6 +123,42 @@ async def test_poison_is_set_aside_and_blocks_nothing(timeline, store, clock):
     assert await timeline.metric("set_aside_total") == {("assembly",): 1, ("traces",): 1}
     assert await timeline.after(600) == await timeline.waiting() == 0
     assert await store.read(spool.size) == 0
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        "spangate_collector.dialects.is_call",
+        "spangate_collector.dialects.read_call",
+        "spangate_collector.feedback.attach._meant",
+    ],
+)
+async def test_what_was_set_aside_comes_through_once_the_fault_is_mended(
+    timeline, store, configure, clock, monkeypatch, broken
+):
+    async def restart():
+        pipeline = Pipeline(configure(), store, clock)
+        for _ in range(2):
+            await pipeline.catch_up()
+            clock.advance(600)
+        found = await store.read(tallies.read_all)
+        return tallies.still_aside(found), sum(found[tallies.Tally.SET_ASIDE].values())
+
+    root = span({"session.id": "s-1"})
+    call = span(chat(), parent=root)
+    content = details(call, chat("Hi", "Hello", structured=True))
+    with monkeypatch.context() as patch:
+        patch.setattr(broken, lambda *_: 1 / 0)
+        await timeline.send(traces(root, call))
+        await timeline.send(logs(content, result(call, score("r", 0, expected="Hey"))))
+        await timeline.after(600)
+        count, _ = await restart()
+        assert count > 0
+        assert await restart() == (count, count)
+    assert await restart() == (0, count)
+    [filed] = await timeline.filed()
+    assert (filed.conversation, filed.call.reason) == ("s-1", None)
+    assert (await timeline.answers())["Hi"][0] == "Hey"
 
 
 async def test_a_store_outage_is_waited_out_and_sets_nothing_aside(timeline, clock, monkeypatch):

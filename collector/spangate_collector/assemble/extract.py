@@ -44,6 +44,14 @@ def fragments_of(spooled: Spooled) -> list[Fragment]:
     ]
 
 
+def fragment_from(content: dict[str, Any], arrived_at: float) -> Fragment:
+    """Make a fragment again of its content alone. A log record has no name, end or parent."""
+    seen = Observation(**content)
+    is_span = seen.name or seen.ended_at or seen.parent_id
+    kind = SPAN if is_span else f"{EVENT}:{digest(content)[:16]}:0"
+    return Fragment(seen.trace_id, seen.span_id, kind, arrived_at, False, content)
+
+
 def span_by_span(spooled: Spooled) -> Iterator[Spooled]:
     """Yield a request of traces as one for each span."""
     for group in TRACES.request.FromString(zstandard.decompress(spooled.request)).resource_spans:

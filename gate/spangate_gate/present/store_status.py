@@ -50,7 +50,7 @@ def status_of(connection: Connection, config: Config, now: float) -> Status:
         removed=_by_task(found[Tally.RETIRED]),
         spool_bytes=sum(found[Tally.SPOOL_BYTES].values()),
         open_traces=fragments.count_traces(connection),
-        set_aside=sum(found[Tally.SET_ASIDE].values()),
+        set_aside=tallies.still_aside(found),
         gates=gates,
         overview=overview,
         openings=audit.latest(connection, _OPENINGS),

@@ -18,6 +18,7 @@ class Tally(StrEnum):
     SPOOL_BYTES = "spool_bytes"
     OUTBOX_BYTES = "outbox_bytes"  # destination
     SET_ASIDE = "set_aside"  # stage
+    TAKEN_BACK = "taken_back"  # stage
     #: The calls that a task holds now, which sorting, retention and erasure change.
     CALLS = "calls"  # task
     #: The calls ever filed under a task. It never falls.
@@ -62,6 +63,11 @@ def cases_over(connection: Connection, limit: int) -> dict[str, int]:
     for (task, _), count in read(connection, Tally.CASES).items():
         held[task] += count
     return {task: count - limit for task, count in held.items() if count > limit}
+
+
+def still_aside(found: Mapping[Tally, Mapping[Labels, int]]) -> int:
+    """Of ``read_all``: what was set aside, and has not come through on a second try."""
+    return sum(found[Tally.SET_ASIDE].values()) - sum(found[Tally.TAKEN_BACK].values())
 
 
 def read_all(connection: Connection) -> defaultdict[Tally, dict[Labels, int]]:

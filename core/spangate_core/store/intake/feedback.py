@@ -80,7 +80,7 @@ def due(
         # The expression keeps the database from walking all that is due.
         more = select(feedback).where(theirs, ready(feedback.c.due_at + 0))
         rows |= {row.id: row for row in connection.execute(more.limit(alongside))}
-    return [Waiting(row.id, row.expires_at, row.body and _read(row.body)) for row in rows.values()]
+    return [Waiting(row.id, row.expires_at, row.body and read(row.body)) for row in rows.values()]
 
 
 def still_waiting(connection: Connection, ids: Iterable[str]) -> set[str]:
@@ -138,6 +138,6 @@ def parked_since(before: float) -> Select[str, bool]:
     return select(column.id, column.body.is_not(None)).where(*parked).order_by(column.due_at)
 
 
-def _read(body: bytes) -> Feedback:
+def read(body: bytes) -> Feedback:
     values = unpack(body)
     return Feedback(**values | {"provenance": Provenance(values["provenance"])})

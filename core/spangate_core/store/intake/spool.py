@@ -102,3 +102,17 @@ def put_aside(connection: Connection, stage: str, cause: str, content: bytes, no
     row = {"at": now, "stage": stage, "cause": cause, "content": content}
     connection.execute(insert(set_aside), row)
     tallies.add(connection, {(Tally.SET_ASIDE, stage, ""): 1})
+
+
+def aside_newest_first(connection: Connection) -> list[int]:
+    return list(connection.scalars(select(set_aside.c.id).order_by(set_aside.c.id.desc())))
+
+
+def take_back(connection: Connection, id: int) -> Spooled | None:
+    """Remove what was set aside, and return it with its stage as the signal."""
+    taken = delete(set_aside).where(set_aside.c.id == id)
+    row = connection.execute(taken.returning(*set_aside.c["id", "stage", "at", "content"])).first()
+    if row is None:
+        return None
+    tallies.add(connection, {(Tally.TAKEN_BACK, row.stage, ""): 1})
+    return Spooled(*row)

@@ -7,7 +7,7 @@ from spangate_core.config.settings import Settings
 from spangate_core.errors import ConfigError
 from spangate_core.net.access import Role
 from spangate_core.redact.key import FILE_NAME, VARIABLE, find_key, key_fingerprint
-from spangate_core.store.engine.tallies import Tally
+from spangate_core.store.engine.tallies import Tally, still_aside
 from spangate_core.store.reports.survey import Survey
 from spangate_core.text import counted
 from spangate_gate.notices import Code, Notice, Severity
@@ -108,9 +108,9 @@ def check_arrival(
     elif empty:
         yield _nothing_arrived(settings, survey)
 
-    if count := sum(survey.tallies[Tally.SET_ASIDE].values()):
+    if count := still_aside(survey.tallies):
         seen = f"Requests or traces that could not be processed, and were set aside: {count:,}."
-        fix = "The log of `spangate serve` names the fault. Nothing retries them."
+        fix = "The log of `spangate serve` names the fault. Each start tries them again."
         yield Notice(Code.SET_ASIDE, Severity.WARNING, seen, fix)
 
 
