@@ -67,6 +67,9 @@ def abtest(
     by: Annotated[
         str | None, typer.Option(metavar="KIND", help="arm or model, where both would fit.")
     ] = None,
+    share_b: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="The share assigned to b, such as 0.1.")
+    ] = None,
     since: Since = None,
     config: ConfigFile = None,
     as_json: AsJson = False,
@@ -75,4 +78,4 @@ def abtest(
     from spangate.commands.abtest import run
 
     terms = {"task": task, "a": a, "b": b, "min_outcomes": min_outcomes, "by": by, "since": since}
-    run(config, terms, as_json=as_json)
+    run(config, terms | {"share_b": share_b}, as_json=as_json)

@@ -111,6 +111,13 @@ class AbTest(Section):
     since: Annotated[date, BeforeValidator(_day)] | None = Field(
         default=None, description="Count from this UTC day on."
     )
+    share_b: float | None = Field(
+        default=None,
+        gt=0,
+        lt=1,
+        description="The share of conversations that you assign to `b`, such as 0.1. If the counts "
+        "contradict it, no winner is named.",
+    )
     interval: Duration = Field(default=60, ge=1, description="How often the daemon counts.")
 
     @model_validator(mode="after")

@@ -12,6 +12,8 @@ from spangate_gate.explore.abtest.counts import Counts
 from spangate_gate.gates.status import Difference
 
 _ALPHA = 0.025
+# A tenth of a percent in all, as is usual for a sample ratio: it is checked at every reading.
+_RATIO_ALPHA = 0.0005
 
 
 class Winner(StrEnum):
@@ -90,6 +92,8 @@ def result_of(test: AbTest, by: str, declared: DeclaredAbTest, a: Counts, b: Cou
                 if declared.decided:
                     again = _needed(a, b, _ALPHA / (declared.attempt + 1) ** 2)
                     reason += f" As a further look, which is stricter, it takes {again:,}."
+    if mismatch := _ratio_mismatch(test, a, b):
+        winner, reason, needed = Winner.NEITHER, mismatch, None
     extra, trade = _trade(test, winner, difference, a, b)
     return AbResult(
         task=test.task,
@@ -112,6 +116,19 @@ def result_of(test: AbTest, by: str, declared: DeclaredAbTest, a: Counts, b: Cou
         b=_arm(test.b, b, alpha),
         mixed_conversations=a.mixed,
         warnings=_on_reading(test, declared, a, b) + _on_the_arms(test, declared, a, b),
+    )
+
+
+def _ratio_mismatch(test: AbTest, a: Counts, b: Counts) -> str | None:
+    if test.share_b is None or not (total := a.conversations + b.conversations):
+        return None
+    lower, upper = wilson(b.conversations, total, _RATIO_ALPHA)
+    if lower <= test.share_b <= upper:
+        return None
+    return (
+        f"{test.b} has {b.conversations / total:.1%} of {total:,} conversations, too far from the "
+        f"{test.share_b:.1%} assigned to be chance, so the arms cannot be compared. Look for "
+        "fallbacks, lost telemetry or a changed split, and start again with since."
     )
 
 

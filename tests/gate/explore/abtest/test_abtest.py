@@ -348,3 +348,12 @@ async def test_forgetting_reaches_a_stored_test_and_leaves_its_result(
     await Erasure(Forgettable(["Zanzibar"], is_conversation=False), store, clock).run()
     assert "Zanzibar" not in await stored_text()
     assert (await arms.read()).result == "a_wins"
+
+
+async def test_no_winner_is_named_where_the_counts_contradict_the_split(arms):
+    await arms.serve("a", 55, 60)
+    await arms.serve("b", 2, 20)
+    assert (await arms.read(share_b=0.25)).result == "a_wins"
+    uneven = await arms.read(share_b=0.5)
+    assert uneven.result == "not_separable"
+    assert uneven.reason.startswith("b has 25.0% of 80 conversations, too far from the 50.0%")
