@@ -121,6 +121,8 @@ class Scores:
     placing: Placing = Placing()
     #: What the drawn call used in production.
     recorded: Usage | None = None
+    #: Of a request with redacted values: whether the models tie, and miss production's answer.
+    missed_alike: bool | None = None
 
     @classmethod
     def from_json(cls, data: JsonObject) -> Self:

@@ -18,6 +18,7 @@ from spangate_gate.decide.interface import Stop
 from spangate_gate.decide.rule import Rule
 
 NO_PAIRS = "No pair has been graded yet."
+_FEWEST_MISSED, _FEW = 3, 0.02
 _TRY_OTHERS = "Try another prompt or model on open cases, with `spangate experiment`."
 _NO_COST = (
     "max_cost_ratio cannot be checked: too many costs are unknown. "
@@ -43,6 +44,8 @@ def conclude(finding: Finding, stop: Stop | None, scores: Sequence[Scores], rule
         case None:
             # While a guard blocks the pass, at least one more pair is needed to lift it.
             needed = None if needed is None else max(needed, 1)
+        case Stop.ABOVE if why := _tied_by_redaction(scores):
+            reason, needed = why, None
         case Stop.ABOVE:
             verdict, reason = _passed(finding, rule)
             needed = 0
@@ -69,6 +72,20 @@ def conclude(finding: Finding, stop: Stop | None, scores: Sequence[Scores], rule
 
 def _reference(rule: Rule) -> str:
     return "production's answers" if rule.reference == RECORDED else rule.reference
+
+
+def _tied_by_redaction(scores: Sequence[Scores]) -> str | None:
+    """Models differ from production now and then, but not alike on most of such calls."""
+    telling = [pair.missed_alike for pair in scores if pair.missed_alike is not None]
+    missed = sum(telling)
+    if missed < _FEWEST_MISSED or 2 * missed <= len(telling) or missed <= _FEW * len(scores):
+        return None
+    return (
+        f"On {missed:,} of {counted(len(telling), 'pair')} with redacted values, both models "
+        "missed the answer that production gave, so their ties show nothing. The task may need "
+        "those values. Leave those calls out with `where`, or add the kind to "
+        "redaction.allow.kinds and test on new traffic."
+    )
 
 
 def _better(rule: Rule) -> str:

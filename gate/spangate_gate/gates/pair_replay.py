@@ -18,9 +18,12 @@ from spangate_gate.gates.savings import as_invoiced
 from spangate_gate.gates.traffic_costs import TrafficCosts
 from spangate_gate.grade.answers import Question, side_of
 from spangate_gate.grade.assertions.quiet import silent
+from spangate_gate.grade.judge.prompt import has_verdict
 from spangate_gate.grade.pairs import ByPreference, ByScores, GradedPair
+from spangate_gate.grade.redacted import missed_alike
 from spangate_gate.holds import Held, Lack
 from spangate_gate.replay.answer import Answer, Ask, answer_of
+from spangate_gate.replay.completion import Completion
 from spangate_gate.replay.recording import Recording
 from spangate_gate.replay.replayer import Failed, Replayer
 from spangate_gate.replay.workers import see_through
@@ -98,7 +101,7 @@ class PairReplay:
             if second.failure:
                 return GradedPair(Scores(Side(None), side_of(second, None), True, **about))
             expected = second.message
-        judge = asking(_JUDGE, self._declaration.judge or "")
+        judge = self._keeping_verdicts(asking(_JUDGE, self._declaration.judge or ""))
         coin = chance(self._salt, pair.epoch, pair.phase, pair.position)
         with silent():  # A `print` left in a grader would show the sealed case.
             question = Question(request, expected, trusted)
@@ -110,6 +113,9 @@ class PairReplay:
         )
         about["reference"] = self._invoiced(
             graded.scores.reference, reference, gate.reference, call
+        )
+        about["missed_alike"] = missed_alike(
+            task, request, key.recorded, graded.scores, candidate, reference
         )
         return replace(graded, scores=replace(graded.scores, **about))
 
@@ -127,6 +133,19 @@ class PairReplay:
         return functools.partial(
             self._replayer.ask, account, case=case, sample=sample, failed_before=failed_before
         )
+
+    def _keeping_verdicts(self, ask: Ask) -> Ask:
+        """An unreadable reply counts for its pair. Cached, it would also end every later test."""
+
+        async def judge(request: Request) -> Completion | Failed:
+            reply = await ask(request)
+            if isinstance(reply, Completion) and (
+                reply.failure or not has_verdict(request, reply.message)
+            ):
+                await self._replayer.forget(reply)
+            return reply
+
+        return judge
 
     def _invoiced(self, side: Side, answer: Answer, model: str, call: Call) -> Side:
         if model == RECORDED or side.cost is None:

@@ -42,6 +42,7 @@ _PARAMS = {"temperature": 0, "max_tokens": 2048}
 #: Raise this when the document's layout or the reading of a reply changes.
 _LAYOUT = 1
 _CODE_LETTERS = 8
+_OFFERED = re.compile(r"only ([A-Z]+)-([A-Z]+)")
 # Servers of open models read these as the end of a turn, wherever in a message they stand.
 _TEMPLATE_TOKEN = re.compile(
     r"<(?=[|\uff5c]|/?(?:s|think|tool_call|tool_response|bos|eos|\w+_of_turn)>|</?SYS>)"
@@ -116,8 +117,18 @@ def read_opinion(exhibit: Exhibit, reply: Message) -> Opinion:
 
 
 def last_word(exhibit: Exhibit, reply: Message, words: str) -> str | None:
+    return _last_word(_code(exhibit), reply, words)
+
+
+def has_verdict(request: Request, reply: Message) -> bool:
+    """Whether a reply ends in one of the words that a ``framed`` question offers."""
+    offered = _OFFERED.findall(text_of(request.messages[-1]).rpartition("\n")[2])
+    return _last_word(offered[0][1], reply, "|".join(word for word, _ in offered)) is not None
+
+
+def _last_word(code: str, reply: Message, words: str) -> str | None:
     """The reply must end in one verdict that stands alone: "this is no PASS" is not a pass."""
-    word = re.compile(f"({words})-{_code(exhibit)}", re.IGNORECASE)
+    word = re.compile(f"({words})-{code}", re.IGNORECASE)
     match word.split(_unfenced(reply).rpartition("\n")[2]):
         case [before, said, after] if not after.strip(_MARKUP + ".!"):
             if before.rstrip(_MARKUP)[-1:] in ("", ".", ":", "!"):

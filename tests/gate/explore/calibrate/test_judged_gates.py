@@ -92,6 +92,16 @@ def test_a_judge_that_often_abstains_gives_no_verdict(desk):
     assert scheduled.candidate_failures == 0
 
 
+def test_an_unreadable_reply_is_not_kept_for_the_next_test(desk):
+    desk.trust()
+    desk.traffic("decision", 20)
+    usual = desk.judge
+    desk.judge = lambda body: "Hm." if "brisk" in shown(body)["answer"]["text"] else usual(body)
+    assert desk.tick().verdict == Verdict.JUDGE_ABSTAINED
+    desk.judge = usual
+    assert look(desk)["unknown_ratio"] == 0
+
+
 def test_no_fault_of_the_judge_is_a_zero(desk):
     replies = [
         lambda body: "Looks fine to me.",
