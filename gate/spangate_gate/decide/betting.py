@@ -62,8 +62,8 @@ class BettingTest:
             ) or stop
         return replace(finding, reason=reasons.so_far(finding, scores, rule)), stop
 
-    def has_expired(self, age: float, window: float, *, watched_or_open: bool) -> bool:
-        return age >= window and not watched_or_open
+    def has_expired(self, age: float, window: float, *, lasts: bool) -> bool:
+        return age >= window and not lasts
 
 
 def _first_pass(guards: Guards, rule: Rule) -> int | None:

@@ -40,7 +40,7 @@ class StatisticalTest(Protocol):
     def read(self, scores: Sequence[Scores], rule: Rule) -> tuple[Finding, Stop | None]:
         """The finding's reason is set where only the test can give it: midway, or at its limit."""
 
-    def has_expired(self, age: float, window: float, *, watched_or_open: bool) -> bool: ...
+    def has_expired(self, age: float, window: float, *, lasts: bool) -> bool: ...
 
 
 class Guards:

@@ -62,7 +62,7 @@ class OneLook:
         )
         return replace(finding, reason=reason), stop
 
-    def has_expired(self, age: float, window: float, *, watched_or_open: bool) -> bool:
+    def has_expired(self, age: float, window: float, *, lasts: bool) -> bool:
         # An unfinished look ages too, or one last pair would give the old ones a new date. One
         # that is dated far ahead is of unknown age, and CI must not go on trusting it.
         return abs(age) >= window

@@ -30,6 +30,7 @@ from spangate_gate.gates.traffic import Traffic, traffic_of
 from spangate_gate.grade.judge.trust import trust_in
 from spangate_gate.holds import Held
 
+_UNSEEN = "The pass has lapsed, since the watch had no pair for a whole window."
 _WHY_AGAIN = {
     Cause.DECLARED: "What the scores measure has changed, so it is being tested again.",
     Cause.ALARM: "A regression alarm withdrew the pass.",
@@ -41,10 +42,12 @@ _WHY_AGAIN = {
 def outdated(
     connection: Connection, declaration: Declaration, epoch: Epoch, now: float
 ) -> Cause | None:
-    """Return why an epoch no longer speaks for the gate. A scheduled gate's pass never expires."""
+    """Return why an epoch no longer speaks for the gate. Each watched pair renews a pass."""
     undecided = epoch.closed_at is None
     live, age = undecided or passed(epoch), now - (epoch.closed_at or epoch.opened_at)
-    if declaration.test.has_expired(age, declaration.gate.window, watched_or_open=live):
+    if watched := passed(epoch) and not unwatched(declaration, epoch):
+        age = min(age, now - (epoch.last_pair_at or 0))
+    if declaration.test.has_expired(age, declaration.gate.window, lasts=live and not watched):
         return Cause.EXPIRY
     # A gate in force has a watch of its own. Any other goes by what was seen of the same candidate.
     if live and epochs.alarmed_since(connection, epoch, declaration.terms):
@@ -55,16 +58,17 @@ def outdated(
         return Cause.DECLARED
     if undecided and epoch.size:  # A look is finished on the pairs that it has claimed.
         return None
-    leading = _leading(connection, declaration, epoch, now)
-    return Cause.REVISION if leading not in (None, epoch.revision) else None
+    scope, latest = declaration.scope(connection), _latest(epoch, now)
+    if revisions.leading(connection, scope, latest) not in (None, epoch.revision):
+        return Cause.REVISION
+    own = epoch.revision
+    lost = own is not None and revisions.has_lost(connection, scope, own, latest)
+    return Cause.REVISION if lost else None
 
 
-def _leading(
-    connection: Connection, declaration: Declaration, epoch: Epoch, now: float
-) -> str | None:
+def _latest(epoch: Epoch, now: float) -> float:
     """A clock set back would hide the newest calls, and bring an old revision back to the lead."""
-    latest = max(now, epoch.opened_at, epoch.last_pair_at or 0)
-    return revisions.leading(connection, declaration.scope(connection), latest)
+    return max(now, epoch.opened_at, epoch.last_pair_at or 0)
 
 
 def trust_of(connection: Connection, declaration: Declaration) -> Trust | str | None:
@@ -134,7 +138,7 @@ def begin(connection: Connection, declaration: Declaration, now: float) -> Epoch
     names = {"gate": declaration.name, "candidate": gate.candidate, "reference": gate.reference}
     epoch = epochs.declare(connection, declaration.terms, names, declaration.lineage, now)
     if cause := outdated(connection, declaration, epoch, now):
-        revision = _leading(connection, declaration, epoch, now)
+        revision = revisions.leading(connection, declaration.scope(connection), _latest(epoch, now))
         if pairs.count(connection, epoch.id, Phase.TEST):
             epoch = epochs.open_next(connection, epoch, cause, revision, now)
         else:
@@ -263,6 +267,8 @@ def _found(connection: Connection, declaration: Declaration) -> tuple[list[Epoch
     finding = current.finding or _before_any_pair(declaration.rule.of_epoch(current))
     if not finding.final:
         if current.cause is Cause.EXPIRY and declaration.test.anytime and latest[1].finding:
+            if passed(latest[1]):
+                return latest[:1], replace(finding, reason=f"{_UNSEEN} {finding.reason}")
             reason = f"{latest[1].finding.reason} This has expired, and is being tested again."
             return latest, replace(latest[1].finding, reason=reason)
         if current.number > 1 and (why := _WHY_AGAIN.get(current.cause)):

@@ -402,13 +402,40 @@ async def test_a_pass_is_watched_on_new_traffic_and_does_not_expire(world, clock
     passed = await world.tick()
     assert "blind" in (await world.next_run()).hold
 
-    clock.advance(40 * DAY)
+    clock.advance(29 * DAY)
     fresh = await world.traffic(7)
     assert [(await world.next_run()).watch_pairs for _ in range(2)] == [5, 7]
     assert set(world.asked()[8:]) == fresh
     status = await world.status()
     assert (status.verdict, status.pairs, status.last_pair_at) == ("meets_gate", 8, clock())
     assert (status.difference, status.verdict_changes) == (passed.difference, 1)
+    status = await world.tick(after=29 * DAY)
+    assert (status.verdict, status.holds) == ("meets_gate", True)
+
+
+async def test_a_pass_lapses_when_its_watch_has_seen_nothing_for_a_window(world, clock):
+    await world.traffic(12)
+    await world.start()
+    assert (await world.tick(after=1)).verdict == "meets_gate"
+    clock.advance(30 * DAY)
+    assert not (await world.status()).holds
+    status = await world.tick()
+    assert status.verdict == "insufficient_data"
+    assert status.reason.startswith("The pass has lapsed")
+    await world.traffic(12, ago=-1)
+    status = await world.next_run()
+    assert (status.verdict, status.attempt, status.holds) == ("meets_gate", 2, True)
+
+
+async def test_a_request_that_always_gets_a_403_is_that_cases_failure(world, provider):
+    blocked = min(await world.traffic(6))
+    provider.answer = lambda body: (
+        error(403) if (body["model"], question(body)) == ("small-1", blocked) else "yes"
+    )
+    await world.start()
+    await world.tick(after=1)
+    status = await world.next_run()
+    assert (status.pairs, status.candidate_failures) == (6, 1)
 
 
 async def test_an_alarm_withdraws_the_pass_and_no_older_answer_restores_it(world, clock):

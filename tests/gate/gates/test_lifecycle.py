@@ -91,6 +91,19 @@ async def test_a_revision_that_takes_over_is_tested_on_its_own_cases(world, cloc
     assert not set(world.asked()[18:]) & new
 
 
+async def test_a_pass_ends_when_its_revision_has_lost_the_traffic_to_several(world, clock):
+    await world.traffic(12, tags={"spangate.revision": "1"})
+    await world.start()
+    assert (await world.tick(after=1)).verdict == "meets_gate"
+    for revision in "23":
+        clock.advance(10)
+        await world.traffic(25, tags={"spangate.revision": revision})
+    assert not (await world.status()).holds
+    world.wrong = {"small-1"}
+    status = await world.next_run()
+    assert (status.verdict, status.revision, status.attempt) == ("fails", None, 2)
+
+
 async def test_a_changed_model_version_is_told_and_outlasts_an_alarm(
     world, provider, scrape, alarm
 ):
