@@ -93,8 +93,8 @@ class Gate(Section):
     window: Duration = Field(
         default=30 * DAY,
         gt=0,
-        description="The age of the oldest case drawn, and how long a verdict other than a pass "
-        "holds.",
+        description="The age of the oldest case drawn, and how long a verdict holds. Each watched "
+        "pair renews a pass.",
     )
     pairs_per_run: int = Field(default=200, ge=1, description="The most pairs that one run draws.")
     watch_pairs_per_run: int = Field(default=5, ge=0, description="The same after a pass.")
