@@ -5,14 +5,13 @@ Curating them now would also cut short other people's calls, whose ancestors are
 
 import contextlib
 
-from sqlalchemy import Connection
-
 from spangate_collector.assemble.traces import assemble
 from spangate_collector.curate.identity import threads_of
 from spangate_collector.curate.naming import CONVERSATION_IDS, first_name, task_of
 from spangate_collector.forget.subject import Forgettable
 from spangate_core.config import Config
 from spangate_core.records.calls import Call
+from spangate_core.store import Connection
 from spangate_core.store.cases import conversations
 from spangate_core.store.intake import fragments
 
