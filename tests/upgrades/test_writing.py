@@ -35,7 +35,8 @@ def current(tmp_path):
 
 def test_the_current_format_has_a_fixture_with_rows_in_every_table(current, tmp_path):
     rows = rows_of(current.unpack(STORE, tmp_path))
-    assert [name for name in rows if not rows[name]] == [], "history.py must fill these"
+    # Only format 0001 writes `traffic`, and its fixture has the rows.
+    assert [name for name in rows if not rows[name]] == ["traffic"], "history.py must fill these"
     found = {name: set(each[0]) for name, each in rows.items() if name != VERSION_TABLE}
     columns = {name: set(table.columns.keys()) for name, table in schema.metadata.tables.items()}
     assert found == columns, f"the fixture is older than the schema. {HOW} --force"

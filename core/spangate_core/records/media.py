@@ -67,7 +67,7 @@ class CaughtMedia:
 
 def media_in(messages: Iterable[Message]) -> list[JsonObject]:
     lists = (content for each in messages if isinstance(content := each.get("content"), list))
-    return [part for content in lists for part in content if part["type"] != "text"]
+    return [part for content in lists for part in content if "text" not in part]
 
 
 def with_media(
@@ -75,7 +75,7 @@ def with_media(
 ) -> list[Message]:
     """Return the messages with each image and document changed."""
     return [
-        each | {"content": [p if p["type"] == "text" else change(p) for p in each["content"]]}
+        each | {"content": [p if "text" in p else change(p) for p in each["content"]]}
         if isinstance(each.get("content"), list)
         else each
         for each in messages

@@ -8,7 +8,7 @@ import orjson
 from spangate_core.config import Model, Provider
 from spangate_core.records.calls import JsonObject, Message, Request, Usage, token_count
 from spangate_gate.providers.adapt import adapt
-from spangate_gate.providers.adapt.history import Turn, exchanges
+from spangate_gate.providers.adapt.history import HistoryTurn, exchanges
 from spangate_gate.providers.api import Prepared
 from spangate_gate.providers.draft import ReplyDraft
 from spangate_gate.providers.media import IMAGE_TYPES, PDF, Media, MediaRules
@@ -75,7 +75,7 @@ def read_event(event: JsonObject, draft: ReplyDraft) -> None:
             draft.closed = True
 
 
-def _messages(turns: list[Turn]) -> list[Message]:
+def _messages(turns: list[HistoryTurn]) -> list[Message]:
     return [
         {
             "role": "assistant" if assistant else "user",
@@ -85,7 +85,7 @@ def _messages(turns: list[Turn]) -> list[Message]:
     ]
 
 
-def _blocks(turn: Turn) -> list[JsonObject]:
+def _blocks(turn: HistoryTurn) -> list[JsonObject]:
     if turn.role == "tool":
         result = {"type": "tool_result", "tool_use_id": turn.answers}
         return [result | {"content": _content(_parts(turn))} if turn.parts else result]
@@ -95,7 +95,7 @@ def _blocks(turn: Turn) -> list[JsonObject]:
     ]
 
 
-def _parts(turn: Turn) -> list[JsonObject]:
+def _parts(turn: HistoryTurn) -> list[JsonObject]:
     return [
         {"type": "text", "text": part}
         if isinstance(part, str)

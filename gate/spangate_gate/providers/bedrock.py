@@ -11,7 +11,7 @@ import orjson
 from spangate_core.config import Model, Provider
 from spangate_core.records.calls import JsonObject, Request, Usage, token_count
 from spangate_gate.providers.adapt import Adapted, adapt
-from spangate_gate.providers.adapt.history import NO_TEXT, Turn, exchanges
+from spangate_gate.providers.adapt.history import NO_TEXT, HistoryTurn, exchanges
 from spangate_gate.providers.api import Prepared
 from spangate_gate.providers.draft import ReplyDraft
 from spangate_gate.providers.media import IMAGE_TYPES, PDF, Media, MediaRules
@@ -99,7 +99,7 @@ def _paths(adapted: Adapted) -> dict[str, str]:
     return shared | {name: f"additionalModelRequestFields.{path}" for name, path in own.items()}
 
 
-def _messages(turns: list[Turn]) -> list[JsonObject]:
+def _messages(turns: list[HistoryTurn]) -> list[JsonObject]:
     numbers = itertools.count(1)
     return [
         {
@@ -110,7 +110,7 @@ def _messages(turns: list[Turn]) -> list[JsonObject]:
     ]
 
 
-def _blocks(turn: Turn, numbers: Iterator[int]) -> list[JsonObject]:
+def _blocks(turn: HistoryTurn, numbers: Iterator[int]) -> list[JsonObject]:
     blocks = [_block(part, numbers) for part in turn.parts]
     # Bedrock refuses an empty result, and a document that no text comes with.
     if not turn.texts and turn.role != "assistant":

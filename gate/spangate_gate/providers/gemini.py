@@ -10,7 +10,7 @@ import orjson
 from spangate_core.config import Model, Provider
 from spangate_core.records.calls import JsonObject, Request, Usage, token_count
 from spangate_gate.providers.adapt import Adapted, adapt
-from spangate_gate.providers.adapt.history import Turn, exchanges
+from spangate_gate.providers.adapt.history import HistoryTurn, exchanges
 from spangate_gate.providers.api import Prepared
 from spangate_gate.providers.draft import ReplyDraft
 from spangate_gate.providers.media import WEB, Media, MediaRules
@@ -87,7 +87,7 @@ def _models(provider: Provider) -> str:
     return f"{provider.base_url}{place}/publishers/google/models"
 
 
-def _contents(turns: list[Turn], adapted: Adapted) -> list[JsonObject]:
+def _contents(turns: list[HistoryTurn], adapted: Adapted) -> list[JsonObject]:
     calls = {call.id: (n, call.name) for turn in turns for n, call in enumerate(turn.calls)}
     contents = []
     for assistant, group in exchanges(turns):
@@ -111,7 +111,7 @@ def _contents(turns: list[Turn], adapted: Adapted) -> list[JsonObject]:
     return contents
 
 
-def _calls(turn: Turn, adapted: Adapted) -> list[JsonObject]:
+def _calls(turn: HistoryTurn, adapted: Adapted) -> list[JsonObject]:
     parts: list[JsonObject] = [
         {"functionCall": {"name": c.name, "args": orjson.loads(c.arguments)}} for c in turn.calls
     ]

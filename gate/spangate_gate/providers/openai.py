@@ -6,7 +6,7 @@ from typing import Any
 from spangate_core.config import Model, Provider
 from spangate_core.records.calls import JsonObject, Message, Request, Usage, token_count
 from spangate_gate.providers.adapt import Adapted, adapt
-from spangate_gate.providers.adapt.history import Turn
+from spangate_gate.providers.adapt.history import HistoryTurn
 from spangate_gate.providers.adapt.hosts import host_of
 from spangate_gate.providers.api import Prepared
 from spangate_gate.providers.draft import ReplyDraft
@@ -103,7 +103,7 @@ def _part(part: str | Media) -> JsonObject:
     return {"type": "file", "file": {"filename": part.name, "file_data": part.url}}
 
 
-def _message(turn: Turn, adapted: Adapted) -> Message:
+def _message(turn: HistoryTurn, adapted: Adapted) -> Message:
     traits = adapted.traits
     message: Message = {"role": turn.role}
     if turn.media or (traits.lenient and len(turn.parts) > 1):

@@ -52,7 +52,7 @@ def writes(world, provider):
 def review(world, store, clock):
     def next_review(connection):
         for owed in reviewing.owed(connection, world.config, clock(), "support"):
-            blind = reviewing.to_show(connection, world.config, owed)
+            blind = reviewing.to_show(connection, world.config, owed.item)
             choice = better(text_of(blind.a.message), text_of(blind.b.message))
             reviewing.give(connection, world.config, Review(owed.item, choice, "script", clock()))
             return blind

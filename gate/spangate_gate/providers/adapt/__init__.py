@@ -9,7 +9,12 @@ from spangate_core.config import Model, Provider
 from spangate_core.config.models import LIMIT_FIELDS
 from spangate_core.records.calls import JsonObject, Request
 from spangate_gate.providers.adapt.formats import ASK_FOR_JSON, FittedFormat, fit_format
-from spangate_gate.providers.adapt.history import Turn, fit_history, instruct, is_amid_tool_use
+from spangate_gate.providers.adapt.history import (
+    HistoryTurn,
+    fit_history,
+    instruct,
+    is_amid_tool_use,
+)
 from spangate_gate.providers.adapt.hosts import traits_of
 from spangate_gate.providers.adapt.params import fit_params, output_limit
 from spangate_gate.providers.adapt.thinking import budget_of, thinking_params
@@ -29,7 +34,7 @@ _KEPT_APART = {*LIMIT_FIELDS, "tools", "response_format"}
 @dataclass(frozen=True, slots=True)
 class Adapted:
     traits: Traits
-    turns: list[Turn]
+    turns: list[HistoryTurn]
     tools: Tools
     response_format: JsonObject | None
     #: The recorded parameters, under the model's own as they were stated. ``None`` removes.

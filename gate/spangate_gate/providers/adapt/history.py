@@ -24,7 +24,7 @@ class ToolCall:
 
 
 @dataclass(slots=True)
-class Turn:
+class HistoryTurn:
     role: str
     parts: list[str | Media]
     calls: list[ToolCall] = field(default_factory=list)
@@ -48,7 +48,7 @@ class Turn:
 
 def fit_history(
     messages: list[Message], traits: Traits, changes: set[str], *, prefill: bool
-) -> list[Turn]:
+) -> list[HistoryTurn]:
     turns = [_turn(message, traits, changes) for message in messages]
     _fit_ids(turns, traits, changes)
     if traits.lenient and turns:
@@ -57,7 +57,7 @@ def fit_history(
     last = turns[-1]
     if last.role == "assistant" and last.parts:
         if not prefill:
-            turns.append(Turn("user", [_GO_ON]))
+            turns.append(HistoryTurn("user", [_GO_ON]))
             changes.add("prefill followed by a request to continue")
         elif traits.trims_prefill and isinstance(end := last.parts[-1], str) and end[-1].isspace():
             last.parts[-1] = end.rstrip()
@@ -65,33 +65,33 @@ def fit_history(
     return turns
 
 
-def is_amid_tool_use(turns: list[Turn]) -> bool:
+def is_amid_tool_use(turns: list[HistoryTurn]) -> bool:
     return next((bool(turn.calls) for turn in reversed(turns) if turn.role == "assistant"), False)
 
 
-def exchanges(turns: list[Turn]) -> list[tuple[bool, list[Turn]]]:
+def exchanges(turns: list[HistoryTurn]) -> list[tuple[bool, list[HistoryTurn]]]:
     """Group by whether the assistant speaks, for APIs where a tool's result is the user's."""
     spoken = itertools.groupby(turns, lambda turn: turn.role == "assistant")
     return [(assistant, list(group)) for assistant, group in spoken]
 
 
-def instruct(turns: list[Turn], instruction: str) -> None:
+def instruct(turns: list[HistoryTurn], instruction: str) -> None:
     """Add to the end of the system prompt."""
     if turns[0].role in _SYSTEM:
         texts = turns[0].texts
         turns[0].parts = [*texts[:-1], "\n\n".join([*texts[-1:], instruction]), *turns[0].media]
     else:
-        turns.insert(0, Turn("system", [instruction]))
+        turns.insert(0, HistoryTurn("system", [instruction]))
 
 
-def _turn(message: Message, traits: Traits, changes: set[str]) -> Turn:
+def _turn(message: Message, traits: Traits, changes: set[str]) -> HistoryTurn:
     content = message.get("content")
     parts: list[str | Media]
     if isinstance(content, list):
         parts = [Media.of(part) or as_text(part.get("text")) for part in as_objects(content)]
     else:
         parts = [] if content is None else [as_text(content)]
-    turn = Turn(message["role"], parts, answers=as_text(message.get("tool_call_id")))
+    turn = HistoryTurn(message["role"], parts, answers=as_text(message.get("tool_call_id")))
     if turn.role == "assistant":
         turn.calls = [_call(call, traits, changes) for call in message.get("tool_calls") or ()]
     if speaker := as_text(message.get("name")):
@@ -114,7 +114,7 @@ def _call(call: JsonObject, traits: Traits, changes: set[str]) -> ToolCall:
     return ToolCall(as_text(call.get("id")), safe_name(name), arguments)
 
 
-def _fit_ids(turns: list[Turn], traits: Traits, changes: set[str]) -> None:
+def _fit_ids(turns: list[HistoryTurn], traits: Traits, changes: set[str]) -> None:
     ids = [call.id for turn in turns for call in turn.calls]
     if len(set(ids)) == len(ids) and all(map(traits.call_id.fullmatch, ids)):
         return
@@ -134,7 +134,7 @@ def _fit_ids(turns: list[Turn], traits: Traits, changes: set[str]) -> None:
             turn.answers = calls.pop(0)
 
 
-def _without_blanks(turns: list[Turn], changes: set[str]) -> list[Turn]:
+def _without_blanks(turns: list[HistoryTurn], changes: set[str]) -> list[HistoryTurn]:
     kept = []
     for turn in turns:
         parts = [part for part in turn.parts if isinstance(part, Media) or part.strip()]
@@ -152,9 +152,9 @@ def _without_blanks(turns: list[Turn], changes: set[str]) -> list[Turn]:
     return kept
 
 
-def _alternating(turns: list[Turn], changes: set[str]) -> list[Turn]:
+def _alternating(turns: list[HistoryTurn], changes: set[str]) -> list[HistoryTurn]:
     """Leave at most one system turn, then the user's, and no two in a row by one speaker."""
-    fitted: list[Turn] = []
+    fitted: list[HistoryTurn] = []
     for turn in turns:
         if turn.role in _SYSTEM and fitted and fitted[-1].role != "system":
             # Where it stands, since "from now on" would mean something else at the top.
@@ -174,6 +174,6 @@ def _alternating(turns: list[Turn], changes: set[str]) -> list[Turn]:
         fitted[0].role = "user"
         changes.add("lone system prompt sent as the user's")
     elif start == len(fitted) or fitted[start].role != "user":
-        fitted.insert(start, Turn("user", [NO_TEXT]))
+        fitted.insert(start, HistoryTurn("user", [NO_TEXT]))
         changes.add("opening user message added")
     return fitted
