@@ -109,7 +109,9 @@ class _Undone(Exception):
     """Rolls a transaction back, and carries what it found."""
 
 
-async def _draw(*, use: bool = False, watch: bool = False, **terms: object) -> float:
+async def _draw(
+    *, use: bool = False, watch: bool = False, widest: bool = False, **terms: object
+) -> float:
     """From reading the traffic to storing the pairs. A watch is of a pass four hours ago."""
     config, now = load_config(Path("spangate.yaml"), {}), time.time()
     async with open_store(config) as store:
@@ -128,7 +130,7 @@ async def _draw(*, use: bool = False, watch: bool = False, **terms: object) -> f
             epoch = replace(epoch, finding=passed, closed_at=newest - 4 * HOUR)
         started = time.process_time()
         reader = TrafficReader(store, time.time, asyncio.Event())
-        traffic = await reader.read(declaration, epoch, time.monotonic())
+        traffic = await reader.read(declaration, epoch, time.monotonic(), widest=widest)
 
         def draw(connection: Connection) -> None:
             top_up(connection, declaration, epoch, traffic, random.Random(0), now)
@@ -153,6 +155,7 @@ MEASURES: dict[str, Callable[[], float]] = {
     "A test's draw": lambda: asyncio.run(_draw()),
     "The same, on one of five uses": lambda: asyncio.run(_draw(use=True)),
     "The same, with a `where`": lambda: asyncio.run(_draw(where={"turns": 1})),
+    "The same, from the largest sample": lambda: asyncio.run(_draw(widest=True)),
     "A watch's draw": lambda: asyncio.run(_draw(watch=True)),
 }
 

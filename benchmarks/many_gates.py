@@ -44,7 +44,7 @@ class GateFigures:
     megabytes: float
     #: By path, the CPU seconds of a request once no gate is due.
     cpu: dict[str, float]
-    #: Of one core.
+    #: Of one core, for `daemon`.
     idle_share: float
 
 
@@ -121,10 +121,10 @@ def measure(folder: Path, scale: float, watch: Watch = contextlib.nullcontext) -
             server.stop()
             stop = time.monotonic() - started
 
-        # The same gates, with their next run half a day off.
+        # The same gates, with their next run half a day off and no collector beside them.
         later = {"schedule": f"0 {(time.gmtime().tm_hour + 12) % 24} * * *"}
         spangate.configure(**sections, gates={name: each | later for name, each in gates.items()})
-        with spangate.serve() as server:
+        with spangate.start("daemon") as server:
             pid, cpu = server.process.pid, {}
             eventually(lambda: len(server.said("running this gate")) == len(gates))
             for path in waits:

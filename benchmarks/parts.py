@@ -292,7 +292,9 @@ def _gates(bench: Bench) -> Iterator[Row]:
         yield Row(f"{name}: `{path}` while they run", figure, "≤ 1 s", seconds[-1] <= 1)
         yield Row(f"{name}: `{path}` alone", f"{found.cpu[path]:.2f} s of CPU")
     yield _at_most(f"{name}: a stop while they run", found.stop_seconds, 5, "s", 1)
-    yield _at_most(f"{name}: CPU while none is due", 100 * found.idle_share, 2, "% of a core", 1)
+    yield _at_most(
+        f"{name}: CPU of `daemon` while none is due", 100 * found.idle_share, 2, "% of a core", 1
+    )
     yield _at_most(f"{name}: peak memory", found.megabytes, 300, "MB")
     bench.profile(name, run)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from spangate_core.clock import DAY, DAYS_A_MONTH, HOUR
-from spangate_core.config import RECORDED
+from spangate_core.config import RECORDED, Config
 from spangate_core.prices import Price
 from spangate_core.records.calls import model_family
 from spangate_core.records.money import to_usd
@@ -14,6 +14,7 @@ from spangate_core.records.verdicts import Basis, Coverage, Finding
 from spangate_core.store import Connection
 from spangate_core.store.cases import billing, slices, uses
 from spangate_core.store.cases.billing import CallKind, Lines, Sums
+from spangate_core.store.engine.sharing import shared
 from spangate_gate.gates.coverage import is_broken
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.gates.savings import Lengths, Saving, Switch, covered_calls
@@ -38,7 +39,11 @@ class GateMoney:
         # A look may have been taken in CI, under another config.
         roles = {gate.candidate: "candidate", gate.reference: "reference"}
         ids = {name: declaration.terms[roles[name]]["model"] for name in declaration.models}
-        self._costs = TrafficCosts(config, now, ids)
+        foreign = {n: own for n, own in ids.items() if not _is_configured(config, n, own)}
+        known, key = _costs_at(connection, now), (id(config), *foreign.items())
+        if key not in known:
+            known[key] = TrafficCosts(config, now, foreign)
+        self._costs = known[key]
         self._scope = uses.scope_of(connection, config, gate.task)
         volume = billing.volume(connection, self._scope.task, now)
         self._volume = volume.within(self._scope)
@@ -170,6 +175,16 @@ class GateMoney:
     def _lines(self, since: float) -> Lines:
         """Ask for the whole task's, which serve the gates of all its uses."""
         return billing.within(self._scope, billing.lines(self._connection, self._scope.task, since))
+
+
+@shared
+def _costs_at(_connection: Connection, _now: float) -> dict[tuple[object, ...], TrafficCosts]:
+    """A price takes a while to look up, so the gates of one report share them."""
+    return {}
+
+
+def _is_configured(config: Config, name: str, model: str) -> bool:
+    return name in config.models and config.models[name].model == model
 
 
 def is_judged_when_watched(basis: Basis) -> bool:

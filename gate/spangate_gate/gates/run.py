@@ -35,8 +35,7 @@ from spangate_gate.replay.workers import work_through
 
 #: Takes in the pairs graded so far, and returns whether the phase is over.
 _Look = Callable[[], Awaitable[bool]]
-#: Replays what has been drawn.
-_Calls = Callable[[], Awaitable[None]]
+_Step = Callable[[], Awaitable[None]]
 
 
 class TrafficSource(Protocol):
@@ -89,11 +88,15 @@ class Run:
             if await self._replay(epoch, Phase.TEST, reader.look):
                 _hold_for(await self._replay(epoch, Phase.TEST, reader.look))
 
+        async def draw_for_slices() -> None:
+            await self._draw_for_slices(epoch, traffic, rng)
+
         if not await reader.look():
             await replay()
-            await self._check_slices(epoch, traffic, reader, replay, rng)
+            await _check_slices(reader, draw_for_slices, replay)
 
-    async def _draw(self, read: TrafficSource, rng: random.Random) -> _Calls | None:
+    async def _draw(self, read: TrafficSource, rng: random.Random) -> _Step | None:
+        """Return what replays the pending pairs, unless there is nothing to do."""
         declaration, lease, clock = self._declaration, self._lease, self._clock
         await lease.commit(ledger.book_abandoned, is_gone, clock())
         epoch = await lease.commit(lifecycle.begin, declaration, clock())
@@ -118,7 +121,7 @@ class Run:
         trust: Trust | None,
         read: TrafficSource,
         rng: random.Random,
-    ) -> _Calls | None:
+    ) -> _Step | None:
         self._reader = reader = EpochReader(
             self._declaration, epoch, trust, self._lease, self._clock
         )
@@ -131,13 +134,14 @@ class Run:
         async def replay() -> None:
             _hold_for(await self._replay(epoch, Phase.TEST, look))
 
-        async def calls() -> None:
-            await replay()
-            if await reader.look() or not (reader.finding and reader.finding.waits_for_slices):
-                return
+        async def draw_for_slices() -> None:
             # A small slice has few calls in the usual sample.
             if not (widest := await read(epoch, widest=True)).restarts:
-                await self._check_slices(epoch, widest, reader, replay, rng)
+                await self._draw_for_slices(epoch, widest, rng)
+
+        async def calls() -> None:
+            await replay()
+            await _check_slices(reader, draw_for_slices, replay)
 
         if await look():  # A crash can fall between the last pair and its verdict.
             return None
@@ -150,24 +154,11 @@ class Run:
                 raise held
         return calls
 
-    async def _check_slices(
-        self,
-        epoch: Epoch,
-        traffic: Traffic,
-        reader: EpochReader,
-        replay: _Calls,
-        rng: random.Random,
-    ) -> None:
-        """Once the whole has passed, draw for the slices until nothing more can be learnt now."""
-        before = None
-        while not await reader.look() and reader.finding and reader.finding.waits_for_slices:
-            if before == (before := reader.finding):
-                return
-            given = self._declaration, epoch.id, traffic, rng, self._clock()
-            await self._lease.commit(top_up_slices, *given)
-            await replay()
+    async def _draw_for_slices(self, epoch: Epoch, traffic: Traffic, rng: random.Random) -> None:
+        given = self._declaration, epoch.id, traffic, rng, self._clock()
+        await self._lease.commit(top_up_slices, *given)
 
-    async def _watch(self, epoch: Epoch, traffic: Traffic, rng: random.Random) -> _Calls | None:
+    async def _watch(self, epoch: Epoch, traffic: Traffic, rng: random.Random) -> _Step | None:
         declaration, lease, clock = self._declaration, self._lease, self._clock
 
         async def look() -> bool:
@@ -249,6 +240,16 @@ class Run:
             erased = await store.read(pairs.is_erased, pair)
             if call and erased:
                 await store.commit(Lane.GATES, completions.remove_answers, [call.request])
+
+
+async def _check_slices(reader: EpochReader, draw: _Step, replay: _Step) -> None:
+    """Once the whole has passed, draw for the slices until nothing more can be learnt now."""
+    before = None
+    while not await reader.look() and reader.finding and reader.finding.waits_for_slices:
+        if before == (before := reader.finding):
+            return
+        await draw()
+        await replay()
 
 
 def _store(connection: Connection, pair: Pair, graded: GradedPair, now: float) -> None:

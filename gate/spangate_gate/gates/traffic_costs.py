@@ -15,14 +15,12 @@ COUNTED = Pricing.PRICED, Pricing.NO_PRICE
 class TrafficCosts:
     """Amounts are nano-dollars, and ``None`` is unknown."""
 
-    def __init__(self, config: Config, now: float, ids: Mapping[str, str] | None = None) -> None:
-        """``ids`` has the model ids behind names that the config may no longer have, or mean."""
+    def __init__(
+        self, config: Config, now: float, foreign: Mapping[str, str] | None = None
+    ) -> None:
+        """``foreign`` has the model ids behind names that the config no longer has, or means."""
         self._config = config
-        self._foreign = {
-            name: id
-            for name, id in (ids or {}).items()
-            if name not in config.models or config.models[name].model != id
-        }
+        self._foreign = foreign or {}
         self._prices = Prices(config)
         # One moment stands for the day, or a figure would swing with a price by time of day.
         self._today = now // DAY * DAY + DAY / 2

@@ -1,12 +1,13 @@
 """A task's recent calls as a gate's rule may see them. No content leaves this file."""
 
+import functools
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from operator import attrgetter
+from itertools import chain
 from typing import Any
 
-from sqlalchemy import Connection, Select, and_, exists, false, func, or_, select
+from sqlalchemy import Connection, and_, bindparam, exists, false, func, or_, select
 
 from spangate_core.records.calls import Call, JsonObject, Reason
 from spangate_core.records.cases import NO_MODEL, Partition, Provenance
@@ -60,8 +61,7 @@ def recent_calls(
     call, case, talk = calls.c, cases.c, conversations.c
     labelled = exists().where(labels.c.trace_id == call.trace_id, labels.c.span_id == call.span_id)
     query = (
-        _sample(connection, scope, since, most)
-        .with_only_columns(
+        select(
             *call["id", "trace_id", "span_id", "conversation", "use", "revision", "curated_at"],
             *call["model", "answered_by", "case_id", "reason", "partition", "opened_at"],
             *case["provenance", "prose", "tool", "judging", "served_by"],
@@ -75,11 +75,19 @@ def recent_calls(
             ),
             *([call.body, bodies.PREAMBLE] if describe else []),
         )
+        .join_from(calls, conversations, and_(talk.task == call.task, talk.id == call.conversation))
         .outerjoin(cases, case.id == call.case_id)
+        .where(call.id.in_(bindparam("ids", expanding=True)))
+        .order_by(call.id)
     )
+    parts = chunks(sorted(_sample(connection, scope, since, most)))
+    # Much of the memory would go to copies of the same names.
+    same = functools.cache(str)
     found, judged, opened = [], set(), dict[str, float]()
-    for row in connection.execute(query.execution_options(yield_per=500)):
-        found.append(_described(row, describe(bodies.call_of(row)) if describe else _NO_FACETS))
+    for row in chain.from_iterable(connection.execute(query, {"ids": ids}).all() for ids in parts):
+        found.append(
+            _described(row, describe(bodies.call_of(row)) if describe else _NO_FACETS, same)
+        )
         if row.labelled and row.case_id:
             judged.add(row.case_id)
         # One turn shows the others. A repeated request is shown with its first conversation only.
@@ -87,7 +95,6 @@ def recent_calls(
         for moment in row.opened_at, row.talk_opened_at, own:
             if moment is not None:
                 opened[row.conversation] = min(moment, opened.get(row.conversation, moment))
-    found.sort(key=attrgetter("position"))
 
     # Most have no label, and need no more than those columns.
     whole = list(entries(connection, judged).values())
@@ -109,20 +116,21 @@ def load(connection: Connection, positions: Iterable[int]) -> dict[int, Filed]:
     }
 
 
-def _described(row: Any, facets: JsonObject) -> TrafficCall:
+def _described(row: Any, facets: JsonObject, same: Callable[[str], str]) -> TrafficCall:
+    model, conversation = same(row.model), same(row.conversation)
     case: Drawable | str = row.reason or NOT_PERMITTED
     if row.judging:
-        served_by = row.served_by if row.served_by == NO_MODEL or not row.model else row.model
+        served_by = row.served_by if row.served_by == NO_MODEL or not model else model
         given = Provenance(row.provenance), served_by, row.prose
-        case = Drawable(row.case_id, row.conversation, *given, tool=row.tool)
+        case = Drawable(row.case_id, conversation, *given, tool=same(row.tool))
     return TrafficCall(
         row.id,
         (row.trace_id, row.span_id),
-        row.conversation,
-        row.use,
-        row.revision,
+        conversation,
+        row.use and same(row.use),
+        same(row.revision),
         row.curated_at,
-        (row.model, row.answered_by),
+        (model, row.answered_by and same(row.answered_by)),
         case,
         row.partition == row.side == Partition.DECISION,
         row.idle_at,
@@ -131,8 +139,8 @@ def _described(row: Any, facets: JsonObject) -> TrafficCall:
     )
 
 
-def _sample(connection: Connection, scope: Scope, since: float, most: int) -> Select[Any]:
-    """Select the lot of each call of the sample, at a cost that hardly grows with the store.
+def _sample(connection: Connection, scope: Scope, since: float, most: int) -> set[int]:
+    """Return the ids of the sample's calls, at a cost that hardly grows with the store.
 
     A lot is a hash of the conversation, so those with the lowest are a random sample. They can be
     found from the scope's calls, at a step for each, or from the task's lots, at ``most`` steps for
@@ -151,7 +159,7 @@ def _sample(connection: Connection, scope: Scope, since: float, most: int) -> Se
         lot, name, ours = talk.lot, call.conversation, [call.task + "" == scope.task]
         ours += [] if scope.keys is None else [(call.use + "").in_(sorted(scope.keys))]
     query = (
-        select(lot)
+        select(call.id, lot)
         .join_from(calls, conversations, and_(talk.task == scope.task, talk.id == name))
         .where(
             *ours,
@@ -160,8 +168,12 @@ def _sample(connection: Connection, scope: Scope, since: float, most: int) -> Se
             lot > SPARED,  # That is kept, but is no part of the fair sample.
         )
     )
-    last = connection.scalar(query.order_by(lot).offset(most).limit(1)) if count > most else None
-    return query if last is None else query.where(lot <= last)
+    lowest = connection.execute(query.order_by(lot).limit(most + 1)).all()
+    if len(lowest) <= most:
+        return {position for position, _ in lowest}
+    # The last conversation is taken whole. To leave it out would favour the short ones.
+    rest = query.where(lot == lowest[-1][1])
+    return {position for position, _ in chain(lowest, connection.execute(rest))}
 
 
 def _first_since(connection: Connection, since: float, most: int) -> int:

@@ -1,5 +1,6 @@
 """The models in use that have an announced end."""
 
+import functools
 from dataclasses import dataclass
 from datetime import date
 
@@ -59,6 +60,7 @@ def retirements(
         for kind in volume.lines
         if (facts := retiring_model(kind))
     ]
+    facts_of = functools.cache(functools.partial(catalogue.facts_of_model, config))
     for name, gate in config.gates.items():
         judge = config.task(gate.task).judge
         for called in config.models.keys() & {
@@ -66,7 +68,7 @@ def retirements(
             gate.reference,
             judge and judge.model,
         }:
-            if facts := catalogue.facts_of_model(config, called):
+            if facts := facts_of(called):
                 found.append((facts, gate.task, config.models[called].model, name))
     ends = {
         Retirement(facts.retires, task, model, facts.successor or "", gate)
