@@ -24,6 +24,10 @@ def upgrade() -> None:
 def _collecting() -> None:
     op.add_column("calls", sa.Column("use", sa.Text()))
     op.add_column("calls", sa.Column("answered_by", sa.Text()))
+    if op.get_bind().dialect.name == "postgresql":
+        # Above 2 KB it would compress a body again, and cut it into rows of another table.
+        for table in "fragments", "calls":
+            op.execute(f"ALTER TABLE {table} SET (toast_tuple_target = 8160)")
 
 
 def _media() -> None:
