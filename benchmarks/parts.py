@@ -241,10 +241,11 @@ def _help(bench: Bench) -> Iterator[Row]:
     yield _at_most("`spangate --help`", statistics.median(runs), 0.3, "s", 2)
 
 
-@contextlib.contextmanager
-def _on_postgresql(collectors: int, limit: int | None) -> Iterator[dict[str, Any]]:
+def _on_postgresql(spans: int, collectors: int, limit: int | None, **options: Any) -> Figures:
+    """Traces fall idle soon, so that the polling of several collectors does not count."""
     with scratch_server() as (url, pid), _empty(sections={"store": url}, limit=limit) as place:
-        yield place | {"command": "collector", "collectors": collectors, "database": [pid]}
+        place |= {"command": "collector", "collectors": collectors, "database": [pid]}
+        return serve.measure(spans=spans, size=BATCH, idle=4, **place, **options)
 
 
 def _postgresql(bench: Bench) -> Iterator[Row]:
@@ -255,15 +256,15 @@ def _postgresql(bench: Bench) -> Iterator[Row]:
         "four collectors": (4, None),
         "one collector beyond its limit on cases": (1, max(spans // 50, 1)),
     }
-    runs = [_ServeRun(spans, place=functools.partial(_on_postgresql, *s)) for s in shapes.values()]
-    for name, rounds in zip(shapes, bench.in_turns(*runs), strict=True):
+    for name, shape in shapes.items():
+        [rounds] = bench.in_turns(functools.partial(_on_postgresql, spans, *shape))
         run = Figures.median(rounds)
         figure = (
             f"{_whole(run)}; {run.server_microseconds:,.0f} µs on the server; "
             f"waiting for locks {run.waiting:.0%}, curation's lock held {run.locked:.0%}"
         )
         yield Row(f"PostgreSQL with fsync off, {name}", figure)
-    bench.profile("A collector on PostgreSQL", runs[0])
+    bench.profile("A collector on PostgreSQL", functools.partial(_on_postgresql, spans, 1, None))
 
 
 def _footprint(bench: Bench) -> Iterator[Row]:

@@ -63,6 +63,8 @@ EXAMPLES = {
         for history in ([ASKED, CALLED], [ASKED, RESULT], [CALLED, ASKED, RESULT])
     ],
     Reason.SCHEMA_MISSING: [WANTS_JSON],
+    Reason.SOLVED_BY_REDACTION: [chat("Normalise <PHONE_0a1b2c3d4e5f>", "<PHONE_0a1b2c3d4e5f>")],
+    Reason.UNSUPPORTED_FIELD: [WHOLE | {"gen_ai.request.min_p": 0.1}],
     Reason.NO_ANSWER: [chat("Hi"), chat("Hi", " ")],
     Reason.ANSWER_CUT_SHORT: [
         WHOLE | {"gen_ai.response.finish_reasons": ["MAX_TOKENS"]},
