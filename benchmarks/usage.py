@@ -85,7 +85,8 @@ def until_idle(roots: Sequence[int], done: Callable[[], bool] = lambda: True) ->
         now, total = time.monotonic(), cpu_seconds(roots)
         if total - used > _IDLE_SHARE * (now - then):
             working += now - then
-        elif finished:
+        # Several that only poll can pass that share together.
+        if finished and total - used <= _IDLE_SHARE * (now - then) * len(roots):
             return working
         then, used = now, total
     raise RuntimeError(f"the work was not finished after {_PATIENCE} s.")
