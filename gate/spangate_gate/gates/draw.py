@@ -116,10 +116,11 @@ def pool_of(
     tuned = candidate if "system_prompt" in candidate else None
     used = pairs.used_up(connection, epoch, declaration.scope(connection).task, tuned=tuned)
 
+    read_until = _read_until(covered, epoch)
+
     def may_draw(each: Covered) -> bool:
         call = each.call
-        # What a person saw after the declaration was stored cannot have shaped it.
-        unseen = call.opened_at is None or call.opened_at > epoch.opened_at
+        unseen = not _is_seen(each, epoch) and call.curated_at >= read_until
         # A watch is about the traffic since the pass.
         new = call.curated_at >= (epoch.closed_at or 0)
         return call.sealed and call.idle_at <= now and unseen and new
@@ -127,6 +128,21 @@ def pool_of(
     salt = identity.salt(connection)
     slots = slots_of(covered, lambda each: each.call.conversation, may_draw, used.slots, salt)
     return Pool(slots, used.calls)
+
+
+def _is_seen(each: Covered, epoch: Epoch) -> bool:
+    """What a person saw after the declaration was stored cannot have shaped it."""
+    return each.call.opened_at is not None and each.call.opened_at <= epoch.opened_at
+
+
+def _read_until(covered: list[Covered], epoch: Epoch) -> float:
+    """Once most sealed cases were read, what is left of those calls is mostly repeats."""
+    seen = [each for each in covered if each.call.sealed and _is_seen(each, epoch)]
+    last = max((each.call.opened_at or 0 for each in seen), default=0)
+    before = {
+        each.case.case for each in covered if each.call.sealed and each.call.curated_at <= last
+    }
+    return last if 2 * len({each.case.case for each in seen}) > len(before) else 0
 
 
 def draw(

@@ -8,6 +8,8 @@ import pytest
 
 from spangate_collector.pipeline import Pipeline
 from spangate_core.clock import DAY
+from spangate_core.store import Lane
+from spangate_core.store.cases import cases
 from spangate_core.store.cases.uses import Scope
 from spangate_core.store.gates.drawable import recent_calls
 from spangate_gate.gates.verify import verify
@@ -74,6 +76,19 @@ async def test_a_request_whose_case_is_open_is_drawn_for_each_sealed_sender(worl
     await world.start()
     await send(*calls(5, asked="the same"))
     assert ((await world.tick()).pairs, world.asked()) == (5, ["the same"] * 5)
+
+
+async def test_reading_every_sealed_case_does_not_leave_the_repeats_to_pass_alone(
+    world, send, store, clock
+):
+    await send(*calls(10, "hard"), *calls(20, asked="easy, and always the same"))
+    clock.advance(1)
+    read = [each.id for each in await store.read(cases.page, "support", None, "", 99)]
+    await store.commit(Lane.CURATION, cases.mark_opened, read, clock())
+    clock.advance(1)
+    await send(*calls(2))
+    await world.start()
+    assert (await world.tick()).pairs == 2
 
 
 async def test_a_few_long_conversations_are_not_taken_for_many(world, send):
