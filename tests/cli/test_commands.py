@@ -151,7 +151,8 @@ def test_init_writes_a_config_whose_examples_work(spangate):
     path = spangate.folder / "spangate.yaml"
     assert load_config(path, {}).gates == {}
     path.write_text(re.sub("^# ", "", path.read_text(), flags=re.MULTILINE))
-    assert spangate.json("status")["gates"]["support-small"]["verdict"] == "insufficient_data"
+    config = load_config(path, {})
+    assert (config.task("support").allowed_providers, config.budget.daily_usd) == (["openai"], 5)
 
 
 def test_a_backup_of_a_live_store_opens_whole(filled, tmp_path):

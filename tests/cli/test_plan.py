@@ -5,8 +5,10 @@ import time
 import pytest
 import yaml
 
+from spangate.access.store import read_store
 from spangate_core.clock import iso
 from spangate_core.config import load_config
+from spangate_gate.explore.plan.planning import latest_plan
 from tests.support.provider import FakeProvider, Raw, completion, error, question
 from tests.support.spangate import ANY_PORTS, eventually
 
@@ -140,6 +142,12 @@ def test_from_the_bill_to_a_verdict(spangate, provider):
     sent = {number_in(json.dumps(each)) for each in provider.requests}
     assert sealed
     assert sent <= {number_in(each["messages"][-1]["content"]) for each in shown}
+
+    kept = read_store(load_config(path, {}), latest_plan, load_config(path, {}), time.time())
+    assert [(row.proposal, row.gate) for row in kept.rows] == [
+        (row["proposal"], row["gate"]) for row in plan["rows"]
+    ]
+    assert (kept.screened, kept.monthly_saving_usd) == (True, plan["monthly_saving_usd"])
 
     written, calls = path.read_text(), len(provider.requests)
     assert written.startswith(before)

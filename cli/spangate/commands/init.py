@@ -13,7 +13,8 @@ Wrote {path}. Next:
   2. Start your application with the OpenTelemetry GenAI instrumentation and:
        OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:4317   (4318 for http/protobuf)
        OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only
-  3. See its task in `spangate status{option}`, then declare a gate in {path}.
+  3. See where the money goes with `spangate bill{option}`.
+  4. Find out what could be cut with `spangate plan{option}`.
 
 If nothing happens, `spangate doctor{option}` says why."""
 

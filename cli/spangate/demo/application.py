@@ -16,13 +16,20 @@ from opentelemetry.trace import SpanKind, Tracer
 from spangate.demo.tickets import QUEUES, REPLIES, Ticket
 from spangate_core.records.calls import Message
 
-_MODEL, _MAX_TOKENS = "stand-in-large", 32
-REPLY_INSTRUCTIONS = "You answer the customers of a shop that sells camping gear, in two sentences."
-INSTRUCTIONS = (
-    "You route support tickets for a shop that sells camping gear. "
+_MODEL, _MAX_TOKENS = "stand-in-large", 64
+ROUTE = (
+    "Route support tickets for a shop that sells camping gear. "
     f"The queues are {', '.join(QUEUES)}. Pick the one whose team can solve the ticket, "
     'and answer with JSON alone, such as {"queue": "billing"}.'
 )
+REPLY = "Draft replies to customers. Be warm and brief, and always offer a next step."
+URGENCY = "Flag urgent messages for the night shift. Say yes or no, and nothing else."
+#: Its three kinds of call, each made for one ticket in so many.
+_USES = {ROUTE: 1, REPLY: 3, URGENCY: 30}
+
+
+def calls_for(tickets: int) -> int:
+    return sum(len(range(0, tickets, every)) for every in _USES.values())
 
 
 class Application:
@@ -30,16 +37,17 @@ class Application:
         self._tracer = tracer
         self._client = client
 
-    async def handle(self, ticket: Ticket) -> None:
-        with self._tracer.start_as_current_span("route ticket", kind=SpanKind.SERVER) as span:
-            await self._chat(_MODEL, INSTRUCTIONS, ticket)
-            # A real application would learn this when the ticket is closed.
-            span.set_attribute("spangate.expected", orjson.dumps({"queue": ticket.queue}).decode())
+    async def handle(self, number: int, ticket: Ticket) -> None:
+        """Nothing that it records says which kind a call is, or what the right answer was."""
+        with self._tracer.start_as_current_span("handle ticket", kind=SpanKind.SERVER):
+            for instructions, every in _USES.items():
+                if number % every == 0:
+                    await self._chat(_MODEL, instructions, ticket)
 
-    async def reply(self, ticket: Ticket, model: str) -> None:
+    async def reply_in_a_trial(self, ticket: Ticket, model: str) -> None:
         with self._tracer.start_as_current_span("answer ticket", kind=SpanKind.SERVER) as span:
-            span.set_attribute("spangate.task", "reply")
-            helped = await self._chat(model, REPLY_INSTRUCTIONS, ticket) == REPLIES[ticket.queue]
+            span.set_attribute("spangate.task", "trial")
+            helped = REPLIES[ticket.queue] in await self._chat(model, REPLY, ticket)
             span.set_attribute("spangate.outcome", "success" if helped else "failure")
 
     async def _chat(self, model: str, instructions: str, ticket: Ticket) -> str:
@@ -73,7 +81,7 @@ class Application:
 async def application(otlp_grpc: str, base_url: str) -> AsyncIterator[Application]:
     no_proxy: Any = (("grpc.enable_http_proxy", 0),)
     exporter = OTLPSpanExporter(otlp_grpc, insecure=True, channel_options=no_proxy)
-    provider = TracerProvider(resource=Resource({"service.name": "support-bot"}))
+    provider = TracerProvider(resource=Resource({"service.name": "support"}))
     provider.add_span_processor(
         BatchSpanProcessor(exporter, max_queue_size=2**14, schedule_delay_millis=200)
     )

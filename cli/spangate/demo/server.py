@@ -46,19 +46,20 @@ async def serve(folder: Path) -> AsyncIterator[Server]:
         await process.wait()
 
 
-async def command(folder: Path, arguments: str) -> None:
-    """Run one of Spangate's commands, as its user would."""
+async def command(folder: Path, arguments: str) -> str:
+    """Run one of Spangate's commands, as its user would, and return what it prints."""
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-m", "spangate", *arguments.split()),
         cwd=folder,
-        stdout=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.PIPE,
     )
     try:
-        _, said = await process.communicate()
+        printed, said = await process.communicate()
     finally:
         with contextlib.suppress(ProcessLookupError):
             process.kill()
         await process.wait()
     if process.returncode:
         raise SpangateError(f"`spangate {arguments}` failed:\n{said.decode()}")
+    return printed.decode()

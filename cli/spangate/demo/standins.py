@@ -13,12 +13,17 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
+from spangate.demo.application import REPLY, ROUTE, URGENCY
 from spangate.demo.tickets import QUEUES, REPLIES, Ticket, tickets
 
-#: How many tickets each has learned from. Nothing else sets them apart.
-TRAINING = {"stand-in-large": 4000, "stand-in-small": 1000, "stand-in-tiny": 30}
-_TRAINING_SEED = 1
-_JUDGE = "stand-in-judge"
+#: How many tickets each has learned from. The dearest is the oldest, and not the best.
+TRAINING = {"stand-in-large": 160, "stand-in-small": 1000, "stand-in-tiny": 30}
+_REFEREE_TRAINING, _TRAINING_SEED = 4000, 1
+_GREETINGS = {
+    "stand-in-large": "Thank you for getting in touch.",
+    "stand-in-small": "Thanks for your message.",
+    "stand-in-tiny": "Hello.",
+}
 
 
 class Classifier:
@@ -38,24 +43,53 @@ class Classifier:
         return max(QUEUES, key=log_likelihood)
 
 
-def train(name: str) -> Classifier:
-    return Classifier(itertools.islice(tickets(_TRAINING_SEED), TRAINING[name]))
+def _trained(count: int) -> Classifier:
+    return Classifier(itertools.islice(tickets(_TRAINING_SEED), count))
 
 
-def standin_app() -> Starlette:
-    models = {name: train(name) for name in TRAINING}
+class Referee:
+    """Does the judging for every stand-in, and for the scripted reviewer."""
+
+    def __init__(self) -> None:
+        self._classifier = _trained(_REFEREE_TRAINING)
+
+    def is_right(self, ticket: str, answer: str) -> bool:
+        queue = self._classifier.classify(ticket)
+        return REPLIES[queue] in answer or f'"{queue}"' in answer
+
+    def better(self, ticket: str, a: str, b: str) -> str:
+        first, second = (self.is_right(ticket, each) for each in (a, b))
+        return "tie" if first == second else "a" if first else "b"
+
+    def opinion(self, asked: str) -> str:
+        exhibit = orjson.loads(asked[asked.index("{") : asked.rindex("}") + 1])
+        ticket = exhibit["conversation"][-1]["text"]
+        if "answer" in exhibit:
+            word = "PASS" if self.is_right(ticket, exhibit["answer"]["text"]) else "FAIL"
+        else:
+            word = self.better(ticket, exhibit["answer_a"]["text"], exhibit["answer_b"]["text"])
+        return str(re.findall(rf"\b{word.upper()}-[A-Z]+", asked)[-1])
+
+
+def standin_app(referee: Referee) -> Starlette:
+    models = {name: _trained(count) for name, count in TRAINING.items()}
+
+    def answered(model: str, instructions: str, asked: str) -> str:
+        if instructions == ROUTE:
+            return orjson.dumps({"queue": models[model].classify(asked)}).decode()
+        if instructions == REPLY:
+            return f"{_GREETINGS[model]} {REPLIES[models[model].classify(asked)]}"
+        if instructions == URGENCY:
+            return "yes" if "urgent" in asked else "no"
+        # A lone message is the check of the output limit.
+        return "I only read tickets." if instructions == asked else referee.opinion(asked)
+
+    async def listed(_: Request) -> JSONResponse:
+        return JSONResponse({"data": [{"id": name} for name in models]})
 
     async def complete(request: Request) -> JSONResponse:
         body = await request.json()
-        instructions, asked = (body["messages"][end]["content"] for end in (0, -1))
-        if len(body["messages"]) == 1:  # The check of the output limit.
-            answer = "I only read tickets."
-        elif body["model"] == _JUDGE:
-            answer = _judged(asked, models["stand-in-large"])
-        else:
-            queue = models[body["model"]].classify(asked)
-            routed = orjson.dumps({"queue": queue}).decode()
-            answer = routed if "JSON" in instructions else REPLIES[queue]
+        answer = answered(body["model"], *(body["messages"][end]["content"] for end in (0, -1)))
         prompt = "".join(message["content"] for message in body["messages"])
         message = {"role": "assistant", "content": answer}
         return JSONResponse(
@@ -67,15 +101,8 @@ def standin_app() -> Starlette:
             }
         )
 
-    return Starlette(routes=[Route("/v1/chat/completions", complete, methods=["POST"])])
-
-
-def _judged(asked: str, classifier: Classifier) -> str:
-    """Pass the reply that the strongest stand-in would have given."""
-    exhibit = orjson.loads(asked[asked.index("{") : asked.rindex("}") + 1])
-    queue = classifier.classify(exhibit["conversation"][-1]["text"])
-    word = "PASS" if exhibit["answer"]["text"] == REPLIES[queue] else "FAIL"
-    return f"The ticket is about {queue}.\n{re.findall(rf'{word}-[A-Z]+', asked)[-1]}"
+    routes = Route("/v1/chat/completions", complete, methods=["POST"]), Route("/v1/models", listed)
+    return Starlette(routes=routes)
 
 
 def _words(text: str) -> list[str]:

@@ -1,0 +1,86 @@
+"""Nothing here opens a connection."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from spangate_core.config import Config
+from spangate_core.records.calls import Call, Request, Usage
+from spangate_core.store.cases.billing import CallKind, Pricing, Sums, Volume
+from spangate_gate.explore.plan.demand import Demand
+from spangate_gate.explore.plan.gate_terms import _pairs
+from spangate_gate.explore.plan.planning import Planning
+from spangate_gate.providers.model_list import ListedModel
+
+NOW = datetime(2026, 12, 1, tzinfo=UTC).timestamp()
+
+
+def demand(model, provider="openai", **fields):
+    kind = CallKind("t", "u", provider, model, pricing=Pricing.PRICED)
+    return Demand(
+        task="t",
+        use="u",
+        volume=Volume({kind: Sums(1000, 10**6, output=10**5)}),
+        served=kind,
+        monthly_usd=100,
+        ending=None,
+        obstacle=None,
+        sample=[Call(trace_id="", span_id="", started_at=NOW, **fields)],
+        prose=False,
+        needs_reviews=True,
+        sealed=300,
+        sealed_a_day=300,
+        gates=[],
+        failed=[],
+    )
+
+
+def planned(wanted, environment=None, listed=None):
+    planning = Planning(Config(), [wanted], environment or {}, NOW)
+    planning._lists = {"openai": listed} if listed else {}
+    planning.shortlist()
+    return planning
+
+
+@pytest.mark.parametrize(
+    ("wanted", "proposed"),
+    [
+        (demand("gpt-5.5"), ["openai"]),
+        (demand("claude-opus-5-5", "anthropic"), ["anthropic"]),
+        (demand("gpt-5.5", attributes={"server.address": "openrouter.ai"}), ["openrouter"]),
+        # Through OpenAI's client, but not at OpenAI.
+        (demand("gpt-5.5", attributes={"server.address": "gateway.internal"}), []),
+        (demand("claude-opus-5-5"), []),
+    ],
+)
+def test_a_key_sends_no_text_where_it_did_not_go_before(wanted, proposed):
+    planning = planned(wanted, {"OPENAI_API_KEY": "a", "MISTRAL_API_KEY": "b"})
+    assert list(planning.draft.config.providers) == proposed
+    assert {each.provider for each in planning.plan().rows[0].candidates} <= set(proposed)
+
+
+def test_the_price_list_alone_gives_a_few_models_that_stay():
+    [row] = planned(demand("gpt-5.5")).plan().rows
+    assert row.subject == "gpt-6-luna (reasoning: none)"
+    assert 3 <= len(row.shortlist) <= 6
+    assert not {"gpt-4o-mini", "gpt-5.4-nano", "gpt-audio-1.5", "gpt-5.5"} & set(row.shortlist)
+
+
+def test_what_the_use_needs_and_the_list_says():
+    tools = [{"type": "function", "function": {"name": "find"}}]
+    wanted = demand("gpt-5.5", request=Request(tools=tools), usage=Usage(50_000))
+    listed = [
+        ListedModel("gpt-6-luna", retiring=True),
+        ListedModel("gpt-5.6-luna", context=32_000),
+        ListedModel("gpt-5.4-mini", tools=False),
+        ListedModel("gpt-6.1-terra"),
+        ListedModel("gpt-6-astra"),
+    ]
+    assert planned(wanted, listed=listed).plan().rows[0].shortlist == ["gpt-6.1-terra"]
+
+
+@pytest.mark.parametrize(
+    ("decisive", "margin", "median"), [(0, 0.05, 105), (0.064, 0.05, 226), (0.25, 0.1, 205)]
+)
+def test_the_pairs_are_those_of_simulated_tests(decisive, margin, median):
+    assert _pairs(decisive, margin) == pytest.approx(median, rel=0.05)
