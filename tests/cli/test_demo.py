@@ -10,10 +10,10 @@ from tests.support.spangate import COMMAND, PATIENCE, Metrics, eventually
 
 #: What a page shows only once there is something on it.
 FILLED = {
-    "/gate?name=support-tiny": "<svg",
-    "/models?task=support": "<svg",
+    "/gate?name=route-on-tiny": "<svg",
+    "/models?task=support/route-support": "<svg",
     "/cases?task=support": "/case?",
-    "/api/v1/abtests?task=reply": "reply-rollout",
+    "/api/v1/abtests?task=trial": "reply-rollout",
     "/api/v1/labelling": '"size":50',
     "/spend": "(experiment)",
 }
@@ -29,7 +29,7 @@ def loaded(url):
     return eventually(finished)
 
 
-def test_the_demo_reaches_both_verdicts_and_keeps_running(tmp_path, monkeypatch):
+def test_the_demo_walks_from_the_bill_to_a_rollout_and_keeps_running(tmp_path, monkeypatch):
     # Settings meant for the user's own deployment must not reach the demo.
     monkeypatch.setenv("SPANGATE_STORE", "not a store")
     monkeypatch.setenv("OTEL_SDK_DISABLED", "true")
@@ -38,21 +38,27 @@ def test_the_demo_reaches_both_verdicts_and_keeps_running(tmp_path, monkeypatch)
         try:
             status, said = json.loads(demo.stdout.readline()), ""
             while "--config" not in said:
-                said += demo.stderr.readline()
+                assert (line := demo.stderr.readline()), said
+                said += line
             metrics = Metrics(httpx.get(re.search(r"http://\S+/metrics", said)[0]).text)
             web = re.search(r"(http://\S+)/\n", said)[1]
+            review = loaded(re.search(r"http://\S+/review\?\S+", said)[0])
             pages = {path: loaded(web + path) for path in FILLED}
         finally:
             demo.send_signal(signal.SIGINT)
         assert demo.wait() == 0
 
-    small, tiny = status["gates"]["support-small"], status["gates"]["support-tiny"]
-    assert status["calls"] == 3000
-    assert (small["verdict"], tiny["verdict"]) == ("meets_gate", "fails")
-    assert small["difference"]["lower"] > -0.05 > tiny["difference"]["upper"]
-    assert small["projected_monthly_savings_usd"] > 0 == tiny["projected_monthly_savings_usd"]
-    assert metrics("spangate_gate_verdict", gate="support-small", verdict="meets_gate") == 1
-    assert metrics("spangate_spend_usd_total") >= small["spend_usd"] > 0
+    routing, replies = status["gates"]["route-support"], status["gates"]["draft-replies"]
+    assert status["calls"] == 1640
+    assert (routing["verdict"], routing["quality_metric"]) == ("meets_gate", "preference")
+    assert routing["projected_monthly_savings_usd"] > 25
+    assert (replies["verdict"], replies["reviews"]) == ("insufficient_data", 0)
+    assert "Thanks for your message" in review
+    assert metrics("spangate_gate_verdict", gate="route-on-tiny", verdict="fails") == 1
+    assert metrics("spangate_spend_usd_total") >= routing["spend_usd"] > 0
+    steps = re.findall(r"^\$ spangate (\w+)", said, flags=re.MULTILINE)
+    assert steps == ["bill", "plan", "serve", "rollout"]
+    assert ("scripted reviewer" in said, "not worth it" in said) == (True, True)
     assert [path for path, words in FILLED.items() if words not in pages[path]] == []
     assert "stand-ins" in said
     assert "curated: " in said

@@ -23,7 +23,12 @@ from tests.support.telemetry import chat, span, traces
 pytestmark = pytest.mark.real
 
 PANELS = {panel["title"]: panel for panel in dashboard()["panels"] if panel["type"] != "row"}
-ONLY_WITH_BAD_TRAFFIC = "spangate_requests_refused_total", "spangate_calls_not_replayable"
+RETIREMENT = "spangate_model_retirement_timestamp_seconds"
+ONLY_WITH_BAD_TRAFFIC = (
+    "spangate_requests_refused_total",
+    "spangate_calls_not_replayable",
+    RETIREMENT,
+)
 
 
 @contextlib.contextmanager
@@ -35,7 +40,7 @@ def demo():
             found = (re.search(r"http://(\S+)/metrics", line) for line in process.stderr)
             address = next(filter(None, found))[1]
             status = f"http://{address}/api/v1/status"
-            eventually(lambda: httpx.get(status).json()["gates"]["reply-small"]["last_run_at"])
+            eventually(lambda: httpx.get(status).json()["gates"]["draft-replies"]["last_run_at"])
             yield httpx.get(status).json(), address
         finally:
             process.send_signal(signal.SIGINT)
@@ -53,7 +58,7 @@ def world(tmp_path_factory):
         shop.serve() as hub,
         application.start("collector", "--forward", hub.url("otlp_grpc")) as sidecar,
     ):
-        sidecar.send(traces(span(chat())))
+        sidecar.send(traces(span(chat(model="gpt-4o"))))
         assert httpx.post(hub.url("otlp_http", "/v1/traces"), json=[]).status_code == 400
         eventually(lambda: all(map(hub.metrics(), ONLY_WITH_BAD_TRAFFIC)))
         targets = [
@@ -100,7 +105,7 @@ def test_promtool_accepts_the_metrics(world):
 def test_each_panel_has_data(world, title, namespace):
     for target in PANELS[title]["targets"]:
         needs_trouble = any(name in target["expr"] for name in ONLY_WITH_BAD_TRAFFIC)
-        gate = "support-small" if "repeat" in PANELS[title] else ".+"
+        gate = "route-support" if "repeat" in PANELS[title] else ".+"
         values = shown(world, target, "shop" if needs_trouble else namespace, gate)
         assert values
         assert all(map(math.isfinite, values.values()))
@@ -115,23 +120,23 @@ def test_panels_show_what_the_demo_reported(world):
     (mapping,) = PANELS["Verdict"]["fieldConfig"]["defaults"]["mappings"]
     verdicts = {gate: mapping["options"][f"{n:g}"]["text"] for gate, n in panel("Verdict").items()}
     assert verdicts == {
-        "support-small": "meets gate",
-        "support-tiny": "fails",
-        "reply-small": "judge abstained",
+        "route-support": "meets gate",
+        "route-on-tiny": "fails",
+        "draft-replies": "insufficient data",
     }
     for title, key in ("Spend a month", "spend_usd"), ("Safe to cut now", "safe_usd"):
         assert panel(title) == {title: pytest.approx(world.overview[key])}
     assert panel("Next step") == {world.overview["next_step"]["title"]: 1}
-    assert panel("Pairs to go") == {"support-small": 0, "support-tiny": 0}
+    assert panel("Pairs to go").items() >= {"route-support": 0, "route-on-tiny": 0}.items()
     assert panel("Pairs") == {name: gate["pairs"] for name, gate in world.gates.items()}
-    tiny = world.gates["support-tiny"]
-    interval = panel("Interval against threshold: $gate", gate="support-tiny")
+    tiny = world.gates["route-on-tiny"]
+    interval = panel("Interval against threshold: $gate", gate="route-on-tiny")
     assert interval == pytest.approx(tiny["difference"] | {"threshold": -0.05})
     # A failed gate spends no more, and two replicas do not double what it spent.
-    assert panel("Spend by gate")["support-tiny"] == pytest.approx(tiny["spend_usd"])
+    assert panel("Spend by gate")["route-on-tiny"] == pytest.approx(tiny["spend_usd"])
     budget = panel("Spend against budget")
-    assert budget["daily limit"] == 5
-    assert budget["daily spent"] < 1
+    assert budget["daily limit"] == 50
+    assert budget["daily spent"] < 3
     assert panel("Verdict", namespace="shop") == {}
     assert panel("Calls that cannot be replayed", namespace="shop") == {"support: no_content": 1}
 
@@ -158,13 +163,16 @@ def test_every_metric_and_label_that_a_query_names_exists(world):
 @pytest.mark.parametrize("rule", grafana_rules(), ids=lambda rule: rule["title"])
 def test_grafanas_rules_find_the_demos_verdicts_and_nothing_else(world, rule):
     query = rule["data"][0]["model"]["expr"]
+    if RETIREMENT in query:
+        assert [labels["namespace"] for labels, _ in world.prometheus.query(query)] == ["shop"]
+        return
     if rule["title"] != "SpangateVerdictChanged":
         assert world.prometheus.query(query) == []
         return
-    eventually(lambda: len(world.prometheus.query(query)) == 6)
+    eventually(lambda: len(world.prometheus.query(query)) == 4)
     found = {
         (labels.get("namespace"), labels["candidate"], labels["verdict"], value)
         for labels, value in world.prometheus.query(query)
     }
-    verdicts = ("small", "meets_gate"), ("tiny", "fails"), ("small", "judge_abstained")
+    verdicts = ("small", "meets_gate"), ("tiny", "fails")
     assert found == {(where, *verdict, 1) for where in ("demo", None) for verdict in verdicts}

@@ -135,6 +135,7 @@ class History:
         self._curate(self._tickets(range(9)), "train")
         self._curate(self._tickets(range(100, 112)), "validation")
         self._product.run(*EXPERIMENT)
+        self._product.remember_a_plan()
         search = "optimize", "support", "plain", "--reflector", "big", "--rounds", "1"
         self._product.run(*search, "--paid")
 

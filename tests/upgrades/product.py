@@ -29,6 +29,8 @@ from spangate_core.redact import key_fingerprint
 from spangate_core.store import Lane, open_store, schema
 from spangate_core.store.cases import media
 from spangate_core.store.engine import tallies
+from spangate_gate.explore.plan.planning import remember
+from spangate_gate.explore.plan.rows import Advice, CandidateRow, PlanRow, SavingsPlan
 from spangate_gate.gates.daemon import Daemon
 from tests.support import wire_chat
 from tests.support.daemon import tick
@@ -136,6 +138,15 @@ class Product:
                     assert response.status_code == 200
 
         self._on_store(work)
+
+    def remember_a_plan(self):
+        """Too few calls are made here for a plan to pay for any."""
+        tried = CandidateRow(
+            model="small-1", provider="fake", reasoning_effort=None, monthly_saving_usd=1, cases=10
+        )
+        names = {"task": "support", "use": "other", "current": "big-1"}
+        row = PlanRow(**names, monthly_usd=2, retires=None, advice=Advice.KEEP, candidates=[tried])
+        self._on_store(lambda _, store: remember(store, SavingsPlan.of([row], []), self.now))
 
     def spool_garbage(self):
         """No receiver lets this in, and nothing else is sure to be set aside."""

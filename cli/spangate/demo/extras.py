@@ -1,4 +1,4 @@
-"""For ``--keep``: a prose task with two live arms and answers to label, and a comparison."""
+"""For ``--keep``: a prose task with two live arms and answers to label, a comparison, a failure."""
 
 import asyncio
 import itertools
@@ -22,10 +22,12 @@ async def fill_the_pages(
 ) -> None:
     # The server takes it up as it runs.
     more = resources.files(__package__).joinpath("more.yaml").read_text()
-    add_to_config(path, yaml.safe_load(more))
+    add_to_config(path, yaml.safe_load(more.replace("$ROUTING", routing)))
     await command(path.parent, f"experiment {routing} large small tiny --limit 120 --paid")
     for number, ticket in enumerate(itertools.islice(tickets(_SEED), _REPLIES)):
         await app.reply_in_a_trial(ticket, "stand-in-tiny" if number % 2 else "stand-in-large")
     while (await look()).calls_by_task.get("trial", 0) < _REPLIES:  # noqa: ASYNC110
+        await asyncio.sleep(0.25)
+    while not (await look()).gates["route-on-tiny"].final:  # noqa: ASYNC110
         await asyncio.sleep(0.25)
     await command(path.parent, "judge prepare trial small tiny --labels 50 --paid")

@@ -7,5 +7,7 @@ tasks:
     judge:
       model: judge
       rubric: The reply is about the problem that the customer has now, and offers a next step.
+gates:
+  route-on-tiny: {task: "$ROUTING", candidate: tiny, reference: large, decided_by: assertions}
 abtests:
   reply-rollout: {task: trial, a: large, b: tiny, min_outcomes: 200, interval: 1s}

@@ -60,7 +60,12 @@ def _next_steps(
     if "budget" in added:
         yield (
             f"The config had no budget, so it gets total_usd: {added['budget']['total_usd']:g}, "
-            "your --cap. Screening counts against it. Raise it to let the gates spend more."
+            "your --cap. Screening counts against it, and it does not renew."
+        )
+        watch = sum(row.watch_monthly_usd or 0 for row in plan.rows if row.proposal)
+        yield (
+            f"Watching the passes would cost about {amount(watch)} a month, and stops when that "
+            "is used up. To keep it going, set monthly_usd in its place."
         )
     limits = filter(None, (budget.daily_usd, budget.monthly_usd, budget.total_usd))
     if (least := min(limits, default=None)) is None:

@@ -7,10 +7,10 @@ from spangate_core.text import counted
 from spangate_gate.explore.plan.rows import Advice, CandidateRow, PlanRow, SavingsPlan, Standing
 from spangate_gate.present.wording import amount
 
-HEADERS = "Task/use", "Model", ">A month", "Advice", ">Saving", ">Verdict", ">Days", ">Reviews"
+HEADERS = "Task/use", "Model", ">A month", "Advice", ">Saving", ">Test cost", ">Days", ">Reviews"
 LEGEND = (
-    "Saving is for a month. Verdict is what the test would cost, Days how much more traffic it "
-    "needs, and Reviews how many pairs of answers a person compares, if the two are equally good."
+    "Saving is for a month. Days is how much more traffic the test needs, and Reviews how many "
+    "pairs of answers a person compares, if the two models are equally good."
 )
 _ADVICE = {
     Advice.ESTIMATE: "try {}",

@@ -46,8 +46,8 @@ class ConfigDraft:
         """Return, by section, these gates and all that they need."""
         named: JsonObject = {}
         for gate in gates:
-            wanted = f"{gate['task'].rpartition('/')[2]}-{gate['candidate']}"
-            named[free_name(wanted, {*self.config.gates, *named})] = gate
+            use, taken = gate["task"].rpartition("/")[2], {*self.config.gates, *named}
+            named[free_name(gate["task"] if use in taken else use, taken)] = gate
         called = [gate[role] for gate in gates for role in ("reference", "candidate")]
         models = {name: self._models[name] for name in called if name in self._models}
         used = {entry["provider"] for entry in models.values()}
