@@ -38,7 +38,8 @@ def test_the_demo_walks_from_the_bill_to_a_rollout_and_keeps_running(tmp_path, m
         try:
             status, said = json.loads(demo.stdout.readline()), ""
             while "--config" not in said:
-                assert (line := demo.stderr.readline()), said
+                line = demo.stderr.readline()
+                assert line, said
                 said += line
             metrics = Metrics(httpx.get(re.search(r"http://\S+/metrics", said)[0]).text)
             web = re.search(r"(http://\S+)/\n", said)[1]
@@ -53,7 +54,8 @@ def test_the_demo_walks_from_the_bill_to_a_rollout_and_keeps_running(tmp_path, m
     assert (routing["verdict"], routing["quality_metric"]) == ("meets_gate", "preference")
     assert routing["projected_monthly_savings_usd"] > 25
     assert (replies["verdict"], replies["reviews"]) == ("insufficient_data", 0)
-    assert "Thanks for your message" in review
+    assert metrics("spangate_gate_reviews_owed", gate="draft-replies") > 0
+    assert ">Start</button>" in review
     assert metrics("spangate_gate_verdict", gate="route-on-tiny", verdict="fails") == 1
     assert metrics("spangate_spend_usd_total") >= routing["spend_usd"] > 0
     steps = re.findall(r"^\$ spangate (\w+)", said, flags=re.MULTILINE)

@@ -132,8 +132,8 @@ class _Tour:
         status = await self._until(is_done)
         print_gates(self.out, {routing: status.gates[routing]})
         self.out.print(
-            f"\nThe gate {replying} has no verdict yet. Its replies all differ in wording, so it waits "
-            "for a person's reviews."
+            f"\nThe gate {replying} has no verdict yet. Its replies all differ in wording, so it "
+            "waits for a person's reviews."
         )
         await self._show(
             "How do I switch? Start with 5% of the calls.", f"rollout {routing} --only litellm"
