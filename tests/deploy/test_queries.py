@@ -58,7 +58,7 @@ def world(tmp_path_factory):
         shop.serve() as hub,
         application.start("collector", "--forward", hub.url("otlp_grpc")) as sidecar,
     ):
-        sidecar.send(traces(span(chat(model="gpt-4o"))))
+        sidecar.send(traces(span(chat(model="gpt-4o"), at=time.time())))
         assert httpx.post(hub.url("otlp_http", "/v1/traces"), json=[]).status_code == 400
         eventually(lambda: all(map(hub.metrics(), ONLY_WITH_BAD_TRAFFIC)))
         targets = [
@@ -77,6 +77,7 @@ def world(tmp_path_factory):
                 gates=status["gates"],
                 overview=status["overview"],
                 addresses=addresses,
+                status_url=f"http://{address}/api/v1/status",
             )
 
 
@@ -125,7 +126,9 @@ def test_panels_show_what_the_demo_reported(world):
         "draft-replies": "insufficient data",
     }
     for title, key in ("Spend a month", "spend_usd"), ("Safe to cut now", "safe_usd"):
-        assert panel(title) == {title: pytest.approx(world.overview[key])}
+        # The demo's trickle of tickets adds to both.
+        drawn, latest = panel(title)[title], httpx.get(world.status_url).json()["overview"]
+        assert 0 < world.overview[key] <= drawn <= latest[key]
     assert panel("Next step") == {world.overview["next_step"]["title"]: 1}
     assert panel("Pairs to go").items() >= {"route-support": 0, "route-on-tiny": 0}.items()
     assert panel("Pairs") == {name: gate["pairs"] for name, gate in world.gates.items()}
@@ -165,6 +168,9 @@ def test_grafanas_rules_find_the_demos_verdicts_and_nothing_else(world, rule):
     query = rule["data"][0]["model"]["expr"]
     if RETIREMENT in query:
         assert [labels["namespace"] for labels, _ in world.prometheus.query(query)] == ["shop"]
+        return
+    if rule["title"] == "SpangateReviewsOwed":
+        assert {labels["gate"] for labels, _ in world.prometheus.query(query)} == {"draft-replies"}
         return
     if rule["title"] != "SpangateVerdictChanged":
         assert world.prometheus.query(query) == []
