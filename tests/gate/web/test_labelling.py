@@ -69,7 +69,8 @@ async def test_a_gate_that_waits_for_its_judge_links_to_the_labels(pages, world)
     assert await linked() == []
     await world.start(tasks={"support": {"judge": {"model": "big"}}}, gate={"decided_by": "judge"})
     pages.reload(world.config)
-    assert await linked() == ["/", "/gate"]
+    assert await linked() == ["/gate"]
+    assert 'href="/gate?name=g"' in (await pages.get("/")).text
     assert "judge prepare" in words(await pages.get("/label"))
 
 
