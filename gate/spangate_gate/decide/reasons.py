@@ -226,7 +226,15 @@ def _floor(scores: Sequence[Scores], rule: Rule) -> float:
 
 def _usual_fault(notes: Iterable[str | None]) -> str:
     usual = Counter(filter(None, notes)).most_common(1)
-    return f" Its usual fault is {usual[0][0]}." if usual else ""
+    if not usual:
+        return ""
+    check, _, why = usual[0][0].partition(": ")
+    if check == "matches_expected":
+        detail = "" if why == "another value" else f" ({why})"
+        return f" Most often its answer is not the expected one{detail}."
+    if why:
+        return f" Most often it fails the {check} check ({why})."
+    return f" Most often it gives no usable answer ({check})."
 
 
 def _counted(causes: Iterable[str | None]) -> str:

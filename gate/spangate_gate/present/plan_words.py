@@ -30,6 +30,8 @@ _STANDINGS = {
 
 def cells(row: PlanRow) -> list[str]:
     advice = _ADVICE[row.advice].format(row.subject)
+    if row.advice is Advice.KEEP and row.retires:
+        advice = "no successor found"
     start = [row.name, row.current, amount(row.monthly_usd), advice]
     if row.subject is None:
         return [*start, "-", "-", "-", "-"]
@@ -49,13 +51,16 @@ def details(row: PlanRow) -> Iterator[str]:
     if row.note:
         yield row.note
     if row.gate:
-        watch = amount(row.watch_monthly_usd)
-        yield f"Its gate is {row.gate}. After a pass, watching it costs about {watch} a month."
+        yield f"Its gate is {row.gate}."
+    if row.is_a_guess and (row.monthly_saving_usd or 0) > 0:
+        yield "Its saving is not in the total."
 
 
 def _tried(each: CandidateRow) -> str:
     said = f"{each.label} {_STANDINGS[each.standing]}"
-    if each.difference is not None:
+    if each.is_unjudged:
+        said = f"{each.label} could not be judged, on {counted(each.cases, 'case')}"
+    elif each.difference is not None:
         points = round(100 * each.difference)
         side = f"{counted(abs(points), 'point')} {'better' if points > 0 else 'worse'} than"
         said += f": {side if points else 'level with'} production, on {counted(each.cases, 'case')}"

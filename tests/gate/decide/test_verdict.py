@@ -302,3 +302,15 @@ def test_a_reason_names_every_broken_condition_and_no_needless_cure():
     assert ("max_cost_ratio" in reason, "max_p95_latency" in reason) == (True, True)
     assert "max_tokens" in found([UNKNOWN] * 9).reason
     assert "max_tokens" not in found([Scores(Side(1), Side(None, "refused"))] * 9).reason
+
+
+@pytest.mark.parametrize(
+    ("note", "said"),
+    [
+        ("matches_expected: another value", "Most often its answer is not the expected one."),
+        ("matches_expected: an empty answer", "is not the expected one (an empty answer)."),
+        ("max_length: too long", "Most often it fails the max_length check (too long)."),
+    ],
+)
+def test_the_usual_fault_is_in_plain_words(note, said):
+    assert said in found([Scores(Side(0, notes=[note]), Side(1))] * 50).reason

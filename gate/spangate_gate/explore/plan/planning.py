@@ -26,7 +26,7 @@ from spangate_gate.explore.plan.sellers import (
     offers_of,
     propose_providers,
 )
-from spangate_gate.explore.plan.shortlist import shortlist
+from spangate_gate.explore.plan.shortlist import is_suited, left_out, shortlist
 from spangate_gate.gates.savings import Lengths
 from spangate_gate.gates.traffic_costs import TrafficCosts
 from spangate_gate.holds import Lack
@@ -128,12 +128,17 @@ class Planning:
         obstacle = demand.obstacle or (None if providers else _NO_PROVIDER)
         price = TrafficCosts(draft.stated, now).served(demand.served)
         candidates, reference, judges = dict[str, Lengths](), RECORDED, list[str]()
+        omitted: list[tuple[str, str]] = []
         if price and not obstacle:
             config = draft.config.model_copy(update={"models": draft.stated.models})
             current = in_use(demand, config, providers, offers, now)
             own = [each for each in offers if each.model.provider in providers]
             for each in shortlist(demand, config, own, current, price):
                 candidates[draft.name_of(each.model)] = each.lengths
+            chosen = [draft.config.models[name] for name in candidates]
+            reached = [e for e in offers if e.stated or e.model.provider in providers]
+            omitted = [*left_out(demand, config, reached, price, chosen)]
+            omitted += [(name, "no known price") for name in self._unpriced(providers, own)]
             # Where the model in use does not answer, the dearest candidate is the best judge left.
             judges = list(candidates)[-1:]
             if current and not demand.ends_within(0, now):
@@ -153,7 +158,13 @@ class Planning:
             reference=reference,
             judges=judges,
             obstacle=obstacle,
+            left_out=omitted,
         )
+
+    def _unpriced(self, providers: list[str], offers: list[Offer]) -> list[str]:
+        lists = (self._lists.get(name) for name in providers)
+        listed = {each.id for own in lists if isinstance(own, list) for each in own}
+        return sorted(filter(is_suited, listed - {each.model.sent_as for each in offers}))
 
     def _notes(self) -> Iterator[str]:
         for name in dict.fromkeys(self._serving.values()):
@@ -173,8 +184,9 @@ class Planning:
 
 
 async def remember(store: Database, plan: SavingsPlan, now: float) -> None:
-    """Keep the rows that rest on answers."""
-    screened = (row for row in plan.rows if any(each.cases for each in row.candidates))
+    """Keep the rows that rest on answers, and those that found nothing to try."""
+    settled = Advice.KEEP, Advice.NOT_WORTH_IT
+    screened = (row for row in plan.rows if row.was_tried or row.advice in settled)
     found = {
         row.name: _ROW.dump_python(row, mode="json")
         for row in screened
@@ -208,6 +220,7 @@ def _updated(prospect: Prospect, kept: Mapping[str, PlanRow]) -> PlanRow:
         return fresh
     failed = {prospect.config.models[name].model for name in prospect.demand.failed}
     overtaken = old.proposal in failed or fresh.proposal not in (None, old.proposal)
-    if overtaken or old.current != fresh.current:
+    by_prices = old.advice is Advice.NOT_WORTH_IT and not old.was_tried
+    if overtaken or by_prices or old.current != fresh.current:
         return fresh
     return replace(old, monthly_usd=fresh.monthly_usd, gate=fresh.gate)

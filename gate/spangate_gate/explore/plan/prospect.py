@@ -1,6 +1,7 @@
 """One use's shortlist, and the row that follows from what is known of it. Pure."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from spangate_core.config import RECORDED, Config
@@ -25,6 +26,11 @@ from spangate_gate.gates.traffic_costs import TrafficCosts
 _MONTHS = 3
 #: Less than this a month does not repay anyone's time.
 _LEAST_SAVING_USD = 1
+_MOST_NAMED = 5
+_NO_SUCCESSOR = (
+    "Add another provider or model to the config, or try a changed prompt with "
+    "`spangate experiment`."
+)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -38,6 +44,8 @@ class Prospect:
     judges: list[str]
     #: Why nothing can be shortlisted or screened.
     obstacle: str | None = None
+    #: The models that are not on the shortlist, each with the reason.
+    left_out: list[tuple[str, str]] = field(default_factory=list)
     screened: dict[str, Screened] = field(default_factory=dict)
     #: Whether answers were asked for, so that prices alone no longer count as a saving.
     tried: bool = False
@@ -91,7 +99,11 @@ class Prospect:
             proposal = self.config.models[best].model
             note = self._case_for(best)
             return replace(self._about(row, best), advice=Advice.TEST, proposal=proposal, note=note)
-        return self._without_a_proposal(row)
+        row = self._without_a_proposal(row)
+        if row.advice not in (Advice.KEEP, Advice.NOT_WORTH_IT):
+            return row
+        said = [row.note, *_omissions(self.left_out), *([_NO_SUCCESSOR] if row.retires else [])]
+        return replace(row, note=" ".join(said))
 
     def _without_a_proposal(self, row: PlanRow) -> PlanRow:
         if not self.candidates:
@@ -100,7 +112,9 @@ class Prospect:
         standings = {name: each.standing for name, each in self.screened.items()}
         left = [name for name in self.candidates if standings.get(name) is not Standing.DROPPED]
         if not left:
-            return replace(row, note=self._with_forecast("No candidate did well enough."))
+            unjudged = any(each.is_unjudged for each in row.candidates)
+            how = "was shown to do" if unjudged else "did"
+            return replace(row, note=self._with_forecast(f"No candidate {how} well enough."))
         hopeful = [name for name in left if not self._objection(name)]
         best = max(hopeful or left, key=self.saving)
         if not hopeful:
@@ -114,13 +128,18 @@ class Prospect:
         return replace(about, advice=Advice.ESTIMATE, screening_usd=self._screening_usd(hopeful))
 
     def _best(self) -> str | None:
-        """The good one that saves most, or else the likeliest. A retiring model cannot be kept."""
+        """The good one that saves most, or else the likeliest.
+
+        A retiring model cannot be kept, so there one that nothing could judge is worth a gate too.
+        """
         tallies = {n: e.tally for n, e in self.screened.items() if e.tally}
         allowed = [Standing.PROMISING, Standing.DOUBTFUL]
         if self.demand.ending and not any(each.may_go_on for each in self.screened.values()):
             allowed.append(Standing.DROPPED)
         for standing in allowed:
             names = [n for n in tallies if self.screened[n].standing is standing]
+            if standing is Standing.DROPPED:
+                names = [n for n in names if tallies[n].is_unjudged(margin_of(self.demand))]
             if not (names := [name for name in names if not self._objection(name)]):
                 continue
             if standing is Standing.PROMISING:
@@ -159,14 +178,20 @@ class Prospect:
 
     def _case_for(self, candidate: str) -> str:
         said, screened = [], self.screened.get(candidate)
-        if screened and screened.standing in (Standing.DOUBTFUL, Standing.DROPPED):
+        if self._candidate_row(candidate).is_unjudged:
+            said.append("It may well be worse. Only its gate, with your reviews, can tell.")
+        elif screened and screened.standing in (Standing.DOUBTFUL, Standing.DROPPED):
             said.append("It did best, but not clearly well, so its test may be long or fail.")
         if self.demand.ending and self.saving(candidate) < 0:
             said.append("It costs more, but the model in use is retiring.")
+        watch = f"about {_usd(self._terms(candidate).watch_monthly_usd)} a month"
         if self.reference == RECORDED:
-            said.append(
-                "The gate compares with recorded answers, so it cannot watch after the switch."
-            )
+            said += [
+                "The gate compares with recorded answers, so it cannot watch after the switch.",
+                f"Until you switch, watching a pass costs {watch}.",
+            ]
+        else:
+            said.append(f"After a pass, watching it costs {watch}.")
         return self._with_forecast(" ".join(said))
 
     def _with_forecast(self, said: str) -> str:
@@ -215,6 +240,7 @@ class Prospect:
         )
         effort = model.params.get("reasoning_effort")
         note = str(screened.held) if screened and screened.held else ""
+        margin = margin_of(self.demand)
         return CandidateRow(
             model=model.model,
             provider=model.provider,
@@ -222,9 +248,16 @@ class Prospect:
             monthly_saving_usd=self.saving(name),
             standing=screened.standing if screened else Standing.UNTRIED,
             cases=tally.cases if tally else 0,
-            difference=tally.mean if tally else None,
-            note=note or (_seen(tally, margin_of(self.demand)) if tally else ""),
+            difference=tally.mean if tally and not tally.is_unjudged(margin) else None,
+            note=note or (_seen(tally, margin) if tally else ""),
         )
+
+
+def _omissions(left_out: list[tuple[str, str]]) -> Iterator[str]:
+    for why in dict.fromkeys(why for _, why in left_out):
+        names = [name for name, own in left_out if own == why]
+        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+        yield f"Left out ({why}): {', '.join(names[:_MOST_NAMED])}{more}."
 
 
 def _seen(tally: ScreenTally, margin: float) -> str:

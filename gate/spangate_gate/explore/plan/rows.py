@@ -34,8 +34,13 @@ class CandidateRow:
     standing: Standing = Standing.UNTRIED
     cases: int = 0
     #: The mean of 1 for an answer better than production's, 0 for a tie, and -1 for a worse one.
+    #: ``None`` without answers, or if too many of them could not be compared.
     difference: float | None = None
     note: str = ""
+
+    @property
+    def is_unjudged(self) -> bool:
+        return self.standing is Standing.DROPPED and self.difference is None
 
     @property
     def label(self) -> str:
@@ -76,6 +81,16 @@ class PlanRow:
     def name(self) -> str:
         return f"{self.task}/{self.use}"
 
+    @property
+    def was_tried(self) -> bool:
+        return any(each.cases for each in self.candidates)
+
+    @property
+    def is_a_guess(self) -> bool:
+        """Whether screening gave no ground to expect the saving."""
+        dropped = [each.label for each in self.candidates if each.standing is Standing.DROPPED]
+        return self.advice is Advice.TEST and self.subject in dropped
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SavingsPlan:
@@ -93,12 +108,13 @@ class SavingsPlan:
     @classmethod
     def of(cls, rows: list[PlanRow], notes: list[str]) -> Self:
         pursued = [row for row in rows if row.advice in (Advice.ESTIMATE, Advice.TEST)]
+        counting = [r for r in rows if not r.is_a_guess or (r.monthly_saving_usd or 0) < 0]
         return cls(
             monthly_usd=sum(row.monthly_usd or 0 for row in rows),
-            monthly_saving_usd=sum(row.monthly_saving_usd or 0 for row in rows),
+            monthly_saving_usd=sum(row.monthly_saving_usd or 0 for row in counting),
             screening_usd=sum(row.screening_usd or 0 for row in pursued),
             verdict_usd=sum(row.verdict_usd or 0 for row in pursued),
-            screened=any(each.cases for row in rows for each in row.candidates),
+            screened=any(row.was_tried for row in rows),
             rows=rows,
             notes=notes,
         )

@@ -1,7 +1,7 @@
 """The few ways of serving a use that are worth a try, the cheapest first. Pure."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from spangate_core.config import Config, Model
@@ -46,7 +46,7 @@ def shortlist(
     priced = [
         (each, Contender(each.model, Lengths(), _cost(demand, each.price, Lengths())))
         for each in _distinct(demand, offers)
-        if _fits(each, demand) and each.model.model not in lost
+        if not _misfit(each, demand) and each.model.model not in lost
     ]
     # The sort keeps the order of equals, so of two at one price the later version comes first.
     priced.sort(key=lambda pair: _version(pair[0].model.model), reverse=True)
@@ -67,6 +67,37 @@ def shortlist(
     return sorted(unique.values(), key=lambda each: each.cost)
 
 
+def left_out(
+    demand: Demand, config: Config, offers: list[Offer], price: Price, chosen: Iterable[Model]
+) -> Iterator[tuple[str, str]]:
+    """Yield each model that is not among ``chosen``, and why, but for one that is merely dearer."""
+    allowed = config.task(demand.name).allowed_providers
+    lost = {config.models[name].model for name in demand.failed}
+    seen = {model_family(each.model) for each in chosen} | demand.served.families
+    now = _cost(demand, price, Lengths())
+    for offer in sorted(offers, key=lambda each: _cost(demand, each.price, Lengths())):
+        name, cost = offer.model.model, _cost(demand, offer.price, Lengths())
+        if model_family(name) in seen or (cost >= now and not demand.ending):
+            continue
+        seen.add(model_family(name))
+        if allowed is not None and offer.model.provider not in allowed:
+            yield name, "not in allowed_providers"
+        elif name in lost:
+            yield name, "failed its gate"
+        elif not (offer.stated or is_suited(name)):
+            yield name, "a preview, an alias or made for another job"
+        elif why := _misfit(offer, demand):
+            yield name, why
+        elif cost > (1 - _LEAST_CUT) * now and not demand.ending:
+            yield name, f"under {_LEAST_CUT:.0%} cheaper"
+        else:
+            yield name, "the shortlist is full"
+
+
+def is_suited(model: str) -> bool:
+    return not _UNSUITED.search(model.lower())
+
+
 def _distinct(demand: Demand, offers: list[Offer]) -> Iterator[Offer]:
     """Leave out further snapshots of a model, and production's own."""
     seen, region = set(demand.served.families), REGION.match(demand.served.model)
@@ -75,7 +106,7 @@ def _distinct(demand: Demand, offers: list[Offer]) -> Iterator[Offer]:
         if offer.stated:
             if family not in demand.served.families:
                 yield offer
-        elif family not in seen and not _UNSUITED.search(offer.model.model.lower()):
+        elif family not in seen and is_suited(offer.model.model):
             # Bedrock serves most models only through a region's profile.
             routed = region and offer.facts and offer.facts.host == "bedrock"
             prefix = region[0] if region and routed else ""
@@ -85,12 +116,12 @@ def _distinct(demand: Demand, offers: list[Offer]) -> Iterator[Offer]:
         seen.add(family)
 
 
-def _fits(offer: Offer, demand: Demand) -> bool:
+def _misfit(offer: Offer, demand: Demand) -> str | None:
     facts, listed = offer.facts, offer.listed
     if listed.retiring or (facts and facts.retires):
-        return False
+        return "retiring"
     if demand.longest_input > (listed.context or (facts and facts.context) or float("inf")):
-        return False
+        return "too short a context"
     said = {Feature.TOOLS: listed.tools, Feature.IMAGES: listed.images}
 
     def has(feature: Feature) -> bool:
@@ -99,7 +130,8 @@ def _fits(offer: Offer, demand: Demand) -> bool:
         # Screening shows what nobody states, but a refused image would hold it up.
         return feature in facts.features if facts else offer.stated or feature != Feature.IMAGES
 
-    return all(map(has, demand.features))
+    lacking = sorted(each for each in demand.features if not has(each))
+    return f"no support for {' or '.join(lacking)}" if lacking else None
 
 
 def _ladder(cheaper: list[tuple[Offer, Contender]]) -> list[Contender]:

@@ -73,6 +73,10 @@ class ScreenTally:
             lengths=Lengths(max(sums[0] / sums[2], 1), sums[1] / sums[3]) if sums else Lengths(),
         )
 
+    def is_unjudged(self, margin: float) -> bool:
+        """Whether too little could be compared, and that little does not show it to be worse."""
+        return self.unknown > MANY_UNKNOWN and self.mean > -margin
+
     def early(self, margin: float) -> Standing | None:
         """Return its standing, if more cases are unlikely to change it."""
         enough = self.cases >= FEWEST_CASES

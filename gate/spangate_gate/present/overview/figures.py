@@ -16,6 +16,7 @@ from spangate_core.store.cases import billing, uses
 from spangate_core.store.cases.billing import CallKind, Lines
 from spangate_core.store.engine.sharing import shared_reads
 from spangate_core.store.spend import ledger
+from spangate_gate.explore.bill.retirements import retiring_model
 from spangate_gate.explore.plan.planning import screened_rows
 from spangate_gate.explore.plan.rows import PlanRow
 from spangate_gate.gates.declaration import Declaration
@@ -257,12 +258,13 @@ def _summary(traffic: _UseTraffic, screened: Mapping[str, PlanRow], *, alone: bo
     else:
         state, step = UseState.UNTESTABLE, words.doctor_step(name)
         said = f"{state.title_words}: its calls cannot be replayed"
+    main = max(traffic.lately, key=lambda kind: traffic.lately[kind].calls, default=CallKind(""))
+    if (ending := retiring_model(main)) and ending.retires:
+        state, said, step = words.retiring(state, said, step, main.model, ending.retires)
     return UseSummary(
         task=traffic.task,
         name=name,
-        model=max(
-            traffic.lately, key=lambda k: traffic.lately[k].calls, default=CallKind("")
-        ).model,
+        model=main.model,
         spend_usd=spend,
         safe_usd=safe,
         cut_usd=float(cut),

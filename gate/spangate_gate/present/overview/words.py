@@ -2,9 +2,11 @@
 
 import shlex
 from dataclasses import dataclass
+from datetime import date
 from enum import StrEnum
 from urllib.parse import urlencode
 
+from spangate_core.config import RECORDED
 from spangate_core.records.money import format_usd
 from spangate_core.records.verdicts import Verdict
 from spangate_core.text import counted
@@ -144,7 +146,10 @@ def gate_step(state: UseState, name: str, gate: GateStatus) -> NextStep:
         case UseState.SAFE:
             saving = _saving(gate.projected_monthly_savings_usd)
             watch = gate.watch_monthly_usd if gate.watched else None
-            checks = f" Checking that it stays so costs {dollars(watch)} a month." if watch else ""
+            checking = "Until you switch, checking" if gate.reference == RECORDED else "Checking"
+            checks = (
+                f" {checking} that it stays so costs {dollars(watch)} a month." if watch else ""
+            )
             return NextStep(
                 f"Roll out {name}",
                 f"{gate.candidate} is good enough for {gate.task}, and {saving}.{checks}",
@@ -188,13 +193,26 @@ def screened(row: PlanRow) -> tuple[UseState, str, NextStep]:
     """For a use that a paid plan has tried, and that has no gate."""
     if row.advice is not Advice.TEST:
         repays = row.advice is not Advice.NOT_WORTH_IT
-        why = "no cheaper model did well in trials" if repays else "a test would not pay for itself"
+        none = "did well in trials" if row.was_tried else "fits it"
+        why = f"no cheaper model {none}" if repays else "a test would not pay for itself"
         step = NextStep("See the plan", row.note, "See the plan", "spangate plan", "/plan")
         return UseState.KEEP, f"{UseState.KEEP.title_words}: {why}", step
     state, saving = UseState.WORTH_TESTING, _saving(row.monthly_saving_usd)
     why = "Trials found models that are worth a test. Only a gate can show that one is safe."
     step = NextStep("Add the plan's gates", why, "See the plan", "spangate plan --write", "/plan")
     return state, f"{state.title_words}: if it passes, {row.subject} {saving}", step
+
+
+def retiring(
+    state: UseState, said: str, step: NextStep, model: str, end: date
+) -> tuple[UseState, str, NextStep]:
+    """Add that the model in use has an announced end. Keeping it is then no answer."""
+    ends = f"{model} retires on {end}"
+    if state is not UseState.KEEP:
+        return state, f"{said} ({ends})", step
+    why = f"{ends}, and nothing has been found to take its place. {step.why}"
+    step = NextStep("Find a successor", why, "See the plan", "spangate plan", "/plan")
+    return UseState.STUCK, f"Needs a successor: {ends}, and none has passed", step
 
 
 def doctor_step(task: str) -> NextStep:

@@ -1,5 +1,6 @@
 """Nothing here opens a connection."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -7,9 +8,13 @@ import pytest
 from spangate_core.config import Config
 from spangate_core.records.calls import Call, Request, Usage
 from spangate_core.store.cases.billing import CallKind, Pricing, Sums, Volume
+from spangate_gate.explore.bill.retirements import retiring_model
 from spangate_gate.explore.plan.demand import Demand
 from spangate_gate.explore.plan.gate_terms import _pairs
 from spangate_gate.explore.plan.planning import Planning
+from spangate_gate.explore.plan.screening import Screened
+from spangate_gate.explore.plan.tally import ScreenedCase, ScreenTally
+from spangate_gate.present import plan_words
 from spangate_gate.providers.model_list import ListedModel
 
 NOW = datetime(2026, 12, 1, tzinfo=UTC).timestamp()
@@ -66,17 +71,21 @@ def test_the_price_list_alone_gives_a_few_models_that_stay():
     assert not {"gpt-4o-mini", "gpt-5.4-nano", "gpt-audio-1.5", "gpt-5.5"} & set(row.shortlist)
 
 
-def test_what_the_use_needs_and_the_list_says():
+def needing_tools_and_context(*more):
     tools = [{"type": "function", "function": {"name": "find"}}]
     wanted = demand("gpt-5.5", request=Request(tools=tools), usage=Usage(50_000))
     listed = [
         ListedModel("gpt-6-luna", retiring=True),
         ListedModel("gpt-5.6-luna", context=32_000),
         ListedModel("gpt-5.4-mini", tools=False),
-        ListedModel("gpt-6.1-terra"),
-        ListedModel("gpt-6-astra"),
+        *map(ListedModel, more),
     ]
-    assert planned(wanted, listed=listed).plan().rows[0].shortlist == ["gpt-6.1-terra"]
+    return planned(wanted, listed=listed).plan().rows
+
+
+def test_what_the_use_needs_and_the_list_says():
+    [row] = needing_tools_and_context("gpt-6.1-terra", "gpt-6-astra")
+    assert row.shortlist == ["gpt-6.1-terra"]
 
 
 @pytest.mark.parametrize(
@@ -84,3 +93,48 @@ def test_what_the_use_needs_and_the_list_says():
 )
 def test_the_pairs_are_those_of_simulated_tests(decisive, margin, median):
     assert _pairs(decisive, margin) == pytest.approx(median, rel=0.05)
+
+
+def test_with_no_proposal_it_says_why_each_model_was_left_out():
+    [row] = needing_tools_and_context("home-made")
+    assert row.advice == "keep"
+    assert "(retiring): gpt-6-luna." in row.note
+    assert "(too short a context): gpt-5.6-luna." in row.note
+    assert "(no support for tools): gpt-5.4-mini." in row.note
+    assert "(no known price): home-made." in row.note
+
+
+def retiring(*offered):
+    wanted = demand("gpt-4.1")
+    wanted = replace(wanted, ending=retiring_model(wanted.served))
+    return planned(wanted, listed=[ListedModel(each) for each in ("gpt-4.1", *offered)])
+
+
+def test_a_retiring_model_is_never_advised_to_be_kept():
+    [row] = retiring("gpt-4.1-mini").plan().rows
+    assert plan_words.cells(row)[3] == "no successor found"
+    assert "Left out (retiring): gpt-4.1-mini. Add another provider" in row.note
+
+
+@pytest.mark.parametrize(
+    ("difference", "proposal", "words"),
+    [
+        (-1, None, ["was dropped: 40 points worse"]),
+        (None, "gpt-6-luna", ["could not be judged", "Until you switch", "not in the total"]),
+    ],
+)
+def test_a_successor_that_did_not_do_well_promises_no_saving(difference, proposal, words):
+    planning = retiring("gpt-6-luna")
+    [prospect] = planning.prospects
+    same = ScreenedCase(
+        difference=0, differs=False, judged=False, failure=None, usage=None, recorded=Usage()
+    )
+    cases = [same] * 18 + [replace(same, difference=difference, differs=True)] * 12
+    tally = ScreenTally.of(cases, [1] * 30)
+    prospect.screened = dict.fromkeys(prospect.candidates, Screened(tally.final(0.05), tally, None))
+    plan = planning.plan()
+    assert (plan.rows[0].proposal, plan.monthly_saving_usd) == (proposal, 0)
+    assert bool(prospect.gate_to_add()) == bool(proposal)
+    said = " ".join(plan_words.details(plan.rows[0]))
+    assert [each for each in words if each not in said] == []
+    assert "level with" not in said

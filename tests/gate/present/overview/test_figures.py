@@ -198,3 +198,24 @@ async def test_the_series_are_the_same_figures(world, overview, send, scrape):
     assert series["overview_state_monthly_usd support Not tested yet"] == found.uses[1].spend_usd
     assert series[f"overview_next_step {found.next_step.title}"] == 1
     assert series["overview_net_savings_usd"] == -found.spent_usd < 0
+
+
+@pytest.mark.parametrize(
+    ("model", "said", "step"),
+    [
+        ("big-1", "Keep the current model: no cheaper model fits it", "Nothing to do"),
+        ("gpt-4.1", "Needs a successor: gpt-4.1 retires on 2027-01-14", "Find a successor"),
+    ],
+)
+async def test_a_plan_that_found_nothing_to_try_is_an_answer(
+    world, overview, send, store, clock, model, said, step
+):
+    await world.restart(world.config.model_copy(update={"gates": {}}))
+    await send(10, model=model)
+    assert ("retires on" in (await overview()).uses[0].words) == (model == "gpt-4.1")
+    plan = await store.read(latest_plan, world.config, clock())
+    rows = [replace(plan.rows[0], advice=Advice.KEEP, candidates=[])]
+    await remember(store, replace(plan, rows=rows), clock())
+    found = await overview()
+    assert found.uses[0].words.startswith(said)
+    assert found.next_step.title == step
