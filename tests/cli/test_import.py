@@ -119,4 +119,5 @@ def test_a_data_set_can_be_gated_but_has_no_recorded_reference(spangate, provide
     refused = spangate.json(*gate, "--reference", "recorded")
     assert (refused["verdict"], refused["pairs"]) == ("insufficient_data", 0)
     assert "`recorded` has no answer" in refused["reason"]
-    assert spangate.json(*gate, "--reference", "big")["verdict"] == "meets_gate"
+    passed = spangate.json(*gate, "--reference", "big", "--where", "where: {turns: 1}")
+    assert (passed["verdict"], passed["projected_monthly_savings_usd"]) == ("meets_gate", None)

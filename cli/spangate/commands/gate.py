@@ -39,7 +39,8 @@ async def look(
     settings = Settings.load(path)
     if (where := terms["where"]) is not None:
         # Read as empty, it would quietly be a look at the whole task.
-        terms = {**terms, "where": parse_yaml(str(where), ConfigSource("--where")) or where}
+        given = str(where).removeprefix("where:")  # As a hold suggests it, for the config.
+        terms = {**terms, "where": parse_yaml(given, ConfigSource("--where")) or where}
     try:
         gate = Gate.model_validate(dict(terms))
     except ValidationError as error:

@@ -205,7 +205,7 @@ def nothing_to_draw(
 def uneven(traffic: Traffic) -> str:
     """Explain why there are fewer draws than sealed conversations, where that is so."""
     sizes = Counter(each.call.conversation for each in traffic.covered)
-    if (stride := stride_for(sizes.values())) * len(sizes) < 2 * len(traffic.covered):
+    if not sizes or (stride := stride_for(sizes.values())) * len(sizes) < 2 * len(traffic.covered):
         return ""
     return f" Much of the traffic is in a few long conversations, so {stride} calls count as one."
 

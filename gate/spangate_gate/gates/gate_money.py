@@ -75,7 +75,9 @@ class GateMoney:
         if saving := self.saving(finding):
             return saving.monthly_usd
         measured = finding.saving_per_call if finding else None
-        return None if measured is None else to_usd(measured * self.calls_a_month)
+        # The rows of a data set were served by no model, and are on no invoice.
+        served = not self._volume.lines or any(kind.families for kind in self._volume.lines)
+        return to_usd(measured * self.calls_a_month) if measured is not None and served else None
 
     def realised(self, finding: Finding, since: float) -> float | None:
         # Few candidates are in use. Rounded up, the question is one that other gates ask too.

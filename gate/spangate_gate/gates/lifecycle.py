@@ -34,7 +34,8 @@ _UNSEEN = "The pass has lapsed, since the watch had no pair for a whole window."
 _WHY_AGAIN = {
     Cause.DECLARED: "What the scores measure has changed, so it is being tested again.",
     Cause.ALARM: "A regression alarm withdrew the pass.",
-    Cause.ALARM_ELSEWHERE: "A regression alarm on the same candidate voided the earlier pairs.",
+    Cause.ALARM_ELSEWHERE: "A regression alarm on the same candidate, or a failed test, voided the "
+    "earlier pairs.",
     Cause.REVISION: "Another revision has taken over the task's traffic, and is being tested.",
 }
 
@@ -53,6 +54,10 @@ def outdated(
     if live and epochs.alarmed_since(connection, epoch, declaration.terms):
         in_force = gates.get(connection, declaration.name).declaration == declaration.digest
         if not (in_force and declaration.test.anytime):
+            return Cause.ALARM_ELSEWHERE
+    if passed(epoch) and not watched:
+        threshold = declaration.rule.of_epoch(epoch).threshold
+        if epochs.refuted_since(connection, epoch, declaration.terms, threshold):
             return Cause.ALARM_ELSEWHERE
     if not fits(declaration, epoch):
         return Cause.DECLARED

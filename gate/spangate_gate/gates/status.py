@@ -37,7 +37,7 @@ _FAILED = Verdict.FAILS, Verdict.NO_RELIABLE_IMPROVEMENT
 _LAPSED = {
     Cause.DECLARED: "It was decided in another way than is now asked for.",
     Cause.EXPIRY: "This has expired.",
-    Cause.ALARM_ELSEWHERE: "The same candidate has raised a regression alarm since.",
+    Cause.ALARM_ELSEWHERE: "The candidate has raised a regression alarm or failed a test since.",
     Cause.REVISION: "Another revision has taken over the task's traffic since.",
 }
 

@@ -1,7 +1,9 @@
 """What a gate's traffic is: the calls that it is about, who decides them, and what is missed."""
 
+import difflib
 import functools
 import random
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -125,6 +127,8 @@ def traffic_of(
         measured = replace(measured, in_slice=taken_in / (len(whole) or 1))
     if typo:  # A mistyped `not` would let in the very calls that it was meant to keep out.
         measured = replace(measured, problem=_not_found(connection, declaration, found, typo))
+    elif slip := _misspelt_value(gate, found):
+        measured = replace(measured, problem=slip)
     if basis.guards_slices and (restarts or epoch.closed_at is None):
         basis = replace(basis, slices=_guarded(basis.slices, covered))
     return Traffic(
@@ -187,6 +191,23 @@ def _not_found(
         f'its `{setting}` names "{key}", which no call of the task has. {suggest(key, known)} '
         "Otherwise set it on the span, an ancestor or the resource."
     )
+
+
+def _misspelt_value(gate: Gate, found: list[TrafficCall]) -> str | None:
+    """A value may just not have come yet. One that is a letter away from one that has is a slip."""
+    for key, condition in gate.where.items():
+        seen = {spelling(each.facets[key]) for each in found if each.facets[key] is not None}
+        named = {*(condition.in_ or ()), *(condition.not_ or ())}
+        others = {each.lower(): each for each in seen - named}
+        for value in sorted(named - seen):
+            near = difflib.get_close_matches(value.lower(), others, n=1, cutoff=0.8)
+            # eu-west-2 is no slip for eu-west-1.
+            if near and re.findall(r"\d+", near[0]) == re.findall(r"\d+", value):
+                return (
+                    f'its `where` has "{value}" for "{key}", which no call of the task has. '
+                    f'Did you mean "{one_line(others[near[0]], _LONGEST_VALUE)}"?'
+                )
+    return None
 
 
 def _as_seen(

@@ -91,6 +91,26 @@ async def test_reading_every_sealed_case_does_not_leave_the_repeats_to_pass_alon
     assert (await world.tick()).pairs == 2
 
 
+@pytest.mark.parametrize(
+    ("value", "held"), [("europee", True), ("Europe", True), ("asia", False), ("zone-2", False)]
+)
+async def test_a_misspelt_value_in_a_where_holds_the_gate(world, send, provider, value, held):
+    await world.start(gate={"where": {"region": {"not": value}}})
+    await send(*calls(2, region="europe"), *calls(2, region="zone-1"))
+    status = await world.tick()
+    assert ('Did you mean "europe"?' in status.reason, not provider.requests) == (held, held)
+
+
+async def test_a_stored_pass_does_not_outlive_a_later_test_that_refutes_it(world, clock):
+    await world.traffic(60)
+    assert (await world.look(max_pairs=60)).status.verdict == "meets_gate"
+    world.wrong = {"small-1"}
+    clock.advance(1)
+    assert (await world.look(max_pairs=60, margin=0.51)).status.verdict == "fails"
+    again = await world.look(max_pairs=60)
+    assert (again.stored, again.status.verdict) == (False, "fails")
+
+
 async def test_a_few_long_conversations_are_not_taken_for_many(world, send):
     await world.start()
     await send(*(c for name in "ab" for c in long_chat(name, 20, "easy")))

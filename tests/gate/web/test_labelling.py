@@ -67,6 +67,7 @@ async def test_a_gate_that_waits_for_its_judge_links_to_the_labels(pages, world)
         return [path for path in shown if link in (await pages.get(path, name="g")).text]
 
     assert await linked() == []
+    await world.traffic(3)
     await world.start(tasks={"support": {"judge": {"model": "big"}}}, gate={"decided_by": "judge"})
     pages.reload(world.config)
     assert await linked() == ["/gate"]

@@ -117,6 +117,27 @@ def alarmed_since(connection: Connection, epoch: Epoch, terms: JsonObject) -> bo
     return any(at > epoch.id and about(seen) == about(terms) for at, seen in _alarms(connection))
 
 
+def refuted_since(
+    connection: Connection, epoch: Epoch, terms: JsonObject, threshold: float
+) -> bool:
+    """Whether a later test of the same models on the same calls was shown to be below a pass."""
+    later = (
+        select(*epochs.c["finding", "finding_more"], declarations.c.terms)
+        .join_from(epochs, declarations, epochs.c.declaration == declarations.c.digest)
+        .where(
+            epochs.c.lineage == epoch.lineage,
+            epochs.c.id > epoch.id,
+            epochs.c.closed_at.is_not(None),
+        )
+    )
+    same = "candidate", "reference", "where", "assertions"
+    return any(
+        all(row.terms.get(key) == terms.get(key) for key in same)
+        and columns.finding_in(row).upper < threshold
+        for row in connection.execute(later).all()
+    )
+
+
 def last_alarm(connection: Connection, models: Collection[str]) -> int:
     """Return the newest epoch that an alarm opened with one of these model ids in it, or 0.
 
