@@ -8,14 +8,17 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from spangate_collector.otlp.replacements import Record, Replacements
+from spangate_collector.otlp.turns import message_lists
 from spangate_core.redact import media
 from spangate_core.redact.known import KnownClean, Sightings
 from spangate_core.redact.places import ANYWHERE, NAMING, KeyMeaning, Place
 from spangate_core.redact.redactor import Redactor
 from spangate_core.redact.repeats import Repeats
+from spangate_core.redact.replies import QUESTION
 
 _JSON_TYPES = {"string", "number", "integer", "boolean", "object", "array"}
 _LABELS = "name", "key"
@@ -52,7 +55,10 @@ class OtlpRedactor:
     def _whole_calls(self, request: Any) -> None:
         """Replace what was found in one part of a trace in its other parts too."""
         for findings, records in self._findings.by_trace(request):
-            if repeats := self._redactor.repeats(findings):
+            replied = self._redactor.replied(message_lists(records)) if QUESTION in findings else []
+            if replied and isinstance(records[0], LogRecord) and any(records[0].trace_id):
+                self._findings.carry(records[0].trace_id, replied)
+            if repeats := self._redactor.repeats(findings + replied):
                 walk = _Walk(repeats, self._findings)
                 for record in records:
                     walk.content(record)
@@ -184,6 +190,8 @@ class _Walk:
                 self._value(value, place)
             if self._found and not parent:
                 self._findings.end_attribute(key)
+                # A question stays as it is, but must be noticed each time.
+                stands_alone = False
             if encoded and stands_alone and recurs(encoded) and _encoded(attribute) == encoded:
                 known.note(encoded)
         if dropped:

@@ -52,7 +52,7 @@ class Replacements:
 
     def end_record(self, record: Record) -> None:
         self.end_attribute("")
-        if isinstance(record, LogRecord) and _ANSWER.search(_event_name(record)):
+        if isinstance(record, LogRecord) and _ANSWER.search(event_name(record)):
             self.pending = [(finding, True) for finding, _ in self.pending]
         self._records.append((record, self.pending))
         self.pending = []
@@ -64,7 +64,7 @@ class Replacements:
             if again := [each for each, _ in found if each.rule.repeats(each.value)]:
                 sought[record.trace_id] += again
                 if isinstance(record, LogRecord) and any(record.trace_id):
-                    self._carry(record.trace_id, again)
+                    self.carry(record.trace_id, again)
         everywhere = [each for each in self._of_resources if each.rule.repeats(each.value)]
         if not (sought or everywhere or self._carried):
             return
@@ -118,7 +118,7 @@ class Replacements:
         self.new.clear()
         self.event, self.pending, self._records, self._of_resources = "", [], [], []
 
-    def _carry(self, trace: bytes, findings: list[Replacement]) -> None:
+    def carry(self, trace: bytes, findings: list[Replacement]) -> None:
         short = (each for each in findings if len(each.value) <= 100 and each.rule.name != "secret")
         kept = dict.fromkeys([*self._carried.pop(trace, []), *short])
         self._carried[trace] = list(kept)[:_CARRIED_EACH]
@@ -130,7 +130,7 @@ def _folded(value: bytes) -> str:
     return value.decode(errors="replace").casefold()
 
 
-def _event_name(record: LogRecord) -> str:
+def event_name(record: LogRecord) -> str:
     named = (each.value.string_value for each in record.attributes if each.key == "event.name")
     return record.event_name or next(named, "")
 

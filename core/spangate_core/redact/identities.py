@@ -78,7 +78,7 @@ _MONTHS = [
 ]
 _MONTH = rf"(?i:{'|'.join(_MONTHS)}){LETTER}*\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th|er|\.)?"
-_DATE = (
+DATE = (
     r"(?:\d{4}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-](?:\d\d){1,2}|(?:19|20)\d{6}"
     rf"|{_DAY}[ -](?:of |de )?{_MONTH},?[ -](?:de )?\d{{4}}|{_MONTH} {_DAY},? \d{{4}})(?!\d)"
 )
@@ -92,7 +92,7 @@ def is_id(value: bytes) -> bool:
 
 
 def is_date(value: bytes) -> bool:
-    return bool(compiled(rf"{_DATE}(?:[T ][\d:.Z+]+)?").fullmatch(value.decode(errors="replace")))
+    return bool(compiled(rf"{DATE}(?:[T ][\d:.Z+]+)?").fullmatch(value.decode(errors="replace")))
 
 
 def canonical_date(value: bytes) -> bytes:
@@ -126,7 +126,7 @@ def find_labelled(text: bytes, start: int, end: int) -> Iterator[Span]:
 
 def find_birth_date(text: bytes, start: int, end: int) -> Iterator[Span]:
     window = TextWindow(text, start, end + 40)
-    for found in window.matches(rf"(?<![^\W_]){_DATE}"):
+    for found in window.matches(rf"(?<![^\W_]){DATE}"):
         if (span := window.span(*found.span()))[0] < end:
             yield span
 

@@ -12,7 +12,7 @@ import re2
 
 from spangate_core.config import Config
 from spangate_core.errors import ConfigError
-from spangate_core.redact import credentials, documents, embedded, keyed, people, phones
+from spangate_core.redact import credentials, documents, embedded, keyed, people, phones, replies
 from spangate_core.redact.cards import digits_of
 from spangate_core.redact.documents import BACKSLASH
 from spangate_core.redact.escapes import DISGUISED, Unescaped
@@ -108,6 +108,7 @@ class Redactor:
             self._any = re2.Set.SearchSet(options)
             for pattern in (*(rule.pattern for rule in self._searched), TELLING_KEYS):
                 self._any.Add(pattern)
+            self._question = self._any.Add(replies.PATTERN)
             self._disguised = self._any.Add(DISGUISED)
             self._only_the_end = [self._any.Add(r"\z")]
             self._any.Compile()
@@ -159,7 +160,17 @@ class Redactor:
         sought = spellings(findings)
         return Repeats(sought, self.places, self._stand_in) if sought else None
 
+    def replied(self, messages: Any) -> list[Replacement]:
+        """Return what was given in reply to a question, for the second pass to replace."""
+        return [
+            Replacement(rule, value, self._placeholder_of(rule, value))
+            for rule, value in replies.find(messages)
+            if not self._is_allowed(rule, value)
+        ]
+
     def _with_repeats(self, redacted: bytes, place: Place) -> bytes:
+        if replies.QUESTION in self.found:
+            self.found += self.replied(redacted.decode(errors="replace"))
         repeats = self.repeats(self.found)
         return repeats.once(redacted, place) if repeats else redacted
 
@@ -207,6 +218,8 @@ class Redactor:
                 raw = self._replace(raw, raw, int, place.role, suspected)
             if raw == before:
                 break
+        if suspected and self._question in self._matched(raw) and replies.is_question(raw):
+            self.found.append(replies.QUESTION)
         return raw
 
     def _is_suspect(self, text: bytes) -> bool:

@@ -15,7 +15,7 @@ from spangate_core.redact.words import TextWindow, compiled, decoded, size
 # What groups calls or describes tools must not depend on who is named in a call.
 _SPARED = (
     r"(?i)(?:^|\.)(?:tools|functions|json_schema|response_format|tool_definitions|definitions)"
-    r"(?:\.|$)|(?:[._]|^)(?:id|task|task_key)$|^spangate\.(?!expected)"
+    r"(?:\.|$)|(?:[._]|^)(?:id|task|task_key)$|^spangate\.(?!expected|call$)"
     r"|(?:service|agent|tool|prompt|function|operation|event|host)[._]name$"
 )
 _SKIPPED = KeyMeaning.ALLOWED, KeyMeaning.TERM, KeyMeaning.MEASURE

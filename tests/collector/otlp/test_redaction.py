@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
@@ -79,3 +81,42 @@ def test_numbers(key, value, left):
     request = traces(attributes=[{"key": key, "value": value}])
     redact(request)
     assert only_span(request).attributes[0].value == AnyValue(**(left or value))
+
+
+def texts(pairs):
+    return [{"key": key, "value": {"string_value": value}} for key, value in pairs.items()]
+
+
+def carrying(layout, turns):
+    messages = [{"role": role, "parts": [{"content": text}]} for role, text in turns]
+    if layout == "numbered":
+        pairs = {f"gen_ai.prompt.{n}.content": text for n, (_, text) in enumerate(turns, 9)}
+        pairs |= {f"gen_ai.prompt.{n}.role": role for n, (role, _) in enumerate(turns, 9)}
+        return traces(attributes=texts(dict(sorted(pairs.items()))))
+    if layout == "logs":
+        records = [
+            {
+                "event_name": f"gen_ai.{role}.message",
+                "body": {"kvlist_value": {"values": texts({"content": text})}},
+            }
+            for role, text in turns
+        ]
+        return ExportLogsServiceRequest(resource_logs=[{"scope_logs": [{"log_records": records}]}])
+    return traces(attributes=texts({layout: json.dumps({"messages": messages})}))
+
+
+@pytest.mark.parametrize("layout", ["input.value", "spangate.call", "numbered", "logs"])
+@pytest.mark.parametrize(
+    "turns",
+    [
+        [("assistant", "What is your name?"), ("user", "Hannah Lindqvist")],
+        [("assistant", "And your date of birth?"), ("user", "22 June 1990")],
+        [("user", "Hannah Lindqvist"), ("assistant", "Thanks Hannah.")],
+    ],
+)
+def test_a_cue_in_one_message_reaches_the_others(layout, turns):
+    # By the third time, an attribute that stayed as it was would be skipped.
+    for _ in range(3):
+        redact(request := carrying(layout, turns))
+        assert [each for each in ("Hannah", "Lindqvist", "June") if each in str(request)] == []
+        assert "<NAME_" in str(request) or "<BIRTH_DATE_" in str(request)

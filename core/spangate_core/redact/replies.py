@@ -1,0 +1,135 @@
+"""A question is the cue for its reply: "What is your name?", and then "Ada Lovelace"."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from spangate_core.redact import identities, keyed, people, rules
+from spangate_core.redact.context import stands_alone
+from spangate_core.redact.documents import is_json
+from spangate_core.redact.places import KeyMeaning
+from spangate_core.redact.repeats import Replacement
+from spangate_core.redact.rules import Detector
+from spangate_core.redact.words import compiled, decoded, word_set
+
+_WHICH = "full|first|last|given|family|maiden|legal"
+# Not "your name is Aria", which is how a system prompt begins.
+_NAME = (
+    rf"(?:(?:\byour|\band|,) (?:(?:{_WHICH}) )?(?:sur)?name"
+    r"(?:[?,.:]| (?:and|please|as|for|so|or|on)\b)"
+    r"|\bam i (?:speaking|talking|chatting) (?:to|with))"
+)
+_BORN = r"(?:date of birth|birth ?date|your birthday|\bdob\b|when were you born)"
+_NUMBERS = {
+    KeyMeaning.SSN: r"(?:\bssn\b|social security number)",
+    KeyMeaning.PASSPORT: r"passport number",
+    KeyMeaning.NATIONAL_ID: r"(?:national (?:id|insurance)|licen[cs]e number|\btax id)",
+    KeyMeaning.PHONE: r"(?:phone|mobile|cell|contact) number",
+}
+_CUES = {KeyMeaning.NAME: _NAME, KeyMeaning.BIRTH_DATE: _BORN, **_NUMBERS}
+#: Enough of a question to look closer.
+PATTERN = f"(?i:{'|'.join(_CUES.values())})"
+#: Stands among the findings of a call that holds such a question. It replaces nothing.
+QUESTION = Replacement(Detector("question", "", repeats=rules.always), b"", b"")
+
+_REQUEST = r"\?|\b(?:please|provide|confirm|enter|tell me|need|give me|share)\b"
+_THANKS = r"\bthank(?:s| you) for [^,.?!]*"
+_LEAD_IN = (
+    r"(?i)\W*(?:(?:sure|yes|yeah|yep|ok|okay|hi|hello|of course|it['\u2019]?s|it is|this is"
+    r"|i['\u2019]?m|i am)\b\W*)*"
+)
+# What people say instead of answering.
+_EVASIONS = word_set("""
+    cancel declined dunno forget forgot go hang hold huh idk later mind moment nah need nevermind
+    nope pardon pass prefer rather refund sec skip stop wait want
+""")
+_NUMBER = rb"(?<![\w<])\(?[A-Z]{0,4}\d(?:[\dA-Z./-]|\) ?| (?=\d))*+(?![\w>])"
+_SPEAKERS = {"assistant": True, "ai": True, "model": True, "user": False, "human": False}
+# A question ends its message, and an answer begins one.
+_REACH, _MAX_DEPTH = 600, 24
+
+
+def asked_for(text: str) -> list[KeyMeaning]:
+    """Return the kinds of value that a message asks its reader for."""
+    text = compiled(_THANKS).sub("", text[-_REACH:].lower())
+    requests = " ".join(
+        sentence
+        for sentence in compiled(r"(?<=[.?!])\s+(?<!\d\. )").split(text)
+        if compiled(_REQUEST).search(sentence) and compiled(r"\b(?:your?|am i)\b").search(sentence)
+    )
+    return [kind for kind, cue in _CUES.items() if compiled(cue).search(f"{requests}.")]
+
+
+def find(value: Any, depth: int = 0) -> Iterator[tuple[Detector, bytes]]:
+    """Yield what was given in reply, in each list of messages within a JSON-like value."""
+    if depth > _MAX_DEPTH:
+        return
+    if isinstance(value, str) and is_json(raw := value.encode(errors="replace")):
+        yield from find(orjson.loads(raw), depth + 1)
+    elif isinstance(value, dict):
+        for member in value.values():
+            yield from find(member, depth + 1)
+    elif isinstance(value, list):
+        kinds: list[KeyMeaning] = []
+        for item in value:
+            message = item.get("kwargs", item) if isinstance(item, dict) else None
+            speaker = message.get("role") or message.get("type") if isinstance(message, dict) else 0
+            if not isinstance(speaker, str) or speaker not in _SPEAKERS:
+                yield from find(item, depth + 1)
+            elif _SPEAKERS[speaker]:
+                kinds = asked_for(_said(message))
+            elif kinds:
+                yield from _given(kinds, _said(message)[:_REACH])
+
+
+def _said(value: Any, depth: int = 0) -> str:
+    if isinstance(value, dict):
+        value = [value.get(key) for key in ("content", "parts", "text")]
+    if isinstance(value, list) and depth < _MAX_DEPTH:
+        return "\n".join(filter(None, (_said(each, depth + 1) for each in value)))
+    if isinstance(value, str) and value.startswith("[") and depth < _MAX_DEPTH:
+        raw = value.encode(errors="replace")
+        return _said(orjson.loads(raw), depth + 1) if is_json(raw) else value
+    return value if isinstance(value, str) else ""
+
+
+def _given(kinds: list[KeyMeaning], reply: str) -> Iterator[tuple[Detector, bytes]]:
+    if KeyMeaning.NAME in kinds:
+        words = compiled(r"[^\s,.]+").findall(_name_in(reply))
+        yield from ((rules.NAME, word.encode(errors="replace")) for word in words)
+    dates = compiled(rf"(?<![^\W_]){identities.DATE}")
+    if KeyMeaning.BIRTH_DATE in kinds and "<BIRTH_DATE_" not in reply:
+        yield from ((rules.BIRTH_DATE, each.encode()) for each in dates.findall(reply))
+    rest = dates.sub(",", reply).encode(errors="replace")
+    for found in compiled(_NUMBER).finditer(rest):
+        number = found[0].rstrip(b" ./-)")
+        fitting = (keyed.detector_for(kind, number) for kind in kinds if kind in _NUMBERS)
+        if (rule := next(filter(None, fitting), None)) and stands_alone(rest, *found.span()):
+            yield rule, number
+
+
+def _name_in(reply: str) -> str:
+    """Return the first part of a reply that is a name. After a street, that would be a town."""
+    lead_in = compiled(_LEAD_IN).match(reply.replace("<", "x"))
+    reply = reply[lead_in.end() if lead_in else 0 :].strip()
+    if compiled(r"\w+, \w+\.?").fullmatch(reply) and people.is_name(reply.encode(), fewest=2):
+        return "" if _EVASIONS.intersection(compiled(r"\w+").findall(reply.lower())) else reply
+    for index, part in enumerate(each.strip() for each in compiled(r"[,;\n]| and ").split(reply)):
+        start, end, words = people.read(part, any_case=not index)
+        name, rest = part[start:end], part[end:]
+        if name[:1].isupper():
+            ends = compiled(r"[.!]|$| *[-\u2013(<]").match(rest)
+            fits = bool(ends or (words > 1 and not index)) and words > min(index, 1)
+        else:
+            # In small letters, only the lack of anything else tells a name from a remark.
+            fits = words in (2, 3) and not rest.strip(".! ")
+        if fits and not _EVASIONS.intersection(name.lower().split()):
+            return str(name)
+        if "<NAME_" in part or "<ADDRESS_" in part:
+            break
+    return ""
+
+
+def is_question(raw: bytes) -> bool:
+    return bool(asked_for(decoded(raw[-4 * _REACH :])))
