@@ -67,7 +67,7 @@ class CaughtMedia:
 
 def media_in(messages: Iterable[Message]) -> list[JsonObject]:
     lists = (content for each in messages if isinstance(content := each.get("content"), list))
-    return [part for content in lists for part in content if "text" not in part]
+    return [part for content in lists for part in content if _is_media(part)]
 
 
 def with_media(
@@ -75,7 +75,7 @@ def with_media(
 ) -> list[Message]:
     """Return the messages with each image and document changed."""
     return [
-        each | {"content": [p if "text" in p else change(p) for p in each["content"]]}
+        each | {"content": [change(p) if _is_media(p) else p for p in each["content"]]}
         if isinstance(each.get("content"), list)
         else each
         for each in messages
@@ -104,6 +104,10 @@ def as_kept(part: JsonObject, media_type: str | None) -> JsonObject:
     opening = f"data:{media_type};base64," if media_type else ""
     url = {_url_key(part): f"{opening}<MEDIA_{inline_id(part)}>"}
     return part | {part["type"]: part[part["type"]] | url}
+
+
+def _is_media(part: JsonObject) -> bool:
+    return part.get("type") in ("image_url", "file")
 
 
 def _url_key(part: JsonObject) -> str:
