@@ -66,6 +66,8 @@ class GateMoney:
 
     def saving(self, finding: Finding | None) -> Saving | None:
         """Without pairs, the candidate's answers are taken to be as long as production's."""
+        if not self._is_invoiced:
+            return None
         # A slice's calls may be unlike the rest of the task's, and the pairs are drawn from it.
         typical = _tokens(finding).get("recorded") if self._declaration.gate.where else None
         return self._switch(finding).saving(self._volume, self._share, typical)
@@ -75,9 +77,9 @@ class GateMoney:
         if saving := self.saving(finding):
             return saving.monthly_usd
         measured = finding.saving_per_call if finding else None
-        # The rows of a data set were served by no model, and are on no invoice.
-        served = not self._volume.lines or any(kind.families for kind in self._volume.lines)
-        return to_usd(measured * self.calls_a_month) if measured is not None and served else None
+        if measured is None or not self._is_invoiced:
+            return None
+        return to_usd(measured * self.calls_a_month)
 
     def realised(self, finding: Finding, since: float) -> float | None:
         # Few candidates are in use. Rounded up, the question is one that other gates ask too.
@@ -111,6 +113,12 @@ class GateMoney:
         pair = self._watched_pair(_tokens(finding), basis)
         pairs = min(scheduled, self.calls_a_month * shares.decision / 100)
         return None if pair is None else to_usd(pair * pairs)
+
+    @property
+    def _is_invoiced(self) -> bool:
+        """The rows of a data set were served by no model, and are on no invoice."""
+        lines = self._volume.lines
+        return not lines or any(kind.families - {billing.UNNAMED} for kind in lines)
 
     def _watched_pair(self, tokens: dict[str, Sums], basis: Basis | None) -> float | None:
         """Replays are too far apart to count on the provider's prompt cache."""

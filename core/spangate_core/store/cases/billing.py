@@ -28,6 +28,8 @@ from spangate_core.store.schema import billing, calls, traffic
 VOLUME_DAYS = 7
 # The input lengths at which listed prices step up. Calls on either side are summed apart.
 _LENGTHS = 32_000, 100_000, 128_000, 200_000, 256_000, 272_000, 512_000
+#: The model of a call that names none.
+UNNAMED = "unknown"
 _UNANSWERED = Reason.NOT_CHAT, Reason.CALL_FAILED
 
 
@@ -121,7 +123,7 @@ class Volume:
 
 def postings_of(connection: Connection, filed: Sequence[Filed], config: Config) -> list[Posting]:
     """Names come from telemetry, so only so many are kept apart."""
-    asked = [tidy(each.call.model or "unknown") for each in filed]
+    asked = [tidy(each.call.model or UNNAMED) for each in filed]
     configured = {model.model for model in config.models.values()}
     models = names.admit(connection, "model", asked, config.limits.models, configured)
     served = [
