@@ -366,7 +366,7 @@ def test_a_sidecars_folder_points_to_the_hub(spangate, backend, capsys):
     assert all("collector --forward" in f.fix and f.severity != "blocker" for f in (stopped, full))
 
     for as_json in False, True:
-        status.run(path, server=None, as_json=as_json)
+        status.run(path, None, server=None, as_json=as_json)
         out, err = capsys.readouterr()
         assert "is a sidecar's folder" in (err if as_json else out)
         assert "spangate serve" not in out + err

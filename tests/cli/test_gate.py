@@ -25,7 +25,7 @@ from spangate_core import logs
 from spangate_core.config import load_config
 from spangate_core.records.verdicts import Verdict
 from spangate_core.store import open_store
-from spangate_gate.gates import run
+from spangate_gate.gates import progress
 from tests.support.databases import ON_BOTH, database  # noqa: F401
 from tests.support.provider import completion, error, question
 from tests.support.scenario import CHEAP, gated
@@ -176,7 +176,7 @@ def test_eval_gives_1_or_2_only_for_a_verdict_or_the_lack_of_one(cli, provider, 
     provider.answer = lambda body: "no" if body["model"] == "small" else "OK"
     assert "stopped short" in cli(*look, "--paid", "--cap", "0.1", expect=2).err
     with monkeypatch.context() as broken:
-        broken.setattr(run, "decide", None)
+        broken.setattr(progress, "decide", None)
         assert "unexpected TypeError" in cli(*look, "--paid", expect=3).err
     assert outcome_in_junit() == [("error", "unfinished")]
 

@@ -4,6 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
@@ -24,7 +25,7 @@ from spangate_core.text import counted, printable
 from spangate_gate.gates.known import declaration_of, gate_names
 from spangate_gate.gates.status import GateStatus, gate_status
 from spangate_gate.present.doctor.removals import check_removals
-from spangate_gate.present.overview.words import CONNECT, gate_sentence, urgency
+from spangate_gate.present.overview.words import ASK_THE_HUB, CONNECT, gate_sentence, urgency
 from spangate_gate.present.store_status import Status, status_of
 from spangate_gate.present.wording import headline
 
@@ -41,7 +42,8 @@ def read_status(path: Path | None, server: str | None) -> Status:
 
 
 def run(path: Path | None, gate: str | None, *, server: str | None, as_json: bool) -> None:
-    if server is None and not as_json and is_sidecar_folder(config := Settings.load(path).config):
+    sidecar = server is None and is_sidecar_folder(config := Settings.load(path).config)
+    if sidecar and not as_json:
         print(sidecar_notice(config))
         return
     if gate is not None:
@@ -52,6 +54,8 @@ def run(path: Path | None, gate: str | None, *, server: str | None, as_json: boo
             print_gates(console(), {gate: found}, title=gate_sentence(found)[1])
         return
     status = read_status(path, server)
+    if sidecar:
+        status = replace(status, overview=replace(status.overview, next_step=ASK_THE_HUB, uses=[]))
     if as_json:
         print_json(status)
         return

@@ -82,6 +82,9 @@ class NextStep:
 CONNECT = NextStep(
     "Connect your application", "No calls have arrived.", "Connect", "spangate doctor", "/doctor"
 )
+ASK_THE_HUB = NextStep(
+    "Ask the hub", "A sidecar keeps no calls.", command="spangate status --server URL"
+)
 NOTHING = NextStep("Nothing to do", "Every use that is worth a test has its answer.")
 
 
