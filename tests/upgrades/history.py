@@ -173,7 +173,7 @@ class History:
         product.run(*_ONE_LOOK, "--margin", "0.5", "--pairs", "12", "--paid")
         product.run("calls", "support", "--limit", "1", "--reason", "a look at one")
         product.now += HOUR + 1
-        self._curate(self._tickets(range(300, 306), attributes=_TOOLS), "decision")
+        self._curate(self._tickets(range(300, 312), attributes=_TOOLS), "decision")
         product.run_gates("passed")
         product.run("experiment", "support", "greedy", "--limit", "1", "--paid", expect=3)
 

@@ -37,8 +37,9 @@ def test_the_current_format_has_a_fixture_with_rows_in_every_table(current, tmp_
     rows = rows_of(current.unpack(STORE, tmp_path))
     # Only format 0001 writes `traffic`, and its fixture has the rows.
     assert [name for name in rows if not rows[name]] == ["traffic"], "history.py must fill these"
-    found = {name: set(each[0]) for name, each in rows.items() if name != VERSION_TABLE}
-    columns = {name: set(table.columns.keys()) for name, table in schema.metadata.tables.items()}
+    found = {name: set(each[0]) for name, each in rows.items() if each and name != VERSION_TABLE}
+    tables = schema.metadata.tables.items()
+    columns = {name: set(table.columns.keys()) for name, table in tables if name != "traffic"}
     assert found == columns, f"the fixture is older than the schema. {HOW} --force"
     assert [row for row in rows["pairs"] if row["graded_at"] is None]
     assert [row for row in rows["feedback"] if row["body"]]
