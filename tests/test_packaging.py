@@ -41,6 +41,6 @@ def test_an_installed_copy_runs_the_demo(programs, tmp_path):
     assert install(programs, wheel(tmp_path)) == from_git
     assert "Wrote spangate.yaml" in run("init")
     report = run("demo")
-    assert "support-small: meets gate" in report
-    assert "support-tiny: fails" in report
-    assert report.count("95% interval") == report.count("projected saving") == 2
+    assert "stand-in-tiny was dropped" in report
+    assert "route-support: meets gate" in report
+    assert "model: openai/stand-in-small" in report
