@@ -15,7 +15,7 @@ _STRIPPED = (
 
 
 @dataclass(frozen=True, slots=True)
-class Advice:
+class Remedy:
     fix: str
     snippet: str | None = None
 
@@ -24,25 +24,25 @@ class Advice:
 class Library:
     name: str
     #: How to make it record messages.
-    capture: Advice
+    capture: Remedy
     #: What else, besides the SDK's attribute limits, makes it cut them.
     cuts: str | None = None
     #: How to make it record tool definitions, where it can and does not by default.
     tools: str | None = None
 
 
-_OFFICIAL = Advice(
+_OFFICIAL = Remedy(
     f"Content capture is off by default. {_SET}",
     f"{CAPTURE}=span_only",
 )
 # Without the opt-in it takes only `true`, and sends content as log records.
-_OFFICIAL_V2 = Advice(
+_OFFICIAL_V2 = Remedy(
     _OFFICIAL.fix,
     f"OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental\n{CAPTURE}=span_only",
 )
 _OPENLLMETRY = Library(
     "OpenLLMetry",
-    Advice(
+    Remedy(
         f"{_ON_BY_DEFAULT}With use_attributes=False it needs an OTLP log exporter. "
         "Otherwise set this in the application:",
         "TRACELOOP_TRACE_CONTENT=true",
@@ -51,14 +51,14 @@ _OPENLLMETRY = Library(
 )
 _VERCEL = Library(
     "Vercel AI SDK",
-    Advice(
+    Remedy(
         f"{_ON_BY_DEFAULT}Put this in the call's telemetry settings:",
         "recordInputs: true, recordOutputs: true",
     ),
 )
 _SEMANTIC_KERNEL = Library(
     "Semantic Kernel",
-    Advice(
+    Remedy(
         f"In Python it needs an OTLP log exporter. {_OFFICIAL.fix}",
         "SEMANTICKERNEL_EXPERIMENTAL_GENAI_ENABLE_OTEL_DIAGNOSTICS_SENSITIVE=true",
     ),
@@ -75,7 +75,7 @@ _BY_SCOPE = {
     "opentelemetry.instrumentation.anthropic": _OPENLLMETRY,
     "openinference": Library(
         "OpenInference",
-        Advice(
+        Remedy(
             f"{_ON_BY_DEFAULT}Remove any hide_ option from its TraceConfig, and set these:",
             "\n".join(f"OPENINFERENCE_HIDE_{what}=false" for what in _HIDDEN),
         ),
@@ -83,12 +83,12 @@ _BY_SCOPE = {
     ),
     "com.anthropic.sdk": Library(
         "Anthropic SDK",
-        Advice(_OFFICIAL.fix, "ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE=content"),
+        Remedy(_OFFICIAL.fix, "ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE=content"),
         cuts="It also cuts at ANTHROPIC_OPEN_TELEMETRY_TRACES_MAX_CONTENT_BYTES.",
     ),
     "pydantic-ai": Library(
         "Pydantic AI",
-        Advice(
+        Remedy(
             f"{_ON_BY_DEFAULT}Instrument the agent with:",
             "InstrumentationSettings(include_content=True)",
         ),
@@ -97,23 +97,23 @@ _BY_SCOPE = {
     "gen_ai": _VERCEL,
     "openlit": Library(
         "OpenLIT",
-        Advice(
+        Remedy(
             f"{_ON_BY_DEFAULT}Remove capture_message_content=False from openlit.init(), and set:",
             f"{CAPTURE}=true",
         ),
         cuts="It also cuts at OPENLIT_MAX_CONTENT_LENGTH.",
     ),
-    "logfire": Library("Logfire", Advice(_STRIPPED.format("its scrubbing, "))),
+    "logfire": Library("Logfire", Remedy(_STRIPPED.format("its scrubbing, "))),
     "litellm": Library(
         "LiteLLM",
-        Advice(
+        Remedy(
             "Leave turn_off_message_logging off, and set these. The second gives each call a span:",
             f"{CAPTURE}=span_only\nUSE_OTEL_LITELLM_REQUEST_SPAN=true",
         ),
     ),
     "langfuse-sdk": Library(
         "Langfuse SDK",
-        Advice(
+        Remedy(
             f"{_ON_BY_DEFAULT}Check its mask function, remove capture_input=False and "
             "capture_output=False from @observe, and set:",
             "LANGFUSE_OBSERVE_DECORATOR_IO_CAPTURE_ENABLED=true",
@@ -121,7 +121,7 @@ _BY_SCOPE = {
     ),
     "strands": Library(
         "Strands Agents",
-        Advice(
+        Remedy(
             f"{_ON_BY_DEFAULT}Remove gen_ai_unredacted_attributes from "
             "OTEL_SEMCONV_STABILITY_OPT_IN."
         ),
@@ -132,19 +132,19 @@ _BY_SCOPE = {
     ),
     "gcp.vertex.agent": Library(
         "Google ADK",
-        Advice(f"{_ON_BY_DEFAULT}{_SET}", "ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=true"),
+        Remedy(f"{_ON_BY_DEFAULT}{_SET}", "ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=true"),
     ),
-    "mlflow": Library("MLflow", Advice(_STRIPPED.format("a span processor of its own, "))),
+    "mlflow": Library("MLflow", Remedy(_STRIPPED.format("a span processor of its own, "))),
     "Microsoft.SemanticKernel": _SEMANTIC_KERNEL,
     "semantic_kernel": _SEMANTIC_KERNEL,
     "import": Library(
         "an imported file",
-        Advice("The file holds no messages. Export it again with inputs and outputs."),
+        Remedy("The file holds no messages. Export it again with inputs and outputs."),
     ),
 }
 _UNKNOWN = Library(
     "an unknown library",
-    Advice(
+    Remedy(
         "Turn on content capture in the library that records these calls. If it sends content as "
         "log records, add an OTLP log exporter. The official instrumentations take:",
         f"{CAPTURE}=span_only",

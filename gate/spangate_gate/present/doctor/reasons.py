@@ -8,7 +8,7 @@ from spangate_core.store.engine.tallies import Tally
 from spangate_core.store.reports.survey import Glimpse, Survey
 from spangate_core.text import counted
 from spangate_gate.notices import Code, Notice, Severity, as_yaml
-from spangate_gate.present.doctor.libraries import Advice, Library, is_imported, library_of
+from spangate_gate.present.doctor.libraries import Library, Remedy, is_imported, library_of
 
 _MOST_TOOLS = 8
 # A fault is taken as mended once it would have recurred this often at its earlier rate.
@@ -77,14 +77,14 @@ def _mended_for(calls: list[Glimpse], reason: Reason) -> int:
     return since if since * len(hit) / hit[-1] >= _MISSED else 0
 
 
-def _advice(reason: Reason, library: Library, task: str, calls: list[Glimpse]) -> Advice | None:
+def _advice(reason: Reason, library: Library, task: str, calls: list[Glimpse]) -> Remedy | None:
     if is_imported(calls[0].call.library) and reason in _IN_A_FILE:
-        return Advice(_IN_A_FILE[reason])
+        return Remedy(_IN_A_FILE[reason])
     match reason:
         case Reason.NO_CONTENT:
             return library.capture
         case Reason.CONTENT_LOST:
-            return Advice(
+            return Remedy(
                 "In the application, unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT and "
                 f"OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT. {library.cuts or ''}".strip()
                 + " Long conversations also outgrow the default of 128 attributes or events:",
@@ -94,7 +94,7 @@ def _advice(reason: Reason, library: Library, task: str, calls: list[Glimpse]) -
         case Reason.SCHEMA_MISSING:
             schema = {"name": "answer", "schema": {"type": "object", "properties": {}}}
             stated = {"response_format": {"type": "json_schema", "json_schema": schema}}
-            return Advice(
+            return Remedy(
                 "Give the task the response_format that these calls asked for, with its own "
                 "schema in place of this one, or `{type: json_object}` for plain JSON mode:",
                 as_yaml({"tasks": {task: stated}}),
@@ -102,33 +102,33 @@ def _advice(reason: Reason, library: Library, task: str, calls: list[Glimpse]) -
         case Reason.TOOLS_MISSING:
             names = Counter(n for each in calls if each.call.reason is reason for n in each.tools)
             tools = [_tool(name) for name, _ in names.most_common(_MOST_TOOLS)] or [_tool("NAME")]
-            return Advice(
+            return Remedy(
                 "Give the task every tool that the model was offered, with its own description "
                 f"and parameters. {library.tools or ''}".strip(),
                 as_yaml({"tasks": {task: {"tools": tools}}}),
             )
         case Reason.TOOL_HISTORY_BROKEN:
-            return Advice(f"If both are sent, the library drops one: {_OTHER_LIBRARY}.")
+            return Remedy(f"If both are sent, the library drops one: {_OTHER_LIBRARY}.")
         case Reason.MEDIA_LOST:
-            return Advice(
+            return Remedy(
                 "If the library leaves inline images out, "
                 f"{_OTHER_LIBRARY}. A link with a secret or an address in it is never replayed."
             )
         case Reason.NO_ANSWER:
-            return Advice(
+            return Remedy(
                 "Read streams to their end, and check that outputs are not hidden. If the library "
                 f"does not record streamed answers, {_OTHER_LIBRARY}."
             )
         case Reason.UNSUPPORTED_FIELD:
             fields = sorted({name for each in calls for name in each.call.unsupported_fields})
-            return Advice(
+            return Remedy(
                 f"They have {', '.join(fields) or 'one'}. If the test means something without "
                 "that, or your models' params supply it, add:",
                 as_yaml({"tasks": {task: {"replay_without": fields}}}),
             )
         case Reason.ANSWER_CUT_SHORT:
-            return Advice("Raise max_tokens in the application.")
-    return None if reason in _BY_NATURE else Advice(reason.advice)
+            return Remedy("Raise max_tokens in the application.")
+    return None if reason in _BY_NATURE else Remedy(reason.advice)
 
 
 def _tool(name: str) -> JsonObject:
