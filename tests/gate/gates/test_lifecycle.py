@@ -200,7 +200,7 @@ async def test_a_gate_on_a_slice_draws_and_saves_only_there(world):
     assert status.projected_monthly_savings_usd == pytest.approx(30 * 30 * (0.0014 - 0.00014))
 
     await world.start(gate={"where": {"intent": "refnud"}})
-    assert "that meets `where`" in (await world.tick()).hold
+    assert 'Did you mean "refund"?' in (await world.tick()).hold
 
 
 @pytest.mark.parametrize("looked", [False, True])

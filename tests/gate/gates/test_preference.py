@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from spangate_core.errors import SpangateError
 from spangate_core.records.calls import text_of
 from spangate_core.store import Lane
+from spangate_core.store.gates import reviews
 from spangate_core.store.gates.reviews import Review
 from spangate_gate.gates import reviewing
 from spangate_gate.gates.verify import verify
@@ -97,8 +97,8 @@ async def test_the_verdict_comes_with_the_review_that_settles_it(
     assert (status.verdict, status.reviews, status.reviews_owed) == (verdict, len(given), 0)
     assert len(given) < 30
     assert (await store.read(verify, "g")).verified
-    with pytest.raises(SpangateError, match="a verdict now rests"):
-        await store.commit(Lane.GATES, reviewing.take_back, world.config, given[-1].item, 0)
+    [last] = (await store.read(reviews.find, [given[-1].item])).values()
+    assert await store.read(reviewing.has_decided, last)
 
 
 async def test_each_model_is_shown_first_about_as_often(world, writes, review):
