@@ -224,6 +224,7 @@ async def test_the_watch_of_prose_uses_the_reference_as_judge_and_asks_only_afte
     world.wrong = {"small-1"}
     await world.traffic(40, PROSE, expected=None)
     assert (await world.next_run()).regression_alarm
+    await world.traffic(2, PROSE, expected=None)  # The watch may have drawn all the others.
     assert (await world.next_run()).reviews_owed > 0
 
 
