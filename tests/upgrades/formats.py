@@ -55,7 +55,8 @@ def load(connection, path, revision):
                 column.type = JSON(none_as_null=True)
         connection.execute(table.delete())
         typed = [{key: _typed(table.c[key].type, row[key]) for key in row} for row in rows]
-        connection.execute(table.insert(), typed)
+        if typed:
+            connection.execute(table.insert(), typed)
         if (serial := table.autoincrement_column) is not None:
             sequence = func.pg_get_serial_sequence(name, serial.name)
             connection.execute(select(func.setval(sequence, func.max(serial))))
