@@ -22,8 +22,8 @@ from spangate_core.store.gates.reviews import Choice, Review
 from spangate_core.text import counted, printable
 from spangate_gate.explore.calibrate.labels import Book
 from spangate_gate.gates.known import gate_names
-from spangate_gate.present.queues.outlook import Outlook, outlook_of
 from spangate_gate.present.queues.queue import Showing
+from spangate_gate.present.queues.review_progress import Outlook, outlook_of
 from spangate_gate.present.queues.reviews import NO_MODELS, QUESTION, ReviewQueue, as_row
 
 SHEET = sheets.SheetKind(

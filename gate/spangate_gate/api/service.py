@@ -22,7 +22,7 @@ from spangate_gate.explore.calibrate.labels import Book
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.gates.known import gate_names
 from spangate_gate.gates.status import SUPERSEDED, gate_status
-from spangate_gate.present.queues.outlook import Outlook, outlook_of
+from spangate_gate.present.queues.review_progress import Outlook, outlook_of
 from spangate_gate.present.queues.reviews import NO_MODELS, ReviewQueue, as_row
 from spangate_gate.present.store_status import status_of
 

@@ -11,7 +11,7 @@ from spangate_core.store import Connection
 from spangate_core.store.gates.reviews import Choice
 from spangate_gate.gates.known import declaration_of, gate_names
 from spangate_gate.present.queues.cards import Card
-from spangate_gate.present.queues.outlook import Outlook, outlook_of
+from spangate_gate.present.queues.review_progress import Outlook, outlook_of
 from spangate_gate.present.queues.reviews import ReviewQueue
 from spangate_gate.web.parameters import Digest, OfTask, Page, Paging, page_of
 from spangate_gate.web.refusal import HttpError
