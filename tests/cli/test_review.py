@@ -31,6 +31,7 @@ def exported(desk, name="sheet.jsonl"):
     path = desk.folder / name
     path.unlink(missing_ok=True)
     desk.run("review", "support", "--export", path)
+    assert path.stat().st_mode & 0o777 == 0o600
     with path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file) if path.suffix == ".csv" else map(json.loads, file))
 

@@ -54,8 +54,9 @@ def new_sheet(path: Path, kind: SheetKind) -> Iterator[Callable[..., None]]:
     """Yield what writes a row, from its item and its cells by name."""
     as_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json")
     try:
+        path.touch(mode=0o600, exist_ok=False)  # Like the store, it can hold sealed cases.
         # Excel reads UTF-8 only after a byte order mark.
-        with path.open("x", encoding="utf-8" if as_json else "utf-8-sig", newline="") as file:
+        with path.open("w", encoding="utf-8" if as_json else "utf-8-sig", newline="") as file:
             table = csv.DictWriter(file, kind.columns)
 
             def write(item: str, **cells: str) -> None:

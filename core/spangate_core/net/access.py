@@ -26,6 +26,10 @@ class Role(StrEnum):
 
 INGEST_ROLES = (Role.INGEST,)
 API_ROLES = (Role.READ, Role.LABEL, Role.ADMIN)
+ONLY_THE_OWNER = (
+    "Without tokens, this is open only to the user who runs Spangate. To let others in, set "
+    f"`{Role.ADMIN.variable}`, `{Role.READ.variable}` or `{Role.LABEL.variable}`."
+)
 
 
 class Tokens:

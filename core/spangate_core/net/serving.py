@@ -95,6 +95,8 @@ async def serve_http(
         log_config=None,
         access_log=False,
         server_header=False,
+        # Or any local user could state whose connection theirs is.
+        proxy_headers=False,
         ssl_certfile=tls.cert_file if tls else None,
         ssl_keyfile=tls.key_file if tls else None,
         # Longer than an exporter's 5 s between batches, or each would race the closing socket.

@@ -16,7 +16,8 @@ from pydantic.alias_generators import to_snake
 from spangate_core.config import Address
 from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError, StoreError
-from spangate_core.net.access import API_ROLES, Role, Tokens
+from spangate_core.net.access import API_ROLES, ONLY_THE_OWNER, Role, Tokens
+from spangate_core.net.local_users import is_owner
 from spangate_core.net.rpc import metadata_of, new_server, serve_rpc
 from spangate_gate.api import gate_pb2
 from spangate_gate.api.service import ApiError, GateService
@@ -34,6 +35,8 @@ _ROLES = {
     "RecordReview": Role.LABEL,
     "UndoReview": Role.LABEL,
 }
+#: The others give no more than the open metrics and OTLP ports do.
+_SEALED = {"NextReview", "RecordReview", "UndoReview"}
 _HEALTH_SECONDS = 2
 
 
@@ -44,7 +47,9 @@ async def serve_api(
     """``check`` raises while the daemon should be sent no traffic. Health needs no token."""
     server, config = new_server(), settings().config
     handlers: dict[str, Any] = {
-        method.name: grpc.unary_unary_rpc_method_handler(_handler(service, method, settings))
+        method.name: grpc.unary_unary_rpc_method_handler(
+            _handler(service, method, settings, lambda: address.port)
+        )
         for method in SERVICE.methods
     }
     server.add_generic_rpc_handlers(
@@ -80,13 +85,15 @@ async def serve_api(
             await condition.enter_graceful_shutdown()
 
 
-def _handler(service: GateService, method: Any, settings: Callable[[], Settings]) -> Any:
-    answer, role = getattr(service, to_snake(method.name)), _ROLES[method.name]
+def _handler(
+    service: GateService, method: Any, settings: Callable[[], Settings], port: Callable[[], int]
+) -> Any:
+    answer = getattr(service, to_snake(method.name))
     request = GetMessageClass(method.input_type)
 
     async def handle(body: bytes, context: Any) -> bytes:
         try:
-            _authorize(Tokens(settings().environment), metadata_of(context), role)
+            _authorize(settings(), method.name, context, port)
             return bytes((await answer(request.FromString(body))).SerializeToString())
         except ApiError as error:
             code, message = error.code, str(error)
@@ -105,10 +112,14 @@ def _handler(service: GateService, method: Any, settings: Callable[[], Settings]
     return handle
 
 
-def _authorize(tokens: Tokens, metadata: dict[str, str], needed: Role) -> None:
+def _authorize(settings: Settings, method: str, context: Any, port: Callable[[], int]) -> None:
+    tokens, needed = Tokens(settings.environment), _ROLES[method]
     if tokens.guard(API_ROLES):
-        if (role := tokens.role_of(metadata.get("authorization"))) is None:
+        if (role := tokens.role_of(metadata_of(context).get("authorization"))) is None:
             raise ApiError(grpc.StatusCode.UNAUTHENTICATED, "the token is missing or unknown.")
         if role not in (needed, Role.ADMIN):
             message = f"this needs the {needed} role, and the token has {role}."
             raise ApiError(grpc.StatusCode.PERMISSION_DENIED, message)
+    elif method in _SEALED and not settings.config.insecure:
+        if not is_owner(int(context.peer().rpartition(":")[2]), port()):
+            raise ApiError(grpc.StatusCode.PERMISSION_DENIED, ONLY_THE_OWNER)

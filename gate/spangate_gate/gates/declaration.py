@@ -171,7 +171,9 @@ def _decided_by_term(config: Config, gate: Gate, task: Task, test: StatisticalTe
 
 
 def pages_of(config: Config) -> str:
-    web = config.listen.web
+    """Return the pages' address, or nothing if the config leaves their port to chance."""
+    if not (web := config.listen.web).port:
+        return ""
     return f"http://{replace(web, host='127.0.0.1') if web.host in ('0.0.0.0', '::') else web}"
 
 

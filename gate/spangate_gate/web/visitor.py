@@ -12,7 +12,8 @@ from starlette.responses import Response
 from spangate_core.clock import DAY
 from spangate_core.config.settings import Settings
 from spangate_core.config.values import MAX_NAME_LENGTH, is_loopback
-from spangate_core.net.access import API_ROLES, Role, Tokens
+from spangate_core.net.access import API_ROLES, ONLY_THE_OWNER, Role, Tokens
+from spangate_core.net.local_users import is_owner
 from spangate_core.text import one_line
 from spangate_gate.web.refusal import HttpError
 from spangate_gate.web.site import Site
@@ -37,14 +38,18 @@ class Visitor:
         return _tokens(self.site.settings()).guard(API_ROLES)
 
     def require_served(self) -> None:
-        config = self.site.config
-        if not (self.needs_token or config.insecure or is_loopback(config.listen.web.host)):
+        config, scope = self.site.config, self.request.scope
+        if self.needs_token or config.insecure:
+            return
+        if not is_loopback(config.listen.web.host):
             raise HttpError(
                 HTTPStatus.FORBIDDEN,
                 "`listen.web` is not a loopback address, so the pages need a token. Set "
                 f"`{Role.ADMIN.variable}`, `{Role.READ.variable}` or `{Role.LABEL.variable}`, "
                 "or `insecure: true` on a network that you trust.",
             )
+        if not (scope["client"] and is_owner(scope["client"][1], scope["server"][1])):
+            raise HttpError(HTTPStatus.FORBIDDEN, ONLY_THE_OWNER)
 
     @property
     def role(self) -> Role | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 
 import grpc
 import pytest
@@ -13,6 +14,7 @@ from sqlalchemy import select
 
 from spangate_core.clock import DAY
 from spangate_core.config.settings import Settings
+from spangate_core.net import local_users
 from spangate_core.store import schema
 from spangate_core.store.cases import calls, cases
 from spangate_gate.api import gate_pb2 as pb
@@ -44,9 +46,13 @@ class Client:
 
 
 @pytest.fixture
-async def api(world, store, clock):
+def environment():
+    return {f"SPANGATE_{role.upper()}_TOKEN": token for role, token in TOKENS.items()}
+
+
+@pytest.fixture
+async def api(world, store, clock, environment):
     await world.start(listen={"api": "127.0.0.1:0"})
-    environment = {f"SPANGATE_{role.upper()}_TOKEN": token for role, token in TOKENS.items()}
 
     def settings():
         return Settings(world.config, environment)
@@ -83,6 +89,17 @@ async def test_each_role_may_call_only_its_methods(api):
         "label": ["RecordLabels", "RecordOutcomes", "NextReview", "RecordReview", "UndoReview"],
         "admin": [method.name for method in SERVICE.methods],
     }
+
+
+async def test_without_tokens_another_local_user_cannot_review(api, environment, monkeypatch):
+    async def refused():
+        names = [method.name for method in SERVICE.methods]
+        return [name for name in names if await api(name, None) is StatusCode.PERMISSION_DENIED]
+
+    environment.clear()
+    assert await refused() == []
+    monkeypatch.setattr(local_users, "owners", lambda: {os.geteuid() + 1})
+    assert await refused() == ["NextReview", "RecordReview", "UndoReview"]
 
 
 async def test_health_and_reflection_need_no_token(api):

@@ -78,6 +78,12 @@ async def test_a_candidate_that_agrees_passes_with_no_review(world):
     )
 
 
+async def test_a_port_left_to_chance_is_not_in_the_link(world, writes):
+    await world.traffic(30, PROSE, expected=None)
+    await world.start(listen={"web": "127.0.0.1:0"})
+    assert "or open /review?task=support" in (await world.tick()).reason
+
+
 @pytest.mark.parametrize(
     ("wrong", "verdict"), [("big-1", "meets_gate"), ("none", "meets_gate"), ("small-1", "fails")]
 )

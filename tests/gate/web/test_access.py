@@ -1,6 +1,9 @@
 """Who gets in, from where, and with what."""
 
+import os
+
 from spangate_core.clock import DAY
+from spangate_core.net import local_users
 from tests.support.pages import GETS, POSTS, TOKENS, WITH_TOKENS, bearer, words
 
 FOR_LABELLERS = {
@@ -102,6 +105,20 @@ async def test_off_loopback_only_metrics_and_health_are_open(pages, settings):
     pages.reload(environment=WITH_TOKENS)
     await pages.get("/", 401)
     await pages.get("/metrics")
+
+
+async def test_without_tokens_another_local_user_gets_no_page(pages, settings, monkeypatch):
+    await pages.get("/", headers={"X-Forwarded-For": "127.0.0.1:1"})  # It names no connection.
+    monkeypatch.setattr(local_users, "owners", lambda: {os.geteuid() + 1})
+    for method, paths in ("GET", GETS), ("POST", POSTS):
+        for path in paths:
+            refused = await pages.client.request(method, path)
+            assert (refused.status_code, "who runs Spangate" in refused.text) == (403, True)
+    await pages.get("/metrics")
+    pages.reload(environment=WITH_TOKENS)
+    await pages.get("/", headers=bearer("read"))
+    pages.reload(settings(insecure=True), environment={})
+    await pages.get("/")
 
 
 async def test_only_our_own_host_names_are_answered(pages, settings):
