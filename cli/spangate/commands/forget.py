@@ -18,7 +18,7 @@ from spangate_core.redact import Redactor
 from spangate_core.store import Lane, open_store
 from spangate_core.store.engine import audit
 from spangate_core.store.engine.opening import FILE_NAME
-from spangate_core.store.upkeep import erasure
+from spangate_core.store.upkeep.compaction import compact_postgresql, compact_sqlite
 
 _SHORTEST_VALUE = 3
 
@@ -57,7 +57,7 @@ async def _forget(
         await require_key(store, key)
         spellings = Redactor(key, config).spellings(given)
         subject, traces = Forgettable(spellings, is_conversation=is_conversation), set[str]()
-        if is_conversation and not dry_run:  # A value is in the history of each later turn.
+        if is_conversation:  # A value is in the history of each later turn.
             await Pipeline(config, store, time.time, sorts=False).catch_up()
             traces = await store.read(traces_continuing, subject, config, time.time())
         work = Erasure(subject, store, time.time, traces)
@@ -68,7 +68,13 @@ async def _forget(
         reason = f"Forgot a {kind}: {_in_words(counts) or 'nothing matched'}."
         await store.commit(Lane.GATES, audit.record, entry("forget", reason))
     if not config.store:
-        await asyncio.to_thread(erasure.compact, config.data_dir / FILE_NAME)
+        await asyncio.to_thread(compact_sqlite, config.data_dir / FILE_NAME)
+    elif left := await compact_postgresql(config.store):
+        print(
+            "The rows are erased, but some tables were too large or too busy to rewrite, so the "
+            f"bytes remain. At a quiet time, run as their owner: VACUUM FULL {', '.join(left)};",
+            file=sys.stderr,
+        )
     return counts
 
 

@@ -14,17 +14,19 @@ from spangate_core.clock import Clock
 from spangate_core.records.calls import Call
 from spangate_core.store import Connection, Database, Lane, schema
 from spangate_core.store.cases import calls, media
+from spangate_core.store.cases.calls import Filed
 from spangate_core.store.engine import audit
 from spangate_core.store.engine.sql import chunks, unpack
 from spangate_core.store.explore import abtests, calibrations
 from spangate_core.store.intake import fragments
-from spangate_core.store.upkeep import erasure
+from spangate_core.store.upkeep import erasure, use_names
+from spangate_core.store.upkeep.dependents import Dependents
 from spangate_core.store.upkeep.erasure import AnyRow, Key
 
 _OTHER = "other_records"
 COUNTS = (
     *("calls", "cases", "labels", "pairs", "cached_answers", "queued_requests", "set_aside"),
-    *("reasons", _OTHER),
+    *("reasons", "audit_names", "use_names", _OTHER),
 )
 _QUEUES = (schema.spool, Lane.CURATION), (schema.outbox, Lane.SPOOL)
 # A transaction holds SQLite's one write lock, and acknowledgements wait for it.
@@ -56,15 +58,29 @@ class Erasure:
         self._reasons = QuotingReasons({}, subject)
 
     async def count(self) -> dict[str, int]:
-        """Return what holds the subject itself, and change nothing. What hangs on it goes too."""
-        counts = Counter(calls=await self._survey(), reasons=len(self._reasons.found))
-        queues = (_Search("queued_requests", table, self._is_queued) for table, _ in _QUEUES)
-        frozen = _Search("pairs", schema.pairs, self._is_frozen)
-        waiting = _Search(_OTHER, schema.fragments, lambda r: self._subject.is_in_packed(r.body))
-        for each in *queues, waiting, *self._before_calls(), *self._after_calls(), frozen:
-            found = await self._store.read(erasure.search, each.table, each.wanted)
+        """Return what ``run`` would, or more of the other records, and change nothing."""
+        store, hanging = self._store, Dependents()
+        counts = Counter(calls=await self._survey(hanging.add), reasons=len(self._reasons.found))
+        counts["cases"] = await store.read(hanging.settle)
+        counts["use_names"] = len(await store.read(self._uses_named))
+        searches = [
+            *(_Search("queued_requests", table, self._is_queued) for table, _ in _QUEUES),
+            _Search(_OTHER, schema.fragments, lambda row: row.trace_id in self._traces),
+            _Search(
+                _OTHER, schema.media_uses, lambda r: not r.span_id and r.trace_id in self._traces
+            ),
+            _Search("pairs", schema.pairs, self._is_frozen),
+            *self._before_calls(),
+            *self._after_calls(),
+        ]
+
+        def goes(search: _Search, row: AnyRow) -> bool:
+            return hanging.include(search.table, row) or search.wanted(row)
+
+        for each in searches:
+            found = await store.read(erasure.search, each.table, functools.partial(goes, each))
             counts[each.counted_as] += len(found)
-        return {name: counts[name] for name in COUNTS if name != "cases"}
+        return {name: counts[name] for name in COUNTS}
 
     async def run(self) -> dict[str, int]:
         """Return how much of each kind was erased. After a failure, running it again finishes."""
@@ -90,6 +106,9 @@ class Erasure:
         )
         for each in self._after_calls():
             counts[each.counted_as] += await self._remove(each)
+        for task, use in await store.read(self._uses_named):
+            await store.commit(Lane.CURATION, use_names.dissolve, task, use)
+            counts["use_names"] += 1
         counts[_OTHER] += await store.commit(Lane.CURATION, media.erase, self._traces)
         return {name: counts[name] for name in COUNTS}
 
@@ -133,6 +152,30 @@ class Erasure:
                 erasure.erase_reviewers,
             ),
             _Search(_OTHER, schema.showings, lambda row: says(row.holder), Lane.GATES),
+            _Search(
+                "audit_names",
+                schema.audit,
+                # A gate, and the daemon that draws for it, is no person.
+                lambda row: row.action != "draw" and says(row.actor),
+                Lane.GATES,
+                erasure.erase_actors,
+            ),
+        ]
+
+    def _uses_named(self, connection: Connection) -> list[tuple[str, str]]:
+        """Those with a word of the subject in their name that none of their other calls has."""
+
+        def says(word: str, filed: Filed) -> bool:
+            said = any(word in text.lower() for _, text in leaves(filed.call.request))
+            return said and not self._subject.owns(filed)
+
+        return [
+            (task, key)
+            for task, key in use_names.keys(connection)
+            if not all(
+                use_names.has_call(connection, task, key, functools.partial(says, word))
+                for word in self._subject.words_in(key)
+            )
         ]
 
     def _is_frozen(self, pair: AnyRow) -> bool:
@@ -144,7 +187,7 @@ class Erasure:
             or subject.is_in_packed(pair.call)
         )
 
-    async def _survey(self) -> int:
+    async def _survey(self, tell: Callable[[Filed], None] = lambda _: None) -> int:
         """Collect the traces that the subject is in, and return the number of its calls."""
 
         def note(row: AnyRow) -> bool:
@@ -161,15 +204,18 @@ class Erasure:
             erasure.search(connection, schema.pairs, note_frozen)
             for table, _ in _QUEUES:
                 erasure.search(connection, table, note)
-            return self._search_curated(connection)
+            return self._search_curated(connection, tell)
 
         return await self._store.read(search)
 
-    def _search_curated(self, connection: Connection) -> int:
+    def _search_curated(
+        self, connection: Connection, tell: Callable[[Filed], None] = lambda _: None
+    ) -> int:
         def owned(row: AnyRow) -> bool:
             if found := self._subject.owns(filed := calls.from_row(row)):
                 self._reasons.look_for(filed.call)
                 self._traces.add(row.trace_id)
+                tell(filed)
             return found
 
         waiting = erasure.search(
@@ -191,10 +237,12 @@ class Erasure:
         )
 
     def _erase_traces(self, connection: Connection, traces: list[str]) -> Counter[str]:
+        waiting = sum(map(len, fragments.of_traces(connection, traces).values()))
         fragments.forget(connection, traces)
         erased = [each for each in calls.of_traces(connection, traces) if self._subject.owns(each)]
         threads = {thread for each in erased for thread in threads_ended_by(each)}
-        return erasure.erase_calls(connection, erased, threads, self._clock())
+        counts = erasure.erase_calls(connection, erased, threads, self._clock())
+        return counts + Counter({_OTHER: waiting})
 
     async def _remove(self, search: _Search) -> int:
         store, table = self._store, search.table

@@ -21,6 +21,7 @@ Leaf = tuple[str, str]
 # Each library has its own attribute for a conversation, and some keep it in a JSON object.
 _MAY_NAME_A_CONVERSATION = re.compile("conversation|session|thread|metadata", re.IGNORECASE)
 _ESCAPES = re.compile(r"""(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+""")
+_LETTERS, _PLACEHOLDER = re.compile(r"[^\W\d_]{2,}"), re.compile(r"<\w+>")
 _MAX_QUOTING = 10
 _NO_TEXT = {"trace_id", "span_id", "parent_id", "spangate.merged_spans", "judged"}
 
@@ -37,6 +38,13 @@ class Forgettable:
         if self.is_named(filed.conversation):
             return True
         return not self._is_conversation and self.is_in(leaves(filed.call))
+
+    def words_in(self, name: str) -> set[str]:
+        """Return the words of a value that are in a name such as ``route-ticket``."""
+        typed = () if self._is_conversation else self._spellings
+        words = {w for each in typed for w in _LETTERS.findall(_PLACEHOLDER.sub(" ", each).lower())}
+        parts = name.lower().split("-")
+        return {word for word in words if word in (parts if word.isascii() else name.lower())}
 
     def is_named(self, conversation: str | None) -> bool:
         id = conversation and id_of(conversation)

@@ -121,5 +121,6 @@ def _authorize(settings: Settings, method: str, context: Any, port: Callable[[],
             message = f"this needs the {needed} role, and the token has {role}."
             raise ApiError(grpc.StatusCode.PERMISSION_DENIED, message)
     elif method in _SEALED and not settings.config.insecure:
-        if not is_owner(int(context.peer().rpartition(":")[2]), port()):
+        client_port = int(context.peer().rpartition(":")[2])
+        if not is_owner(client_port, port()):
             raise ApiError(grpc.StatusCode.PERMISSION_DENIED, ONLY_THE_OWNER)

@@ -12,10 +12,13 @@ from spangate_collector.forget.waiting_turns import traces_continuing
 from spangate_core.config import Config
 from spangate_core.redact import Redactor
 from spangate_core.store import Lane, schema
+from spangate_core.store.cases import billing
 from spangate_core.store.engine import audit
+from spangate_core.store.explore import plans
 from spangate_core.store.intake import outbox, spool
 from tests.support.clock import START
 from tests.support.feedback import result, score
+from tests.support.mixes import asking
 from tests.support.telemetry import chat, details, logs, said, span, traces
 
 ZOE = Forgettable(["Zoë Adler"], is_conversation=False)
@@ -84,11 +87,11 @@ async def test_a_conversation_goes_from_every_stage(timeline, store, clock):
 
     subject, before = Forgettable(["c-17"], is_conversation=True), await store.read(everything)
     found = await Erasure(subject, store, clock).count()
-    assert (found["calls"], found["queued_requests"], found["set_aside"]) == (1, 4, 2)
     assert await store.read(everything) == before
     counts = await Erasure(subject, store, clock).run()
     want = {"calls": 1, "cases": 1, "labels": 1, "queued_requests": 4, "set_aside": 2}
-    assert counts.pop("other_records") > 0
+    assert found.pop("other_records") >= counts.pop("other_records") > 0
+    assert found == counts
     assert {name: count for name, count in counts.items() if count} == want
     left = (await store.read(everything)).replace("c-170", "")
     assert [word for word in ("secret", "c-17", "other") if word in left] == ["other"]
@@ -131,7 +134,8 @@ async def test_a_value_takes_its_calls_and_leaves_their_neighbours(timeline, sto
     repeat = span(chat("shared", "b"), at=START + 1)
     await timeline.send(logs(result(beside, score("r", 0, expected="Ask Zoë Adler"))))
     await timeline.curate(root, first, beside, repeat)
-    counts = await Erasure(ZOE, store, clock).run()
+    found = await Erasure(ZOE, store, clock).count()
+    assert found == (counts := await Erasure(ZOE, store, clock).run())
     assert (counts["calls"], counts["cases"], counts["labels"]) == (1, 0, 1)
     assert "Adler" not in await store.read(everything)
     observed = "observed_output"
@@ -171,3 +175,39 @@ async def test_a_reason_that_quotes_what_is_forgotten_goes_with_it(timeline, sto
     assert (await Erasure(subject, store, clock).run())["reasons"] == len(quoting)
     left = [(each.actor, each.reason) for each in await store.read(audit.latest, None)][::-1]
     assert left == [("ada", reason) for reason in ["(erased)"] * len(quoting) + kept]
+
+
+@pytest.mark.parametrize("edited", [0, 25], ids=["all its calls go", "some stay"])
+async def test_a_name_goes_from_the_uses_and_the_audit_log(timeline, store, clock, edited):
+    rules = "Our shop is open on weekdays, and our parcels arrive in three days or in four."
+    named, plain = f"Summarize zoë adler. {rules}", f"Summarize letters. {rules}"
+    await timeline.curate(*(asking(named, f"Letter {n}") for n in range(25)))
+    await timeline.curate(*(asking("Translate adler.", f"Page {n}") for n in range(25)))
+    await timeline.curate(*(asking(plain, f"Note {n}") for n in range(edited)))
+    await timeline.after(600)
+    assert {each.use for each in await timeline.filed()} == {"summarize-zoë", "translate-adler"}
+    review = {"action": "review", "subject": "support/summarize-zoë", "reason": "review"}
+    for actor in "zoë adler", "ada":
+        await store.commit(Lane.GATES, audit.record, audit.Opening(at=1, actor=actor, **review))
+    await store.commit(
+        Lane.GATES, plans.save, {"support/summarize-zoë": {"use": "summarize-zoë"}}, 1, 0
+    )
+
+    found = await Erasure(ZOE, store, clock).count()
+    assert found == await Erasure(ZOE, store, clock).run()
+    assert (found["calls"], found["use_names"], found["audit_names"]) == (25, 1, 1)
+    await timeline.after(600)
+    assert "zoë" not in (await store.read(everything)).lower()
+    assert [each.actor for each in await store.read(audit.latest, None)] == ["ada", "(erased)"]
+    billed = {kind.use: sums.calls for kind, sums in (await store.read(billing.lines)).items()}
+    assert billed == {"other": 25, "translate-adler": 25} | (
+        {"summarize-letters": 25} if edited else {}
+    )
+
+
+async def test_a_call_that_still_waits_is_counted(timeline, store, clock):
+    await timeline.send(traces(span(chat("Ask Zoë Adler", "a"), parent=span())))
+    await timeline.after(0)
+    found = await Erasure(ZOE, store, clock).count()
+    assert found == await Erasure(ZOE, store, clock).run()
+    assert found["other_records"] == 1

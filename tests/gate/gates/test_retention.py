@@ -49,9 +49,15 @@ def ask(world, store, clock):
 
 @pytest.fixture
 def forget(store, clock):
-    return lambda name, whole=True: Erasure(
-        Forgettable([name], is_conversation=whole), store, clock
-    ).run()
+    async def erase(name, whole=True):
+        subject = Forgettable([name], is_conversation=whole)
+        foreseen = await Erasure(subject, store, clock).count()
+        counts = await Erasure(subject, store, clock).run()
+        assert foreseen.pop("other_records") >= counts["other_records"]
+        assert foreseen.items() <= counts.items()
+        return counts
+
+    return erase
 
 
 async def test_a_verdict_keeps_its_evidence_and_its_spend(world, store, sweep):

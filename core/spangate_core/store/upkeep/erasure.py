@@ -1,17 +1,12 @@
 """Find and remove what is to be forgotten. Searches read a snapshot, and hold no lock."""
 
-import contextlib
-import sqlite3
-import time
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Table, delete, select, update
 
-from spangate_core.errors import StoreError
 from spangate_core.records.verdicts import Contest
 from spangate_core.store import schema
 from spangate_core.store.cases import calls, cases
@@ -32,7 +27,6 @@ AnyRow = Row[*tuple[Any, ...]]
 Key = tuple[Any, ...]
 
 _ROWS_AT_ONCE = 16  # A queued request can be large.
-_BUSY_SECONDS = 60
 
 
 def search(
@@ -150,22 +144,10 @@ def erase_reviewers(connection: Connection, keys: Sequence[Key]) -> int:
     return len(keys)
 
 
-def compact(path: Path) -> None:
-    """Rewrite a SQLite store and empty its log, since deleted rows linger in both."""
-    try:
-        with contextlib.closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as store:
-            store.execute("VACUUM")
-            # This does not wait for another process's checkpoint, as it does for readers.
-            deadline = time.monotonic() + _BUSY_SECONDS
-            while store.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                if time.monotonic() > deadline:
-                    raise sqlite3.OperationalError("another process is still reading it")
-                time.sleep(0.05)
-    except sqlite3.Error as error:
-        raise StoreError(
-            f"the rows are erased, but their bytes may remain in {path}: {error}. "
-            "Run the same command again; it needs free space of twice the store's size."
-        ) from None
+def erase_actors(connection: Connection, keys: Sequence[Key]) -> int:
+    """What was opened, and when, stays."""
+    theirs = schema.audit.c.id.in_([entry for (entry,) in keys])
+    return connection.execute(update(schema.audit).where(theirs).values(actor="(erased)")).rowcount
 
 
 def _blank(connection: Connection, pair: AnyRow, now: float, *, unname: bool) -> None:
