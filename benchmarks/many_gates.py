@@ -133,6 +133,7 @@ def measure(folder: Path, scale: float, watch: Watch = contextlib.nullcontext) -
                 used = cpu_seconds([pid])
                 for _ in range(_LOOKS):
                     _get(client, server, path)
+                    time.sleep(0.3)  # A slow reading goes on after the reply.
                 cpu[path] = (cpu_seconds([pid]) - used) / _LOOKS
             used = cpu_seconds([pid])
             time.sleep(_IDLE_SECONDS)

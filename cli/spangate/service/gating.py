@@ -16,6 +16,7 @@ from spangate_gate.gates.daemon import Daemon, check_gates
 from spangate_gate.metrics.series import gate_metrics
 from spangate_gate.present.doctor.diagnosis import Diagnosis, diagnosis_of
 from spangate_gate.present.doctor.listeners import Listeners, probe
+from spangate_gate.present.overview.figures import overview_of
 from spangate_gate.web.app import WebApp
 from spangate_gate.web.site import Site
 
@@ -59,6 +60,11 @@ async def start_gating(process: Process, store: Database, key: bytes) -> None:
             await keep_counting(settings.config, store, clock, ended)
             await ended.wait()
 
-    process.sources.append(lambda: store.read(gate_metrics, process.settings().config, clock()))
+    async def renew_figures() -> None:
+        async for _, ended in process.live.generations():
+            await site.recent.renew(store.read, (gate_metrics, overview_of), ended)
+            await ended.wait()
+
+    process.sources.append(lambda: site.recent.get(store.read, gate_metrics))
     process.sources.append(lambda: store.read(abtest_metrics, process.settings().config))
-    process.jobs += [run_gates, count_arms]
+    process.jobs += [renew_figures, run_gates, count_arms]

@@ -30,7 +30,7 @@ class UsePaging(Paging):
 
 async def overview(visitor: Visitor, asked: UsePaging) -> Response:
     site = visitor.site
-    found = await site.quick.read(overview_of, site.config, site.clock())
+    found = await site.recent.get(site.quick.read, overview_of)
     spend = await summaries.spend(site, summaries.Period(days=1))
     waiting = words.UseState.UNTESTED, words.UseState.WORTH_TESTING
     ungated = {each.name for each in found.uses if each.state in waiting}

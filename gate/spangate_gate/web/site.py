@@ -13,6 +13,7 @@ from spangate_gate.explore.calibrate.labels import Book
 from spangate_gate.present.doctor.diagnosis import Diagnosis
 from spangate_gate.web.figure_cache import Memo
 from spangate_gate.web.reader import StoreReader
+from spangate_gate.web.recent_figures import RecentFigures
 
 Diagnose = Callable[[Settings], Coroutine[Any, Any, Diagnosis]]
 
@@ -37,6 +38,7 @@ class Site:
         #: Why the config file is not in force, if it is not.
         self.rejected = rejected
         self.memo = memo or Memo()
+        self.recent = RecentFigures(settings, clock, Memo(rest=0))
         # Two, so that no page waits behind a comparison.
         self.quick = StoreReader(self.config, at_once=4)
         self.slow = StoreReader(self.config, at_once=2)
@@ -55,5 +57,6 @@ class Site:
 
     async def close(self) -> None:
         await self.memo.close()
+        await self.recent.close()
         await self.quick.close()
         await self.slow.close()
