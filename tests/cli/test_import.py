@@ -121,3 +121,15 @@ def test_a_data_set_can_be_gated_but_has_no_recorded_reference(spangate, provide
     assert "`recorded` has no answer" in refused["reason"]
     passed = spangate.json(*gate, "--reference", "big", "--where", "where: {turns: 1}")
     assert (passed["verdict"], passed["projected_monthly_savings_usd"]) == ("meets_gate", None)
+
+
+def test_what_was_asked_and_not_done_is_an_error(spangate):
+    minified = f"[{','.join(lines(range(5)).splitlines())}]"
+    (spangate.folder / "calls.json").write_text(minified.replace("Ticket 2", '"'))
+    done = spangate.run("import", "calls.json", "--task", "support", expect=3)
+    assert "Added 2 calls." in done.stdout
+    assert "only a part of calls.json was imported" in done.stderr
+    (spangate.folder / "calls.json").write_text(minified)
+    assert spangate.json("import", "calls.json", "--task", "support")["new_calls"] == 3
+    moved = spangate.run("import", "calls.json", "--task", "sales", expect=3)
+    assert "does not move calls that are already stored: support 5." in moved.stderr

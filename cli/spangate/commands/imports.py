@@ -27,6 +27,7 @@ from spangate_core.config.settings import Settings
 from spangate_core.errors import SpangateError
 from spangate_core.redact import Redactor
 from spangate_core.store.engine import tallies
+from spangate_core.store.engine.names import tidy
 from spangate_core.store.engine.tallies import Tally
 from spangate_core.text import counted, one_line
 
@@ -80,6 +81,26 @@ def run(
         more = f" and {len(useless) - 1:,} more" if len(useless) > 1 else ""
         rest = " The other files were imported." if len(useless) < len(files) else ""
         raise SpangateError(f"nothing usable in {useless[0]}{more}.{rest}")
+    if incomplete := [reading.file for reading in result.readings if reading.incomplete]:
+        raise SpangateError(
+            f"only a part of {one_line(', '.join(incomplete), 200)} was imported. Mend what is "
+            "named above, and import it again; nothing is added twice."
+        )
+    if task is not None:
+        _report_other_tasks(result.delivered, task)
+
+
+def _report_other_tasks(delivered: Delivered, task: str) -> None:
+    others = delivered.known_tasks.copy()
+    del others[tidy(task)]
+    if others:
+        kept = (
+            f"--task does not move calls that are already stored: {_listed(others)}. "
+            "To have them under this task, import them into a new data_dir."
+        )
+        if not (delivered.new or tidy(task) in delivered.known_tasks):
+            raise SpangateError(kept)
+        print(kept, file=sys.stderr)
 
 
 def _sizes(files: list[Path]) -> int | None:

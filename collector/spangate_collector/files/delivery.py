@@ -32,6 +32,7 @@ class Delivered:
 
     new: int = 0
     known: int = 0
+    known_tasks: Counter[str] = field(default_factory=Counter)
     #: Of the new ones.
     tasks: Counter[str] = field(default_factory=Counter)
     not_replayable: Counter[str] = field(default_factory=Counter)
@@ -78,6 +79,7 @@ class Delivery:
             self.delivered.scores.count(scores, waiting)
         self.delivered.new += len(new)
         self.delivered.known += len(after) - len(new)
+        self.delivered.known_tasks.update(f.task for f in after if _identity(f) in before)
         self.delivered.tasks.update(filed.task for filed in new)
         self.delivered.not_replayable.update(str(f.call.reason) for f in new if f.call.reason)
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TextIO
 import ijson
 
 from spangate_collector.files import record
-from spangate_collector.files.record import BadRecord, Record
+from spangate_collector.files.record import BadRecord, LostRecords, Record
 
 _PIECE, _MAX_DEPTH = 256 * 1024, 1000
 # Files joined end to end have byte order marks in the middle.
@@ -26,6 +26,10 @@ _REQUEST = re.compile(r'\{"resource(Spans|Logs|Metrics)"')
 # Exporters write a bare NaN, and half an emoji where they cut a string. ijson takes neither.
 _NOT_A_NUMBER = re.compile(r'(":(?<=\w":) ?)(NaN|-?Infinity)')
 _HALF_AN_EMOJI = re.compile(r"\\u[dD][89abAB]\w\w(?=[^\\]|\\[^u\\])")
+
+
+class _CutOff(BadRecord):
+    """The writer stopped here, so nothing is passed over."""
 
 
 class _Open(NamedTuple):
@@ -86,6 +90,7 @@ class _Document:
         self._lines, self._first = lines, lines.number
         self._open: list[_Open] = []
         self._key, self._yielded, self._size, self._marks = "", 0, 0, 0
+        self._began = False
         #: The depth, indentation and line of the last item that began a line.
         self._item = 0, 0, 0
 
@@ -102,7 +107,9 @@ class _Document:
                 sibling = rf"[ \t]{{{indent}}}\{{|[ \t]{{0,{indent}}}\]"
                 # A comma too many or too few between two records costs neither.
                 if not (in_list and depth == len(self._open) and lines.begins(sibling, line)):
-                    yield Record(line if in_list else self._first, fault)
+                    many = not in_list and self._has_more(fault)
+                    cause = LostRecords(*fault.args) if many else fault
+                    yield Record(line if in_list else self._first, cause)
             # Brackets may not balance, so the layout says where the next record begins.
             if not in_list:
                 return lines.skip_to(r"[{\[]" if spread else "", self._first)
@@ -111,6 +118,12 @@ class _Document:
                 return None
             del self._open[depth:]
             self._item, self._size, self._marks = (depth, indent, lines.number), 0, 0
+
+    def _has_more(self, fault: BadRecord) -> bool:
+        """Whether what is passed over may hold other records than the bad one."""
+        lists = (self._is_item(f"{o.path}/*") for o in self._open if isinstance(o.value, list))
+        listed = any(item and not item["otlp"] for item in lists)
+        return not isinstance(fault, _CutOff) and (self._began or listed)
 
     def _at_request(self) -> bool:
         """No request holds another, so one ends what an exporter's crash left unfinished."""
@@ -126,7 +139,7 @@ class _Document:
             # The next of JSON Lines, unless this is a list with a record on each line.
             fresh = self._open and lines.at_start and text.startswith('{"')
             if fresh and (self._at_request() or not self._is_item(f"{self._open[-1].path}/*")):
-                raise BadRecord("not valid JSON (the line is cut off).")
+                raise _CutOff("not valid JSON (the line is cut off).")
             text = _HALF_AN_EMOJI.sub("\ufffd", _NOT_A_NUMBER.sub(r'\1"\2"', text))
             events.clear()
             sound = False
@@ -135,7 +148,9 @@ class _Document:
                 sound = True
             self._size += len(text)
             for event, value in events:
-                yield from self._take(event, value)
+                found = self._take(event, value)
+                self._began |= bool(found)
+                yield from found
             if not sound:
                 cause = f"not valid JSON (the rest of line {lines.number} was not read)."
                 raise BadRecord(record.NOT_UNICODE if record.UNDECODED.search(text) else cause)
@@ -144,7 +159,7 @@ class _Document:
             lines.advance()
             if not self._open and (lines.at_start or not lines.text):
                 return
-        raise BadRecord("not valid JSON (the file is cut off).")
+        raise _CutOff("not valid JSON (the file is cut off).")
 
     def _take(self, event: str, value: Any) -> list[Record]:
         self._marks += 1 + (record.marks(value) if event == "string" else 0)

@@ -12,7 +12,7 @@ from spangate_collector.files import source
 from spangate_collector.files.bounds import within_limits
 from spangate_collector.files.fields import Fields
 from spangate_collector.files.formats import FORMATS, detect, otlp
-from spangate_collector.files.record import NOT_UNICODE, BadRecord
+from spangate_collector.files.record import NOT_UNICODE, BadRecord, LostRecords
 from spangate_collector.files.stage import Stage
 from spangate_collector.files.telemetry import Telemetry, put
 from spangate_collector.otlp.media import Wishes, caught_in, wanted
@@ -52,8 +52,11 @@ class FileResult:
     #: The first few.
     faults: list[FileFault] = field(default_factory=list)
     unlisted: int = 0
+    #: Whether a fault may have cost more than bad records.
+    incomplete: bool = False
 
     def fault(self, line: int | None, cause: str) -> None:
+        self.incomplete |= line is None
         if len(self.faults) < _FAULTS_KEPT or line is None:
             self.faults.append(FileFault(line, cause))
         else:
@@ -135,6 +138,7 @@ class FileReader:
                         self._take(record.content, record.line, reading, parts)
                     except BadRecord as fault:
                         reading.fault(record.line, str(fault))
+                        reading.incomplete |= isinstance(fault, LostRecords)
                         parts.bad += 1
         except BadRecord as fault:
             reading.fault(None, str(fault))
@@ -169,6 +173,8 @@ class FileReader:
                         _set_task(item.attributes, self.task)
             caught = caught_in(batch, self.redactor.redact(batch.request))
             self.stage.add_media(wanted(list(caught), self.media_wishes))
+            if out.names_itself:
+                self.stage.require_unused_ids(batch)
             if out.pairing:
                 self.stage.add_half(batch, *out.pairing)
             else:

@@ -21,6 +21,10 @@ class BadRecord(Exception):
     """A record, or the rest of a file, cannot be read."""
 
 
+class LostRecords(BadRecord):
+    """The fault costs sound records too."""
+
+
 @dataclass(frozen=True, slots=True)
 class Record:
     #: Counted from 1: a line of text, a row of Parquet, or a protobuf message.

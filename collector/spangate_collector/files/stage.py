@@ -11,7 +11,7 @@ from typing import Any
 
 import zstandard
 
-from spangate_collector.files.record import BadRecord
+from spangate_collector.files.record import BadRecord, LostRecords
 from spangate_collector.files.telemetry import CONTEXT
 from spangate_collector.otlp.batch import DecodedRequest
 from spangate_collector.otlp.signals import LOGS, TRACES
@@ -27,6 +27,7 @@ _ADD = """
 # Oldest first, since a turn finds its conversation through the one before it.
 _TRACES = "SELECT trace FROM items GROUP BY trace ORDER BY min(started), min(rowid)"
 _ITEMS = "SELECT signal, id, body FROM items WHERE trace = ? ORDER BY started, rowid"
+_OTHER = "SELECT 1 FROM items WHERE trace = ? AND signal = ? AND id = ? AND body != ?"
 _ADD_HALF = "INSERT OR IGNORE INTO halves VALUES (?, ?, ?, ?)"
 _HALVES = "SELECT count(*) FROM (SELECT 1 FROM halves WHERE name = ? AND is_request = ? LIMIT 2)"
 _PAIR = "SELECT is_request, body FROM halves WHERE name = ? ORDER BY is_request LIMIT 3"
@@ -69,6 +70,15 @@ class Stage:
     def add(self, batch: DecodedRequest) -> None:
         self._write(_ADD, _rows(batch))
 
+    def require_unused_ids(self, batch: DecodedRequest) -> None:
+        """For a record that is a whole call, and so is no fuller copy of another."""
+        for trace, signal, key, _, _, body in _rows(batch):
+            if self._database.execute(_OTHER, [trace, signal, key, body]).fetchone():
+                raise LostRecords(
+                    'another record has the same "trace_id" and "span_id". Give each call its '
+                    "own, or leave them out."
+                )
+
     def add_media(self, caught: Sequence[CaughtMedia]) -> None:
         self._has_media |= bool(caught)
         rows = ((each.id, each.encoded) for each in caught)
@@ -79,7 +89,7 @@ class Stage:
         ((_, _, key, _, _, body),) = _rows(batch)
         self._write(_ADD_HALF, [(name, is_request, key, body)])
         if self._database.execute(_HALVES, [name, is_request]).fetchone()[0] > 1:
-            raise BadRecord(
+            raise LostRecords(
                 'another request or result has the same "custom_id", so none of them can be '
                 "paired. Import each batch with its results, in a command of its own."
             )

@@ -36,6 +36,8 @@ class Telemetry:
         self.faults: list[str] = []
         #: Of a batch API: the keyed ``custom_id``, and whether this is the request or the result.
         self.pairing: tuple[bytes, bool] | None = None
+        #: Whether the record is a whole call, under a span id that its author made up.
+        self.names_itself = False
         self._size = 0
 
     @contextlib.contextmanager

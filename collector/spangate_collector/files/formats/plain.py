@@ -60,6 +60,7 @@ def add(record: Fields, call: dict[str, Any], out: Telemetry, **more: Any) -> No
     conversation = attributes["gen_ai.conversation.id"]
     content = as_json([call, conversation, start, record.id("id")], sort_keys=True)
     trace, span = record.id("trace_id") or content, record.id("span_id") or content
+    out.names_itself = bool(record.id("trace_id") and record.id("span_id"))
     out.span(trace, span, attributes, start=start, end=end_of(record, start))
 
 
