@@ -18,8 +18,8 @@ spec:
         # What the chart's PodMonitor selects.
         spangate-sidecar: "true"
     spec:
-      # The application stops first. The sidecar drains in what is left, for up to 20 s.
-      terminationGracePeriodSeconds: 60
+      # The application stops first. The rest lets the sidecar wait out a restart of its hub.
+      terminationGracePeriodSeconds: 300
       initContainers:
         - name: spangate
           image: spangate:0.1.0
@@ -30,6 +30,8 @@ spec:
             - {name: spangate-web, containerPort: 4320}
           env:
             - {name: SPANGATE_DATA_DIR, value: /var/lib/spangate}
+            # The spool ends with the pod, so it is sent until it is empty or the grace period is over.
+            - {name: SPANGATE_SHUTDOWN_TIMEOUT, value: 1h}
             # For probes and metrics. OTLP stays on loopback, out of other pods' reach.
             - {name: SPANGATE_LISTEN_WEB, value: "0.0.0.0:4320"}
             - name: SPANGATE_REDACTION_KEY

@@ -57,11 +57,11 @@ def test_sigterm_drains_what_it_can_and_keeps_the_rest(sidecar, backend):
         assert (server.stop(), backend.received) == (0, [])
         assert [line["destination"] for line in server.said("data unsent")] == ["hub"]
 
-    sidecar.configure(shutdown_timeout="100s")
+    sidecar.environment = sidecar.environment | {"SPANGATE_SHUTDOWN_TIMEOUT": "100s"}
     with sidecar.start("collector", "--forward", backend.urls["http"]) as server:
         server.send(later := questions(1))
         server.process.terminate()
-        eventually(lambda: server.said("stopping"))
+        eventually(lambda: any(line["bytes"] for line in server.said("still sending")))
         backend.otherwise = Answer()
         assert server.process.wait() == 0
     assert backend.received == [kept, later]

@@ -24,6 +24,9 @@ from spangate_core.redact import key_fingerprint
 
 log = logging.getLogger(__name__)
 
+_REMINDER_SECONDS = 2
+_STILL_SENDING = "still sending; these bytes are lost if the spool is deleted"
+
 
 def check_collecting(settings: Settings) -> None:
     for listener in ("otlp_grpc", "otlp_http"):
@@ -96,7 +99,18 @@ async def start_collecting(
         try:
             async with forwarders(process.settings()) as last:
                 await closed.wait()
-                await asyncio.gather(*(each.drain() for each in last))
+                draining = asyncio.gather(*(each.drain() for each in last))
+                try:
+                    # A pod that is killed at the end of its grace period has no last word.
+                    while not (await asyncio.wait([draining], timeout=_REMINDER_SECONDS))[0]:
+                        with contextlib.suppress(StoreError):
+                            await _warn_of(
+                                outbox,
+                                "still sending; these bytes are lost if the spool is deleted",
+                            )
+                finally:
+                    draining.cancel()
+                    await draining
         finally:
             with contextlib.suppress(StoreError):
                 await _warn_of(outbox, "stopping with data unsent; it lasts as long as the spool")

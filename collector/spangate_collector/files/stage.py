@@ -11,7 +11,7 @@ from typing import Any
 
 import zstandard
 
-from spangate_collector.files.record import BadRecord, LostRecords
+from spangate_collector.files.record import LostRecords
 from spangate_collector.files.telemetry import CONTEXT
 from spangate_collector.otlp.batch import DecodedRequest
 from spangate_collector.otlp.signals import LOGS, TRACES

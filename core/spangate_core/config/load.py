@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,7 +14,7 @@ from spangate_core.config.network import Destination, Listen
 from spangate_core.config.schema import Config
 from spangate_core.config.section import FOLDER, KeyFault, Section
 from spangate_core.config.source import ConfigSource, read_text, read_yaml
-from spangate_core.config.values import Address
+from spangate_core.config.values import Address, parse_duration
 from spangate_core.errors import ConfigError
 
 DEFAULT_FILE = Path("spangate.yaml")
@@ -94,15 +94,23 @@ def _located(config: Config, folder: Path) -> Config:
 
 def _overridden(config: Config, environment: Mapping[str, str]) -> Config:
     """These let a pod keep its secret out of the file, and a sidecar do without a file."""
-    addresses = {}
-    for name in Listen.model_fields:
-        if value := environment.get(variable := f"SPANGATE_LISTEN_{name.upper()}"):
-            try:
-                addresses[name] = Address.parse(value)
-            except ValueError as error:
-                raise ConfigError(f"{variable}: {error}") from None
+
+    def given(
+        prefix: str, keys: Iterable[str], parse: Callable[[str], object]
+    ) -> dict[str, object]:
+        found = {}
+        for key in keys:
+            if value := environment.get(variable := f"{prefix}_{key.upper()}"):
+                try:
+                    found[key] = parse(value)
+                except ValueError as error:
+                    raise ConfigError(f"{variable}: {error}") from None
+        return found
+
+    addresses = given("SPANGATE_LISTEN", Listen.model_fields, Address.parse)
     return config.model_copy(
         update={
+            **given("SPANGATE", ["shutdown_timeout"], parse_duration),
             "data_dir": Path(environment.get("SPANGATE_DATA_DIR") or config.data_dir),
             "store": environment.get("SPANGATE_STORE", "").strip() or config.store,
             "listen": config.listen.model_copy(update=addresses),

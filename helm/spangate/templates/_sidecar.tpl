@@ -21,6 +21,8 @@ The application then exports to http://127.0.0.1:4317.
   env:
     - {name: SPANGATE_CONFIG, value: /etc/spangate/config/spangate.yaml}
     - {name: SPANGATE_DATA_DIR, value: /var/lib/spangate}
+    # The spool ends with the pod, so it is sent until it is empty or the grace period is over.
+    - {name: SPANGATE_SHUTDOWN_TIMEOUT, value: 1h}
     - {name: SPANGATE_LISTEN_WEB, value: "{{ .Values.bindAddress }}:4320"}
     {{- include "spangate.secretEnv" (list "SPANGATE_REDACTION_KEY" (include "spangate.keySecret" .) .Values.redactionKey.key) | nindent 4 }}
     {{- include "spangate.secretEnv" (list "SPANGATE_TOKEN" (include "spangate.tokenSecret" .) "ingest-token") | nindent 4 }}
