@@ -74,11 +74,12 @@ class Erasure:
             *self._after_calls(),
         ]
 
-        def goes(search: _Search, row: AnyRow) -> bool:
-            return hanging.include(search.table, row) or search.wanted(row)
+        def is_counted(search: _Search, row: AnyRow) -> bool:
+            goes = hanging.include(search.table, row) or search.wanted(row)
+            return goes and not hanging.is_bookkeeping(search.table, row)
 
         for each in searches:
-            found = await store.read(erasure.search, each.table, functools.partial(goes, each))
+            found = await store.read(erasure.search, each.table, functools.partial(is_counted, each))
             counts[each.counted_as] += len(found)
         return {name: counts[name] for name in COUNTS}
 

@@ -90,8 +90,8 @@ async def test_a_conversation_goes_from_every_stage(timeline, store, clock):
     assert await store.read(everything) == before
     counts = await Erasure(subject, store, clock).run()
     want = {"calls": 1, "cases": 1, "labels": 1, "queued_requests": 4, "set_aside": 2}
-    assert found.pop("other_records") >= counts.pop("other_records") > 0
     assert found == counts
+    assert counts.pop("other_records") > 0
     assert {name: count for name, count in counts.items() if count} == want
     left = (await store.read(everything)).replace("c-170", "")
     assert [word for word in ("secret", "c-17", "other") if word in left] == ["other"]

@@ -29,6 +29,11 @@ class Dependents:
         self._ended = _emptied(connection, "conversation", self._conversations)
         return len(_emptied(connection, "case_id", self._cases))
 
+    def is_bookkeeping(self, table: Table, row: AnyRow) -> bool:
+        """Whether it only tracks a conversation that ends, and so goes uncounted."""
+        column = {"conversations": "id", "threads": "conversation", "outcomes": "subject"}
+        return table.name in column and getattr(row, column[table.name]) in self._ended
+
     def include(self, table: Table, row: AnyRow) -> bool:
         if table is schema.completions:
             return row.asked in self._asked
