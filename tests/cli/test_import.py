@@ -133,3 +133,12 @@ def test_what_was_asked_and_not_done_is_an_error(spangate):
     assert spangate.json("import", "calls.json", "--task", "support")["new_calls"] == 3
     moved = spangate.run("import", "calls.json", "--task", "sales", expect=3)
     assert "does not move calls that are already stored: support 5." in moved.stderr
+
+
+def test_a_trace_too_large_to_curate_stores_nothing(spangate):
+    spangate.configure(limits={"request_size": "8KiB"})
+    path = spangate.folder / "calls.jsonl"
+    path.write_text(lines(range(40)).replace('{"messages"', '{"trace_id": "run", "messages"'))
+    assert 'their own "trace_id"' in spangate.run("import", path, expect=3).stderr
+    path.write_text(lines(range(40)))
+    assert spangate.json("import", path)["calls"] == 40

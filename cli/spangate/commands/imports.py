@@ -140,6 +140,7 @@ async def _import(
                     "Name a batch's input and output files in one command.",
                     file=sys.stderr,
                 )
+            stage.require_traces_under(config.limits.request_size)
             delivery = Delivery(config, store, time.time)
             curating = progress.add_task("Curating", total=stage.count_traces())
             for parcel in stage.parcels():

@@ -28,6 +28,7 @@ _ADD = """
 _TRACES = "SELECT trace FROM items GROUP BY trace ORDER BY min(started), min(rowid)"
 _ITEMS = "SELECT signal, id, body FROM items WHERE trace = ? ORDER BY started, rowid"
 _OTHER = "SELECT 1 FROM items WHERE trace = ? AND signal = ? AND id = ? AND body != ?"
+_LARGEST = "SELECT sum(size) FROM items GROUP BY trace ORDER BY 1 DESC LIMIT 1"
 _ADD_HALF = "INSERT OR IGNORE INTO halves VALUES (?, ?, ?, ?)"
 _HALVES = "SELECT count(*) FROM (SELECT 1 FROM halves WHERE name = ? AND is_request = ? LIMIT 2)"
 _PAIR = "SELECT is_request, body FROM halves WHERE name = ? ORDER BY is_request LIMIT 3"
@@ -114,6 +115,14 @@ class Stage:
             raise SpangateError(
                 f"the import's temporary file: {error}. Set TMPDIR to a folder with room."
             ) from None
+
+    def require_traces_under(self, limit: int) -> None:
+        """A trace is curated whole. One that ran out of memory would do so at every start."""
+        if (size := self._database.execute(_LARGEST).fetchone()) and size[0] > limit:
+            raise SpangateError(
+                f"one trace has {size[0]:,} bytes, which is over limits.request_size, so nothing "
+                'was imported. Give unrelated calls their own "trace_id", or none.'
+            )
 
     def count_traces(self) -> int:
         return int(self._database.execute("SELECT count(DISTINCT trace) FROM items").fetchone()[0])

@@ -79,7 +79,9 @@ class Erasure:
             return goes and not hanging.is_bookkeeping(search.table, row)
 
         for each in searches:
-            found = await store.read(erasure.search, each.table, functools.partial(is_counted, each))
+            found = await store.read(
+                erasure.search, each.table, functools.partial(is_counted, each)
+            )
             counts[each.counted_as] += len(found)
         return {name: counts[name] for name in COUNTS}
 
