@@ -28,5 +28,13 @@ class Held(Exception):
         self.cause = cause
 
 
+class Busy(Held):
+    """This very request met a rate limit or an overload, which its retries did not outlast."""
+
+    def __init__(self, held: Held, model: str, fault: str) -> None:
+        super().__init__(held.cause, str(held))
+        self.model, self.fault = model, fault
+
+
 class Stopping(Exception):
     """The daemon is stopping or taking up a new config, and starts no more calls."""

@@ -101,7 +101,9 @@ def test_from_an_estimate_to_verified_evidence(cli, provider, spangate):
     )
     assert "its verdict stands. Nothing was opened." in again.out
     assert (len(provider.requests), outcome_in_junit()) == (18, [])
-    assert "support:small:big: meets gate" in (spangate.folder / "summary.md").read_text()
+    summary = (spangate.folder / "summary.md").read_text()
+    assert "support:small:big: meets gate" in summary
+    assert "This look was taken before, on 20" in summary
 
     opened, repeated = cli("audit", "support", "--json").json()["openings"]
     assert [opened[key] for key in ("actor", "action", "reason")] == ["ada", "gate", "cost review"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from spangate.commands.status import read_status
 from spangate.output.render import console, print_gates, print_json
-from spangate.output.summaries import exit_code, junit, markdown, unfinished_junit
+from spangate.output.summaries import Facts, exit_code, junit, markdown, unfinished_junit
 from spangate_core.config.section import suggest
 from spangate_core.errors import SpangateError
 from spangate_gate.gates.status import GateStatus
@@ -25,9 +25,9 @@ class Reports:
         self._write(self.junit, unfinished_junit(), "w")
         self._write(self.markdown, "", "a")
 
-    def write(self, name: str, gate: GateStatus) -> None:
-        self._write(self.junit, junit(name, gate), "w")
-        self._write(self.markdown, markdown(name, gate), "a")  # As a job's summary is written.
+    def write(self, name: str, gate: GateStatus, more: Facts = ()) -> None:
+        self._write(self.junit, junit(name, gate, more), "w")
+        self._write(self.markdown, markdown(name, gate, more), "a")  # As a job's summary is.
 
     @staticmethod
     def _write(path: Path | None, text: str, mode: str) -> None:
@@ -69,7 +69,7 @@ def one_look(
 
     reports.require_writable()
     name, outcome, paying = gate.look(path, terms, paid=paid, cap=cap)
-    reports.write(name, outcome.status)
+    reports.write(name, outcome.status, gate.remarks(outcome))
     with _whoever_reads():
         gate.show(name, outcome, paying, as_json=as_json)
     return gate.finish(outcome, paying) or exit_code(outcome.status)

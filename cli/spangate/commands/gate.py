@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from spangate.access.paying import Session, blocking, session
 from spangate.access.seal import as_logged, require_reason, user
 from spangate.output.render import console, print_gates, print_json
+from spangate_core.clock import day_of
 from spangate_core.config import Gate
 from spangate_core.config.load import describe_flag
 from spangate_core.config.settings import Settings
@@ -77,16 +78,21 @@ def show(name: str, outcome: SingleTestOutcome, paying: Session, *, as_json: boo
         print_json(asdict(outcome.status) | about)
         return
     more = list(_estimated(outcome.estimate)) if outcome.estimate else []
-    more += [("warning", each) for each in outcome.warnings]
-    if outcome.stored:
-        more.append(
-            ("stored", "This look was taken before, so its verdict stands. Nothing was opened.")
-        )
+    more += remarks(outcome)
     if outcome.status.final:  # The name stands for the last look only.
         more.append(("evidence", f"spangate verify {outcome.status.declaration[:12]}"))
     print_gates(
         console(), {name: outcome.status}, more, "an estimate" if outcome.estimate else None
     )
+
+
+def remarks(outcome: SingleTestOutcome) -> list[tuple[str, str]]:
+    found = [("warning", each) for each in outcome.warnings]
+    if outcome.stored:
+        when = f", on {day_of(at)}" if (at := outcome.status.last_pair_at) else ""
+        stands = f"This look was taken before{when}, so its verdict stands. Nothing was opened."
+        found.append(("stored", stands))
+    return found
 
 
 def finish(outcome: SingleTestOutcome, paying: Session) -> int:

@@ -1,15 +1,14 @@
 """A Python function that the config names. Nothing here imports it, or its package."""
 
 import hashlib
-import importlib.util
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Self
 
 from pydantic import ValidationInfo
 
+from spangate_core.config.imports import own_imports, spec_of
 from spangate_core.config.section import beside_config
 from spangate_core.errors import ConfigError
 
@@ -19,11 +18,17 @@ class SourceCode:
     file: Path
     text: bytes
     #: What its relative imports start from.
-    package: str = ""
+    package: str
+    #: The user's own modules that it imports: by name, each one's file and source.
+    imports: dict[str, tuple[Path, bytes]]
 
     @cached_property
     def sha256(self) -> str:
         return hashlib.sha256(self.text).hexdigest()
+
+    @cached_property
+    def imported_sha256(self) -> dict[str, str]:
+        return {name: hashlib.sha256(text).hexdigest() for name, (_, text) in self.imports.items()}
 
 
 @dataclass(frozen=True)
@@ -53,24 +58,18 @@ class Function:
         if file.name != "__init__.py":
             package = package.rpartition(".")[0]
         try:
-            return SourceCode(file, file.read_bytes(), package)
+            text = file.read_bytes()
+            return SourceCode(file, text, package, own_imports(file, text, package))
         except OSError as error:
             raise self.fault(
-                f"cannot read {file}: {error.strerror}. A path is relative to the config."
+                f"cannot read {error.filename}: {error.strerror}. A path is relative to the config."
             ) from None
 
     def fault(self, cause: str) -> ConfigError:
         return ConfigError(f'python assertion "{self}": {cause}')
 
     def _module_file(self) -> Path:
-        # Step by step, since `find_spec` of a dotted name imports the packages above it.
-        top, *below = self.place.split(".")
-        try:
-            spec = importlib.util.find_spec(top)
-        except ValueError:  # Such as __main__.
-            spec = None
-        for part in below:
-            spec = spec and PathFinder.find_spec(part, list(spec.submodule_search_locations or ()))
+        spec = spec_of(self.place)
         if not (spec and spec.origin and spec.origin.endswith(".py")):
             raise self.fault(
                 f"no module {self.place} with Python source is installed. "

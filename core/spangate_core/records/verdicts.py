@@ -79,6 +79,8 @@ class Side:
     usage: Usage | None = None
     #: What it would have cost in production: on that tier, and with that share of it cached.
     invoiced: int | None = None
+    #: Its usage at the price of the day, from which a later change of price can be told.
+    listed: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -258,7 +260,7 @@ class Watch:
 class Basis:
     """How one epoch is decided, where that follows from the traffic as well as the config.
 
-    All but the last three are fixed before its first pair is drawn.
+    Those before ``slices`` are fixed before its first pair is drawn.
     """
 
     #: ``expected`` is by the traffic's trusted expected answers.
@@ -277,11 +279,15 @@ class Basis:
     from_call: int = 0
     #: False where its first pairs were drawn with no note of their slices.
     guards_slices: bool = True
+    #: A digest of what the task's Python graders import.
+    imports: str | None = None
     #: The slices that must not be much worse, and those of them that ran out of sealed calls.
     slices: list[str] = field(default_factory=list)
     untested: list[str] = field(default_factory=list)
     #: After a pass by preference: what the watch's scores must stay above.
     baseline: float | None = None
+    #: While a pass no longer meets one of its conditions: the verdict in its place, and why.
+    breach: list[str] = field(default_factory=list)
 
     @classmethod
     def from_json(cls, data: JsonObject) -> Self:

@@ -87,5 +87,5 @@ def _reviews_likely(scores: Sequence[Scores], evidence: Evidence, rule: Rule) ->
     prose = 2 * sum(pair.contest is not None for pair in scores) > len(scores)
     owed, assumed = (np.resize(each, rule.max_pairs) for each in (evidence.owed, evidence.likely))
     assumed[owed] = np.resize(_EQUAL_PROSE if prose else _EQUAL, owed.sum())
-    pairs = sequential.first_above(assumed, *given)
+    pairs = sequential.likely_above(assumed, *given)
     return max(int(owed[:pairs].sum()), 1) if pairs else None

@@ -65,7 +65,10 @@ def measure(scores: Sequence[Scores], rule: Rule) -> Finding:
     """Return all of a finding but its interval and its verdict."""
     evidence = Evidence(scores, rule.scale)
     judged = rule.scale > 1 and any(pair.contest for pair in scores)
-    costs = ((_cost(pair.candidate), _cost(pair.reference), pair.calls) for pair in scores)
+    costs = (
+        (invoiced_cost(pair.candidate), invoiced_cost(pair.reference), pair.calls)
+        for pair in scores
+    )
     priced = [(a, b, calls) for a, b, calls in costs if a is not None and b is not None]
     ours, theirs, calls = (sum(each[column] for each in priced) for column in range(3))
     mostly_priced = len(scores) - len(priced) <= MAX_UNKNOWN_SHARE * len(scores)
@@ -92,7 +95,7 @@ def measure(scores: Sequence[Scores], rule: Rule) -> Finding:
     )
 
 
-def _cost(side: Side) -> int | None:
+def invoiced_cost(side: Side) -> int | None:
     return side.cost if side.invoiced is None else side.invoiced
 
 

@@ -88,6 +88,9 @@ def fits(declaration: Declaration, epoch: Epoch) -> bool:
     gate, basis = declaration.gate, epoch.basis
     if basis is None:
         return True
+    # A look that is read from the store alone has no graders to compare with.
+    if assertions.imports_of(declaration.task) not in (None, basis.imports):
+        return False
     if "margin" in gate.model_fields_set and basis.margin != gate.margin:
         return False
     if gate.decided_by:
@@ -137,6 +140,7 @@ def _by(
         margin=gate.margin,
         prose=prose,
         trusted=trusted,
+        imports=assertions.imports_of(task),
     )
     if decided_by != "people":
         graders = graders_of(task, basis)

@@ -17,6 +17,7 @@ from spangate_core.store.gates import epochs, gates
 from spangate_core.store.spend import ledger
 from spangate_core.store.spend.ledger import Limit, Window
 from spangate_gate.gates import lifecycle
+from spangate_gate.gates.basis import passed
 from spangate_gate.gates.declaration import Declaration, declarations_of
 from spangate_gate.holds import Lack
 from spangate_gate.replay.limits import NEVER_FITS, limits_of
@@ -82,7 +83,7 @@ def _claim(
     if record.last_run_at and not standing.balance(Window.TOTAL, declaration.name).booked:
         return None  # Its models are free.
     shown, finding = lifecycle.shown(connection, declaration)
-    if finding.verdict is Verdict.MEETS_GATE:
+    if finding.verdict is Verdict.MEETS_GATE or (finding.final and passed(shown[0])):
         return None if lifecycle.unwatched(declaration, shown[-1]) else "watch"
     return None if finding.final or finding.verdict is Verdict.JUDGE_ABSTAINED else "test"
 

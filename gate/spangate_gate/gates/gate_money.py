@@ -10,16 +10,19 @@ from spangate_core.config import RECORDED, Config
 from spangate_core.prices import Price
 from spangate_core.records.calls import model_family
 from spangate_core.records.money import to_usd
-from spangate_core.records.verdicts import Basis, Coverage, Finding
+from spangate_core.records.verdicts import Basis, Coverage, Finding, Verdict
 from spangate_core.store import Connection
 from spangate_core.store.cases import billing, slices, uses
 from spangate_core.store.cases.billing import CallKind, Lines, Sums
 from spangate_core.store.engine.sharing import shared
+from spangate_core.store.gates import gates
+from spangate_core.store.spend import ledger
+from spangate_core.store.spend.ledger import Window
 from spangate_gate.gates.coverage import is_broken
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.gates.savings import Lengths, Saving, Switch, covered_calls
 from spangate_gate.gates.schedule import runs_a_day
-from spangate_gate.gates.traffic_costs import COUNTED, TrafficCosts
+from spangate_gate.gates.traffic_costs import COUNTED, TrafficCosts, end_of
 from spangate_gate.grade.judge import prompt
 
 
@@ -113,6 +116,26 @@ class GateMoney:
         pair = self._watched_pair(_tokens(finding), basis)
         pairs = min(scheduled, self.calls_a_month * shares.decision / 100)
         return None if pair is None else to_usd(pair * pairs)
+
+    def watch_days_left(self, monthly_usd: float) -> float | None:
+        """A total does not renew. Gates whose passes are watched share it evenly."""
+        config, name = self._declaration.config, self._declaration.name
+        standing, left = ledger.standing_at(self._connection, self._now), []
+        if (total := config.budget.total_usd) is not None:
+            known = gates.by_name(self._connection)
+            others = (each for n, each in known.items() if n != name and n in config.gates)
+            sharing = 1 + sum(each.verdict == Verdict.MEETS_GATE for each in others)
+            left.append((float(total) - to_usd(standing.balance(Window.TOTAL).booked)) / sharing)
+        if (own := self._declaration.gate.budget.total_usd) is not None:
+            left.append(float(own) - to_usd(standing.balance(Window.TOTAL, name).booked))
+        return max(min(left), 0) / monthly_usd * DAYS_A_MONTH if left else None
+
+    def retiring(self) -> str | None:
+        """Of the model that serves most of the calls which have not moved."""
+        lines = self._volume.lines
+        others = (kind for kind in lines if kind.answered and not self._is_candidate(kind))
+        main = max(others, key=lambda kind: lines[kind].calls, default=None)
+        return end_of(main) if main else None
 
     @property
     def _is_invoiced(self) -> bool:

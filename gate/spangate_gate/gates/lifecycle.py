@@ -25,6 +25,7 @@ from spangate_gate.decide.rule import Rule
 from spangate_gate.decide.stats import detector
 from spangate_gate.decide.verdict import decide
 from spangate_gate.gates.basis import basis_for, fits, passed
+from spangate_gate.gates.conditions import breach_of
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.gates.traffic import Traffic, traffic_of
 from spangate_gate.grade.judge.trust import trust_in
@@ -150,7 +151,24 @@ def begin(connection: Connection, declaration: Declaration, now: float) -> Epoch
             epoch = epochs.narrow(connection, epoch.id, revision=revision)
     if (cause or not epoch.basis) and not pairs.count(connection, epoch.id, Phase.TEST):
         epoch = epochs.set_basis(connection, epoch.id, basis_for(declaration, []))
+    if gate.max_cost_ratio is not None:  # Only prices change without a new pair.
+        epoch = _recheck(connection, declaration, epoch, now)
     publish(connection, declaration, now)
+    return epoch
+
+
+def recheck(connection: Connection, declaration: Declaration, now: float) -> None:
+    """See whether a pass, if there is one, still meets its conditions."""
+    for epoch in epochs.latest(connection, declaration.digest):
+        if _recheck(connection, declaration, epoch, now) is not epoch:
+            publish(connection, declaration, now)
+
+
+def _recheck(connection: Connection, declaration: Declaration, epoch: Epoch, now: float) -> Epoch:
+    if epoch.basis and passed(epoch):
+        breach = breach_of(connection, declaration, epoch, now)
+        if breach != epoch.basis.breach:
+            return epochs.set_basis(connection, epoch.id, replace(epoch.basis, breach=breach))
     return epoch
 
 
@@ -229,6 +247,8 @@ def watch(connection: Connection, declaration: Declaration, epoch_id: int, now: 
     if state != epoch.watch:
         epochs.save_watch(connection, epoch.id, state)
         _lift_hold(connection, declaration)
+        if not alarmed:
+            recheck(connection, declaration, now)
     if alarmed:
         epochs.open_next(connection, epoch, Cause.ALARM, epoch.revision, now)
         publish(connection, declaration, now)
@@ -278,6 +298,9 @@ def _found(connection: Connection, declaration: Declaration) -> tuple[list[Epoch
             return latest, replace(latest[1].finding, reason=reason)
         if current.number > 1 and (why := _WHY_AGAIN.get(current.cause)):
             finding = replace(finding, reason=f"{why} {finding.reason}")
+    elif current.basis and current.basis.breach:
+        verdict, why = current.basis.breach
+        finding = replace(finding, verdict=Verdict(verdict), reason=why)
     elif current.cause is Cause.ALARM and not passed(current):
         # The application may be running on the candidate, which a bare "fails" would not suggest.
         finding = replace(finding, reason=f"{_WHY_AGAIN[Cause.ALARM]} {finding.reason}")

@@ -119,6 +119,12 @@ class PairReplay:
         )
         return replace(graded, scores=replace(graded.scores, **about))
 
+    async def require_answering(self, pair: Pair, call: Call, model: str) -> None:
+        declaration = self._declaration
+        if model in declaration.called:  # It may have been renamed since.
+            account = Account(declaration.name, model, "replay", pair.epoch, declaration.gate.task)
+            await self._replayer.require_answering(account, call.request)
+
     async def lean_to_a(self, epoch: int, blind: BlindPair) -> float | Failed:
         """Ask the watch's judge about a pair of the test that passed."""
         assert isinstance(self._grader, ByPreference)
@@ -152,7 +158,9 @@ class PairReplay:
             return side
         replays = [each.usage for each in answer.completions]
         cost = as_invoiced(self._costs, model, call.tier, replays, side.cost, call.usage)
-        return replace(side, invoiced=cost)
+        price = self._costs.configured(model)
+        listed = price.cost(side.usage) if price and side.usage else None
+        return replace(side, invoiced=cost, listed=listed)
 
     def _served_by(self, candidate: Answer, call: Call) -> bool:
         """Its first reply may be the first that tells by which name production knows it."""

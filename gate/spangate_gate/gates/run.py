@@ -1,5 +1,6 @@
 """One run of one gate: draw, replay and grade until the pairs run out or the test is decided."""
 
+import functools
 import random
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
@@ -17,6 +18,7 @@ from spangate_gate.gates import lifecycle
 from spangate_gate.gates.baseline import set_baseline
 from spangate_gate.gates.basis import basis_of, passed
 from spangate_gate.gates.budget_shares import share_of
+from spangate_gate.gates.busy_pairs import BusyPairs
 from spangate_gate.gates.cache_check import check_caches
 from spangate_gate.gates.coverage import hold_for
 from spangate_gate.gates.declaration import Declaration
@@ -63,6 +65,7 @@ class Run:
         self._workers = min(config.providers[provider].concurrency for provider in providers)
         #: The pairs that it has graded.
         self.graded = 0
+        self._busy = BusyPairs(lease)
         self._reader: EpochReader | None = None
 
     @property
@@ -230,8 +233,13 @@ class Run:
         store = self._lease.store
         call = await store.read(pairs.call_of, pair)
         try:
-            forbidden = GradedPair(pairs.unknown("not_permitted"))
-            outcome = await pairing.score(pair, call, sample) if call else forbidden
+            outcome: GradedPair | Deferred = GradedPair(pairs.unknown("not_permitted"))
+            if call:
+                outcome = await self._busy.score(
+                    pair,
+                    functools.partial(pairing.score, pair, call, sample),
+                    functools.partial(pairing.require_answering, pair, call),
+                )
             if isinstance(outcome, GradedPair):
                 await self._lease.commit(_store, pair, outcome, self._clock())
             return outcome

@@ -7,7 +7,7 @@ from spangate_core.clock import Clock
 from spangate_core.config.settings import Settings
 from spangate_core.records.calibrations import Trust
 from spangate_core.records.money import to_usd
-from spangate_core.records.verdicts import Coverage, Epoch, Phase
+from spangate_core.records.verdicts import Coverage, Epoch, Phase, Verdict
 from spangate_core.store import Connection, Database, Lane
 from spangate_core.store.engine import audit
 from spangate_core.store.gates import epochs, pairs
@@ -17,6 +17,7 @@ from spangate_gate.decide.stats import bootstrap
 from spangate_gate.decide.verdict import decide
 from spangate_gate.gates import lifecycle
 from spangate_gate.gates.basis import passed
+from spangate_gate.gates.conditions import breach_of
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.gates.draw import Pool, described, draw, nothing_to_draw, pool_of, uneven
 from spangate_gate.gates.lease import Lease
@@ -111,6 +112,7 @@ class SingleTest:
         # No lease: two at once grade the same pairs, pay once, and the first verdict stored stands.
         lease, held = Lease(store, declaration.name, fence=None), None
         doubts: list[Notice] = []
+        await lease.commit(lifecycle.recheck, declaration, self._clock())
         if isinstance(plan := await store.read(self._plan), _Plan):
             replayer.require_ready(*declaration.called)
             doubts = await self._rehearse()
@@ -214,6 +216,9 @@ class SingleTest:
         problem = traffic.coverage.problem
         if epoch.closed_at is not None and not (problem and passed(epoch)):
             status = gate_status(connection, declaration, now, traffic.coverage)
+            # Without --paid, a change of price is not stored.
+            if passed(epoch) and (breach := breach_of(connection, declaration, epoch, now)):
+                status = replace(status, verdict=Verdict(breach[0]), reason=breach[1])
             return SingleTestOutcome(status, stored=True, coverage=traffic.coverage)
         attempt = lifecycle.attempt_of(connection, declaration, epoch)
         known = replace(epoch, attempt=attempt, trust=epoch.trust or trust)

@@ -33,9 +33,10 @@ from spangate_gate.gates.savings import Saving
 
 SUPERSEDED = "The gate was last run under another declaration than this config gives."
 _SECONDS_A_REVIEW, _SECONDS_FOR_PROSE = 20, 40
+_SAID_DAYS = 365
 _FAILED = Verdict.FAILS, Verdict.NO_RELIABLE_IMPROVEMENT
 _LAPSED = {
-    Cause.DECLARED: "It was decided in another way than is now asked for.",
+    Cause.DECLARED: "It was decided in another way, or by other code, than is now asked for.",
     Cause.EXPIRY: "This has expired.",
     Cause.ALARM_ELSEWHERE: "The candidate has raised a regression alarm or failed a test since.",
     Cause.REVISION: "Another revision has taken over the task's traffic since.",
@@ -101,6 +102,8 @@ class GateStatus:
     projected_monthly_savings_usd: float | None
     saving_basis: Saving | None
     watch_monthly_usd: float | None
+    watch_days_left: float | None
+    retiring: str | None
     realised_savings_usd: float | None
     switched_ratio: float
     verdict_changes: int
@@ -179,6 +182,15 @@ def status_from(
     failed = finding.verdict in _FAILED
     alarmed, unwatched = _alarmed(history), own and lifecycle.unwatched(declaration, own)
     booked = ledger.balances(connection, now, record.name)[Window.TOTAL].booked
+    watched = bool(own and passed(own) and not unwatched)
+    # A pass that has broken a condition is still watched.
+    idle = unwatched or (failed and not watched)
+    watching = 0 if idle else money.watch_a_month(finding, own.basis if own else None)
+    days_left = money.watch_days_left(watching) if watched and watching else None
+    if days_left is not None and days_left < _SAID_DAYS and not hold:
+        reason += f" {running_out(days_left)}"
+    if (retiring := money.retiring()) and failed:
+        reason += f" {retiring}, so it still needs a successor: run `spangate plan`."
     return GateStatus(
         task=gate.task,
         candidate=gate.candidate,
@@ -200,7 +212,7 @@ def status_from(
         reviews_owed=len(current.owed) if current else 0,
         reviews_likely=current.reviews_likely if current and current.owed else None,
         judge_forecast=None if finding.final else finding.forecast,
-        watched=bool(own and passed(own) and not unwatched),
+        watched=watched,
         difference=Difference(finding.mean, finding.lower, finding.upper),
         mode=gate.mode,
         margin=rule.margin,
@@ -225,16 +237,24 @@ def status_from(
         spend_usd=to_usd(max(booked, sum(epoch.spent for epoch in history))),
         projected_monthly_savings_usd=_unless(failed or alarmed, saving),
         saving_basis=money.saving(finding) if measured else None,
-        watch_monthly_usd=0
-        if failed or unwatched
-        else money.watch_a_month(finding, own.basis if own else None),
-        realised_savings_usd=_unless(failed, _realised(money, history)),
+        watch_monthly_usd=watching,
+        watch_days_left=days_left,
+        retiring=retiring,
+        realised_savings_usd=_unless(failed and not watched, _realised(money, history)),
         switched_ratio=money.switched_ratio(),
         verdict_changes=record.changes,
         verdict_changed_at=record.changed_at,
         last_run_at=last_run,
         next_run_at=gate.schedule.after(last_run) if scheduled and last_run else None,
         last_pair_at=max((e.last_pair_at for e in shown if e.last_pair_at), default=None),
+    )
+
+
+def running_out(days: float) -> str:
+    when = f"in about {counted(math.floor(days), 'day')}" if days >= 1 else "within a day"
+    return (
+        f"The watch will use up total_usd {when}, and the pass lapses a `window` after that. "
+        "Raise total_usd, or set monthly_usd in its place."
     )
 
 

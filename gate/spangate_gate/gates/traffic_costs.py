@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from spangate_core.clock import DAY
 from spangate_core.config import Config
-from spangate_core.prices import Price, Prices
+from spangate_core.prices import Price, Prices, catalogue
+from spangate_core.prices.catalogue import ModelFacts
 from spangate_core.records.calls import Reason
 from spangate_core.store.cases.billing import CallKind, Pricing, Sums
 
@@ -55,3 +56,14 @@ class TrafficCosts:
 
 def _as_recorded(kind: CallKind, sums: Sums) -> int | None:
     return sums.cost if sums.cost or kind.pricing == Pricing.PRICED else None
+
+
+def retiring_model(kind: CallKind) -> ModelFacts | None:
+    facts = catalogue.facts_of(kind.names, catalogue.host_named(kind.provider))
+    return facts if facts and facts.retires else None
+
+
+def end_of(kind: CallKind) -> str | None:
+    """Say when the model that served these calls retires, if that is announced."""
+    facts = retiring_model(kind)
+    return f"{kind.model} retires on {facts.retires}" if facts else None

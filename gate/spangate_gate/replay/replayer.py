@@ -19,7 +19,7 @@ from spangate_core.store.engine.names import tidy
 from spangate_core.store.spend import completions, halts
 from spangate_core.store.spend.halts import Halt
 from spangate_core.store.spend.ledger import Account
-from spangate_gate.holds import Held, Lack, Stopping
+from spangate_gate.holds import Busy, Held, Lack, Stopping
 from spangate_gate.providers.api import Blame, Fault, Reply
 from spangate_gate.replay.attachments import with_bytes
 from spangate_gate.replay.batch import Batch
@@ -125,7 +125,7 @@ class Replayer:
         if failed_before or outcome.blame is Blame.MODEL_OR_CASE:
             await self._require_working(account, request, plan)
             if outcome.blame is Blame.PASSING:
-                raise pause.begin(outcome.cause)
+                raise Busy(pause.begin(outcome.cause), account.model, outcome.cause)
         elif row := pause.note_fault():
             # Refusals cost nothing, and the probes can name what is refused.
             if only_run or not outcome.billable:
@@ -133,6 +133,14 @@ class Replayer:
             else:
                 pause.begin(f"{outcome.cause}, {row} times in a row")
         return Failed(outcome.cause, certain=failed_before)
+
+    async def require_answering(self, account: Account, like: Request) -> None:
+        """Raise ``Held`` unless a trivial prompt, with the parameters of this one, is answered."""
+        bare = probes_for(like, ())[0].request
+        try:
+            await self._require_working(account, bare, self.planner.plan(account.model, bare))
+        except Busy as busy:
+            raise Held(busy.cause, str(busy)) from None
 
     async def forget(self, *answers: Completion) -> None:
         fingerprints = [answer.fingerprint for answer in answers]
@@ -254,7 +262,8 @@ class Replayer:
             plan.checks_limit and fault.retry_after is None
         )
         if refused or delay > _LONGEST_RETRY_SECONDS:
-            raise self._pauses[plan.model].begin(fault.cause, delay)
+            held = self._pauses[plan.model].begin(fault.cause, delay)
+            raise held if fault.retry_after is None else Busy(held, plan.model, fault.cause)
 
     def _take(self, reply: Reply, seconds: float, plan: Plan, bill: Bill) -> Completion:
         bill.cost = cost_of(plan, reply)

@@ -10,6 +10,7 @@ from spangate_gate.decide import preference
 from spangate_gate.decide.evidence import Evidence
 from spangate_gate.decide.one_look import OneLook
 from spangate_gate.decide.verdict import decide
+from spangate_gate.explore.plan import gate_terms
 from tests.support.betting import log_e_above, log_e_below
 
 TIE = Scores(Side(1.0), Side(1.0))
@@ -69,6 +70,10 @@ def test_the_forecast():
     labels = enumerate([0] * 14 + [-1] * 4 + [1] * 2)
     given = [differing(label, f"given {number}") for number, label in labels]
     assert decide(given + owed(5), PROSE).reviews_likely == 343
+
+
+def test_the_first_forecast_is_the_plans():
+    assert decide(owed(5), PROSE).reviews_likely == gate_terms._pairs(0.25, 0.1) == 206
 
 
 def test_a_label_that_the_coin_did_not_ask_for_is_ignored():

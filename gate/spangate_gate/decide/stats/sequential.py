@@ -30,6 +30,7 @@ _Floats = NDArray[np.float64]
 _BETS = (2 * np.arange(1, 11) - 1) / 20
 _BISECTIONS = 40
 _MOST_PAIRS_NEEDED = 100_000
+_MEDIAN = 0.78
 
 
 def log_e_above(differences: Differences, x: float) -> _Floats:
@@ -44,6 +45,15 @@ def first_above(
     lengths = np.flatnonzero(log_e_above(differences, x) >= _log_target(alpha)) + 1
     lengths = lengths[lengths >= min_pairs]
     return int(lengths[0]) if lengths.size else None
+
+
+def likely_above(evenly: Differences, threshold: float, alpha: float) -> int | None:
+    """Return the median length of a test whose wins and losses are spread ``evenly`` here.
+
+    A real one stops at its first lucky stretch, so it is shorter, though not than one of ties.
+    """
+    even, tied = (first_above(np.multiply(evenly, k), threshold, alpha) for k in (1, 0))
+    return even and max(round(_MEDIAN * even), min(tied or 0, even))
 
 
 def first_below(

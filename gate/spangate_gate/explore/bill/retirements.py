@@ -7,11 +7,10 @@ from datetime import date
 from spangate_core.clock import day_of
 from spangate_core.config import Config
 from spangate_core.prices import catalogue
-from spangate_core.prices.catalogue import ModelFacts
 from spangate_core.store import Connection
 from spangate_core.store.cases import billing
-from spangate_core.store.cases.billing import CallKind
 from spangate_core.text import counted
+from spangate_gate.gates.traffic_costs import retiring_model
 
 #: Time enough to find a successor, test it and roll it out. The alert has the same.
 SOON_DAYS = 90
@@ -38,11 +37,6 @@ class Retirement:
             when = f"retires on {self.retires}, in {counted(days, 'day')}"
         named = f" Its provider names {self.successor} in its place." if self.successor else ""
         return f"{self.model} {when}.{named}"
-
-
-def retiring_model(kind: CallKind) -> ModelFacts | None:
-    facts = catalogue.facts_of(kind.names, catalogue.host_named(kind.provider))
-    return facts if facts and facts.retires else None
 
 
 def retirements(

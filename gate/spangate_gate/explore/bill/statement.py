@@ -13,8 +13,7 @@ from spangate_core.store import Connection
 from spangate_core.store.cases import billing, uses
 from spangate_core.store.cases.billing import Lines, Pricing, Sums, Volume
 from spangate_core.store.cases.uses import Scope
-from spangate_gate.explore.bill.retirements import retiring_model
-from spangate_gate.gates.traffic_costs import COUNTED, TrafficCosts
+from spangate_gate.gates.traffic_costs import COUNTED, TrafficCosts, retiring_model
 
 
 class _RowKey(NamedTuple):

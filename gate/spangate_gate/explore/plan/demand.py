@@ -18,12 +18,11 @@ from spangate_core.store.cases.billing import CallKind, Lines, Sums, Volume
 from spangate_core.store.cases.open_calls import OPEN_PARTITIONS
 from spangate_core.store.cases.uses import Scope
 from spangate_core.store.gates import gates
-from spangate_gate.explore.bill.retirements import retiring_model
 from spangate_gate.gates.basis import holds_prose
 from spangate_gate.gates.declaration import has_own_grader
 from spangate_gate.gates.sampling import stride_for
 from spangate_gate.gates.savings import covered_calls
-from spangate_gate.gates.traffic_costs import COUNTED, TrafficCosts
+from spangate_gate.gates.traffic_costs import COUNTED, TrafficCosts, retiring_model
 from spangate_gate.grade.pairs import can_settle
 
 _NEWEST_CALLS = 100

@@ -25,8 +25,6 @@ USUALLY_DIFFERING = 0.08
 _DECISIVE, _DECISIVE_PROSE = 0.8, 0.25
 #: What a judge's help does to the pairs and reviews of a test on prose.
 _JUDGED_PAIRS, _JUDGED_REVIEWS = 2.5, 0.7
-#: A test stops at its first lucky stretch, so the median one is shorter than an even one.
-_MEDIAN = 0.78
 #: From the closest watch to the cheapest: the hours between runs, and the pairs of each.
 _WATCHES = (1, 5), (1, 2), (1, 1), (6, 1), (24, 1)
 _WATCH_SHARE = 0.2
@@ -123,8 +121,4 @@ def _pairs(decisive: float, margin: float) -> int:
     """Run the gate's own test on evenly spread losses and wins."""
     steps = np.floor(np.arange(_USUAL.max_pairs + 1) * decisive)
     differences = np.diff(steps) * np.where(steps[1:] % 2, -1, 1)
-    spread, tied = (
-        sequential.first_above(each, -margin, _USUAL.alpha) or _USUAL.max_pairs
-        for each in (differences, 0 * differences)
-    )
-    return max(round(_MEDIAN * spread), tied)
+    return sequential.likely_above(differences, -margin, _USUAL.alpha) or _USUAL.max_pairs

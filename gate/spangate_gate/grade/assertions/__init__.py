@@ -15,6 +15,7 @@ from spangate_core.config.assertions import (
 )
 from spangate_core.records.answers import continued, final_answer, prefill_of
 from spangate_core.records.calls import JsonObject
+from spangate_core.records.digest import digest
 from spangate_core.records.verdicts import QualityMetric
 from spangate_gate.grade.assertions import (
     json_schema,
@@ -105,6 +106,12 @@ def terms_of(task: Task) -> list[JsonObject]:
             terms["tool_rules"] = rules
         found.append(terms)
     return found
+
+
+def imports_of(task: Task) -> str | None:
+    """Return a digest of the user's own modules that its Python functions import, if it has any."""
+    own = [e.function.code.imported_sha256 for e in task.assertions if isinstance(e, Python)]
+    return digest(own) if own else None
 
 
 def compares(task: Task) -> bool:

@@ -11,9 +11,11 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from importlib.abc import MetaPathFinder
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from multiprocessing.connection import Connection
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 Reply = dict[str, Any]
@@ -25,6 +27,28 @@ _ORPHAN_SECONDS = 5
 
 class _Unusable(Exception):
     pass
+
+
+class _HashedImports(MetaPathFinder):
+    """Import the very bytes that were hashed, and not a newer file or a stale `.pyc`."""
+
+    def __init__(self, sources: dict[str, bytes]) -> None:
+        self._sources = sources
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path, target)
+        file = os.path.realpath(spec.origin) if spec and spec.origin else ""
+        if spec and file in self._sources:
+            source = self._sources[file]
+
+            class Loader(SourceFileLoader):
+                def get_code(self, fullname: str) -> CodeType:
+                    return compile(source, file, "exec", dont_inherit=True)
+
+            spec.loader = Loader(name, file)
+        return spec
 
 
 class _Hosted:
@@ -125,7 +149,8 @@ def _serve(pipe: Connection) -> None:
     # A service manager signals every process. The pair in hand would be scored as unknown.
     signal.signal(signal.SIGTERM, lambda *_: None)
     errors, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-    sys.path[:], *named = pipe.recv()
+    sys.path[:], imports, *named = pipe.recv()
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), _HashedImports(imports))
     hosted = _Hosted(*named)
     while True:
         method, argument, seconds, silent = pipe.recv()

@@ -46,7 +46,8 @@ class _Process:
             )
         self.end = weakref.finalize(self, _end, self._process, self._pipe, os.getpid())
         code = named.code
-        self._pipe.send((sys.path, str(code.file), code.text, code.package, named.name))
+        imports = {os.path.realpath(file): text for file, text in code.imports.values()}
+        self._pipe.send((sys.path, imports, str(code.file), code.text, code.package, named.name))
 
     @property
     def is_alive(self) -> bool:

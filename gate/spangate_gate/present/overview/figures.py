@@ -16,13 +16,12 @@ from spangate_core.store.cases import billing, uses
 from spangate_core.store.cases.billing import CallKind, Lines
 from spangate_core.store.engine.sharing import shared_reads
 from spangate_core.store.spend import ledger
-from spangate_gate.explore.bill.retirements import retiring_model
 from spangate_gate.explore.plan.planning import screened_rows
 from spangate_gate.explore.plan.rows import PlanRow
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.gates.known import declaration_of, gate_names
 from spangate_gate.gates.status import GateStatus, gate_statuses
-from spangate_gate.gates.traffic_costs import TrafficCosts
+from spangate_gate.gates.traffic_costs import TrafficCosts, end_of
 from spangate_gate.present.overview import words
 from spangate_gate.present.overview.words import NextStep, UseState
 
@@ -138,6 +137,7 @@ def overview_of(
     every = [each for own in by_task.values() for each in own.values()]
     found = [_summary(each, screened, alone=len(by_task[each.task]) == 1) for each in every]
     found.sort(key=lambda each: (-(each.spend_usd or 0), each.name))
+    step = _next_step(found, words.budget_step(statuses.values()))
     return Overview(
         spend_usd=sum(each.spend_usd or 0.0 for each in found),
         safe_usd=sum(each.safe_usd for each in found),
@@ -149,7 +149,7 @@ def overview_of(
         # A gate on the whole task counts the same calls as those on its uses.
         saved_usd=sum(max(own.pop(None, 0.0), sum(own.values())) for own in realised.values()),
         spent_usd=to_usd(spent),
-        next_step=_next_step(found) if any(each.week for each in every) else words.CONNECT,
+        next_step=step if any(each.week for each in every) else words.CONNECT,
         uses=found,
     )
 
@@ -259,8 +259,8 @@ def _summary(traffic: _UseTraffic, screened: Mapping[str, PlanRow], *, alone: bo
         state, step = UseState.UNTESTABLE, words.doctor_step(name)
         said = f"{state.title_words}: its calls cannot be replayed"
     main = max(traffic.lately, key=lambda kind: traffic.lately[kind].calls, default=CallKind(""))
-    if (ending := retiring_model(main)) and ending.retires:
-        state, said, step = words.retiring(state, said, step, main.model, ending.retires)
+    if ends := end_of(main):
+        state, said, step = words.retiring(state, said, step, ends)
     return UseSummary(
         task=traffic.task,
         name=name,
@@ -276,7 +276,7 @@ def _summary(traffic: _UseTraffic, screened: Mapping[str, PlanRow], *, alone: bo
     )
 
 
-def _next_step(found: list[UseSummary]) -> NextStep:
+def _next_step(found: list[UseSummary], budget: NextStep | None) -> NextStep:
     def having(*states: UseState) -> list[UseSummary]:
         return [each for each in found if each.state in states]
 
@@ -284,6 +284,7 @@ def _next_step(found: list[UseSummary]) -> NextStep:
         yield from (each.next_step for each in having(UseState.ROLL_BACK))
         waiting = having(UseState.NEEDS_REVIEWS, UseState.STUCK)
         yield from _by_stake([*(each for each in having(UseState.SAFE) if each.safe_usd), *waiting])
+        yield from filter(None, [budget])
         running = _by_stake(having(UseState.TESTING))
         yield from (step for step in running if step.command)
         yield from (each.next_step for each in having(UseState.WORTH_TESTING))

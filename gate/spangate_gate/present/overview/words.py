@@ -1,8 +1,8 @@
 """The overview's plain words. Pages, terminal and dashboard take theirs from here."""
 
 import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date
 from enum import StrEnum
 from urllib.parse import urlencode
 
@@ -11,7 +11,7 @@ from spangate_core.records.money import format_usd
 from spangate_core.records.verdicts import Verdict
 from spangate_core.text import counted
 from spangate_gate.explore.plan.rows import Advice, PlanRow
-from spangate_gate.gates.status import GateStatus
+from spangate_gate.gates.status import GateStatus, running_out
 from spangate_gate.holds import Lack
 from spangate_gate.present.wording import is_met
 
@@ -24,6 +24,8 @@ FIGURES = {
 }
 #: From this share on, what is left is stragglers.
 _SWITCHED = 0.95
+_SUCCESSOR = "Needs a successor"
+_SHORT_DAYS = 30
 
 
 class UseState(StrEnum):
@@ -104,6 +106,8 @@ def state_of(gate: GateStatus, moved: float) -> UseState:
     """``moved`` is the share of the calls in question that the candidate serves."""
     failed = gate.holds and gate.verdict in (Verdict.FAILS, Verdict.NO_RELIABLE_IMPROVEMENT)
     if is_met(gate):
+        if not moved and _is_dearer(gate):
+            return UseState.KEEP
         return UseState.SWITCHED if moved >= _SWITCHED else UseState.SAFE
     if moved and (gate.regression_alarm or (failed and moved >= _SWITCHED)):
         return UseState.ROLL_BACK
@@ -119,7 +123,9 @@ def sentence(state: UseState, gate: GateStatus, usd: float | None, moved: float)
     """``usd`` is what a month of these calls on the candidate saves, or would."""
     match state:
         case UseState.ROLL_BACK:
-            detail = f"{gate.candidate} is in use, and gives worse answers"
+            worse = gate.regression_alarm or not _breaks_a_condition(gate)
+            fault = "gives worse answers" if worse else "does not meet the gate's conditions"
+            detail = f"{gate.candidate} is in use, and {fault}"
         case UseState.SAFE | UseState.SWITCHED:
             partly = f", and {moved:.0%} has moved" if state is UseState.SAFE and moved else ""
             detail = f"{_saving(usd)}{partly}"
@@ -137,6 +143,8 @@ def sentence(state: UseState, gate: GateStatus, usd: float | None, moved: float)
 def gate_sentence(gate: GateStatus) -> tuple[UseState, str]:
     """The same words for a gate as a whole."""
     state = state_of(gate, gate.switched_ratio)
+    if state is UseState.KEEP and gate.retiring:
+        return state, f"{_SUCCESSOR}: {gate.retiring}, and {_shortfall(gate)}"
     return state, sentence(state, gate, gate.projected_monthly_savings_usd, gate.switched_ratio)
 
 
@@ -180,6 +188,19 @@ def gate_step(state: UseState, name: str, gate: GateStatus) -> NextStep:
     return NextStep("See the evidence", gate.reason, "See why", command, page)
 
 
+def budget_step(gates: Iterable[GateStatus]) -> NextStep | None:
+    """A watch that runs out of money ends a pass, perhaps long after the switch."""
+    left = [
+        0 if each.hold_cause == Lack.BUDGET and "total" in (each.hold or "") else days
+        for each in gates
+        if is_met(each) and (days := each.watch_days_left) is not None
+    ]
+    if not left or min(left) >= _SHORT_DAYS:
+        return None
+    why = running_out(min(left))
+    return NextStep("Raise the budget", why, "See the spend", "spangate spend", "/spend")
+
+
 def urgency(gate: GateStatus) -> tuple[int, float]:
     """A key that sorts first the gates that most need a person."""
     state = state_of(gate, gate.switched_ratio)
@@ -207,15 +228,14 @@ def screened(row: PlanRow) -> tuple[UseState, str, NextStep]:
 
 
 def retiring(
-    state: UseState, said: str, step: NextStep, model: str, end: date
+    state: UseState, said: str, step: NextStep, ends: str
 ) -> tuple[UseState, str, NextStep]:
     """Add that the model in use has an announced end. Keeping it is then no answer."""
-    ends = f"{model} retires on {end}"
     if state is not UseState.KEEP:
         return state, f"{said} ({ends})", step
     why = f"{ends}, and nothing has been found to take its place. {step.why}"
     step = NextStep("Find a successor", why, "See the plan", "spangate plan", "/plan")
-    return UseState.STUCK, f"Needs a successor: {ends}, and none has passed", step
+    return UseState.STUCK, f"{_SUCCESSOR}: {ends}, and none has passed", step
 
 
 def doctor_step(task: str) -> NextStep:
@@ -232,7 +252,20 @@ def _saving(usd: float | None) -> str:
     return f"saves about {dollars(usd)} a month"
 
 
+def _is_dearer(gate: GateStatus) -> bool:
+    """With nothing else to gain from the switch."""
+    loses = (gate.projected_monthly_savings_usd or 0) < 0
+    return loses and gate.mode != "superiority" and not gate.retiring
+
+
+def _breaks_a_condition(gate: GateStatus) -> bool:
+    worse = any(each.state == "worse" for each in gate.slices.values())
+    return gate.difference.lower >= gate.threshold and not worse
+
+
 def _shortfall(gate: GateStatus) -> str:
+    if is_met(gate):
+        return f"{gate.candidate} is good enough, but {_saving(gate.projected_monthly_savings_usd)}"
     if worse := sorted(name for name, each in gate.slices.items() if each.state == "worse"):
         return f"worse on {', '.join(name.removeprefix('use=') for name in worse)}"
     if gate.verdict is Verdict.NO_RELIABLE_IMPROVEMENT:

@@ -12,7 +12,7 @@ from spangate_core.errors import SpangateError
 from spangate_core.records.verdicts import Verdict
 from spangate_core.store import Connection
 from spangate_gate.gates.known import NoSuchGate, declaration_of, gate_names
-from spangate_gate.gates.status import GateStatus, gate_status
+from spangate_gate.gates.status import GateStatus, gate_status, running_out
 from spangate_gate.present import wording
 from spangate_gate.present.markdown import escaped, fact_table, fenced
 from spangate_gate.present.rollout import plain_code, router_config
@@ -90,6 +90,8 @@ def facts(status: GateStatus, tested: Tested) -> Iterator[tuple[str, str]]:
         yield "not tested", f"of the recent calls, {missed}. Keep such calls where they are."
     against = "production's answers" if status.reference == RECORDED else status.reference
     yield "tested against", against
+    if status.watch_days_left is not None:
+        yield "budget", running_out(status.watch_days_left)
     if status.switched_ratio:
         yield "moved", f"{status.switched_ratio:.0%} of the recent calls of {tested.task}"
     if status.realised_savings_usd:

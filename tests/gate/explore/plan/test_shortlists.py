@@ -8,12 +8,12 @@ import pytest
 from spangate_core.config import Config
 from spangate_core.records.calls import Call, Request, Usage
 from spangate_core.store.cases.billing import CallKind, Pricing, Sums, Volume
-from spangate_gate.explore.bill.retirements import retiring_model
 from spangate_gate.explore.plan.demand import Demand
 from spangate_gate.explore.plan.gate_terms import _pairs
 from spangate_gate.explore.plan.planning import Planning
 from spangate_gate.explore.plan.screening import Screened
 from spangate_gate.explore.plan.tally import ScreenedCase, ScreenTally
+from spangate_gate.gates.traffic_costs import retiring_model
 from spangate_gate.present import plan_words
 from spangate_gate.providers.model_list import ListedModel
 

@@ -192,3 +192,29 @@ async def test_a_gate_says_that_its_grader_hangs_and_does_not_wait_for_each_pair
     assert (status.verdict, status.final) == ("insufficient_data", True)
     assert "check did not finish within its timeout of 0.3 s" in status.reason
     assert (any(hung(tmp_path)), len(hung(tmp_path)) <= 4 < 2 * status.pairs) == (False, True)
+
+
+async def test_editing_what_it_imports_starts_a_new_test(world, tmp_path, monkeypatch):
+    (team := tmp_path / "lib" / "ibex_team").mkdir(parents=True)
+    (team / "__init__.py").write_text("")
+    (team / "rules.py").write_text("import json, yaml\nfrom .words import RIGHT")
+    (team / "words.py").write_text("RIGHT = 'yes'")
+    (tmp_path / "checks.py").write_text(
+        "def check(answer):\n    from ibex_team import rules\n    return answer == rules.RIGHT"
+    )
+    monkeypatch.syspath_prepend(team.parent)
+    tasks = {"support": {"assertions": [{"type": "python", "function": "checks.py:check"}]}}
+    await world.start(tasks=tasks)
+    imported = world.config.task("support").assertions[0].function.code.imports
+    assert set(imported) == {"ibex_team", "ibex_team.rules", "ibex_team.words"}
+
+    (team / "words.py").write_text("RIGHT = 'yep'")  # What was hashed is still what runs.
+    await world.traffic(25)
+    first = await world.tick()
+    assert first.verdict == "meets_gate"
+
+    await world.start(tasks=tasks)
+    assert (await world.status()).verdict == "insufficient_data"
+    second = await world.tick()
+    assert (second.declaration, second.attempt) == (first.declaration, 2)
+    assert (second.verdict, second.candidate_score) == ("insufficient_data", 0)
