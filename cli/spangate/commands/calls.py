@@ -19,7 +19,7 @@ from spangate.output.render import console, print_json, table
 from spangate_core.clock import iso
 from spangate_core.config import Config
 from spangate_core.config.settings import Settings
-from spangate_core.records.calls import JsonObject
+from spangate_core.records.calls import HOUR_CACHE, JsonObject
 from spangate_core.records.cases import Permissions
 from spangate_core.records.money import to_usd
 from spangate_core.store.cases import calls, uses
@@ -84,7 +84,7 @@ def _record(listed: Listed, config: Config) -> JsonObject:
         "expected": call.expected,
         "permissions": asdict(Permissions.of(call)),
         "usage": asdict(call.usage),
-        "service_tier": call.tier or None,
+        "service_tier": call.tier.removesuffix(HOUR_CACHE) or None,
         "cost_usd": None if filed.cost is None else to_usd(filed.cost),
         "error": call.error,
         "replayable": call.reason is None,

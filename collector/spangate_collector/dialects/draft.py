@@ -9,6 +9,7 @@ from spangate_collector.dialects.observation import (
     labels_of,
 )
 from spangate_collector.dialects.shapes import answer_of, responses, tiers
+from spangate_collector.dialects.shapes.cache_ttl import hour_writes
 from spangate_collector.dialects.shapes.params import PARAM_NAMES, read_params, without_defaults
 from spangate_collector.dialects.shapes.pieces import Gap
 from spangate_collector.dialects.shapes.tools import FORMAT_NAMES, format_of, tools_of
@@ -23,6 +24,7 @@ from spangate_collector.dialects.shapes.usage import inclusive, usage_of
 from spangate_collector.dialects.shapes.values import as_name, as_object, first, parsed
 from spangate_core.records.answers import final_answer
 from spangate_core.records.calls import (
+    CACHE_TTL,
     UNSUPPORTED,
     Call,
     JsonObject,
@@ -98,6 +100,8 @@ class CallDraft:
     inexact_reasoning: str | None = None
     tier_asked: str | None = None
     tier_served: str | None = None
+    #: The usage as its response states it.
+    stated_usage: Any = None
 
     def ask(self, recorded: Any) -> None:
         """Take the input: a list of messages or items, or a user's bare text."""
@@ -185,6 +189,7 @@ class CallDraft:
         self.response_id = as_name(answer.id) or self.response_id
         self.response_model = as_name(answer.model) or self.response_model
         self.count(usage_of(answer.usage))
+        self.stated_usage = answer.usage
         self.tier_served = tiers.tier_in(answer.about or body) or self.tier_served
         if responses.is_response(body):
             sent = self.params
@@ -244,11 +249,19 @@ class CallDraft:
         tier = served or self.tier_served or asked
         found = {
             tiers.TIER: None if tier == tiers.STANDARD else tier,
+            CACHE_TTL: self._cache_ttl(span),
             UNSUPPORTED: " ".join(sorted(self.unsupported)),
             INEXACT_REASONING: self.inexact_reasoning,
         }
         labels.update((key, value) for key, value in found.items() if value)
         return labels
+
+    def _cache_ttl(self, span: Observation) -> str | None:
+        """Of a call that writes with both lifetimes, that of most of the tokens."""
+        if not (written := self.usage.cache_write_tokens):
+            return None
+        counts = {k: v for k, v in span.attributes.items() if "usage" in k or "token_count" in k}
+        return "1h" if 2 * hour_writes([counts, self.stated_usage]) >= written else None
 
     def _reason(self, span: Observation) -> Reason | None:
         texts = filter(None, map(text_of, (*self.messages, self.output or {})))

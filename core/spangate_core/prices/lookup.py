@@ -13,7 +13,7 @@ from spangate_core.config.models import StatedPrice
 from spangate_core.prices import price_list
 from spangate_core.prices.price_list import PriceList, in_force, tiers_of
 from spangate_core.prices.rates import Price, Rates
-from spangate_core.records.calls import Call, Usage, model_family, service_tier
+from spangate_core.records.calls import HOUR_CACHE, Call, Usage, model_family, service_tier
 
 _LONGEST_NAME = 512
 # Prices that follow the time of day change on the hour or the half hour.
@@ -79,8 +79,9 @@ class Prices:
         # What is looked up is remembered, and telemetry must not fill the memory.
         known = [name for name in names if name and len(name) <= _LONGEST_NAME]
         seller = seller if seller and len(seller) <= _LONGEST_NAME else None
+        service = tier.removesuffix(HOUR_CACHE)
         for family in map(model_family, known) if self._stated else ():
-            if price := self._stated.get((family, tier)) or self._stated.get((family, "")):
+            if price := self._stated.get((family, service)) or self._stated.get((family, "")):
                 return price
         for name in known:
             if price := _recorded(self._list, name, seller, tier, int(moment // _PERIOD), chat):
@@ -160,11 +161,11 @@ def _recorded(
 ) -> Price | None:
     for place in _places(name, seller):
         if entry := listing.entry(*place):
-            listed = in_force(entry, period * _PERIOD, tier)
+            listed = in_force(entry, period * _PERIOD, tier.removesuffix(HOUR_CACHE))
             # A missing rate would make those tokens look free.
             if (
                 listed
-                and (tiers := tiers_of(listed))
+                and (tiers := tiers_of(listed, hour_cache=tier.endswith(HOUR_CACHE)))
                 and (listed.output_mtok is not None or not chat)
             ):
                 return Price(tiers, tiers)

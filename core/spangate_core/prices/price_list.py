@@ -125,11 +125,13 @@ def in_force(entry: ModelInfo, moment: int, tier: str = "") -> ModelPrice | None
     return entry.get_prices(max(when, min(starts)), context) if starts else None
 
 
-def tiers_of(listed: ModelPrice | None) -> tuple[Rates, ...]:
+def tiers_of(listed: ModelPrice | None, *, hour_cache: bool = False) -> tuple[Rates, ...]:
     if listed is None or (fresh := listed.input_mtok) is None:
         return ()
     read = fresh if listed.cache_read_mtok is None else listed.cache_read_mtok
     write = fresh if listed.cache_write_mtok is None else listed.cache_write_mtok
+    if hour_cache:
+        write = listed.cache_write_1h_mtok or write
     rates = fresh, read, write, listed.output_mtok, listed.requests_kcount
     starts = {tier.start for rate in rates if isinstance(rate, TieredPrices) for tier in rate.tiers}
 

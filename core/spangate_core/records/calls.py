@@ -13,6 +13,8 @@ Scalar = str | int | float | bool
 BYTES_A_TOKEN = 4
 #: The attribute that names a request's fields which no replay can send, with spaces between.
 UNSUPPORTED = "spangate.unsupported_fields"
+#: The attribute that is ``1h`` where a call's cache writes last an hour, and its mark on a tier.
+CACHE_TTL, HOUR_CACHE = "spangate.cache_ttl", "+1h"
 _REVISIONS = "spangate.revision", "gen_ai.prompt.version", "langfuse.observation.prompt.version"
 _STANDARD_TIERS = {"auto", "default", "standard", "standard_only", "on_demand"}
 
@@ -142,7 +144,10 @@ class Call:
 
     @property
     def tier(self) -> str:
-        return service_tier(self.attributes.get("spangate.service_tier"))
+        """What picks its rates: the service tier, and cache writes that last an hour."""
+        tier = service_tier(self.attributes.get("spangate.service_tier"))
+        lasting = self.usage.cache_write_tokens and self.attributes.get(CACHE_TTL) == "1h"
+        return tier + HOUR_CACHE if lasting else tier
 
     @property
     def unsupported_fields(self) -> list[str]:

@@ -1,10 +1,15 @@
 """What each provider calls its reasoning setting, tier, counts and endings."""
 
+import json
+
 import pytest
 
 from spangate_collector.dialects.shapes.params import read_params
 from spangate_collector.dialects.shapes.usage import usage_of
+from spangate_core.config import Config
+from spangate_core.prices import Prices
 from spangate_core.records.calls import Reason, Usage
+from spangate_core.records.money import to_usd
 from tests.collector.dialects.test_shapes import HELLO, HI, langfuse, native, openinference
 from tests.support.telemetry import chat, span, traces
 
@@ -97,3 +102,23 @@ def test_a_live_call_with_a_field_that_cannot_be_replayed(calls_in):
 def test_unfinished_reasoning_is_no_answer(calls_in):
     [call] = calls_in(traces(span(chat("Hi", "<think>First I"))))
     assert call.reason is Reason.NO_ANSWER
+
+
+@pytest.mark.parametrize(("lasting", "usd"), [(1000, 0.002), (0, 0.00125)])
+def test_cache_writes_that_last_an_hour_are_priced_so(calls_in, lasting, usd):
+    model, details = "claude-haiku-4-5", {"ephemeral_1h_input_tokens": lasting}
+    usage = {"input_tokens": 0, "output_tokens": 1, "cache_creation_input_tokens": 1000}
+    answer = HELLO | {"stop_reason": "end_turn", "usage": usage | {"cache_creation": details}}
+    flat = {"gen_ai.request.model": model, "gen_ai.provider.name": "anthropic"}
+    flat |= {"gen_ai.usage.input_tokens": 1000, "gen_ai.usage.output_tokens": 1}
+    flat |= {"gen_ai.usage.cache_creation.input_tokens": 1000}
+    bedrock = {"cacheDetails": [{"ttl": "1h", "inputTokens": lasting}]}
+    for each in (
+        span(langfuse({"model": model, "messages": [HI]}, answer)),
+        with_attributes(flat | {"gen_ai.usage.details.ephemeral_1h_input_tokens": lasting}),
+        with_attributes(flat | {"metadata.usage_object": repr({"prompt": {"cache": details}})}),
+        with_attributes(flat | {"gen_ai.usage.raw": json.dumps(bedrock)}),
+        with_attributes(flat | {"spangate.cache_ttl": "1h" if lasting else "5m"}),
+    ):
+        [call] = calls_in(traces(each))
+        assert to_usd(Prices(Config()).cost_of(call)) == pytest.approx(usd + 5e-6)

@@ -218,3 +218,16 @@ async def test_a_turn_finds_its_conversation_with_or_without_the_reasoning(load)
     later = ({"messages": [HI, each, HI], "output": "a"} for each in (thought, HELLO))
     filed = await load(lines({"messages": [HI], "output": thought}, *later))
     assert (len(filed), len({each.conversation for each in filed})) == (3, 1)
+
+
+async def test_a_batch_or_a_row_keeps_the_lifetime_of_its_cache_writes(load):
+    usage = {"input_tokens": 0, "output_tokens": 0, "cache_creation_input_tokens": 1000}
+    usage |= {"cache_creation": {"ephemeral_1h_input_tokens": 1000}}
+    asked = {"model": "claude-haiku-4-5", "messages": [HI]}
+    result = {"type": "succeeded", "message": CLAUDE | {"model": asked["model"], "usage": usage}}
+    filed = await load(
+        lines(asked | {"output": "Hello", "usage": usage}),
+        lines({"custom_id": "a", "params": asked}),
+        lines({"custom_id": "a", "result": result}),
+    )
+    assert {e.call.tier: e.cost for e in filed} == {"+1h": 2_000_000, "batch+1h": 1_000_000}

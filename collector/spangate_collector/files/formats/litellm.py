@@ -1,5 +1,6 @@
 """LiteLLM's standard logging payloads, and the rows of its proxy's spend logs."""
 
+from spangate_collector.dialects.shapes.cache_ttl import HOUR_WRITES, hour_writes
 from spangate_collector.files.fields import Fields, decoded
 from spangate_collector.files.formats import bodies
 from spangate_collector.files.telemetry import Telemetry
@@ -40,7 +41,8 @@ def convert(record: Fields, out: Telemetry) -> None:
         # A session is made up for each request that names none, so it is no conversation's id.
         record.id("session_id", "trace_id") or own,
         own,
-        {"spangate.call": call, "task_key": task, "user.id": record.text("end_user")},
+        {"spangate.call": call, "task_key": task, "user.id": record.text("end_user")}
+        | {HOUR_WRITES: hour_writes(counts.raw) or None},
         start=record.time("startTime"),
         end=record.time("endTime"),
         resource={

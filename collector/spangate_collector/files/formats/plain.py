@@ -5,6 +5,7 @@ from typing import Any
 
 from spangate_collector.dialects import shapes
 from spangate_collector.dialects.draft import INPUT_KEYS
+from spangate_collector.dialects.shapes.cache_ttl import HOUR_WRITES, hour_writes
 from spangate_collector.dialects.shapes.tiers import TIER, tier_in
 from spangate_collector.files.fields import Fields, decoded
 from spangate_collector.files.formats import bodies
@@ -109,6 +110,7 @@ def labels_of(record: Fields) -> dict[str, Any]:
         "spangate.expected": expected_of(record.content(*EXPECTED)),
         "spangate.outcome": record.text("outcome"),
         TIER: served or tier_in(stated),
+        HOUR_WRITES: hour_writes(stated["usage"]) or None,
     }
 
 
