@@ -240,7 +240,7 @@ def test_the_same_model_with_less_reasoning(spangate, provider):
     assert row["monthly_saving_usd"] == pytest.approx(row["monthly_usd"] * (1 - 900 / 2100))
     config = load_config(spangate.folder / "spangate.yaml", {})
     gate = config.gates[row["gate"]]
-    assert gate.reference == "big"
+    assert config.models[gate.reference].params == {"reasoning_effort": "high"}
     assert config.models[gate.candidate].params == {"reasoning_effort": "medium"}
 
 

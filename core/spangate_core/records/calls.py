@@ -15,6 +15,9 @@ BYTES_A_TOKEN = 4
 UNSUPPORTED = "spangate.unsupported_fields"
 #: The attribute that is ``1h`` where a call's cache writes last an hour, and its mark on a tier.
 CACHE_TTL, HOUR_CACHE = "spangate.cache_ttl", "+1h"
+EFFORTS = "none", "minimal", "low", "medium", "high", "xhigh", "max"
+#: How the `spangate.arm` of a rollout's candidate ends.
+CANDIDATE_ARM = "-candidate"
 _REVISIONS = "spangate.revision", "gen_ai.prompt.version", "langfuse.observation.prompt.version"
 _STANDARD_TIERS = {"auto", "default", "standard", "standard_only", "on_demand"}
 
@@ -148,6 +151,13 @@ class Call:
         tier = service_tier(self.attributes.get("spangate.service_tier"))
         lasting = self.usage.cache_write_tokens and self.attributes.get(CACHE_TTL) == "1h"
         return tier + HOUR_CACHE if lasting else tier
+
+    @property
+    def setting(self) -> str:
+        """What tells two ways of using one model apart: its effort, and a candidate's arm."""
+        effort = self.request.params.get("reasoning_effort")
+        marked = str(self.attributes.get("spangate.arm")).endswith(CANDIDATE_ARM)
+        return (effort if effort in EFFORTS else "") + (CANDIDATE_ARM if marked else "")
 
     @property
     def unsupported_fields(self) -> list[str]:

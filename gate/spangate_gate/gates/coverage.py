@@ -40,7 +40,8 @@ _UNGRADED = {
     "no_recorded_answer": "they come from a data set, so `recorded` has no answer to them. Name a "
     "model as the reference.",
     OWN_CALLS: "the candidate itself served these calls, so their recordings are no reference for "
-    "it. Name a model as the reference, and replay single calls.",
+    "it. Name a model as the reference, with a value of its own for each of the candidate's "
+    "params, and replay single calls. A changed prompt cannot be changed back.",
 }
 _ADVICE = _UNGRADED | {
     NOT_PERMITTED: "they may not be replayed. Their spangate.permissions.judging forbids it.",

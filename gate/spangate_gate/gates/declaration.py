@@ -7,7 +7,7 @@ from typing import Self
 from spangate_core.config import RECORDED, Config, Gate, Task
 from spangate_core.config.assertions import Python
 from spangate_core.config.slices import as_stated
-from spangate_core.records.calls import JsonObject, model_family
+from spangate_core.records.calls import CANDIDATE_ARM, JsonObject, model_family
 from spangate_core.records.digest import digest
 from spangate_core.records.verdicts import QualityMetric
 from spangate_core.store import Connection
@@ -21,6 +21,7 @@ from spangate_gate.grade import assertions
 from spangate_gate.grade.judge.prompt import judge_digest
 from spangate_gate.replay.model_identity import model_terms, replay_terms
 
+_EFFORT = "reasoning_effort"
 _ALWAYS = "margin", "alpha", "window"
 _WHERE_SET = "min_reference_score", "max_cost_ratio", "max_p95_latency"
 
@@ -131,8 +132,32 @@ class Declaration:
         """Recorded calls do not tell two snapshots or settings of one model apart."""
         return family in (self.candidate_family, model_family(self.gate.candidate))
 
+    def has_setting(self, setting: str) -> bool:
+        """Of two ways to use one model, whether this ``Call.setting`` is the new one."""
+        ours, theirs = self.terms["candidate"], self.terms["reference"]
+        effort, seen = _params(ours).get(_EFFORT), setting.removesuffix(CANDIDATE_ARM)
+        if seen != setting:
+            return not (effort and seen) or seen == effort
+        return seen == effort and _besides_effort(ours) == _besides_effort(theirs)
+
+    @property
+    def can_undo_a_switch(self) -> bool:
+        """Whether the reference is still another than the candidate, on a call that has moved."""
+        ours, theirs = self.terms["candidate"], self.terms["reference"]
+        stated = _params(ours).keys() <= _params(theirs).keys()
+        same_prompt = ours.get("system_prompt") in (None, theirs.get("system_prompt"))
+        return ours["model"] != theirs["model"] or (stated and same_prompt)
+
     def is_candidate(self, family: str) -> bool:
         return self.may_be_candidate(family) and family != self.reference_family
+
+
+def _params(model: JsonObject) -> JsonObject:
+    return dict(model.get("params", {}))
+
+
+def _besides_effort(model: JsonObject) -> JsonObject:
+    return model | {"params": _params(model) | {_EFFORT: None}}
 
 
 _last_declared: tuple[Config, Mapping[str, Declaration]] | None = None

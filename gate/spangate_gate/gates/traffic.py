@@ -32,7 +32,7 @@ from spangate_gate.replay.recording import is_replayed
 
 #: Beyond this, whole conversations are sampled, so that a run's work is bounded.
 MOST_CALLS = 60_000
-_FITS = "(fits the templates)"
+_FITS, _SETTING = "(fits the templates)", "(setting)"
 _LEAST_SLICE, _MOST_SLICES, _LONGEST_VALUE = 0.005, 50, 60
 _SAMPLED_BODIES, _SAMPLED_ANSWERS = 400, 100
 #: So many calls in a row with an expected answer show that the application has begun to send one.
@@ -77,6 +77,8 @@ class Wanted:
     #: The facets to take from each call's body, and the templates that it must fit.
     keys: list[str]
     templates: list[SystemPrompt]
+    #: Whether each call's setting is needed.
+    settings: bool
 
 
 Reader = Callable[[Connection, Wanted], list[TrafficCall]]
@@ -84,7 +86,8 @@ Reader = Callable[[Connection, Wanted], list[TrafficCall]]
 
 def read_calls(connection: Connection, wanted: Wanted) -> list[TrafficCall]:
     keys, templates = wanted.keys, wanted.templates
-    describe = functools.partial(_facets, keys, templates) if keys or templates else None
+    reads_bodies = keys or templates or wanted.settings
+    describe = functools.partial(_facets, keys, templates) if reads_bodies else None
     return drawable.recent_calls(connection, wanted.scope, wanted.since, describe, wanted.most)
 
 
@@ -163,7 +166,8 @@ def _wanted(connection: Connection, declaration: Declaration, since: float, most
     prompts = (declaration.config.models[name].system_prompt for name in declaration.models)
     templates = [each for each in prompts if each and each.old_text]
     keys = [*gate.where, *gate.slices]
-    return Wanted(declaration.scope(connection), since, most, keys, templates)
+    scope = declaration.scope(connection)
+    return Wanted(scope, since, most, keys, templates, not declaration.can_undo_a_switch)
 
 
 def _is_in_slice(gate: Gate, call: TrafficCall) -> bool:
@@ -172,7 +176,7 @@ def _is_in_slice(gate: Gate, call: TrafficCall) -> bool:
 
 def _facets(keys: list[str], templates: list[SystemPrompt], call: Call) -> JsonObject:
     fitting = all(fits(call.request, each) for each in templates)
-    return {key: facet(call, key) for key in keys} | {_FITS: fitting}
+    return {key: facet(call, key) for key in keys} | {_FITS: fitting, _SETTING: call.setting}
 
 
 def _spread(calls: list[TrafficCall], most: int = _SAMPLED_BODIES) -> list[TrafficCall]:
@@ -228,11 +232,18 @@ def _as_seen(
             each and (each in replied or declaration.may_be_candidate(each)) for each in models
         )
 
+    undoes = declaration.can_undo_a_switch
+    two_models = declaration.candidate_family != declaration.reference_family
+
     def seen(call: TrafficCall) -> TrafficCall:
         if isinstance(case := call.case, str):
             return call
+        # The reference would be sent the candidate's own settings, and tie with it.
+        if not undoes and declaration.has_setting(call.facets[_SETTING]):
+            return replace(call, case=coverage.OWN_CALLS)
         if not call.facets.get(_FITS, True):
-            return replace(call, case=coverage.OTHER_TEMPLATE)
+            moved = two_models and is_own(call.models)
+            return replace(call, case=coverage.OWN_CALLS if moved else coverage.OTHER_TEMPLATE)
         if is_own(call.models):
             case = replace(case, served_by=declaration.candidate_family)
         case = coverage.as_graded(case, declaration)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from spangate_collector.dialects.shapes.values import as_object, first, parsed
-from spangate_core.records.calls import JsonObject, token_count
+from spangate_core.records.calls import EFFORTS, JsonObject, token_count
 
 #: In order of preference. A level is the best, since only a level can be replayed on any model.
 KEYS = (
@@ -18,7 +18,6 @@ _LEVELS = (
 )
 _BUDGETS = "budget_tokens", "budgetTokens", "thinking_budget", "thinkingBudget", "max_tokens"
 _SWITCHES = "type", "enabled", "enable_thinking", "thinking"
-_EFFORTS = "none", "minimal", "low", "medium", "high", "xhigh", "max"
 # Google gives its levels budgets of 1,024, 8,192 and 24,576 tokens.
 _MOST_TOKENS = {"none": 0, "low": 4095, "medium": 16_383}
 
@@ -32,7 +31,7 @@ def effort_of(given: JsonObject) -> tuple[str | None, str | None]:
     level = str(first(settings, *_LEVELS)).lower().rpartition(".")[2]
     budget, switch = token_count(first(settings, *_BUDGETS)), first(settings, *_SWITCHES)
     exact = f"a budget of {budget} tokens" if budget else None
-    if first(settings, *_LEVELS) and level in _EFFORTS:
+    if first(settings, *_LEVELS) and level in EFFORTS:
         return level, exact
     if budget is not None:
         return next((name for name, most in _MOST_TOKENS.items() if budget <= most), "high"), exact

@@ -32,7 +32,8 @@ class ConfigDraft:
         for name, known in self.config.models.items():
             if known.model_dump() == model.model_dump():
                 return name
-        effort = model.params.get("reasoning_effort")
+        effort = model.params.get("reasoning_effort", "")
+        effort = "default" if effort is None else effort
         wanted = model.model.rpartition("/")[2] + (f"-reasoning-{effort}" if effort else "")
         name = free_name(wanted, {*self.config.models, RECORDED})
         entry = model.model_dump(mode="json", exclude_defaults=True)

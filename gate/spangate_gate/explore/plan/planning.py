@@ -129,6 +129,7 @@ class Planning:
         price = TrafficCosts(draft.stated, now).served(demand.served)
         candidates, reference, judges = dict[str, Lengths](), RECORDED, list[str]()
         omitted: list[tuple[str, str]] = []
+        references: dict[str, str] = {}
         if price and not obstacle:
             config = draft.config.model_copy(update={"models": draft.stated.models})
             current = in_use(demand, config, providers, offers, now)
@@ -145,17 +146,24 @@ class Planning:
                 judges.insert(0, draft.name_of(current))
                 # Recorded answers are free, but after the switch they are the candidate's own.
                 reference = RECORDED if demand.ends_within(SOON_DAYS, now) else judges[0]
+                # After a change of effort, the recorded calls no longer have the old one.
+                stated = {"reasoning_effort": demand.effort} | current.params
+                for name, model in zip(candidates, chosen, strict=True):
+                    if model.model == current.model and "reasoning_effort" in model.params:
+                        pinned = current.model_copy(update={"params": stated})
+                        references[name] = draft.name_of(pinned)
             if judge := config.task(demand.name).judge:
                 judges = [judge.model]
             for name in demand.gates[:1]:
                 candidates.setdefault(config.gates[name].candidate, Lengths())
-                reference = config.gates[name].reference
+                reference, references = config.gates[name].reference, {}
         return Prospect(
             demand=demand,
             config=draft.config,
             costs=TrafficCosts(draft.config, now),
             candidates=candidates,
             reference=reference,
+            references=references,
             judges=judges,
             obstacle=obstacle,
             left_out=omitted,

@@ -41,6 +41,8 @@ class Prospect:
     #: By name under ``models``, the cheapest first: the best that can be hoped of its lengths.
     candidates: dict[str, Lengths]
     reference: str
+    #: For a candidate that needs another than that.
+    references: dict[str, str] = field(default_factory=dict)
     judges: list[str]
     #: Why nothing can be shortlisted or screened.
     obstacle: str | None = None
@@ -208,7 +210,7 @@ class Prospect:
             self.config,
             CallCosts(demand, self.costs),
             candidate,
-            self.reference,
+            self.references.get(candidate, self.reference),
             lengths=self._lengths(candidate),
             differing=tally.differing if tally else self._usually_differing,
             at_stake=(demand.monthly_usd or 0) if demand.ending else self.saving(candidate),

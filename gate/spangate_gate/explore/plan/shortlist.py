@@ -7,12 +7,11 @@ from dataclasses import dataclass, replace
 from spangate_core.config import Config, Model
 from spangate_core.prices import Price
 from spangate_core.prices.catalogue import REGION, Feature
-from spangate_core.records.calls import model_family
+from spangate_core.records.calls import EFFORTS, model_family
 from spangate_gate.explore.plan.demand import Demand
 from spangate_gate.explore.plan.sellers import Offer
 from spangate_gate.gates.savings import Lengths
 from spangate_gate.providers.adapt.hosts import traits_of
-from spangate_gate.providers.adapt.traits import EFFORTS
 
 _MOST_MODELS, _MOST_DEARER = 6, 3
 #: A smaller cut than this share of the cost is lost in a change of tokenizer.

@@ -68,7 +68,7 @@ def rollout_of(connection: Connection, config: Config, name: str, now: float) ->
         litellm_rollback=router_config.rollback(tested, group),
         python=plain_code.canary(tested),
         abtest=_abtest(tested.task, *tested.arms.values()),
-        summary=_summary(name, status, tested),
+        summary=_summary(name, status, tested, declaration.can_undo_a_switch),
         net_savings_usd=saved - status.spend_usd if saved else None,
     )
 
@@ -154,10 +154,10 @@ def _abtest(task: str, a: str, b: str) -> str:
     return f"spangate abtest {shlex.quote(task)} {flags}"
 
 
-def _summary(name: str, status: GateStatus, tested: Tested) -> str:
+def _summary(name: str, status: GateStatus, tested: Tested, undoes: bool) -> str:
     evidence = [each for each in wording.facts(status) if each[0] in _IN_A_SUMMARY]
     watch = "Spangate keeps checking fresh calls" if status.watched else "No, it was tested once"
-    if status.watched and status.reference == RECORDED:
+    if status.watched and (status.reference == RECORDED or not undoes):
         watch = "Only while some calls still go to the old model"
     rows = [*facts(status, tested), *evidence, ("watched", watch)]
     prompt = (tested.system_prompt or {}).get("text")

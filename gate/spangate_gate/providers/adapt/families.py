@@ -6,9 +6,9 @@ A version that is newer than the profiles know is taken to be like the newest.
 import re
 from dataclasses import replace
 
+from spangate_core.records.calls import EFFORTS
 from spangate_gate.providers.adapt.profiles import profile_of
 from spangate_gate.providers.adapt.traits import (
-    EFFORTS,
     PENALTIES,
     SAMPLING,
     TOOL_USE,

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 from spangate_core.config.models import LIMIT_FIELDS
-from spangate_core.records.calls import JsonObject, token_count
-from spangate_gate.providers.adapt.traits import EFFORTS, SAMPLING, Traits
+from spangate_core.records.calls import EFFORTS, JsonObject, token_count
+from spangate_gate.providers.adapt.traits import SAMPLING, Traits
 from spangate_gate.providers.values import as_object
 
 _DEFAULT_OUTPUT_LIMIT = 4096

@@ -10,7 +10,6 @@ PENALTIES = frozenset({"frequency_penalty", "presence_penalty"})
 TOOL_USE = frozenset({"tool_choice", "parallel_tool_calls"})
 # Not logit_bias: its token ids mean something else to another tokenizer.
 USUAL = SAMPLING | PENALTIES | TOOL_USE | {"seed", "stop"}
-EFFORTS = "none", "minimal", "low", "medium", "high", "xhigh", "max"
 
 
 class Schemas(Enum):
