@@ -129,7 +129,8 @@ def steps_of(rollout: Rollout) -> Iterator[RolloutStep]:
     yield RolloutStep(
         "Make it a live A/B test",
         "The code sets `spangate.arm`. Set `spangate.outcome` to `success` or `failure` on a span "
-        f"of each conversation, and then run this.{'' if why else by_model}",
+        "of each conversation, and then run this. `--share-b` is the canary's share, which is "
+        f"checked against the counts.{'' if why else by_model}",
         rollout.abtest,
     )
     yield RolloutStep("Summary for the pull request", "", rollout.summary)
@@ -148,7 +149,7 @@ def _prompt_change(tested: Tested) -> str:
 
 
 def _abtest(task: str, a: str, b: str) -> str:
-    flags = f"--a {a} --b {b} --min-outcomes {_MIN_OUTCOMES}"
+    flags = f"--a {a} --b {b} --share-b {CANARY_PERCENT / 100:g} --min-outcomes {_MIN_OUTCOMES}"
     if task.startswith("-"):
         return f"spangate abtest {flags} -- {shlex.quote(task)}"
     return f"spangate abtest {shlex.quote(task)} {flags}"

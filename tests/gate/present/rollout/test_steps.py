@@ -85,7 +85,7 @@ async def test_a_conversation_keeps_its_arm_and_the_span_names_it(passed, monkey
     moved = [n for n, (model, _) in enumerate(few) if model == "small-1"]
     assert 30 < len(moved) < 70
     assert {more[n][0] for n in moved} == {"small-1"}
-    assert "--a g-current --b g-candidate" in found.abtest
+    assert "--a g-current --b g-candidate --share-b 0.05" in found.abtest
 
 
 @pytest.mark.parametrize(
