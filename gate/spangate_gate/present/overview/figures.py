@@ -137,7 +137,7 @@ def overview_of(
     every = [each for own in by_task.values() for each in own.values()]
     found = [_summary(each, screened, alone=len(by_task[each.task]) == 1) for each in every]
     found.sort(key=lambda each: (-(each.spend_usd or 0), each.name))
-    step = _next_step(found, words.budget_step(statuses.values()))
+    budget, has_calls = words.budget_step(statuses.values()), any(each.week for each in every)
     return Overview(
         spend_usd=sum(each.spend_usd or 0.0 for each in found),
         safe_usd=sum(each.safe_usd for each in found),
@@ -149,7 +149,7 @@ def overview_of(
         # A gate on the whole task counts the same calls as those on its uses.
         saved_usd=sum(max(own.pop(None, 0.0), sum(own.values())) for own in realised.values()),
         spent_usd=to_usd(spent),
-        next_step=step if any(each.week for each in every) else words.CONNECT,
+        next_step=_next_step(found, budget) if has_calls else words.CONNECT,
         uses=found,
     )
 
