@@ -21,7 +21,7 @@ def test_a_pass_gives_snippets_and_anything_else_exits_3(spangate, provider):
     assert remote["uses"][0]["words"] in said
     assert "interval" not in said
     evidence = spangate.run("status", "poor").stdout
-    assert "poor: Keep the current model" in evidence
+    assert "poor: Needs a successor: gpt-4o retires on 2027-01-14, and poor gives worse" in evidence
     assert "interval" in evidence
     assert 'Did you mean "poor"?' in spangate.run("status", "por", expect=3).stderr
 

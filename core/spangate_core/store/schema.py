@@ -305,6 +305,7 @@ billing = Table(
     _key("hour", BigInteger),
     *map(_key, ("use", "provider", "model", "response_model", "tier", "reason", "pricing")),
     _key("length", Integer),
+    Column("setting", Text, primary_key=True, server_default=""),
     *(
         _required(name, BigInteger)
         for name in ("calls", "input", "cached", "written", "output", "reasoning", "cost")

@@ -12,6 +12,7 @@ from spangate_core.records.digest import digest
 from spangate_core.records.verdicts import QualityMetric
 from spangate_core.store import Connection
 from spangate_core.store.cases import uses
+from spangate_core.store.cases.billing import CallKind
 from spangate_gate.decide.betting import BettingTest
 from spangate_gate.decide.interface import StatisticalTest
 from spangate_gate.decide.one_look import OneLook
@@ -132,6 +133,16 @@ class Declaration:
         """Recorded calls do not tell two snapshots or settings of one model apart."""
         return family in (self.candidate_family, model_family(self.gate.candidate))
 
+    def has_moved(self, kind: CallKind, replied: set[str]) -> bool:
+        """Whether the candidate served these calls. ``replied`` has the families of its replies."""
+        families = kind.families
+        if self.reference_family not in families:
+            return bool(families & replied) or any(map(self.may_be_candidate, families))
+        if self.candidate_family != self.reference_family:
+            return False
+        ours, theirs = (self.terms[role]["model"] for role in ("candidate", "reference"))
+        return self.has_setting(kind.setting) or kind.model == ours != theirs
+
     def has_setting(self, setting: str) -> bool:
         """Of two ways to use one model, whether this ``Call.setting`` is the new one."""
         ours, theirs = self.terms["candidate"], self.terms["reference"]
@@ -147,9 +158,6 @@ class Declaration:
         stated = _params(ours).keys() <= _params(theirs).keys()
         same_prompt = ours.get("system_prompt") in (None, theirs.get("system_prompt"))
         return ours["model"] != theirs["model"] or (stated and same_prompt)
-
-    def is_candidate(self, family: str) -> bool:
-        return self.may_be_candidate(family) and family != self.reference_family
 
 
 def _params(model: JsonObject) -> JsonObject:

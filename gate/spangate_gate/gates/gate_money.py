@@ -180,10 +180,7 @@ class GateMoney:
         )
 
     def _is_candidate(self, kind: CallKind) -> bool:
-        """Where both models have one id, traffic cannot tell them apart."""
-        declaration, families = self._declaration, kind.families
-        named = families & self._replied or any(map(declaration.may_be_candidate, families))
-        return bool(named) and declaration.reference_family not in families
+        return self._declaration.has_moved(kind, self._replied)
 
     def _former(self, kind: CallKind) -> Price | None:
         """The model that served the calls, or else the one that the candidate replaces."""

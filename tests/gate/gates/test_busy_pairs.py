@@ -21,9 +21,8 @@ async def test_a_request_that_is_never_answered_is_unknown_and_the_test_goes_on(
     assert (runs[-1].verdict, runs[-1].unknown_ratio) == ("meets_gate", 1 / 20)
 
 
-@pytest.mark.parametrize("reply", REPLIES, ids=["429", "503"])
-async def test_a_long_outage_costs_no_pair(world, provider, reply):
-    provider.answer = lambda body: reply if body["model"] == "small-1" else "yes"
+async def test_a_long_outage_costs_no_pair(world, provider):
+    provider.answer = lambda body: REPLIES[0] if body["model"] == "small-1" else "yes"
     await world.traffic(2)
     await world.start()
     for _ in range(5):

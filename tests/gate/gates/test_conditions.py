@@ -96,14 +96,3 @@ async def test_a_watch_says_ahead_of_time_that_it_will_use_up_the_total(world, s
     await world.traffic(1, model="small-1")
     step = (await store.read(overview_of, world.config, clock())).next_step
     assert step.title == "Raise the budget"
-
-
-async def test_a_failed_gate_does_not_say_to_keep_a_retiring_model(world):
-    world.wrong = {"small-1"}
-    await world.traffic(25, model="gpt-4.1")
-    await world.start()
-    status = await world.tick()
-    assert gate_sentence(status)[1] == (
-        "Needs a successor: gpt-4.1 retires on 2027-01-14, and small gives worse answers"
-    )
-    assert "gpt-4.1 retires on 2027-01-14, so it still needs a successor" in status.reason

@@ -54,6 +54,8 @@ class CallKind(NamedTuple):
     pricing: str = Pricing.CARRIED
     #: How many of the steps in price its input has passed.
     length: int = 0
+    #: As ``Call.setting``.
+    setting: str = ""
 
     @property
     def names(self) -> tuple[str, str]:
@@ -151,7 +153,7 @@ def _posting(filed: Filed, model: str, provider: str, response_model: str, tier:
     reason = Reason.CALL_FAILED if call.error else call.reason or ""
     kind = CallKind(
         filed.task, filed.use, provider, model, response_model, tier, reason, pricing, length
-    )
+    )._replace(setting=call.setting)
     return int(min(call.started_at, filed.curated_at) // HOUR), kind, sums
 
 

@@ -205,8 +205,7 @@ def _share_out(declaration: Declaration, status: GateStatus, covered: list[_UseT
     in_slice = basis.calls_a_month / calls if declaration.gate.where and basis and calls else 1
 
     def is_moved(kind: CallKind) -> bool:
-        named = kind.families & replied or any(map(declaration.may_be_candidate, kind.families))
-        return bool(named) and declaration.reference_family not in kind.families
+        return declaration.has_moved(kind, replied)
 
     def moved(lines: Lines) -> float:
         answered = {kind: sums.calls for kind, sums in lines.items() if kind.answered}

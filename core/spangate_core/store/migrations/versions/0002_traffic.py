@@ -63,8 +63,9 @@ def _billing() -> None:
         sa.Column("hour", sa.BigInteger(), nullable=False),
         *(sa.Column(name, sa.Text(), nullable=False) for name in kind),
         sa.Column("length", sa.Integer(), nullable=False),
+        sa.Column("setting", sa.Text(), nullable=False, server_default=""),
         *(sa.Column(name, sa.BigInteger(), nullable=False) for name in sums),
-        sa.PrimaryKeyConstraint("task", "hour", *kind, "length"),
+        sa.PrimaryKeyConstraint("task", "hour", *kind, "length", "setting"),
         sqlite_with_rowid=False,
     )
 
