@@ -38,7 +38,7 @@ class OtlpRedactor:
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor.noting()
         self._findings = Replacements(self._redactor.found)
-        self._walk = _Walk(self._redactor, self._findings)
+        self._walk = _Walk(self._redactor, self._findings, KnownClean(_REMEMBERED_BYTES))
 
     def redact(self, request: Any) -> dict[str, bytes]:
         """Return the inline media that was taken out, in base64 and by id."""
@@ -59,24 +59,41 @@ class OtlpRedactor:
             if replied and isinstance(records[0], LogRecord) and any(records[0].trace_id):
                 self._findings.carry(records[0].trace_id, replied)
             if repeats := self._redactor.repeats(findings + replied):
-                walk = _Walk(repeats, self._findings)
+                walk = _Walk(repeats, self._findings, _Untouched(repeats))
                 for record in records:
                     walk.content(record)
         self._findings.mark_respelled()
 
 
+class _Untouched:
+    """The attributes that a second pass leaves alone, which is quicker to see than to remember."""
+
+    def __init__(self, repeats: Repeats) -> None:
+        self._may_change = repeats.may_change
+
+    def __contains__(self, encoded: bytes) -> bool:
+        return bool(encoded) and not self._may_change(encoded)
+
+    def note(self, encoded: bytes) -> None:
+        pass
+
+
 class _Walk:
     """One pass over every field."""
 
-    def __init__(self, redactor: Redactor | Repeats, findings: Replacements) -> None:
+    def __init__(
+        self, redactor: Redactor | Repeats, findings: Replacements, clean: KnownClean | _Untouched
+    ) -> None:
         self._places, self._once, self._findings = redactor.places, redactor.once, findings
         self._found = findings.new
         # Most attributes come again and again: the model, the settings, the system prompt.
-        self._clean = KnownClean(_REMEMBERED_BYTES)
+        self._clean = clean
         # Questions, answers and ids do not, and would push those out.
         self._seen = Sightings()
         # Their keys do. These are the clean ones whose place depends on nothing else.
         self._keys: dict[str, Place] = {}
+        # And so do the names of spans and events.
+        self._names = {""}
 
     def request(self, request: Any) -> None:
         if isinstance(request, ExportTraceServiceRequest):
@@ -147,8 +164,12 @@ class _Walk:
 
     def _fields(self, message: Any, *names: str) -> None:
         for name in names:
-            if (raw := getattr(message, name).encode()) and (clean := self._once(raw)) != raw:
-                setattr(message, name, clean.decode(errors="replace"))
+            if (text := getattr(message, name)) in self._names:
+                continue
+            if (clean := self._text(text)) != text:
+                setattr(message, name, clean)
+            elif not self._found and len(self._names) < _REMEMBERED_KEYS and len(text) < 200:
+                self._names.add(text)
 
     def _attributes(self, attributes: Any, parent: Place | None = None) -> None:
         known, keys, recurs, once = self._clean, self._keys, self._seen.again, self._once

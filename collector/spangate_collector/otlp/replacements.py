@@ -17,7 +17,7 @@ from spangate_core.redact.rules import MEDIA
 Record = Span | LogRecord
 
 # No dialect is understood yet, but all of them use one of these words for the answer.
-_ANSWER = re.compile(r"(?i)output|completion|response|choice|expected")
+_ANSWER = re.compile(r"output|completion|response|choice|expected")
 _CARRIED_TRACES, _CARRIED_EACH = 1024, 32
 # The mark must stay short enough to be kept as an attribute of the call.
 _MOST_MARKED = 12
@@ -41,7 +41,7 @@ class Replacements:
         return bool(self._records or self._of_resources or self._carried)
 
     def end_attribute(self, key: str) -> None:
-        is_answer = bool(_ANSWER.search(f"{self.event} {key}"))
+        is_answer = bool(self.new and _ANSWER.search(f"{self.event} {key}".lower()))
         self.pending += [(finding, is_answer) for finding in self.new]
         self.new.clear()
 
@@ -52,7 +52,7 @@ class Replacements:
 
     def end_record(self, record: Record) -> None:
         self.end_attribute("")
-        if isinstance(record, LogRecord) and _ANSWER.search(event_name(record)):
+        if isinstance(record, LogRecord) and _ANSWER.search(event_name(record).lower()):
             self.pending = [(finding, True) for finding, _ in self.pending]
         self._records.append((record, self.pending))
         self.pending = []

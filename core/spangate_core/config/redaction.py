@@ -54,6 +54,7 @@ class RedactionRule(Section):
 
 
 BuiltInKind = Literal[
+    "account",
     "address",
     "birth_date",
     "card",

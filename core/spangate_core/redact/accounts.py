@@ -1,4 +1,4 @@
-"""IBANs, by their country's length and the check digits, and US social security numbers."""
+"""IBANs by their length and check digits, other accounts by a cue, and social security numbers."""
 
 import re
 from collections.abc import Iterator
@@ -34,6 +34,34 @@ SSN = (
     r"|(?i:(?:\b|_)ssn|social[ _]security|\bmy social)"
     r"(?i:[ _]?(?:number|no))?(?: is)?[\s\\\"':=#.]*\d{9}\b"
 )
+KEYS = (
+    "(?:account|acct|routing)_?(?:number|num|no|nr)|bank_?account|sort_?code|konto_?(?:nummer|nr)"
+    "|rekening_?(?:nummer|nr)|n[uú]m[eé]ro_?(?:de|da|di|del)?_?(?:cuenta|conta|compte|conto)"
+)
+LABELLED = (
+    rf"(?i:(?:\b|_)(?:{KEYS.replace('_?', '[ _.-]?')}|(?:account|acct\.?) ?#|a/c"
+    r"|(?:my|checking|savings|current) account)(?:\.? (?:is|was|es|é|è|est|ist|lautet))?)"
+    r"[\s\\\"'*:=#.]*[A-Z]{0,4}-?\d[\d ./-]{5}"
+)
+
+_NUMBER = re.compile(
+    rb"[A-Z]{0,4}-?\d+(?:[./-]\d+| \d{2,}\b(?! (?:days|times)))*+(?:-[\dX])?(?!\w)"
+)
+_NUMBER_START = re.compile(rb"(?:\b[A-Z]{1,4}-?)?\d")
+_NO_ACCOUNT = re.compile(rb"\d+\.\d\d|\d{4}-\d\d-\d\d.*|\d\d?[./]\d\d?[./]\d{4}")
+
+
+def is_account(value: bytes) -> bool:
+    """Tell whether a value after a cue such as "account number" could be one."""
+    is_shaped = _NUMBER.fullmatch(value) and not _NO_ACCOUNT.fullmatch(value)
+    return bool(is_shaped) and 6 <= len(compact(value)) <= 34
+
+
+def find_labelled(text: bytes, start: int, end: int) -> Iterator[Span]:
+    first = _NUMBER_START.search(text, start, end)
+    found = _NUMBER.match(text, first.start(), end + 60) if first else None
+    if found and is_account(found[0]):
+        yield found.span()
 
 
 def compact(value: bytes) -> bytes:

@@ -28,6 +28,7 @@ _CUE = re.compile(
 _CUE_BEFORE, _CUE_AFTER = 60, 24
 _TIMESTAMP = re.compile(rb"1[5-9]\d\d(?:\d{3}){3,5}")
 _UUID = re.compile(rb"(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+_DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
 _DIGITS = re.compile(rb"\d+")
 
 
@@ -64,6 +65,8 @@ def _readings(text: bytes, groups: list[tuple[int, int]]) -> Iterator[int]:
     """Yield how many of these groups could make a card. The end of a line may cut one in two."""
     lengths = tuple(stop - begin for begin, stop in groups)
     yield from (len(layout) for layout in _LAYOUTS if lengths[: len(layout)] == layout)
+    if text.find(b"\n", groups[0][0], groups[-1][1]) < 0:
+        return
     for cut in range(1, len(groups)):
         if b"\n" in text[groups[cut - 1][1] : groups[cut][0]]:
             mended = (*lengths[: cut - 1], lengths[cut - 1] + lengths[cut], *lengths[cut + 1 :])
@@ -106,5 +109,5 @@ def _stands_alone(text: bytes, start: int, end: int) -> bool:
 
 
 def _passes_luhn(digits: bytes) -> bool:
-    values = [digit - ord("0") for digit in reversed(digits)]
-    return (sum(values[::2]) + sum(sum(divmod(2 * v, 10)) for v in values[1::2])) % 10 == 0
+    total = sum(digits[::-2]) + sum(digits[-2::-2].translate(_DOUBLED))
+    return (total - ord("0") * len(digits)) % 10 == 0

@@ -9,7 +9,12 @@ import orjson
 from spangate_core.redact import media, people
 from spangate_core.redact.places import NAMING, KeyMeaning, Place, Places
 
-_TOKEN = re.compile(rb'("[^"\\]*+(?:\\.[^"\\]*+)*+")(\s*+:)?|(-?\d[\d.eE+-]*+)|[{}\[\],]')
+# The first kind of string is only a shortcut, since a single end mark is found much faster.
+_TOKEN = re.compile(
+    rb'("[^"]*+(?<!\\)"|"[^"\\]*+(?:\\.[^"\\]*+)*+")(\s*+:)?|(-?\d[\d.eE+-]*+)|[{}\[\],]'
+)
+# Half of the tokens of a list of messages, in which only an own rule or a path can find anything.
+_PAST_TERMS = re.compile(rb'"(?:role|type)": ?"[a-z]{1,12}",|' + _TOKEN.pattern)
 _SCHEMA = re.compile(
     rb'\s*+\{\s*+"(?:type"\s*+:\s*+(?:\[|"(?:string|number|integer|boolean|object|array)")'
     rb"|(?:description|title|anyOf|oneOf|allOf|enum|items|properties|default|format|\$ref"
@@ -21,6 +26,7 @@ _KNOWN_KEYS, _KNOWN_LENGTH = 4096, 60
 KnownKeys = dict[tuple[Place, bytes], tuple[str, Place]]
 #: As a number, which `in` finds several times as fast as it does bytes.
 BACKSLASH = ord("\\")
+_COMMA = ord(",")
 
 
 @dataclass(slots=True)
@@ -65,7 +71,7 @@ def rewrite(
 ) -> bytes:
     edits: list[tuple[int, int, bytes]] = []
     stack, place, key = [_Container(root)], root, ""
-    tokens = _TOKEN.finditer(document)
+    tokens = (_TOKEN if places.has_own_rules else _PAST_TERMS).finditer(document)
     # A member of an enum is slow to look up.
     dropped, allowed, payload = KeyMeaning.DROPPED, KeyMeaning.ALLOWED, KeyMeaning.PAYLOAD
 
@@ -112,9 +118,9 @@ def rewrite(
         elif number:
             if place.role is not KeyMeaning.MEASURE:
                 visit(number, place, token.span())
-        elif token[0] == b",":
+        elif (mark := document[token.end() - 1]) == _COMMA:
             stack[-1].comma, place = token.start(), stack[-1].place
-        elif token[0] in b"{[":
+        elif mark in b"{[":
             stack.append(_Container(place))
         else:
             stack.pop()

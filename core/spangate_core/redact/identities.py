@@ -52,20 +52,26 @@ def _label(keys: str) -> str:
     spelled = keys.replace("_?", "[ _.'\\x{2019}-]?")
     return (
         rf"(?i:(?:{spelled})(?:[ _-]?(?:number|num|no|nr|nummer|n[º°]|id))?"
-        r"(?:\.? (?:is|was|es|é|est|ist))?)[\s\\\"'*:=#.(\x{FF1A}]*"
+        r"(?:\.? (?:is|was|es|é|è|est|ist|lautet)(?: (?:el|il|le|der|am|op|dia))?)?)"
+        r"[\s\\\"'*:=#.(\x{FF1A}]*"
     )
 
 
 BY_LAYOUT = rf"\b(?:{'|'.join(_LAYOUTS)})\b"
 LABELLED = _label(rf"{ID_KEYS}|\b(?:{'|'.join(_CHECKED)})") + r"[A-Za-z]{0,6}[ -]?\d"
 PASSPORT = _label(PASSPORT_KEYS) + r"[A-Za-z]{0,4} ?\d"
+_TOWN = r" [^\s.,]+,?"
 BORN = (
     _label(
-        rf"{BIRTH_KEYS}|d\.o\.b|born on(?: the)?|geboren(?: am| op)?|nac(?:í|id[oa]) el"
-        r"|nasci(?:d[oa])? em|née? le|nat[oa] il"
+        rf"{BIRTH_KEYS}|d\.o\.b|born on(?: the)?|geboren(?: am| op)?|\bgeb\.(?: am)?"
+        r"|geburtstag|verjaardag|cumpleaños|compleanno"
+        rf"|nac(?:í|ió|id[oa])(?: en{_TOWN})? el|nasc(?:i|eu|id[oa])(?: em{_TOWN})? (?:em|a|no dia)"
+        rf"|née?(?: à{_TOWN})? le|nat[oa](?: a{_TOWN})? il"
     )
     + r"(?:[A-Za-z]{3,9}\.? )?\d"
 )
+#: As in "Ich bin am 4. März 1990 in Köln geboren".
+BORN_AFTER = r" geboren"
 
 _ID = re.compile(
     rb"(?:[A-Z]{1,2} )?[A-Za-z]{0,6}-?\d[\dA-Za-z]*(?:[./-][\dA-Za-z]+| \d+\b)*(?: [A-D]\b)?"
@@ -129,6 +135,12 @@ def find_birth_date(text: bytes, start: int, end: int) -> Iterator[Span]:
     for found in window.matches(rf"(?<![^\W_]){DATE}"):
         if (span := window.span(*found.span()))[0] < end:
             yield span
+
+
+def find_date_before(text: bytes, start: int, _end: int) -> Iterator[Span]:
+    window = TextWindow(text, start - 70, start)
+    for found in window.matches(rf"(?<!\w){DATE}(?=(?: in{_TOWN})?\Z)"):
+        yield window.span(*found.span())
 
 
 def _is_valid(value: str, modules: list[str]) -> bool:

@@ -3,6 +3,7 @@
 import re
 
 from spangate_core.redact import (
+    accounts,
     cards,
     credentials,
     identities,
@@ -23,6 +24,7 @@ _CHECKS = {
     KeyMeaning.PHONE: (rules.PHONE, phones.is_number),
     KeyMeaning.SSN: (rules.SSN, lambda value: bool(_SSN.fullmatch(value))),
     KeyMeaning.CARD: (rules.CARD, cards.is_number),
+    KeyMeaning.ACCOUNT: (rules.ACCOUNT, accounts.is_account),
     KeyMeaning.NATIONAL_ID: (rules.NATIONAL_ID, identities.is_id),
     KeyMeaning.PASSPORT: (rules.PASSPORT, identities.is_id),
     KeyMeaning.BIRTH_DATE: (rules.BIRTH_DATE, identities.is_date),

@@ -1,5 +1,7 @@
 """Remember what redaction left as it was. Nothing that held a match is ever kept."""
 
+from array import array
+
 # What Python spends on an entry beside its bytes.
 _OVERHEAD = 100
 _SIGHTINGS = 4096
@@ -26,12 +28,9 @@ class Sightings:
     """Tells what recurs from what comes once, by hashes alone. A wrong guess costs only time."""
 
     def __init__(self) -> None:
-        self._hashes: set[int] = set()
+        self._hashes = array("q", [0]) * _SIGHTINGS
 
     def again(self, value: bytes) -> bool:
-        if (mark := hash(value)) in self._hashes:
-            return True
-        if len(self._hashes) >= _SIGHTINGS:
-            self._hashes.clear()
-        self._hashes.add(mark)
-        return False
+        slot = (mark := hash(value)) % _SIGHTINGS
+        seen, self._hashes[slot] = self._hashes[slot], mark
+        return seen == mark

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from spangate_core.redact.context import Span, before
+from spangate_core.redact.lexicon import lexicon
 from spangate_core.redact.words import (
     AFTER_LABEL,
     LETTER,
@@ -26,12 +27,17 @@ USERS = f"user|enduser|{_ROLES}"
 MAYBE_PERSONS = "client|candidate|member|tenant|driver|sender|owner|billing|shipping|account"
 NAME_KEYS = (
     rf"(?:{PERSONS}|{_ROLES}|first|last|full|middle|given|family|maiden|legal|preferred|sur|fore)_?name"
-    "|name_?on_?card|vorname|nachname|apellidos?|sobrenome|pr[eé]nom|nombre_?completo|nome_?completo"
+    "|name_?on_?card|(?:vor|nach|familien|kunden)name|(?:voor|achter|klant)naam|apellidos?"
+    "|sobrenome|cognome|pr[eé]nom|nom_?(?:complet|de_?famille|du_?client)"
+    "|(?:nombre|nome)_?(?:completo|(?:del|do)_?cliente)"
 )
 
 # Two characters, so that "I" does not count.
 _START = rf"{MAYBE_CAPITAL}[^\x00-&(-\-/-@]"
-_TITLES = "Mr|Mrs|Ms|Mx|Miss|Dr|Prof|Herr|Herrn|Frau|Mme|Mlle|Sra|Srta|Señor|Señora"
+_TITLES = (
+    "Mr|Mrs|Ms|Mx|Miss|Dr|Prof|Herr|Herrn|Frau|Mme|Mlle|Monsieur|Madame|Sr|Sra|Srta|Dra|Señor|Señora"
+    "|Doña|Senhor|Senhora|Signor|Signora|Dott|Dhr|Mevr|[Mm]eneer|[Mm]evrouw|heer"
+)
 _RELATIVES = (
     "wife|husband|partner|spouse|son|daughter|child|kid|mother|father|mom|mum|dad|brother|sister"
     "|friend|colleague|boss|manager|neighbou?r|aunt|uncle|cousin|grand(?:mother|father|ma|pa|son)"
@@ -43,14 +49,17 @@ _CLOSINGS = (
 )
 _GREETINGS = (
     "hi|hello|hey|thanks|thank you|good (?:morning|afternoon|evening)|welcome back|sorry"
-    "|hola|bonjour|hallo|olá|ciao"
+    "|hola|buen[oa]s (?:días|tardes)|gracias|olá|bom dia|boa tarde|obrigad[oa]|bonjour|salut|merci"
+    "|hallo|guten (?:tag|morgen)|danke|ciao|buongiorno|grazie|hoi|bedankt"
 )
 _OWN = r"(?:(?:full|first|last|given|family|maiden|legal|real) name|(?:sur)?name)"
 
 #: A name follows, however it is typed.
 STATED = (
-    rf"(?i:\bmy {_OWN}(?: is|'s|\x{{2019}}s|:):? +|\b(?:me llamo|mi nombre es|je m'appelle"
-    r"|mein name ist|ich heiße|meu nome é|me chamo|mi chiamo|mijn naam is) +"
+    rf"(?i:\bmy {_OWN}(?: is|'s|\x{{2019}}s|:):? +|\b(?:me llamo|mi (?:nombre|apellido) es"
+    r"|je m['\x{2019}]appelle|mon (?:pré)?nom est|mein (?:vor|nach)?name (?:ist|lautet)"
+    r"|ich hei(?:ß|ss)e|meu nome é|me chamo|chamo-me|mi chiamo|mio (?:cog)?nome è|ik heet"
+    r"|mijn (?:voor|achter)?naam is) +"
     rf"|(?:\b|_)(?:{NAME_KEYS.replace('_?', '[ _.-]?')}){AFTER_LABEL})"
 )
 #: Capitalised words that follow are a name.
@@ -59,7 +68,7 @@ ANNOUNCED = (
     r"(?: is)?|\b(?:maiden|last|first|family) name(?: is| was)|\b(?:under|by|in) the name(?: of)?"
     rf"|\bmy (?:{_RELATIVES}),?|\bcalls? me|\b(?:named|call|called) (?:him|her)|\bsigned(?: by)?:?"
     rf"|\battn:?|\byour {_OWN}(?:, please)?\?(?:\s+\w+:)?(?:\s+it(?:'s| is))?"
-    rf"|\b(?:liebe|lieber|querid[oa]|estimad[oa]|prezad[oa]|cher|chère))\s+){_START}"
+    rf"|\b(?:liebe|lieber|querid[oa]|estimad[oa]|prezad[oa]|cher|chère|gentile|egregio))\s+){_START}"
 )
 #: The same, if the phrase ends with them.
 GREETED = (
@@ -80,7 +89,7 @@ FOLLOWING = (
     r" (?:lives|lived|resides) (?:at|on) |(?:'|\x{2019})s (?:home address|address:|date of birth)"
 )
 
-_PARTICLES = word_set("al bin da das de del della den der di do dos du el la le ten ter van von")
+PARTICLES = word_set("al bin da das de del della den der di do dos du el la le ten ter van von")
 # Who is greeted without being named, what a template holds in a name's place, and products.
 _NO_NAMES = SMALL_WORDS | word_set("""
     account address admin administrator agent ai alexa amazon android anonymous api apple applicant
@@ -98,9 +107,12 @@ _NO_NAMES = SMALL_WORDS | word_set("""
     incorrect incorrectly interested invalid misspelled misspelt optional private ready right
     short shown spelled spelt unable written wrong mr mrs ms mx miss dr prof
     american british dutch english french german greek irish italian spanish swiss chinese japanese
+    y e et und en mundo monde mondo welt wereld cliente clientes clients kunde kunden kundin klant
+    equipo equipe équipe leute zusammen todos tutti ihnen dir grüße grüsse schön señor señora
+    senhor senhora monsieur madame signor signora herr frau meneer mevrouw
     indian canadian australian brazilian mexican russian polish
 """)
-_ORGANISATIONS = word_set("""
+ORGANISATIONS = word_set("""
     ag airlines bank co company corp corporation gmbh group hotel inc industries labs limited llc
     ltd plc services solutions store support systems team technologies university
 """)
@@ -118,6 +130,7 @@ _NEXT = rf"( {{0,2}})({_WORD})(?![\w@]|\.{LETTER}{{2}})"
 _LEADING_TITLES = rf"(?i:(?:{_TITLES})\.? +)*"
 _PHRASE_END = (
     r"[ \t]*(?:[,.!?;:)\r\n\"'\\]|$)| (?:and|from|here|speaking|calling|at|with|for)\b"
+    r"| (?:y|e|et|und|en)\b"
     r"| [-\u2013\u2014(]"
 )
 _MOST_WORDS, _REACH = 5, 120
@@ -145,9 +158,9 @@ def read(text: str, start: int = 0, *, any_case: bool = False) -> tuple[int, int
             # An initial belongs to the name only if more follows.
             position += text.startswith(".", position)
             continue
-        if words and word in _PARTICLES:
+        if words and word in PARTICLES:
             continue
-        if words and word.lower() in _ORGANISATIONS and word[0].isupper():
+        if words and word.lower() in ORGANISATIONS and word[0].isupper():
             return start, start, 0
         is_plain = word.lower().replace("\u2019", "'") in _NO_NAMES
         if is_plain and any_case and word in _ALSO_NAMES:
@@ -174,7 +187,7 @@ def may_be_name(value: bytes, *, login: bool = False) -> bool:
         else rf"(?:{LETTER}|[ ,'\u2019\u0300-\u0e7f-]|\.(?![a-z])){{1,80}}"
     )
     words = text.lower().replace(",", " ").split()
-    if not compiled(shape).fullmatch(text) or _ORGANISATIONS.intersection(words):
+    if not compiled(shape).fullmatch(text) or ORGANISATIONS.intersection(words):
         return False
     named = [word for word in words if word not in _NO_NAMES and compiled(LETTER).search(word)]
     # "An Nguyen" is a name, and "the name of the customer" is not.
@@ -184,7 +197,7 @@ def may_be_name(value: bytes, *, login: bool = False) -> bool:
 def is_part(word: str) -> bool:
     """Tell whether one word of a name is worth replacing where it stands alone."""
     shortest = 2 if word[:1].isupper() or not word.isascii() else 3
-    return len(word) >= shortest and word.lower() not in _NO_NAMES and word not in _PARTICLES
+    return len(word) >= shortest and word.lower() not in _NO_NAMES and word not in PARTICLES
 
 
 def has_contact_key(siblings: bytes) -> bool:
@@ -211,7 +224,10 @@ def find_announced(text: bytes, start: int, end: int) -> Iterator[Span]:
     # "12 Oak Dr Springfield", and "after 30 ms. Then".
     if not re.search(rb"\d(?: [A-Z]\w+)* ?\Z", before(text, start)) or text[start] not in b"Ddm":
         window, first, last, words = _name_at(text, end)
-        if words:
+        # "Sr. Engineer".
+        if words and not (
+            text.startswith((b"Sr ", b"Sr."), start) and is_ordinary(window.text[first:last])
+        ):
             yield window.span(first, last)
         if (
             words
@@ -295,6 +311,14 @@ def _name_at(text: bytes, end: int) -> tuple[TextWindow, int, int, int]:
     start = end - size(decoded(text[max(end - 8, 0) : end])[-2:])
     window = TextWindow(text, start, start + _REACH)
     return window, *read(window.text)
+
+
+def is_ordinary(words: str) -> bool:
+    """Tell whether the first of these words is no name, though it has a capital."""
+    word = words.partition(" ")[0]
+    listed = lexicon().name(word)
+    is_listed = listed.common_surname or ((listed.given or listed.surname) and not listed.is_word)
+    return not is_listed and (lexicon().is_english(word) or bool(re.search(r"[a-z]{2}[A-Z]", word)))
 
 
 def _ends(rest: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import re2
 
 from spangate_core.config.redaction import Redaction
-from spangate_core.redact import cards, identities, media, people, phones
+from spangate_core.redact import accounts, cards, identities, media, people, phones
 from spangate_core.redact.context import CODES
 
 
@@ -21,6 +21,7 @@ class KeyMeaning(Enum):
     PHONE = auto()
     SSN = auto()
     CARD = auto()
+    ACCOUNT = auto()
     NATIONAL_ID = auto()
     PASSPORT = auto()
     BIRTH_DATE = auto()
@@ -73,7 +74,7 @@ _PERSONS = f"{people.PERSONS}|(?:{people.MAYBE_PERSONS})_?name"
 _PERSONAL = "|".join(
     [
         *(cards.KEYS, identities.ID_KEYS, identities.PASSPORT_KEYS, identities.BIRTH_KEYS),
-        *(_STREETS, _IDS, people.NAME_KEYS, "user_?name", r"user\.id"),
+        *(accounts.KEYS, _STREETS, _IDS, people.NAME_KEYS, "user_?name", r"user\.id"),
     ]
 )
 #: How a key that guards a secret ends, as a pattern for text.
@@ -81,6 +82,8 @@ SECRET_WORDS = f"{_SECRETS}|{_CREDENTIALS}|{_PINS}".replace("_?", "[ _.-]?")
 #: Matches the end of every key or label that can have its value replaced, whatever marks part
 #: its words, and any sign of media. It must cover each such line of ``_ROLES``.
 TELLING_KEYS = (
+    # Seeking these only inside a key or a label halves the work of the scan.
+    r'(?:[{,]|"(?:[Nn]ame|[Kk]ey)"\s*:)\s*"(?:[^"]|"+[^:,"])*"*'
     rf"(?i:(?:{_SECRETS}|{_CREDENTIALS}|{_PINS}|{_SSNS}|{phones.WORDS}|{_PERSONAL}"
     r'|b64_?json|base64|data)_?(?:number|num|no|id|hash|confirm(?:ation)?|\pN)?s?_?"\s*[:,]'
     rf'|(?:{_PERSONS}|{people.USERS})s?_?"\s*:)|"name"\s*:\s*"[^a-z"][^"]* '
@@ -107,6 +110,7 @@ _ROLES = [
         (KeyMeaning.NATIONAL_ID, rf"(?:^|_)(?:{identities.ID_KEYS}){_NUMBER}$"),
         (KeyMeaning.PASSPORT, rf"(?:^|_)(?:{identities.PASSPORT_KEYS}){_NUMBER}$"),
         (KeyMeaning.CARD, rf"(?:^|_)(?:{cards.KEYS})(?:_?(?:number|num|no))?s?$"),
+        (KeyMeaning.ACCOUNT, rf"(?:^|_)(?:{accounts.KEYS})s?$"),
         (KeyMeaning.BIRTH_DATE, rf"(?:^|_)(?:{identities.BIRTH_KEYS})$"),
         (KeyMeaning.STREET, rf"(?:^|_)(?:{_STREETS})(?:_?\d)?$"),
         (KeyMeaning.NAME, rf"(?:^|_)(?:{people.NAME_KEYS})s?$"),
@@ -135,6 +139,7 @@ _GUARDED = (
     KeyMeaning.PHONE,
     KeyMeaning.SSN,
     KeyMeaning.CARD,
+    KeyMeaning.ACCOUNT,
     KeyMeaning.NATIONAL_ID,
     KeyMeaning.PASSPORT,
     KeyMeaning.BIRTH_DATE,
@@ -160,6 +165,11 @@ _MEMBERS = {
 }
 # Keys that only wrap the value of the key above them.
 _WRAPPERS = {"value", "values", "stringValue", "string_value", "old", "new", "current", "number"}
+# Calls are filed by these attributes, and an agent may well be called "Emma Stone".
+_OF_THE_PROGRAM = (
+    *("service.name", "agent.name", "prompt.name", "tool.name", "function.name"),
+    *("spangate.task", "task_key"),
+)
 # Only this much of a key or a path is read, so that a long one cannot be paid for many times.
 _KEY_LENGTH, _PATH_LENGTH = 80, 400
 
@@ -173,6 +183,8 @@ def _role_of(key: str) -> KeyMeaning:
     # Only as an attribute. A tool's "user_id" is a number that must stay one.
     if key.endswith("user.id"):
         return KeyMeaning.ID
+    if key.endswith(_OF_THE_PROGRAM):
+        return KeyMeaning.TERM
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+", "_", key).lower().strip("_")
     return next((role for role, pattern in _ROLES if pattern.search(words)), KeyMeaning.PLAIN)
 
@@ -199,6 +211,7 @@ class Places:
         }
         self._paths = [(role, _compile(paths)) for role, paths in listed.items() if paths]
         self.has_paths = bool(self._paths)
+        self.has_own_rules = self.has_paths or bool(config.rules)
 
     def below(self, parent: Place, key: str, *, label: str = "", schema: bool = False) -> Place:
         """Return the place of ``key``. ``label`` is the name in a ``{name, value}`` pair."""

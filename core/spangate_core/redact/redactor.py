@@ -12,19 +12,32 @@ import re2
 
 from spangate_core.config import Config
 from spangate_core.errors import ConfigError
-from spangate_core.redact import credentials, documents, embedded, keyed, people, phones, replies
+from spangate_core.redact import (
+    credentials,
+    documents,
+    embedded,
+    encoded,
+    keyed,
+    mentions,
+    people,
+    phones,
+    replies,
+)
 from spangate_core.redact.cards import digits_of
 from spangate_core.redact.documents import BACKSLASH
 from spangate_core.redact.escapes import DISGUISED, Unescaped
 from spangate_core.redact.known import KnownClean
 from spangate_core.redact.places import ANYWHERE, TELLING_KEYS, KeyMeaning, Place, Places
+from spangate_core.redact.recent import RecentResults, Redacted
 from spangate_core.redact.repeats import Repeats, Replacement, spellings
 from spangate_core.redact.rules import (
     ADDRESS,
     BUILT_IN,
     EMAIL,
+    ENCODED,
     IN_URL,
     MASKED,
+    MENTION,
     NAME,
     PHONE,
     Detector,
@@ -39,12 +52,17 @@ _ANCHOR = re.compile(r"(?<!\[)\^|\$|\\[Az]")
 _MAX_PASSES = 8
 # Of JSON quoted inside JSON. Writing a level back can double its size, so the rest is dropped.
 _MAX_DEPTH = 10
+# Of base64 inside base64.
+_MAX_DECODINGS = 2
 # Keys, roles and model names come again and again, so short clean texts are remembered.
 _SHORT, _REMEMBERED_BYTES = 80, 2**19
+_ID_LENGTH = 16
+_RECENT_BYTES = 2**21
 _NAME_WORD = re.compile(rb"<\w+>|[^\s,.<]+(?:\.[^\s,.<]{2,})*")
 # A name often stands beside one of these, in a signature or on an envelope.
 _CONTACTS = {"email", "phone", "address"}
-_CUED = {"name", "address", "birth_date", "national_id", "passport"}
+_CUED = {"name", "address", "birth_date", "national_id", "passport", "account"}
+_MENTION = BUILT_IN.index(MENTION)
 
 _Span = tuple[int, int]
 
@@ -55,11 +73,15 @@ class _Hit(NamedTuple):
     rule: Detector
 
 
+def _uncounted(_rule: str) -> None:
+    pass
+
+
 class Redactor:
     """One value gives one placeholder, JSON stays valid, and a second pass changes nothing."""
 
     def __init__(
-        self, key: bytes, config: Config, on_match: Callable[[str], None] = lambda _rule: None
+        self, key: bytes, config: Config, on_match: Callable[[str], None] = _uncounted
     ) -> None:
         settings = config.redaction
         self._searched = [*BUILT_IN, *configured(settings)]
@@ -82,11 +104,12 @@ class Redactor:
         self._on_match = on_match
         #: What ``once`` has replaced. Only a copy from ``noting`` may be used for that.
         self.found: list[Replacement] = []
-        self._asked = b""
+        self._asked, self._decodings = b"", 0
         # Text that holds a match is asked about several times in a row.
         self._last_scan: tuple[bytes | None, list[int]] = None, []
         self._allowed_kinds = set(settings.allow.kinds)
         self._clean = KnownClean(_REMEMBERED_BYTES)
+        self._recent = RecentResults(_RECENT_BYTES)
         self._keys: documents.KnownKeys = {}
         # ^ and $ can hold inside a JSON string where they do not hold in the document.
         anchored = any(_ANCHOR.search(rule.pattern or "") for rule in settings.rules)
@@ -193,13 +216,33 @@ class Redactor:
         # Most prose has no escape but the end of a line, and reads the same as JSON or not.
         plain = raw.replace(b"\\n", b"\n") if (escaped := BACKSLASH in raw) else raw
         if not (self._reads_all or (escaped and (BACKSLASH in plain or depth >= _MAX_DEPTH))):
-            if (matched := self._any.Match(plain)) == self._only_the_end:
-                if short:
+            matched = self._any.Match(plain)
+            if matched == self._only_the_end or (
+                (matched := self._suspects(plain, matched)) == self._only_the_end
+            ):
+                # An id comes once.
+                if short and (len(raw) < _ID_LENGTH or not raw[-_ID_LENGTH:].isalnum()):
                     self._clean.note(raw)
                 return raw
             escaped = False
-            if matched:
-                self._last_scan = plain, matched
+            self._last_scan = plain, matched
+        if short or self._asked or self._decodings or not self._recent.recurs(raw):
+            return self._closely(raw, place, depth, escaped)
+        return self._as_before(raw, place, depth, escaped)
+
+    def _as_before(self, raw: bytes, place: Place, depth: int, escaped: bool) -> bytes:
+        def redact() -> Redacted:
+            own, matches = self.noting(), list[str]()
+            own._on_match = matches.append
+            return Redacted(own._closely(raw, place, depth, escaped), own.found, matches)
+
+        result = self._recent.get(raw, (place, depth), redact)
+        self.found += result.found
+        for name in result.matches:
+            self._on_match(name)
+        return result.text
+
+    def _closely(self, raw: bytes, place: Place, depth: int, escaped: bool) -> bytes:
         if documents.is_json(raw):
             if depth >= _MAX_DEPTH:
                 return b"<TOO_DEEP>"
@@ -307,13 +350,19 @@ class Redactor:
 
     def _matched(self, text: bytes) -> list[int]:
         """Return the patterns that match anywhere, in one pass over the text."""
+        scanned, matched = self._last_scan
+        if text is not scanned:
+            self._last_scan = text, (matched := self._suspects(text, self._any.Match(text)))
+        return matched
+
+    def _suspects(self, text: bytes, matched: list[int] | None) -> list[int]:
         # RE2 reports running out of memory as "no match". The end of the text always matches, so
         # without it the answer is unknown and every rule runs. An empty pattern would match at
         # each byte, which makes the scan much slower.
-        scanned, matched = self._last_scan
-        if text is not scanned:
-            matched = self._any.Match(text) or list(range(self._disguised + 1))
-            self._last_scan = text, matched
+        matched = matched or list(range(self._disguised + 1))
+        # Most real text has a capital inside a sentence.
+        if _MENTION in matched and not mentions.may_hold(text):
+            matched.remove(_MENTION)
         return matched
 
     def _replace(
@@ -351,14 +400,17 @@ class Redactor:
             return []
         if role is KeyMeaning.CODE and not text.strip(b"0123456789 .-"):
             suspects = [index for index in suspects if not self._searched[index].ambiguous]
+        elif role is KeyMeaning.TERM:
+            suspects = [index for index in suspects if not self._searched[index].guesses]
         kept = [match.span() for match in self._placeholder.finditer(text)] if b"<" in text else []
         found = [
             _Hit(start, end, self._searched[index])
             for index in suspects
-            for span in _matches(self._patterns[index], text, kept)
-            for start, end in self._searched[index].narrow(text, *span)
+            for start, end in self._spans(index, text, kept)
             if end > start
         ]
+        if not found and not self._names:
+            return []
         found += [
             _Hit(start, end, NAME)
             for hit in found
@@ -372,6 +424,27 @@ class Redactor:
             found = [_Hit(a, b, self._labels[label]) for a, b, label in named]
             return self._joined(text, [hit for hit in found if not skip(hit)])
         return hits
+
+    def _spans(self, index: int, text: bytes, kept: list[_Span]) -> Iterable[_Span]:
+        rule = self._searched[index]
+        if rule.search:
+            return rule.search(text)
+        matches = _matches(self._patterns[index], text, kept)
+        if rule is ENCODED:
+            return [
+                (start, stop)
+                for start, end in matches
+                for stop, plain in encoded.readings(text, start, end)
+                if self._hides_a_value(plain)
+            ]
+        return (span for match in matches for span in rule.narrow(text, *match))
+
+    def _hides_a_value(self, plain: bytes) -> bool:
+        if self._decodings == _MAX_DECODINGS:
+            return False
+        own = self.noting()
+        own._on_match, own._decodings = _uncounted, self._decodings + 1
+        return own.once(plain) != plain
 
     def _joined(self, text: bytes, found: list[_Hit]) -> list[_Hit]:
         hits: list[_Hit] = []
@@ -389,12 +462,12 @@ class Redactor:
 def _matches(pattern: Any, text: bytes, kept: list[_Span]) -> Iterator[_Span]:
     """Yield matches. One that begins or ends in a placeholder must hold without that part."""
     for match in pattern.finditer(text):
-        start, end = match.span()
+        start, end = span = match.span()
         if first := bisect.bisect_left(kept, (start + 1,)):
             start = max(start, kept[first - 1][1])
         if (last := bisect.bisect_left(kept, (end,))) and end <= kept[last - 1][1]:
             end = kept[last - 1][0]
-        if (start, end) == match.span():
+        if (start, end) == span:
             yield start, end
         elif start < end:
             yield from (again.span() for again in pattern.finditer(text, start, end))

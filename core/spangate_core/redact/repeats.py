@@ -1,5 +1,7 @@
 """What a cue gave away in one place is replaced wherever else it stands in the same call."""
 
+import functools
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -19,7 +21,8 @@ _SPARED = (
     r"|(?:service|agent|tool|prompt|function|operation|event|host)[._]name$"
 )
 _SKIPPED = KeyMeaning.ALLOWED, KeyMeaning.TERM, KeyMeaning.MEASURE
-_MAX_DEPTH, _MOST_VALUES, _LONGEST = 10, 4096, 200
+_MAX_DEPTH, _FEW, _MOST_VALUES, _LONGEST = 10, 16, 4096, 200
+_BY_NUMBER = re.compile(rb"\\[ux]")
 
 
 class Replacement(NamedTuple):
@@ -64,22 +67,37 @@ class Repeats:
     ) -> None:
         self.places: Places = _SparingPlaces(places)
         self._sought, self._replace = sought, replace
+        # No escape but \u and \x can spell a letter, and no number is spelled with one.
+        self._are_few_words = len(sought) <= _FEW and all(
+            decoded(value).isalpha() for value in sought
+        )
+
+    def may_change(self, raw: bytes) -> bool:
+        """Tell quickly whether bytes may hold a value, whatever else they encode."""
+        return (
+            not self._are_few_words
+            or any(map(raw.__contains__, self._sought))
+            or (BACKSLASH in raw and bool(_BY_NUMBER.search(raw)))
+        )
+
+    @functools.cached_property
+    def _patterns(self) -> list[re2._Regexp]:
         options = re2.Options()
         options.encoding, options.longest_match = re2.Options.Encoding.LATIN1, True
         options.log_errors, options.max_mem = False, 64 * 2**20
-        values = list(sought)
-        self._patterns = [
+        values = list(self._sought)
+        patterns = [
             re2.compile(b"|".join(map(re2.escape, values[at : at + _MOST_VALUES])), options)
             for at in range(0, len(values), _MOST_VALUES)
         ]
         # The library keeps what it compiled, and these patterns are raw text.
         re2.purge()
+        return patterns
 
     def once(self, raw: bytes, place: Place = ANYWHERE, depth: int = 0) -> bytes:
-        if place.role in _SKIPPED or depth > _MAX_DEPTH:
+        if place.role in _SKIPPED or depth > _MAX_DEPTH or not self.may_change(raw):
             return raw
-        escaped = BACKSLASH in raw
-        if not escaped and not any(pattern.search(raw) for pattern in self._patterns):
+        if BACKSLASH not in raw and not any(pattern.search(raw) for pattern in self._patterns):
             return raw
         if documents.is_json(raw):
             return documents.rewrite(raw, place, self.places, self.once, depth + 1, {})
@@ -110,6 +128,17 @@ class Repeats:
                 window = TextWindow(text, start, end + 60)
                 _, last, words = people.read(window.text)
                 whole = words > 1 and not window.text[:last].isupper()
+                word, _, rest = window.text[:last].partition(" ")
+                if (
+                    whole
+                    and compiled(r"\w\w").match(rest)
+                    and rest[0].isupper()
+                    and people.is_ordinary(rest)
+                ):
+                    # "Grace Period", in a call that also names a Grace.
+                    if word.lower() in people.ALSO_WORDS:
+                        continue
+                    whole = False
                 yield start, max(end, start + size(window.text[:last])) if whole else end, rule
 
 

@@ -8,6 +8,7 @@ import orjson
 from spangate_core.redact import identities, keyed, people, rules
 from spangate_core.redact.context import stands_alone
 from spangate_core.redact.documents import is_json
+from spangate_core.redact.lexicon import lexicon
 from spangate_core.redact.places import KeyMeaning
 from spangate_core.redact.repeats import Replacement
 from spangate_core.redact.rules import Detector
@@ -18,14 +19,23 @@ _WHICH = "full|first|last|given|family|maiden|legal"
 _NAME = (
     rf"(?:(?:\byour|\band|,) (?:(?:{_WHICH}) )?(?:sur)?name"
     r"(?:[?,.:]| (?:and|please|as|for|so|or|on)\b)"
-    r"|\bam i (?:speaking|talking|chatting) (?:to|with))"
+    r"|\bam i (?:speaking|talking|chatting) (?:to|with)"
+    r"|\b(?:[st]u nombre|[st]eu nome|(?:votre|ton) (?:pré)?nom|[st]uo nome|(?:uw|je|jouw) "
+    r"(?:volledige )?naam|(?:ihr|dein)(?:en)? (?:vollständige[nr] )?namen?)"
+    r"(?:[?,.:]| (?:\?|(?:y|e|et|und|en|completo?|por|nennen|an|mit)\b))"
+    r"|cómo te llamas|vous appelez-vous|wie hei(?:ß|ss)(?:en sie|t du)|come ti chiami"
+    r"|hoe heet (?:u|je)\b)"
 )
-_BORN = r"(?:date of birth|birth ?date|your birthday|\bdob\b|when were you born)"
+_BORN = (
+    r"(?:date of birth|birth ?date|your birthday|\bdob\b|when were you born|fecha de nacimiento"
+    r"|data de nascimento|date de naissance|geburtsdatum|data di nascita|geboortedatum)"
+)
 _NUMBERS = {
     KeyMeaning.SSN: r"(?:\bssn\b|social security number)",
     KeyMeaning.PASSPORT: r"passport number",
     KeyMeaning.NATIONAL_ID: r"(?:national (?:id|insurance)|licen[cs]e number|\btax id)",
     KeyMeaning.PHONE: r"(?:phone|mobile|cell|contact) number",
+    KeyMeaning.ACCOUNT: r"(?:account|routing) number",
 }
 _CUES = {KeyMeaning.NAME: _NAME, KeyMeaning.BIRTH_DATE: _BORN, **_NUMBERS}
 #: Enough of a question to look closer.
@@ -33,16 +43,25 @@ PATTERN = f"(?i:{'|'.join(_CUES.values())})"
 #: Stands among the findings of a call that holds such a question. It replaces nothing.
 QUESTION = Replacement(Detector("question", "", repeats=rules.always), b"", b"")
 
-_REQUEST = r"\?|\b(?:please|provide|confirm|enter|tell me|need|give me|share)\b"
+_REQUEST = (
+    r"\?|\b(?:please|provide|confirm|enter|tell me|need|give me|share|(?:por|per) favore?|veuillez"
+    r"|bitte|graag|alstublieft)\b"
+)
+_YOU = (
+    r"\b(?:your?|am i|[st]u|t[ei]|[st]eu|[st]u[ao]|votre|vous|ton|ta|(?:ihr|dein)(?:en?)?|sie|du"
+    r"|uw?|je|jouw)\b"
+)
 _THANKS = r"\bthank(?:s| you) for [^,.?!]*"
 _LEAD_IN = (
     r"(?i)\W*(?:(?:sure|yes|yeah|yep|ok|okay|hi|hello|of course|it['\u2019]?s|it is|this is"
+    r"|sí|sim|oui|ja|sì|claro|soy|sou|c['\u2019]est|je suis|ich bin|sono|ik ben"
     r"|i['\u2019]?m|i am)\b\W*)*"
 )
 # What people say instead of answering.
 _EVASIONS = word_set("""
     cancel declined dunno forget forgot go hang hold huh idk later mind moment nah need nevermind
     nope pardon pass prefer rather refund sec skip stop wait want
+    abbrechen annulla annuler annuleren cancelar não nee nein non warum pourquoi perché waarom qué
 """)
 _NUMBER = rb"(?<![\w<])\(?[A-Z]{0,4}\d(?:[\dA-Z./-]|\) ?| (?=\d))*+(?![\w>])"
 _SPEAKERS = {"assistant": True, "ai": True, "model": True, "user": False, "human": False}
@@ -56,7 +75,7 @@ def asked_for(text: str) -> list[KeyMeaning]:
     requests = " ".join(
         sentence
         for sentence in compiled(r"(?<=[.?!])\s+(?<!\d\. )").split(text)
-        if compiled(_REQUEST).search(sentence) and compiled(r"\b(?:your?|am i)\b").search(sentence)
+        if compiled(_REQUEST).search(sentence) and compiled(_YOU).search(sentence)
     )
     return [kind for kind, cue in _CUES.items() if compiled(cue).search(f"{requests}.")]
 
@@ -123,12 +142,18 @@ def _name_in(reply: str) -> str:
             fits = bool(ends or (words > 1 and not index)) and words > min(index, 1)
         else:
             # In small letters, only the lack of anything else tells a name from a remark.
-            fits = words in (2, 3) and not rest.strip(".! ")
+            is_enough = words in (2, 3) or (words == 1 and _is_given_name(name))
+            fits = is_enough and not rest.strip(".! ")
         if fits and not _EVASIONS.intersection(name.lower().split()):
             return str(name)
         if "<NAME_" in part or "<ADDRESS_" in part:
             break
     return ""
+
+
+def _is_given_name(word: str) -> bool:
+    listed = lexicon().name(word.title())
+    return listed.given and not listed.is_word
 
 
 def is_question(raw: bytes) -> bool:

@@ -11,8 +11,10 @@ from spangate_core.redact import (
     addresses,
     cards,
     credentials,
+    encoded,
     identities,
     media,
+    mentions,
     people,
     phones,
     streets,
@@ -45,6 +47,10 @@ class Detector:
     repeats: Callable[[bytes], bool] = never
     #: Each word gets a placeholder, so that "Dear Ada" can be answered from "Ada Lovelace".
     by_word: bool = False
+    #: No cue or check digit backs it, so it is not sought in a key, a model's or a tool's name.
+    guesses: bool = False
+    #: Reads a text in which the pattern matches whole, since there are too many matches to narrow.
+    search: Callable[[bytes], Iterable[tuple[int, int]]] | None = None
 
     @property
     def kind(self) -> bytes:
@@ -53,6 +59,14 @@ class Detector:
 
 def _canonical_email(value: bytes) -> bytes:
     return value.decode(errors="replace").lower().replace("%40", "@").replace("%2b", "+").encode()
+
+
+def _find_email(text: bytes, start: int, end: int) -> Iterable[tuple[int, int]]:
+    # "logo@2x.png". None of these is a top-level domain.
+    is_image = text.endswith((b".png", b".jpg", b".jpeg", b".gif", b".svg", b".webp"), start, end)
+    return (
+        [] if is_image and text[start:end].rpartition(b"@")[2].count(b".") == 1 else [(start, end)]
+    )
 
 
 def folded(value: bytes) -> bytes:
@@ -72,7 +86,7 @@ _EMAIL = (
     rf"(?:(?:[{_LETTER}0-9-]+|[{_CJK}]+)\.)+(?:xn--[a-z0-9]+|[{_LETTER}]{{2,}}|[{_CJK}]{{2,3}})"
 )
 
-EMAIL = Detector("email", _EMAIL, canonical=_canonical_email)
+EMAIL = Detector("email", _EMAIL, _find_email, canonical=_canonical_email)
 CARD = Detector("card", cards.PATTERN, cards.find_cards, cards.digits_of, repeats=cards.needs_cue)
 PHONE = Detector("phone", phones.LABELLED, phones.find_labelled, phones.canonical, repeats=always)
 SSN = Detector(
@@ -80,6 +94,9 @@ SSN = Detector(
 )
 NATIONAL_ID = Detector(
     "national_id", identities.LABELLED, identities.find_labelled, accounts.compact, repeats=always
+)
+ACCOUNT = Detector(
+    "account", accounts.LABELLED, accounts.find_labelled, accounts.compact, repeats=always
 )
 PASSPORT = replace(NATIONAL_ID, name="passport", pattern=identities.PASSPORT)
 BIRTH_DATE = Detector(
@@ -95,11 +112,14 @@ ADDRESS = Detector(
 NAME = Detector("name", people.STATED, people.find_stated, folded, repeats=always, by_word=True)
 #: A login such as "orders" is an ordinary word too.
 LOGIN = replace(NAME, repeats=never)
+MENTION = replace(NAME, pattern=mentions.PATTERN, search=mentions.find, guesses=True)
 MEDIA = Detector("media", media.PATTERN, canonical=media.payload)
 IN_URL = Detector("secret", credentials.IN_URL, credentials.find_in_url)
 SECRET = Detector(
     "secret", credentials.ASSIGNED, credentials.find_assigned, repeats=credentials.is_distinctive
 )
+#: Replaced whole, if the other detectors find something in what it says.
+ENCODED = Detector("base64", encoded.PATTERN, canonical=_without_spaces, guesses=True)
 MASKED = Detector("masked", "", credentials.find_value)
 
 # Of rules that find the same text, the first names the placeholder.
@@ -112,6 +132,7 @@ BUILT_IN = (
     replace(NATIONAL_ID, pattern=identities.BY_LAYOUT, narrow=identities.find_by_layout),
     PASSPORT,
     BIRTH_DATE,
+    replace(BIRTH_DATE, pattern=identities.BORN_AFTER, narrow=identities.find_date_before),
     Detector("ip", addresses.V4, addresses.find_v4, addresses.canonical, ambiguous=True),
     Detector("ip", addresses.V6, addresses.find_v6, addresses.canonical),
     Detector("phone", phones.INTERNATIONAL, phones.find_international, phones.canonical),
@@ -127,12 +148,17 @@ BUILT_IN = (
     IN_URL,
     SECRET,
     Detector("secret", credentials.CURL_USER, credentials.find_curl_user),
+    ACCOUNT,
     ADDRESS,
     NAME,
     replace(NAME, pattern=people.ANNOUNCED, narrow=people.find_announced),
     replace(NAME, pattern=people.GREETED, narrow=people.find_greeted),
     replace(NAME, pattern=people.LIKELY, narrow=people.find_likely),
     replace(NAME, pattern=people.FOLLOWING, narrow=people.find_preceding),
+    MENTION,
+    replace(NAME, pattern=mentions.UNLISTED, narrow=mentions.find_unlisted, guesses=True),
+    replace(NAME, pattern=mentions.IN_SMALL_LETTERS, narrow=mentions.find_in_small_letters),
+    ENCODED,
 )
 
 

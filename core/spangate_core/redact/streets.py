@@ -37,6 +37,12 @@ _CUES = (
     r"|resides?|located) (?:at|on)|\b(?:ship|deliver|send|sent|mail|return)\w*(?: \w+){0,3} to"
     r"|\b(?:meet (?:me|you|us)|(?:office|restaurant|house|shop|store) is) at|\bmoved to)\s+"
 )
+_CUES_ABROAD = (
+    r"(?i:\b(?:viv[oe] en|moro (?:n[ao]|em)|habite|wohne|abito (?:in|a)|woon (?:op|aan|in)"
+    r"|(?:direcci[oó]n|endere[cç]o|adres(?:se)?|anschrift|indirizzo)"
+    r"(?: ?:| (?:es|é|est|ist|lautet|è|is))))\s"
+)
+_THEN = r"\s*(?i:(?:la|el|au|le|à|in der|in|im|am|an der|de) )?"
 
 #: Enough of an address to look closer. With words between its parts, a pattern would multiply
 #: the states of the one scan that all text goes through.
@@ -48,6 +54,7 @@ PATTERN = "|".join(
         rf"(?i:\b(?:{_UNITS}))\.? #?\d|(?i:\bp\.? ?o\.? box|\bpostfach|\bpostbox) \d|\d,? Box \d",
         rf"(?:\b(?:at|on|to|is|with|address)|ss[:?])\s+(?:\d+[A-Za-z]?,? )+{MAYBE_CAPITAL}\S",
         rf"(?i:\baddress(?: is|:)|\blives? (?:at|on))\s+{MAYBE_CAPITAL}",
+        _CUES_ABROAD,
     ]
 )
 
@@ -80,6 +87,10 @@ _SHAPES = [
     # "Send it to Room 4" has this shape too, so the cue must be a strong one.
     rf"(?i:\b(?<!mail )(?<!IP )address(?: is|:)|\blives? (?:at|on))\s+"
     rf"(?P<street>(?P<name>{_NAMES}) {_NUMBER})",
+    rf"{_CUES_ABROAD}{_THEN}(?P<street>(?:(?P<name>{_NAMES})|(?i:{_LEADING})(?: {LETTER}+){{1,4}}?)"
+    rf",? (?:n[º°o]\.? ?|número )?{_NUMBER})(?! (?:años|anos|ans|Jahren?|anni|jaar)\b)",
+    rf"{_CUES_ABROAD}{_THEN}(?P<street>{_NUMBERS},? (?i:{_LEADING}|place)"
+    rf"(?: (?!(?:à|a|et|dans|depuis)\b)[\w'\u2019-]+){{1,4}})",
 ]
 _POSTCODE = (
     r"\b(?:[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|\d{4} ?[A-Z]{2}"
@@ -115,7 +126,9 @@ def find_streets(text: bytes, start: int, end: int) -> Iterator[Span]:
             first, last = found.span("street" if "street" in named else 0)
             lower, upper = window.span(first, last)
             # What lies far from this match may be cut by the window, and has a match of its own.
-            if lower > end or upper < start - (40 if text[start] == ord(",") else 12):
+            if lower > end + (12 if "street" in named else 0) or upper < start - (
+                40 if text[start] == ord(",") else 12
+            ):
                 continue
             if _NO_STREETS.intersection((named.get("name") or "").lower().split()):
                 continue

@@ -78,6 +78,27 @@ def kinds(text):
         ("contraseña: sésamo", "contraseña: <SECRET>"),
         ("Mon mot de passe est hunter2", "Mon mot de passe est <SECRET>"),
         ("密码\uff1ahunter2。", "密码\uff1a<SECRET>。"),
+        ("My account number is 12345678.", "My account number is <ACCOUNT>."),
+        ("sort code 20-00-00, acct #AB-998877", "sort code <ACCOUNT>, acct #<ACCOUNT>"),
+        ("Mi número de cuenta es 2100 0418 45 0200051332", "Mi número de cuenta es <ACCOUNT>"),
+        ('{"routingNumber": 121000358}', '{"routingNumber": "<ACCOUNT>"}'),
+        ("me llamo juan y necesito ayuda", "me llamo <NAME> y necesito ayuda"),
+        ("Sr. García, Madame Lefort", "Sr. <NAME>, Madame <NAME>"),
+        ("Chamo-me Xisto. Ik heet Wobbe.", "Chamo-me <NAME>. Ik heet <NAME>."),
+        ("Il mio nome è Ugo. Guten Tag Uwe,", "Il mio nome è <NAME>. Guten Tag <NAME>,"),
+        ('{"cognome": "Neri", "voornaam": "Bo"}', '{"cognome": "<NAME>", "voornaam": "<NAME>"}'),
+        ("Nací en Lugo el 4 de marzo de 1990", "Nací en Lugo el <BIRTH_DATE>"),
+        ("Nasci a 4 de março de 1990", "Nasci a <BIRTH_DATE>"),
+        ("Ma date de naissance est le 1er mars 1990", "Ma date de naissance est le <BIRTH_DATE>"),
+        ("Ich bin am 4. März 1990 in Köln geboren", "Ich bin am <BIRTH_DATE> in Köln geboren"),
+        ("Sono nato a Roma il 4 marzo 1990", "Sono nato a Roma il <BIRTH_DATE>"),
+        ("Ik ben op 4 maart 1990 geboren", "Ik ben op <BIRTH_DATE> geboren"),
+        ("Vivo en la calle mayor 5, Lugo", "Vivo en la <ADDRESS>, Lugo"),
+        ("Moro na rua das flores, 123", "Moro na <ADDRESS>"),
+        ("J'habite au 12 rue victor hugo à Lyon", "J'habite au <ADDRESS> à Lyon"),
+        ("Ich wohne Am Markt 7", "Ich wohne Am <ADDRESS>"),
+        ("Abito in via Roma 12", "Abito in <ADDRESS>"),
+        ("Ik woon op de Oude Markt 3", "Ik woon op de <ADDRESS>"),
         ('{"Senha": "a", "пароль": "b"}', '{"Senha": "<SECRET>", "пароль": "<SECRET>"}'),
     ],
 )
@@ -103,6 +124,10 @@ def test_a_key_a_cue_or_a_shape_gives_a_value_away(text, left):
         "docker run -u 1000:1000 app; curl -u ada:$PASSWORD example.com",
         "Not an id: 529.982.247-26, 12345678A, SIN 130 692 545, my passport 2031-04-03",
         f"parcel {UNISSUED}",
+        "logo@2x.png, my account is 1200.00 short, my account 2024-01-05, account number 2",
+        '{"account_id": 12345678, "bank_account": "checking"}',
+        "Sr. Engineer. Hola Mundo! Estimado Cliente, Liebe Grüße. Ich bin Kunde. Danke Ihnen.",
+        "Vivo en Madrid 5 años. Ich wohne in Berlin. Eine Datei, Kein Ziel, Reino Unido",
         "the card was made at 1748503543012",
         "4111\n1111\n1111\n1111",
         '{"name": "get_weather", "product_name": "Blue Widget", "client_name": "my-app"}',
@@ -134,11 +159,11 @@ def test_spellings_share_a_placeholder(value, spelling):
 
 
 def test_what_a_cue_gave_away_is_replaced_throughout():
-    said = ["ADA will call. Adam has Ada's code, hunter22.", "My name is Ada Lovelace, pin: 1234"]
+    said = ["ADA will call. Adapt has Ada's code, hunter22.", "My name is Ada Lovelace, pin: 1234"]
     said += ["Password: hunter22", {"role": "Ada", "tools": ["Ada"], "n": 1234, "to": "Lovelace"}]
     first, second, _, last = clean = REDACTOR.json(said)
     ada, lovelace = re.findall(r"<NAME_\w+>", second)
-    assert first.startswith(f"{ada} will call. Adam has {ada}'s code, <SECRET_")
+    assert first.startswith(f"{ada} will call. Adapt has {ada}'s code, <SECRET_")
     assert last == {"role": "Ada", "tools": ["Ada"], "n": 1234, "to": lovelace}
     assert REDACTOR.json(clean) == clean
 

@@ -10,15 +10,17 @@ from spangate_core.config import Config
 from spangate_core.redact import Redactor
 from spangate_core.redact.known import KnownClean, Sightings
 from spangate_core.redact.places import KeyMeaning, Place
+from spangate_core.redact.recent import RecentResults, Redacted
 from tests.collector.otlp.test_redaction import CARD, EMAIL, only_span, traces
 
 KEYS = ["a", "role", "content", "value", "pass word", "password 2", "secret hash", "api key"]
 KEYS += ["auth", "pin code", "téléphone", "phone numbers", "social security number", "b64 json"]
 KEYS += ["file data", "mime type", "customer name", "passport no", "card", "session id", "dob"]
+KEYS += ["account number", "my own pin"]
 MARKS = ["", "_", "_", "-", "__", "!", "\n", "/", '"', " — "]
 VALUES = ["hello", "hello", "1234", "4155550132", "078051120", "aB3d" * 5, EMAIL, CARD, "x\nx"]
 VALUES += ["password:\thunter2", f"a\\n{CARD}", "ada\\x40example.com", "\nsk-" + "aB3d" * 5]
-VALUES += ["Ada Lovelace", "1990-03-04"]
+VALUES += ["Ada Lovelace", "1990-03-04", "Maria Keller", "Sarah said", "12345678"]
 CONFIGS = [
     {},
     {"rules": [{"name": "lines", "pattern": r"x\nx"}], "allow": {"values": [EMAIL]}},
@@ -115,6 +117,44 @@ def test_what_held_a_match_is_not_remembered():
     assert [each for each in (EMAIL, "hunter2", "1234", "small") if each.encode() in held] == [
         "small"
     ]
+
+
+def test_a_text_that_recurs_is_redacted_once_and_its_values_are_not_kept():
+    redactor, counted = counting({})
+    text = json.dumps([f"Write to {EMAIL}, or ask Maria Keller. " + "Be brief. " * 9, "Keller"])
+    first = redactor.text(text)
+    assert "Keller" not in first
+    assert redactor.text(text) == first
+    redactor._closely = None
+    assert redactor.text(text) == first
+    assert counted == ["email", "name", "name"] * 3
+    held = repr(redactor._recent._entries)
+    assert EMAIL not in held
+    assert "Maria" not in held
+
+
+def test_recent_results_are_bounded():
+    recent = RecentResults(16_000)
+    for number in range(100):
+        text = b"%d" % number * 300
+        assert recent.get(text, None, lambda text=text: Redacted(text, [], [])).text == text
+        assert 0 < sum(len(entry.text) for entry in recent._entries.values()) <= 16_000
+    assert not any(recent.recurs(b"x" * 1001) for _ in range(2))
+
+
+@pytest.mark.parametrize("answer", ["Hi. Keller?", '["\\u004beller"]', '["a\\nKeller"]'])
+def test_the_second_pass_skips_no_spelling_of_a_name(answer):
+    given = {"question": "I met Maria Keller", "answer": answer}
+    request = traces(
+        attributes=[{"key": k, "value": {"string_value": v}} for k, v in given.items()]
+    )
+    OtlpRedactor(counting({})[0]).redact(request)
+    assert "<NAME_" in only_span(request).attributes[1].value.string_value
+
+
+def test_an_own_rule_reaches_a_role():
+    redactor, _ = counting({"rules": [{"name": "client", "words": ["acme"]}]})
+    assert "acme" not in redactor.text('[{"role": "acme", "content": "Hello"}]')
 
 
 def test_what_is_remembered_is_bounded():
