@@ -1,7 +1,7 @@
 """Join the fragments of one trace into calls. Pure: what waits is in the store."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from spangate_collector import dialects
 from spangate_collector.assemble.duplicates import collapse
@@ -88,8 +88,8 @@ def assemble(
 
 
 def _with_conversation(call: Call) -> Call:
-    attributes = dialects.with_conversation(call.attributes)
-    return call if attributes == call.attributes else replace(call, attributes=attributes)
+    call.attributes = dialects.with_conversation(call.attributes)
+    return call
 
 
 def _nodes(fragments: list[Fragment]) -> dict[str, _Node]:
@@ -161,4 +161,5 @@ def _call(line: list[_Node], trace: Trace, expected: Message | None) -> Call:
             attributes |= labels_of(ancestor.span.attributes)
     attributes |= call.attributes
     attributes.pop(EXPECTED, None)
-    return replace(call, attributes=dialects.without_content(attributes), expected=expected)
+    call.attributes, call.expected = dialects.without_content(attributes), expected
+    return call

@@ -44,7 +44,7 @@ def read(span: Observation, trace: Trace) -> CallDraft:
 def made_up_conversation(labels: dict[str, Scalar]) -> bool:
     """A run that is given no id gets a UUID of version 7, as its run id is."""
     ids = labels.get("gen_ai.conversation.id"), labels.get("gen_ai.agent.call.id")
-    return all(each and _UUID_7.fullmatch(str(each)) for each in ids)
+    return all(ids) and all(_UUID_7.fullmatch(str(each)) for each in ids)
 
 
 def lends(span: Observation) -> tuple[str, ...]:

@@ -79,6 +79,8 @@ def continued(request: Request, answer: Message) -> Message:
 
 def _is_record(text: str) -> bool:
     """Whether it is JSON other than a string."""
+    if text[:1].isupper():  # As most prose starts. An error costs more than most parsing.
+        return False
     try:
         return not isinstance(orjson.loads(unfenced(text)), str)
     except ValueError:

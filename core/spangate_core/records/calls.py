@@ -105,7 +105,8 @@ class Request:
     params: JsonObject = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+# Never changed once assembled, but not frozen: that makes it several times as dear to make.
+@dataclass(slots=True, kw_only=True)
 class Call:
     trace_id: str
     span_id: str

@@ -66,8 +66,13 @@ class CaughtMedia:
 
 
 def media_in(messages: Iterable[Message]) -> list[JsonObject]:
-    lists = (content for each in messages if isinstance(content := each.get("content"), list))
-    return [part for content in lists for part in content if _is_media(part)]
+    return [
+        part
+        for each in messages
+        if isinstance(content := each.get("content"), list)
+        for part in content
+        if _is_media(part)
+    ]
 
 
 def with_media(

@@ -38,7 +38,7 @@ class UseMatcher:
     def __init__(self, known: Mapping[str, UseTemplate]) -> None:
         self._known = sorted(known.items())
         # Most calls repeat the system prompt of one just before.
-        self._in_system = functools.lru_cache(maxsize=32)(self._count_in_system)
+        self._fitting = functools.lru_cache(maxsize=32)(self._find_fitting)
 
     def is_like(self, other: "UseMatcher") -> bool:
         return self is other or self._known == other._known
@@ -54,8 +54,7 @@ class UseMatcher:
     def best(self, outline: Outline) -> str | None:
         if not self._known:
             return None
-        held = zip(self._known, self._in_system(outline.system), strict=True)
-        fitting = [(key, each, count) for (key, each), count in held if outline.fits(each.shape)]
+        fitting = self._fitting(outline.system, outline.shape, outline.may_want_json)
         found = _best(fitting, outline.first)
         if found or not outline.has_history:
             return found
@@ -63,9 +62,13 @@ class UseMatcher:
         by_system = [(k, t._replace(user=frozenset()), n) for k, t, n in fitting if t.system]
         return _best(fitting, outline.last) or _best(by_system, "")
 
-    def _count_in_system(self, text: str) -> list[int]:
-        marks = marks_of(text, from_user=False)
-        return [len(each.system & marks) for _, each in self._known]
+    def _find_fitting(
+        self, system: str, shape: Shape, may_want_json: bool
+    ) -> list[tuple[str, UseTemplate, int]]:
+        """Return the templates of this shape, each with how many of its marks ``system`` has."""
+        marks = marks_of(system, from_user=False)
+        outline = Outline(system, "", "", shape, may_want_json, has_history=False)
+        return [(k, t, len(t.system & marks)) for k, t in self._known if outline.fits(t.shape)]
 
 
 def uses_of(connection: Connection, placed: Sequence[tuple[str, Call]]) -> list[str]:

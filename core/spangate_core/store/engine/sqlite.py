@@ -22,6 +22,8 @@ _READERS = 8
 _CACHE_KIB = 32 * 1024
 # A long read makes the log grow, and by default it never shrinks.
 _LOG_BYTES = 64 * 2**20
+# Each step rewrites much the same pages of the indexes. Several steps share one copy to the file.
+_LOG_PAGES = 6000
 
 
 class Sqlite:
@@ -94,6 +96,7 @@ class Sqlite:
     def _connect_writer(self) -> sqlite3.Connection:
         connection = self._connect()
         connection.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+        connection.execute(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES}")
         return connection
 
     def _transact(
