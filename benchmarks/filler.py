@@ -103,7 +103,8 @@ def calls_of(count: int, distinct: int, now: float) -> Iterator[Call]:
 def _file(connection: Connection, curator: Curator, calls: list[Call]) -> None:
     # Random ids touch every page of each index.
     connection.exec_driver_sql("PRAGMA cache_size = -1000000")
-    curator.file(connection, calls, {call.trace_id: {} for call in calls}, calls[-1].started_at)
+    parents = {call.trace_id: {} for call in calls}
+    curator.file(connection, calls, parents, calls[-1].started_at).count(connection)
 
 
 def _fill_gate(connection: Connection, gate: Declaration, sealed: list[Entry], now: float) -> None:

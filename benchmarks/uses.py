@@ -38,7 +38,8 @@ async def measure(made: list[tuple[str, Call]]) -> tuple[list[tuple[str, str]], 
             searching = 0.0
             for batch in chunks((call for _, call in made), 50):
                 parents: dict[str, dict[str, str]] = {call.trace_id: {} for call in batch}
-                await store.commit(Lane.CURATION, curator.file, batch, parents, 0)
+                filed = await store.commit(Lane.CURATION, curator.file, batch, parents, 0)
+                await store.commit(Lane.CURATION, filed.count)
                 start = time.process_time()
                 while await finder.step():
                     pass

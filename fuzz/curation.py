@@ -42,6 +42,8 @@ async def _curate(config: Config, data: bytes) -> None:
                     # In a store that is kept, the calls would be taken for resent ones.
                     item.trace_id = hashlib.sha256(data + item.trace_id).digest()[:16]
             body = zstandard.compress(batch.request.SerializeToString(), level=1)
-            await store.commit(Lane.SPOOL, spool.push, batch.signal.name, body, 2**30, time.time())
+            await store.commit(
+                Lane.SPOOL, spool.push, [(batch.signal.name, body)], 2**30, time.time()
+            )
         await Pipeline(config, store, time.time).catch_up(force=True)
         assert await store.read(tallies.total, Tally.SET_ASIDE) == before, "see the log above"

@@ -223,7 +223,7 @@ class Pipeline:
 
         def take_free(connection: Connection) -> bool:
             for ids in spool.steps(connection, _BYTES_A_STEP, last):
-                if turns.claim(connection, ids[0]):
+                if not turns.taken(connection, [f"request {ids[0]}"]):
                     self._take(connection, spool.load(connection, ids, _BYTES_A_STEP))
                     return True
             return False
@@ -273,16 +273,13 @@ class Pipeline:
             return fragments.pack_all([each for id in ids for each in found[id].pieces], settle)
 
         rows = packed(found)
-        turns.take_turn(connection)
-        gone = found.keys() - spool.present(connection, list(found))
-        ours = [id for id in found if id not in gone]
-        fragments.add(connection, packed(ours) if gone else rows)
+        turns.share(connection)
+        ours = sorted(spool.claim(connection, list(found)))
         for taken in map(found.__getitem__, ours):
             feedback.add(connection, taken.said, taken.received_at + settle)
             for cause, content in taken.unread:
                 spool.put_aside(connection, TRACES.name, cause, content, self._clock())
-        # Last, since acknowledgements wait for the row that counts the spool's size.
-        spool.claim(connection, ours)
+        fragments.add(connection, rows if len(ours) == len(found) else packed(ours))
 
     async def _assemble(self, traces: Sequence[str], *, force: bool) -> int:
         return await self._or_singly(

@@ -34,7 +34,7 @@ async def test_a_backup_is_logged(run, store, tmp_path):
 
 @pytest.mark.real
 async def test_a_copy_is_logged_in_its_source(run, store, postgres_url):
-    await store.commit(Lane.SPOOL, spool.push, "traces", b"request", 100, 0)
+    await store.commit(Lane.SPOOL, spool.push, [("traces", b"request")], 100, 0)
     await assert_logged_once(run, store, copy, postgres_url, "copy")
 
 

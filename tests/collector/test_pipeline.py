@@ -112,7 +112,7 @@ async def test_poison_is_set_aside_and_blocks_nothing(timeline, store, clock):
     await timeline.after(0)
     await store.commit(Lane.CURATION, spoil)
     await timeline.send(traces(span(chat("Before", "Fine"))))
-    await store.commit(Lane.SPOOL, spool.push, "traces", b"poison", 2**30, clock())
+    await store.commit(Lane.SPOOL, spool.push, [("traces", b"poison")], 2**30, clock())
     assert len(await timeline.curate(span(chat("After", "Fine")))) == 2
 
     query = select(*schema.set_aside.c["stage", "cause", "content"]).order_by("stage")

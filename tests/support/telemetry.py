@@ -94,4 +94,4 @@ def signal_of(request):
 async def acknowledge(store, request, now):
     """Spool a request as a receiver would, though without redacting it."""
     body = zstandard.compress(request.SerializeToString())
-    assert await store.commit(Lane.SPOOL, spool.push, signal_of(request), body, 2**30, now)
+    assert await store.commit(Lane.SPOOL, spool.push, [(signal_of(request), body)], 2**30, now)

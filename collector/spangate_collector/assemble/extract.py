@@ -30,7 +30,7 @@ _values = attrgetter(*_FIELDS)
 
 
 def fragments_of(spooled: Spooled) -> list[Fragment]:
-    body, now = zstandard.decompress(spooled.request), spooled.received_at
+    body, now = spooled.unpacked, spooled.received_at
     if spooled.signal == TRACES.name:
         found = _spans(TRACES.request.FromString(body), now)
     else:
@@ -54,7 +54,7 @@ def fragment_from(content: dict[str, Any], arrived_at: float) -> Fragment:
 
 def span_by_span(spooled: Spooled) -> Iterator[Spooled]:
     """Yield a request of traces as one for each span."""
-    for group in TRACES.request.FromString(zstandard.decompress(spooled.request)).resource_spans:
+    for group in TRACES.request.FromString(spooled.unpacked).resource_spans:
         for scope in group.scope_spans:
             for span in scope.spans:
                 alone = TRACES.request()

@@ -4,13 +4,13 @@ What follows from a call alone can be worked out ahead, while another collector 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from itertools import compress
 from typing import NamedTuple
 
 from spangate_collector.assemble.duplicates import same_request, span_ids, with_spans
-from spangate_collector.curate import sampling, splitting
+from spangate_collector.curate import claims, sampling, splitting
 from spangate_collector.curate.identity import partition_of, threads_of
 from spangate_collector.curate.keeping_media import with_kept_media
 from spangate_collector.curate.naming import (
@@ -28,10 +28,10 @@ from spangate_core.prices import Prices
 from spangate_core.records.calls import Call, Reason
 from spangate_core.records.cases import PERMISSIONS, Partition, Permissions
 from spangate_core.store import Connection
-from spangate_core.store.cases import billing, bodies, calls, cases, conversations, labels
+from spangate_core.store.cases import billing, calls, cases, conversations, labels
 from spangate_core.store.cases.calls import Filed
 from spangate_core.store.cases.conversations import Scoped
-from spangate_core.store.engine import tallies
+from spangate_core.store.engine import tallies, turns
 from spangate_core.store.engine.tallies import Tally
 from spangate_core.store.intake import feedback, sampled, sorting
 
@@ -64,7 +64,23 @@ class WorkedOut(NamedTuple):
     cost: int | None
     use: str
     threads: tuple[list[str], str | None]
-    packed: bodies.PackedCall
+
+
+@dataclass(slots=True)
+class Filings:
+    """What ``Curator.file`` did. The caller must ``count`` it, in the same transaction."""
+
+    new: int = 0
+    #: The traces whose calls must wait, since other collectors are filing too.
+    put_off: set[str] = field(default_factory=set)
+    amounts: Amounts = field(default_factory=Counter)
+    postings: list[billing.Posting] = field(default_factory=list)
+
+    def count(self, connection: Connection) -> int:
+        """Add to the bill and the tallies, and return how many calls were new."""
+        billing.post(connection, self.postings)
+        tallies.add(connection, self.amounts)
+        return self.new
 
 
 class Curator:
@@ -88,12 +104,17 @@ class Curator:
         parents: Parents,
         now: float,
         ahead: Sequence[WorkedOut] = (),
-    ) -> int:
-        """Store the calls that are not stored yet, and return how many there were."""
-        new = self._unseen(connection, sorted(arrived, key=lambda call: call.started_at))
-        if not new:
-            return 0
+        behind: Collection[str] = (),
+    ) -> Filings:
+        """Store the calls that are not stored yet. ``behind`` is as for ``claims.put_off``."""
+        done, arrived = Filings(), sorted(arrived, key=lambda call: call.started_at)
+        if not (new := self._unseen(connection, arrived) if arrived else []):
+            return done
         worked = self._worked_out(connection, new, ahead)
+        if turns.is_beside_others(connection):
+            done.put_off = claims.put_off(connection, list(map(_claim, worked)), behind)
+            free = [each.call.trace_id not in done.put_off for each in new]
+            new, worked = list(compress(new, free)), list(compress(worked, free))
         filed = self._place(connection, new, worked, parents, now)
         completed = [each.completes for each in new if each.completes]
         for earlier in completed:
@@ -107,17 +128,19 @@ class Curator:
             unlucky = sampling.unlucky(connection, filed, limit, self._salt)
         stays = [(each.task, each.conversation) not in unlucky for each in filed]
         kept = self._join_conversations(connection, list(compress(filed, stays)), now)
-        calls.add(connection, kept, [each.packed for each in compress(worked, stays)])
-        _add_cases(connection, kept)
+        calls.add(connection, kept)
+        amounts = done.amounts
+        amounts.update(_add_cases(connection, kept))
         for late in (each.call for each in new if each.completes):
             labels.follow_content(connection, late)
         feedback.wake(connection, kept)
         first_seen = [f for f, each in zip(filed, new, strict=True) if not each.completes]
-        amounts = calls.held(kept)
+        amounts.update(calls.held(kept))
         amounts.subtract(calls.held(completed))
         counted = sampled.are_known(connection, [each.call for each in first_seen])
         uncounted = [each for each, known in zip(first_seen, counted, strict=True) if not known]
-        amounts.update(self._count_traffic(connection, uncounted))
+        done.postings = billing.postings_of(connection, uncounted, self._config)
+        amounts.update(_traffic(uncounted, done.postings))
         if completed:
             whole = [f for f, each in zip(filed, new, strict=True) if each.completes]
             amounts.update(self._count_late(connection, completed, whole))
@@ -126,8 +149,8 @@ class Curator:
             gone = [each.call for each, stay in zip(filed, stays, strict=True) if not stay]
             sampled.note(connection, gone, until)
             amounts.update(_removed(f for f in uncounted if (f.task, f.conversation) in unlucky))
-        tallies.add(connection, amounts)
-        return len(first_seen)
+        done.new = len(first_seen)
+        return done
 
     def _worked_out(
         self, connection: Connection, new: Sequence[_New], ahead: Sequence[WorkedOut]
@@ -139,8 +162,8 @@ class Curator:
             if done is None or not done.matcher.is_like(matcher):
                 call, case = as_case(arrived, task, self._config)
                 cost, use = self._prices.cost_of(call), str(matcher.use_of(arrived))
-                threads, packed = threads_of(task, arrived), bodies.pack_call(call)
-                done = WorkedOut(arrived, task, matcher, call, case, cost, use, threads, packed)
+                threads = threads_of(task, arrived)
+                done = WorkedOut(arrived, task, matcher, call, case, cost, use, threads)
             found.append(done)
         return found
 
@@ -158,7 +181,9 @@ class Curator:
                 twin = next((filed for filed in near if same_request(filed.call, call)), None)
             if twin is None:
                 new.append(_New(call, task_of(call, self._config)))
-            elif _completes(call, twin.call):
+                continue
+            turns.require_alone(connection)
+            if _completes(call, twin.call):
                 if id(twin) not in completed:
                     new.append(_New(_with_context(call, twin.call), twin.task, twin))
                 completed.add(id(twin))
@@ -171,8 +196,8 @@ class Curator:
             sort_again(
                 connection, [f for f in again if f.call.reason is Reason.MEDIA], self._config
             )
-        ours = own_replays(connection, [(each.call, each.task) for each in new], self._config)
-        new = [each for place, each in enumerate(new) if place not in ours]
+        if ours := own_replays(connection, [each[:2] for each in new], self._config):
+            new = [each for place, each in enumerate(new) if place not in ours]
         tasks = admit_tasks(connection, [each.task for each in new], self._config)
         marked = with_kept_media(connection, [each.call for each in new], tasks, self._config)
         return list(map(_New, marked, tasks, (each.completes for each in new)))
@@ -232,19 +257,6 @@ class Curator:
             for each in filed
         ]
 
-    def _count_traffic(self, connection: Connection, filed: list[Filed]) -> Amounts:
-        """Add to the bill, and return what to add to the counters, which sorting never lowers."""
-        postings = billing.postings_of(connection, filed, self._config)
-        billing.post(connection, postings)
-        amounts: Amounts = Counter()
-        for each, (_, kind, _) in zip(filed, postings, strict=True):
-            amounts[Tally.CURATED, each.task, ""] += 1
-            if each.cost is not None:
-                amounts[Tally.TRAFFIC_COST, each.task, kind.model] += each.cost
-            elif not each.call.error:
-                amounts[Tally.UNPRICED_CALLS, each.task, kind.model] += 1
-        return amounts
-
     def _count_late(self, connection: Connection, old: list[Filed], new: list[Filed]) -> Amounts:
         """Late content changes a call's use and reason, and may bring its token counts."""
         billing.move(connection, old, new, self._config)
@@ -254,6 +266,22 @@ class Curator:
             if more := max(sums.cost - (earlier.cost or 0), 0):
                 amounts[Tally.TRAFFIC_COST, kind.task, kind.model] += more
         return amounts
+
+
+def _claim(each: WorkedOut) -> claims.Claim:
+    id = first_name(each.call, CONVERSATION_IDS)
+    return claims.Claim(each.call.trace_id, id, each.case, *each.threads)
+
+
+def _traffic(filed: list[Filed], postings: list[billing.Posting]) -> Amounts:
+    """Return what to add to the counters, which sorting never lowers."""
+    amounts: Amounts = Counter((Tally.CURATED, each.task, "") for each in filed)
+    for each, (_, kind, _) in zip(filed, postings, strict=True):
+        if each.cost is not None:
+            amounts[Tally.TRAFFIC_COST, each.task, kind.model] += each.cost
+        elif not each.call.error:
+            amounts[Tally.UNPRICED_CALLS, each.task, kind.model] += 1
+    return amounts
 
 
 def _removed(filed: Iterable[Filed]) -> Amounts:
@@ -335,7 +363,7 @@ def _conversations(
     return splitting.conversations_of(connection, found, now, retention)
 
 
-def _add_cases(connection: Connection, filed: list[Filed]) -> None:
+def _add_cases(connection: Connection, filed: list[Filed]) -> Mapping[tuple[Tally, str, str], int]:
     before = cases.entries(connection, {each.case for each in filed if each.case})
     former = cases.former_places(connection, {each.case for each in filed if each.case})
     entries = dict(before)
@@ -344,4 +372,4 @@ def _add_cases(connection: Connection, filed: list[Filed]) -> None:
             entries[entry.id] = known.joined_by(entry)
         else:
             entries[entry.id] = replace(entry, **former[entry.id]) if entry.id in former else entry
-    cases.save(connection, entries.values(), before.values())
+    return cases.save_uncounted(connection, entries.values(), before.values())

@@ -1,13 +1,16 @@
 """One step from waiting traces to filed calls.
 
-Collectors assemble different steps at once, and file them in the order of the queue, so that a turn
-finds the one that it extends. Under the lock a step looks at the queue again, and uses what it
-prepared only for the traces that have not changed. So any number give the result of one.
+On PostgreSQL each collector claims its own traces, and files them while others file theirs. A trace
+that must not be filed beside another step is put off, and is the first of a later one. A step that
+cannot go on like that takes a turn alone, in the order of the queue. So any number of collectors
+give the result of one.
 """
 
-import functools
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
+
+from sqlalchemy.exc import DBAPIError
 
 from spangate_collector.assemble.traces import Assembly, assemble
 from spangate_collector.curate.curator import Curator, WorkedOut
@@ -35,28 +38,32 @@ class Filing:
     def next_step(self, connection: Connection, count: int, size: int) -> int | None:
         """In ``Lane.PREPARING``. Return the new calls, or ``None`` if no step was free."""
         until = self.until(connection)
-        queue = functools.partial(fragments.due, connection, until, count=count, size=size)
-        step, earlier = queue(), []
-        while step:
-            name = step[0].due_at, step[0].started_at, step[0].id
-            if turns.claim(connection, name):
-                break
-            earlier.append(name)
-            step = queue(after=step[-1])
-        else:
+        if not (step := fragments.claim_due(connection, until, count=count, size=size)):
             return None
         prepared = self._assemble(connection, step, until, force=False)
+        if turns.has_one_writer(connection):
+            return self._file(connection, step, prepared, (), until)
         ready = [call for each in prepared.values() for call in each.assembly.calls]
         ahead = self._curator(connection).work_out(connection, ready)
 
-        turns.take_turn(connection, earlier)
-        # Others can stand before ours: their collector has died, or their time has changed.
-        due, ours = queue(), set(step)
+        def file(traces: Sequence[OpenTrace]) -> int:
+            """What was prepared holds only for the traces that have not changed since."""
+            done = {trace: prepared[trace] for trace in traces if trace in prepared}
+            changed = [trace for trace in traces if trace not in done]
+            done |= self._assemble(connection, changed, until, force=False)
+            return self._file(connection, traces, done, ahead, until)
+
+        # The server may also refuse, as when it has no room for more claims.
+        with contextlib.suppress(turns.NeedsTurn, DBAPIError), turns.side_by_side(connection):
+            return file(fragments.open_traces(connection, [trace.id for trace in step]))
+
+        before = fragments.last_before(connection, step[0])
+        turns.take_turn(connection, before.id if before else None)
+        # Others can stand before ours: they were put off, or their collector has died.
+        due, ours = fragments.due(connection, until, count=2 * count, size=2 * size), set(step)
         while due and due[-1] not in ours:
             due.pop()
-        done = {trace: prepared[trace] for trace in due if trace in prepared}
-        done |= self._assemble(connection, [t for t in due if t not in done], until, force=False)
-        return self._file(connection, due, done, ahead, until)
+        return file(due)
 
     def of_traces(self, connection: Connection, ids: Sequence[str], force: bool) -> int:
         """In ``Lane.CURATION``. Return the number of new calls."""
@@ -94,13 +101,24 @@ class Filing:
         ahead: Sequence[WorkedOut],
         until: float,
     ) -> int:
-        fragments.forget(connection, [t.id for t in traces if t.settled and t.due_at <= until])
-        _note_progress(connection, {trace.id: each.assembly for trace, each in done.items()})
         ready = [call for trace in traces if trace in done for call in done[trace].assembly.calls]
-        if not ready:
-            return 0
         parents = {trace.id: each.parents for trace, each in done.items()}
-        return self._curator(connection).file(connection, ready, parents, self._clock(), ahead)
+        beside, behind = turns.is_beside_others(connection), set[str]()
+        if beside and ready and (other := fragments.first_other(connection, traces)):
+            behind = {trace.id for trace in traces if trace > other}
+        curator = self._curator(connection)
+        filed = curator.file(connection, ready, parents, self._clock(), ahead, behind)
+
+        # The rows that others may want come last, so that they are held only for the commit.
+        ours = [trace for trace in traces if trace.id not in filed.put_off]
+        if beside:
+            unchanged = fragments.lock_unchanged(connection, ours)
+            grown = [done[t].assembly for t in ours if t not in unchanged and t in done]
+            fragments.mark_used(connection, [f for e in grown for f in (*e.used, *e.finished)])
+            ours = list(unchanged)
+        fragments.forget(connection, [t.id for t in ours if t.settled and t.due_at <= until])
+        _note_progress(connection, {t.id: done[t].assembly for t in ours if t in done})
+        return filed.count(connection)
 
 
 def _note_progress(connection: Connection, done: Mapping[str, Assembly]) -> None:

@@ -8,6 +8,7 @@ from spangate_core.records.calls import Call, JsonObject
 from spangate_core.records.media import PDF, as_kept, inline_id, is_image, media_in, with_media
 from spangate_core.store import Connection
 from spangate_core.store.cases import media
+from spangate_core.store.engine import turns
 
 
 def with_kept_media(
@@ -23,7 +24,9 @@ def with_kept_media(
         keeps = config.exact_task(task).keep_media and ids <= stored.keys()
         marked.append(_marked(call, stored if keeps else {}) if ids else call)
         uses.append((call, dict.fromkeys(ids, keeps)))
-    media.assign(connection, uses)
+    if stored:
+        turns.require_alone(connection)  # Calls share files.
+        media.assign(connection, uses)
     return marked
 
 

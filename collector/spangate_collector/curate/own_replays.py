@@ -17,6 +17,7 @@ from spangate_core.records.media import media_in, url_of
 from spangate_core.records.own_calls import CallMarks
 from spangate_core.store import Connection
 from spangate_core.store.cases import cases
+from spangate_core.store.engine import turns
 from spangate_core.store.spend import own_calls
 from spangate_core.store.spend.own_calls import OwnCall
 
@@ -78,6 +79,7 @@ def own_replays(
         if doubts < _TOO_MANY:
             found.add(suspect.place)
             if sent.trace_id is None:
+                turns.require_alone(connection)
                 sent.trace_id = suspect.call.trace_id
                 own_calls.note_trace(connection, sent)
     return found

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import orjson
-import zstandard
 
 from spangate_collector import dialects
 from spangate_collector.assemble.extract import SPAN, attributes_of
@@ -30,7 +29,7 @@ def feedback_of(
     spooled: Spooled, pieces: Sequence[Fragment], rules: Rules
 ) -> list[tuple[str, Feedback]]:
     """Return each with an id that is the same when it is resent."""
-    body = zstandard.decompress(spooled.request)
+    body = spooled.unpacked
     # Most requests hold none, and need not be parsed a second time.
     ours = b"spangate." in body and (_OUTCOME.encode() in body or EXPECTED.encode() in body)
     if not ours and _RESULT.encode() not in body:

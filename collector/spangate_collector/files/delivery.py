@@ -89,13 +89,8 @@ class Delivery:
 
     def _push(self, connection: Connection, requests: dict[str, bytes]) -> bool:
         """Spool all or nothing, and for no destination: an import is never forwarded."""
-        size = sum(map(len, requests.values()))
-        if (held := spool.size(connection)) and held + size > self._config.limits.spool_size:
-            return False
-        arrived = self._arrival()
-        for signal, request in requests.items():
-            spool.push(connection, signal, request, held + size, arrived)
-        return True
+        limit = self._config.limits.spool_size
+        return spool.push(connection, list(requests.items()), limit, self._arrival())
 
     def _arrival(self) -> float:
         # Dated back, because whole traces have nothing to wait for. Forcing the pipeline would

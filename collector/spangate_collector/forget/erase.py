@@ -209,7 +209,11 @@ class Erasure:
                 erasure.search(connection, table, note)
             return self._search_curated(connection, tell)
 
-        return await self._store.read(search)
+        # Collectors file side by side, so only in their lane is every call up to the newest seen.
+        newest = await self._store.commit(Lane.CURATION, calls.newest)
+        found = await self._store.read(search)
+        self._searched = newest
+        return found
 
     def _search_curated(
         self, connection: Connection, tell: Callable[[Filed], None] = lambda _: None
@@ -225,8 +229,7 @@ class Erasure:
             connection, schema.fragments, lambda row: self._subject.is_in_packed(row.body)
         )
         self._traces.update(trace for trace, *_ in waiting)
-        after, self._searched = self._searched, calls.newest(connection)
-        return len(erasure.search(connection, schema.calls, owned, after))
+        return len(erasure.search(connection, schema.calls, owned, self._searched))
 
     def _is_queued(self, row: AnyRow) -> bool:
         rest = queued.without(self._subject, self._traces, row.signal, row.request)

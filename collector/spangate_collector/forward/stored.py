@@ -22,16 +22,16 @@ class StoredOutbox:
             sizes, size = outbox.sizes(connection) if config.forward else {}, sum(map(len, parts))
             if (admission := admit(config, sizes, signal, size)) is None:
                 return None
-            if signal != METRICS.name:
-                if (held := spool.size(connection)) and held + size > config.limits.spool_size:
-                    return None
-                for part in parts:
-                    spool.push(connection, signal, part, held + size, self._clock())
+            requests, limit = [(signal, part) for part in parts], config.limits.spool_size
+            if signal != METRICS.name and not spool.push(
+                connection, requests, limit, self._clock()
+            ):
+                return None
             for part in parts:
                 outbox.push(connection, admission.queued, signal, part)
             return admission
 
-        return await self._store.commit(Lane.SPOOL, push)
+        return await self._store.commit(Lane.SPOOL if config.forward else Lane.RECEIVING, push)
 
     async def take(self, destination: str, seconds: float) -> list[Queued]:
         now = self._clock()

@@ -48,7 +48,7 @@ def receive(timeline, store, clock):
     async def receive(*spans, service="support", room=2**20):
         done = redacted(traces(*spans, service=service))
         await store.commit(Lane.SPOOL, media.hold, done.media, room, clock())
-        await store.commit(Lane.SPOOL, spool.push, "traces", done.parts[0], 2**30, clock())
+        await store.commit(Lane.SPOOL, spool.push, [("traces", done.parts[0])], 2**30, clock())
         await timeline.after(10)
         return [each.call.reason for each in await timeline.filed()]
 

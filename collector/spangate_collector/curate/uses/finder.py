@@ -6,10 +6,12 @@ is dropped if another collector's came first.
 
 import asyncio
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 
 from spangate_collector.curate.uses.learning import learn
 from spangate_collector.curate.uses.matching import UseMatcher, UseTemplate, uses_of
+from spangate_collector.curate.uses.sample import LEAST_CONVERSATIONS
 from spangate_core.clock import Clock
 from spangate_core.config import Config
 from spangate_core.errors import StoreError
@@ -18,13 +20,16 @@ from spangate_core.store.cases import billing, calls, templates
 from spangate_core.store.cases.calls import Filed
 from spangate_core.store.cases.templates import UseSearch
 from spangate_core.store.cases.uses import UNMATCHED
+from spangate_core.store.engine import turns
 from spangate_core.store.upkeep import carry_over
 
 log = logging.getLogger(__name__)
 
-# A search costs about as much as curating 200 calls. It is due when a task's calls have grown by
+# A search costs about as much as curating 300 calls. It is due when a task's calls have grown by
 # this factor, or by so many; by a tenth, once they pause; and at all, after a long time.
 _GROWTH, _MOST_CALLS_BETWEEN, _PAUSE_SECONDS, _LONGEST_WAIT = 4, 10_000, 2, 900
+#: Past a full sample, it rests for this long, unless the newest calls hold some that fit no use.
+_REST_SECONDS = 60
 #: With so few calls it costs little, and any new one may show a use.
 _FEW_CALLS = 50
 _CALLS_A_STEP = 200
@@ -46,7 +51,9 @@ class UseFinder:
             if search.unsettled:
                 await self._move(search, curated)
                 return True
-            if self._is_due(search, curated, force):
+            if self._is_due(search, curated, force) and (
+                force or await self._pays(search, curated)
+            ):
                 await self._search(search, curated)
                 return True
         return False
@@ -78,9 +85,24 @@ class UseFinder:
             or abs(now - search.at) >= _LONGEST_WAIT
         )
 
+    async def _pays(self, last: UseSearch, curated: int) -> bool:
+        if (last.curated or 0) < templates.SPREAD or abs(self._clock() - last.at) >= _REST_SECONDS:
+            return True
+        new = min(abs(curated - (last.curated or 0)), templates.SPREAD)
+        return await self._store.read(templates.unmatched, last.task, new) >= LEAST_CONVERSATIONS
+
+    async def _note(self, task: str, work: Callable[[Connection], bool]) -> bool:
+        """Change a task's search, while collectors go on filing."""
+
+        def note(connection: Connection) -> bool:
+            turns.share(connection)
+            return not turns.taken(connection, [f"uses of {task}"]) and work(connection)
+
+        return await self._store.commit(Lane.PREPARING, note)
+
     async def _search(self, last: UseSearch, curated: int) -> None:
         until = self._clock() + _SEARCH_SECONDS
-        if not await self._store.commit(Lane.CURATION, templates.announce, last, until):
+        if not await self._note(last.task, lambda opened: templates.announce(opened, last, until)):
             return
         done = replace(last, curated=curated, at=self._clock(), after=0)
         try:
@@ -96,11 +118,12 @@ class UseFinder:
         again = len(stored) < curated and ("" in unsettled or not after.keys() <= before.keys())
         done = replace(done, unsettled=unsettled, curated=None if again else curated)
 
-        def save(connection: Connection) -> None:
-            if templates.advance(connection, last, done) and after != before:
+        def save(connection: Connection) -> bool:
+            if (first := templates.advance(connection, last, done)) and after != before:
                 templates.save(connection, last.task, after)
+            return first
 
-        await self._store.commit(Lane.CURATION, save)
+        await self._note(last.task, save)
 
     async def _move(self, search: UseSearch, curated: int) -> None:
         try:

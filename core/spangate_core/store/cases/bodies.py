@@ -1,6 +1,6 @@
 """How a call is stored. Its system prompt and tools, which most calls repeat, are stored once."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import fields, replace
 from operator import attrgetter
 from typing import Any
@@ -22,9 +22,6 @@ PREAMBLE = (
     .label("shared")
 )
 
-#: Its preamble, if that is stored apart, and its body.
-PackedCall = tuple[bytes | None, bytes]
-
 _WORTH_SHARING = 256
 _FIELDS = [field.name for field in fields(Call)]
 _values = attrgetter(*_FIELDS)
@@ -41,11 +38,12 @@ def call_of(row: Row[*tuple[Any, ...]]) -> Call:
     return Call.from_json(data)
 
 
-def columns_of(connection: Connection, parts: Sequence[PackedCall]) -> list[JsonObject]:
+def columns_of(connection: Connection, whole: Iterable[Call]) -> list[JsonObject]:
     """Store the preambles that are new, and return each call's ``body`` and ``preamble``."""
+    parts = list(map(_packed, whole))
     shared = {text: digest(orjson.Fragment(text)) for text in {t for t, _ in parts if t}}
     ids = _ids(connection, shared.values())
-    if new := [(key, text) for text, key in shared.items() if key not in ids]:
+    if new := sorted((key, text) for text, key in shared.items() if key not in ids):
         _ADD(connection, [{"digest": key, "body": pack(orjson.Fragment(t))} for key, t in new])
         ids = _ids(connection, shared.values())
     return [{"body": body, "preamble": ids[shared[text]] if text else None} for text, body in parts]
@@ -59,7 +57,8 @@ def drop_unused(connection: Connection, ids: Collection[int | None]) -> None:
         connection.execute(delete(preambles).where(preambles.c.id.in_(chunk), unused))
 
 
-def pack_call(call: Call) -> PackedCall:
+def _packed(call: Call) -> tuple[bytes | None, bytes]:
+    """Return its preamble, if that is stored apart, and its body."""
     request, leading = call.request, 0
     for message in request.messages:
         if message["role"] not in ("system", "developer"):

@@ -30,7 +30,8 @@ from spangate_core.store.engine.tallies import Tally
 from spangate_core.store.schema import calls, cases
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, for the same reason as a call.
+@dataclass(slots=True)
 class Filed:
     """A call with its place in the store."""
 
@@ -65,8 +66,8 @@ _ARM = "spangate.arm"
 _THESE = (calls.c.trace_id == bindparam("_trace")) & (calls.c.span_id == bindparam("_span"))
 
 
-def add(connection: Connection, new: Sequence[Filed], parts: Sequence[bodies.PackedCall]) -> None:
-    packed = bodies.columns_of(connection, parts)
+def add(connection: Connection, new: Sequence[Filed]) -> None:
+    packed = bodies.columns_of(connection, (filed.call for filed in new))
     rows = [
         {
             "trace_id": filed.call.trace_id,
@@ -246,7 +247,7 @@ def _replace(connection: Connection, new: Sequence[Call], more: Sequence[JsonObj
         return
     near = among(connection, calls.c.trace_id, {call.trace_id for call in new})
     before = connection.scalars(select(calls.c.preamble).where(near)).all()
-    packed = bodies.columns_of(connection, list(map(bodies.pack_call, new)))
+    packed = bodies.columns_of(connection, new)
     rows = zip(map(_key, new), packed, more, strict=True)
     connection.execute(update(calls).where(_THESE), [a | b | c for a, b, c in rows])
     bodies.drop_unused(connection, before)

@@ -24,7 +24,8 @@ from spangate_core.store.schema import calls, cases, conversations, places
 EXPOSED = 0.0
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+# Not frozen, for the same reason as a call.
+@dataclass(slots=True, kw_only=True)
 class Entry:
     """All that is known of a case without reading its content."""
 
@@ -162,13 +163,20 @@ def unsealed(
 
 def save(connection: Connection, changed: Iterable[Entry], before: Iterable[Entry]) -> None:
     """Store entries, of which those in ``before`` were stored as given there."""
+    tallies.add(connection, save_uncounted(connection, changed, before))
+
+
+def save_uncounted(
+    connection: Connection, changed: Iterable[Entry], before: Iterable[Entry]
+) -> dict[tuple[Tally, str, str], int]:
+    """As ``save``, but return what the caller must add to the tallies."""
     rows, amounts = [], Counter[tuple[Tally, str, str]]()
     for entry in changed:
         rows.append(dict(zip(_COLUMNS, _values(entry), strict=True)))
         amounts[Tally.CASES, entry.task, entry.partition] += 1
     amounts.subtract((Tally.CASES, entry.task, entry.partition) for entry in before)
     _SAVE(connection, rows)
-    tallies.add(connection, {key: amount for key, amount in amounts.items() if amount})
+    return {key: amount for key, amount in amounts.items() if amount}
 
 
 def recount(connection: Connection, ids: Iterable[str]) -> int:

@@ -1,7 +1,7 @@
 """The templates of each task's uses, and how far the search for them has come.
 
 A template holds checksums of word pairs that many conversations share, and no text. Write only in
-``Lane.CURATION``.
+``Lane.CURATION``, and beside others only with a claim on the task's search.
 """
 
 from collections.abc import Collection, Mapping
@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, delete, select, update
 
 from spangate_core.store.cases import calls
 from spangate_core.store.cases.calls import Filed
-from spangate_core.store.cases.uses import UNMATCHED
+from spangate_core.store.cases.uses import UNMATCHED, Unmatched
 from spangate_core.store.engine import tallies
 from spangate_core.store.engine.sql import among, upsert
 from spangate_core.store.engine.tallies import Tally
@@ -19,7 +19,7 @@ from spangate_core.store.schema import calls as call_rows
 from spangate_core.store.schema import use_searches, uses
 
 # A sample: calls of any age, the newest of each use, and more of those that have none.
-_SPREAD, _OF_A_USE, _OF_THE_UNMATCHED = 500, 24, 150
+SPREAD, _OF_A_USE, _OF_THE_UNMATCHED = 500, 24, 150
 # Multiples of the golden ratio fall evenly, whatever rhythm the traffic has.
 _PRIME, _GOLDEN = 1_000_003, 618_036
 
@@ -94,14 +94,22 @@ def sample(connection: Connection, task: str) -> tuple[dict[str, bytes], list[Fi
     held = tallies.by_first_label(connection, Tally.CALLS).get(task, 0)
     lot = position % _PRIME * _GOLDEN % _PRIME
     spread = select(position).where(
-        call_rows.c.task == task, lot < _PRIME * _SPREAD // max(held, _SPREAD)
+        call_rows.c.task == task, lot < _PRIME * SPREAD // max(held, SPREAD)
     )
-    chosen = set(connection.scalars(spread.limit(2 * _SPREAD)))
+    chosen = set(connection.scalars(spread.limit(2 * SPREAD)))
     sizes = dict.fromkeys(known, _OF_A_USE) | dict.fromkeys(["", *UNMATCHED], _OF_THE_UNMATCHED)
     for use, size in sizes.items():
         newest = select(position).where(_of(task, use)).order_by(position.desc()).limit(size)
         chosen.update(connection.scalars(newest))
     return known, calls.at(connection, chosen)
+
+
+def unmatched(connection: Connection, task: str, count: int) -> int:
+    """Count those of a task's newest calls that have text, and fit none of its templates."""
+    newest = select(call_rows.c.use).where(call_rows.c.task == task).order_by(call_rows.c.id.desc())
+    textless = Unmatched.EMBEDDINGS, Unmatched.NO_CONTENT
+    found = connection.scalars(newest.limit(count)).all()
+    return sum(use in UNMATCHED and use not in textless for use in found)
 
 
 def awaiting(connection: Connection, search: UseSearch, limit: int) -> list[int]:

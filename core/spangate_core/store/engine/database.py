@@ -26,7 +26,9 @@ _FAULT_SECONDS = 30
 class Lane(IntEnum):
     """Transactions of one lane run one at a time, across all processes."""
 
-    #: The exception: these run side by side, and each enters another lane before it writes.
+    #: These two are the exceptions. This one only adds requests to the spool.
+    RECEIVING = -1
+    #: These enter ``CURATION`` before they write. See ``turns``.
     PREPARING = 0
     SCHEMA = 1
     SPOOL = 2

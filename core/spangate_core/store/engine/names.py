@@ -6,6 +6,7 @@ from sqlalchemy import Connection, select
 
 from spangate_core.config.values import MAX_NAME_LENGTH
 from spangate_core.records.digest import digest
+from spangate_core.store.engine import turns
 from spangate_core.store.engine.sql import upsert
 from spangate_core.store.schema import names
 
@@ -28,7 +29,9 @@ def admit(
     distinct = dict.fromkeys(wanted)
     new = [name for name in distinct if name not in known and name not in always]
     new = new[: max(limit - len(known), 0)]
-    upsert(connection, names, [{"kind": kind, "name": name} for name in new])
+    if new:
+        turns.require_alone(connection)
+        upsert(connection, names, [{"kind": kind, "name": name} for name in new])
     admitted = {*known, *new, *always}
     return {name: name if name in admitted else OTHER for name in distinct}
 

@@ -58,7 +58,7 @@ class Postgresql:
     async def write(self, lane: int, work: Callable[[Connection], T]) -> T:
         async with self._connected() as connection, connection.begin():
             limit = func.set_config("idle_in_transaction_session_timeout", _STALL, True)
-            locks = [func.pg_advisory_xact_lock(LOCK_SPACE, lane)] if lane else []
+            locks = [func.pg_advisory_xact_lock(LOCK_SPACE, lane)] if lane > 0 else []
             await connection.execute(select(limit, *locks))
             return await connection.run_sync(work)
 

@@ -15,7 +15,8 @@ Labels = tuple[str, str]
 class Tally(StrEnum):
     """Each has two labels, which are empty where none is named."""
 
-    SPOOL_BYTES = "spool_bytes"
+    #: Only the sum means anything.
+    SPOOL_BYTES = "spool_bytes"  # a stripe
     OUTBOX_BYTES = "outbox_bytes"  # destination
     SET_ASIDE = "set_aside"  # stage
     TAKEN_BACK = "taken_back"  # stage

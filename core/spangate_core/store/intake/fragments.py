@@ -9,8 +9,20 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import Connection, and_, bindparam, case, delete, func, select, tuple_, update
+from sqlalchemy import (
+    Connection,
+    Select,
+    and_,
+    bindparam,
+    case,
+    delete,
+    func,
+    select,
+    tuple_,
+    update,
+)
 
+from spangate_core.store.engine import turns
 from spangate_core.store.engine.sql import Insert, among, compress, unpack, within
 from spangate_core.store.schema import fragments, waiting_traces
 
@@ -45,6 +57,9 @@ class PackedFragments(NamedTuple):
 
 
 _OPEN = select(*_waiting["due_at", "started_at", "trace_id", "size", "settled"])
+_ORDER = tuple(_waiting["due_at", "started_at", "trace_id"])
+# How far a collector looks past the traces that others have claimed.
+_MOST_PASSED = 20_000
 _THIS_FRAGMENT = and_(*(key == bindparam(f"_{key.name}") for key in fragments.primary_key))
 _ADD = Insert(fragments, keep=True)
 _WAIT = Insert(
@@ -52,7 +67,6 @@ _WAIT = Insert(
     lambda new: {
         "due_at": case((new.due_at < _waiting.due_at, new.due_at), else_=_waiting.due_at),
         "size": _waiting.size + new.size,
-        "settled": new.settled,
     },
 )
 
@@ -81,28 +95,72 @@ def pack_all(arrived: Sequence[Fragment], wait: float) -> PackedFragments:
                 "settled": False,
             }
         traces[trace]["size"] += len(plain)
-    return PackedFragments(rows, list(traces.values()))
+    # In one order, or two collectors could each wait for a row that the other has.
+    return PackedFragments(rows, [traces[trace] for trace in sorted(traces)])
 
 
 def add(connection: Connection, arrived: PackedFragments) -> None:
     if not arrived.fragments:
         return
+    _WAIT(connection, arrived.traces)
     ours = among(connection, _waiting.trace_id, (row["trace_id"] for row in arrived.traces))
-    if woken := connection.scalars(select(_waiting.trace_id).where(ours, _waiting.settled)).all():
+    waking = update(waiting_traces).where(ours, _waiting.settled).values(settled=False)
+    if woken := connection.scalars(waking.returning(_waiting.trace_id)).all():
         theirs = among(connection, fragments.c.trace_id, woken)
         connection.execute(update(fragments).where(theirs, ~fragments.c.used).values(used=True))
     _ADD(connection, arrived.fragments)
-    _WAIT(connection, arrived.traces)
 
 
-def due(
-    connection: Connection, now: float, *, count: int, size: int, after: OpenTrace | None = None
-) -> list[OpenTrace]:
+def due(connection: Connection, now: float, *, count: int, size: int) -> list[OpenTrace]:
     """Return at least one trace if there is one, and more up to ``count`` and ``size`` bytes."""
-    order = tuple(_waiting["due_at", "started_at", "trace_id"])
-    query = _OPEN.where(_waiting.due_at <= now).order_by(*order).limit(count)
-    rows = connection.execute(query.where(tuple_(*order) > after[:3]) if after else query)
-    earliest = list(map(OpenTrace._make, rows.all()))
+    return _step(connection, _due(now).limit(count), size)
+
+
+def claim_due(connection: Connection, now: float, *, count: int, size: int) -> list[OpenTrace]:
+    """As ``due``, but claim them, and pass over those that other collectors have."""
+    if turns.has_one_writer(connection):
+        return due(connection, now, count=count, size=size)
+    # The inner limit keeps the server from claiming rows before it has put them in order.
+    queue = _due(now).limit(_MOST_PASSED).subquery()
+    return _step(
+        connection, select(queue).where(turns.claimed(queue.c.trace_id)).limit(count), size
+    )
+
+
+def first_other(connection: Connection, ours: Sequence[OpenTrace]) -> OpenTrace | None:
+    """Return the first trace that may hold a call and stands before one of ours."""
+    others = ~among(connection, _waiting.trace_id, (trace.id for trace in ours))
+    return _first(connection, _before(max(ours)).where(others).order_by(*_ORDER))
+
+
+def last_before(connection: Connection, trace: OpenTrace) -> OpenTrace | None:
+    return _first(connection, _before(trace).order_by(*(each.desc() for each in _ORDER)))
+
+
+def lock_unchanged(connection: Connection, traces: Collection[OpenTrace]) -> set[OpenTrace]:
+    """Keep others from adding to these, and return those to which none has added meanwhile."""
+    query = _OPEN.where(among(connection, _waiting.trace_id, (trace.id for trace in traces)))
+    rows = connection.execute(query.with_for_update(skip_locked=True)).all()
+    return set(map(OpenTrace._make, rows)).intersection(traces)
+
+
+def _due(now: float) -> Select[*tuple[Any, ...]]:
+    return _OPEN.where(_waiting.due_at <= now).order_by(*_ORDER)
+
+
+def _before(trace: OpenTrace) -> Select[*tuple[Any, ...]]:
+    return _OPEN.where(
+        _waiting.due_at <= trace.due_at, tuple_(*_ORDER) < trace[:3], ~_waiting.settled
+    )
+
+
+def _first(connection: Connection, query: Select[*tuple[Any, ...]]) -> OpenTrace | None:
+    row = connection.execute(query.limit(1)).first()
+    return OpenTrace._make(row) if row else None
+
+
+def _step(connection: Connection, query: Select[*tuple[Any, ...]], size: int) -> list[OpenTrace]:
+    earliest = list(map(OpenTrace._make, connection.execute(query).all()))
     return within(earliest, lambda trace: 0 if trace.settled else trace.size, size)
 
 

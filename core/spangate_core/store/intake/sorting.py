@@ -4,6 +4,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from spangate_core.store import schema
 from spangate_core.store.cases import calls
+from spangate_core.store.engine import turns
 from spangate_core.store.schema import sorting
 
 
@@ -41,6 +42,7 @@ def skip(connection: Connection, rules: str, after: int) -> None:
 
 def reopen(connection: Connection) -> None:
     """Have the calls that are stored from now on sorted again."""
+    turns.require_alone(connection)
     after = calls.newest(connection)
     beyond = sorting.c.after.is_(None) | (sorting.c.after > after)
     connection.execute(update(sorting).where(beyond).values(after=after))

@@ -1,23 +1,26 @@
 """The durable, bounded queue of redacted OTLP requests."""
 
 import contextlib
+import functools
+import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import zstandard
 from sqlalchemy import Connection, delete, func, insert, select
 
-from spangate_core.store.engine import tallies
+from spangate_core.store.engine import tallies, turns
 from spangate_core.store.engine.sql import within
 from spangate_core.store.engine.tallies import Tally
 from spangate_core.store.schema import set_aside, spool
 
 _MAX_BATCH = 500
+_STRIPES = 256
 # About what compression gives, so that little is fetched in vain.
 _RATIO = 4
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Spooled:
     id: int
     signal: str
@@ -25,15 +28,33 @@ class Spooled:
     #: Protobuf, compressed.
     request: bytes
 
+    @functools.cached_property
+    def unpacked(self) -> bytes:
+        return zstandard.decompress(self.request)
 
-def push(connection: Connection, signal: str, request: bytes, limit: int, now: float) -> bool:
-    """Add a request unless the spool is full. An empty spool takes any one request."""
-    if (held := size(connection)) and held + len(request) > limit:
+
+def push(
+    connection: Connection, requests: Sequence[tuple[str, bytes]], limit: int, now: float
+) -> bool:
+    """Add all of these signals' requests, or none if they do not fit. An empty spool takes any.
+
+    What other collectors are adding at this moment is not seen, and can pass the limit.
+    """
+    more = sum(len(request) for _, request in requests)
+    if (held := size(connection)) and held + more > limit:
         return False
-    row = {"signal": signal, "received_at": now, "size": len(request), "request": request}
-    connection.execute(insert(spool), row)
-    tallies.add(connection, {(Tally.SPOOL_BYTES, "", ""): len(request)})
+    for signal, request in requests:
+        row = {"signal": signal, "received_at": now, "size": len(request), "request": request}
+        connection.execute(insert(spool), row)
+    _count(connection, more)
     return True
+
+
+def _count(connection: Connection, amount: int) -> None:
+    """Each connection has its own row of the sum, so that no acknowledgement waits for another."""
+    stripes = 1 if turns.has_one_writer(connection) else _STRIPES
+    stripe = connection.info.setdefault("stripe", str(secrets.randbelow(stripes) or ""))
+    tallies.add(connection, {(Tally.SPOOL_BYTES, stripe, ""): amount})
 
 
 def size(connection: Connection) -> int:
@@ -83,17 +104,12 @@ def _unpacked_size(spooled: Spooled) -> int:
     return 0
 
 
-def present(connection: Connection, ids: Sequence[int]) -> set[int]:
-    """Requests leave only in ``Lane.CURATION``, so there the answer lasts."""
-    return set(connection.scalars(select(spool.c.id).where(spool.c.id.in_(ids))))
-
-
 def claim(connection: Connection, ids: Sequence[int]) -> set[int]:
     """Remove requests, and return those that no other process had taken."""
     taken = connection.execute(
         delete(spool).where(spool.c.id.in_(ids)).returning(spool.c.id, spool.c.size)
     ).all()
-    tallies.add(connection, {(Tally.SPOOL_BYTES, "", ""): -sum(row.size for row in taken)})
+    _count(connection, -sum(row.size for row in taken))
     return {row.id for row in taken}
 
 

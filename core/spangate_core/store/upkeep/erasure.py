@@ -54,7 +54,7 @@ def rewrite_queued(
     if table is schema.spool:
         # Under a new id, so that a pipeline which has read the old content cannot claim it.
         if spool.claim(connection, [row.id]) and rest:
-            spool.push(connection, row.signal, rest, 2**62, row.received_at)
+            spool.push(connection, [(row.signal, rest)], 2**62, row.received_at)
         return
     if rest:
         connection.execute(

@@ -8,7 +8,7 @@ from sqlalchemy import delete, select, update
 from spangate_collector.curate.uses.finder import UseFinder
 from spangate_core.errors import ConfigError, SpangateError
 from spangate_core.store import Lane, schema
-from spangate_core.store.cases import uses
+from spangate_core.store.cases import templates, uses
 from spangate_core.store.cases.uses import Scope
 from tests.support.mixes import asking
 
@@ -44,6 +44,23 @@ async def test_a_use_that_starts_later_is_found_once_the_traffic_pauses(timeline
     assert (await uses_of(timeline)).count("other") == 6
     await timeline.after(2)
     assert await uses_of(timeline) == ["route-ticket"] * 60 + ["summarize-thread"] * 6
+
+
+async def test_a_known_task_is_searched_at_once_only_for_calls_that_fit_no_use(
+    timeline, monkeypatch
+):
+    monkeypatch.setattr(templates, "SPREAD", 60)
+    await timeline.curate(*(asking(ROUTE, f"Ticket {n}") for n in range(60)))
+    searches, sample = [], templates.sample
+    monkeypatch.setattr(templates, "sample", lambda *given: searches.append(1) or sample(*given))
+    await timeline.curate(*(asking(ROUTE, f"More {n}") for n in range(20)))
+    await timeline.after(2)
+    assert not searches
+    await timeline.after(60)
+    assert len(searches) == 1
+    await timeline.curate(*(asking(SUMMARY, f"Thread {n}") for n in range(10)))
+    await timeline.after(2)
+    assert (await uses_of(timeline)).count("summarize-thread") == 10
 
 
 async def test_calls_of_an_earlier_release_get_their_use_and_keep_their_place(timeline, store):

@@ -5,7 +5,7 @@ from spangate_core.store.intake import spool
 
 
 async def push(store, request, *, limit=100, now=0):
-    return await store.commit(Lane.SPOOL, spool.push, "traces", request, limit, now)
+    return await store.commit(Lane.SPOOL, spool.push, [("traces", request)], limit, now)
 
 
 async def claim_all(store):

@@ -37,7 +37,7 @@ async def test_only_what_would_be_lost_fails_a_copy(tmp_path, postgres_url, mean
         open_store(Config(data_dir=tmp_path)) as source,
         open_store(Config(store=postgres_url)) as target,
     ):
-        await source.commit(Lane.SPOOL, spool.push, "traces", b"request", 100, 0)
+        await source.commit(Lane.SPOOL, spool.push, [("traces", b"request")], 100, 0)
         if meanwhile == HOUSEKEEPING:
             counts = await target.commit(Lane.SCHEMA, copy)
             assert (counts["spool"], counts["retention"]) == (1, 0)
