@@ -12,7 +12,7 @@ from spangate_core.store import Connection, Database, Lane
 from spangate_core.store.cases import conversations, media
 from spangate_core.store.engine import sqlite, tallies
 from spangate_core.store.intake import sampled, spool
-from spangate_core.store.upkeep import retiring
+from spangate_core.store.upkeep import hashes, retiring
 from spangate_core.timekeeping import PacedTime
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,9 @@ log = logging.getLogger(__name__)
 AGE, SAMPLING = "age", "sampling"
 # More than curation files in a step, so that it keeps up when they take turns.
 _CALLS_A_STEP = 1000
-_PAUSE_SECONDS = 2
+_PAUSE_SECONDS, _LONGEST_PAUSE = 2, 15
+# Filing waits while calls are removed. So that it seldom does, a pause lasts this many steps.
+_PAUSE_IN_STEPS = 50
 _NOTE_EVERY = 60
 
 
@@ -33,7 +35,7 @@ class Retention:
         self._clock = clock
         self._steady = steady
         self._time: PacedTime | None = None
-        self._noted = 0.0
+        self._noted = self._last_step = 0.0
 
     async def run(self, stop: asyncio.Event) -> None:
         while not stop.is_set():
@@ -41,7 +43,8 @@ class Retention:
                 await self.catch_up(stop=stop)
             except StoreError:
                 log.exception("retention is waiting for the store")
-            await wait(stop, _PAUSE_SECONDS)
+            pause, self._last_step = _PAUSE_IN_STEPS * self._last_step, 0
+            await wait(stop, min(max(pause, _PAUSE_SECONDS), _LONGEST_PAUSE))
 
     async def catch_up(
         self, *, trust_clock: bool = False, stop: asyncio.Event | None = None
@@ -50,10 +53,19 @@ class Retention:
         removed = Counter[str]()
         while not (stop and stop.is_set()):
             now = await self._now(trust_clock)
-            if not await self._store.read(self._is_due, now):
+            if due := await self._store.read(self._is_due, now):
+                started = time.monotonic()
+                removed += await self._store.commit(Lane.CURATION, self._step, now)
+                self._last_step = time.monotonic() - started
+            if not (await self._expire(now) or due):
                 break
-            removed += await self._store.commit(Lane.CURATION, self._step, now)
         return removed
+
+    async def _expire(self, now: float) -> bool:
+        again = conversations.next_check(now + 1, self._settings.retention)
+        return await self._store.read(hashes.any_due, now) and await self._store.commit(
+            Lane.PREPARING, hashes.expire, now, again, _CALLS_A_STEP
+        )
 
     async def _now(self, trust_clock: bool) -> float:
         now = self._clock()
@@ -71,7 +83,7 @@ class Retention:
         return bool(
             retiring.oldest(connection, before, 1)
             or self._excess(connection)
-            or retiring.has_loose_ends(connection, now, before)
+            or retiring.has_loose_ends(connection, before)
             or media.any_due(connection, spool.drained_until(connection, now))
             or sqlite.spare_pages(connection)
         )
@@ -83,7 +95,7 @@ class Retention:
         again = conversations.next_check(now + 1, retention)
         # What is about to go by age must not push out anything else.
         unlucky = self._sample(connection, again) if len(old) < _CALLS_A_STEP else 0
-        retiring.tie_up(connection, now, now - retention, again, _CALLS_A_STEP)
+        retiring.tie_up(connection, now - retention, again, _CALLS_A_STEP)
         media.sweep(
             connection, spool.drained_until(connection, now), now - retention, _CALLS_A_STEP
         )

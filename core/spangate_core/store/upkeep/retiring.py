@@ -24,7 +24,7 @@ from spangate_core.store.engine.tallies import Tally
 from spangate_core.store.explore import optimizations, replays
 from spangate_core.store.gates import columns, pairs
 from spangate_core.store.intake import feedback, sampled
-from spangate_core.store.schema import calls, conversations, labels, outcomes, threads
+from spangate_core.store.schema import calls, conversations, labels, outcomes
 from spangate_core.store.spend import completions
 
 Held = Row[*tuple[Any, ...]]
@@ -136,15 +136,14 @@ def retire(connection: Connection, held: Sequence[Held], cause: str) -> None:
     _drop_outcomes(connection, "conversation", {id_of(row.conversation) for row in held})
 
 
-def has_loose_ends(connection: Connection, now: float, before: float) -> bool:
-    due = _loose_ends(now, before).values()
+def has_loose_ends(connection: Connection, before: float) -> bool:
+    due = _loose_ends(before).values()
     return any(connection.execute(each.limit(1)).first() for each in due)
 
 
-def tie_up(connection: Connection, now: float, before: float, again: int, limit: int) -> None:
+def tie_up(connection: Connection, before: float, again: int, limit: int) -> None:
     """Remove some of what has outlasted its call or found none, and of what was set aside."""
-    due = _loose_ends(now, before)
-    sampled.remove(connection, connection.scalars(due["sampled"].limit(limit)).all())
+    due = _loose_ends(before)
     old = due["set_aside"].limit(limit)
     connection.execute(delete(schema.set_aside).where(schema.set_aside.c.id.in_(old)))
 
@@ -154,12 +153,6 @@ def tie_up(connection: Connection, now: float, before: float, again: int, limit:
     if unmatched := sum(waits for _, waits in parked):
         tallies.add(connection, {(Tally.FEEDBACK, "unmatched", ""): unmatched})
 
-    found = connection.scalars(due["threads"].limit(limit)).all()
-    these = among(connection, threads.c.digest, found)
-    unused = ~exists().where(has_id(threads.c.conversation))
-    connection.execute(delete(threads).where(these, unused))
-    connection.execute(update(threads).where(these).values(check_at=again))
-
     ended = connection.execute(due["outcomes"].limit(limit)).all()
     for kind in {row.kind for row in ended}:
         subjects = [row.subject for row in ended if row.kind == kind]
@@ -168,16 +161,12 @@ def tie_up(connection: Connection, now: float, before: float, again: int, limit:
         connection.execute(update(outcomes).where(*those).values(check_at=again))
 
 
-def _loose_ends(now: float, before: float) -> dict[str, Select[*tuple[Any, ...]]]:
+def _loose_ends(before: float) -> dict[str, Select[*tuple[Any, ...]]]:
     """The order makes PostgreSQL use the index, even where its statistics promise many rows."""
-    thread, outcome = threads.c, outcomes.c
+    outcome = outcomes.c
     return {
         "set_aside": select(schema.set_aside.c.id).where(schema.set_aside.c.at < before),
-        "sampled": sampled.expired(now),
         "feedback": feedback.parked_since(before),
-        "threads": select(thread.digest)
-        .where(thread.check_at <= int(now))
-        .order_by(thread.check_at),
         # An outcome can come long before its call.
         "outcomes": select(outcome.kind, outcome.subject)
         .where(outcome.check_at < int(before))
