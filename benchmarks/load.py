@@ -30,9 +30,12 @@ class Load:
     measured: list[bytes]
 
     @classmethod
-    def of(cls, spans: int, size: int, seed: int, collectors: int = 1) -> "Load":
+    def of(
+        cls, spans: int, size: int, seed: int, collectors: int = 1, tangled: bool = False
+    ) -> "Load":
         count, warm = max(1, spans // size), _WARM_UP_REQUESTS * collectors
-        made = itertools.islice(workload.requests(size, seed, time.time_ns()), warm + count)
+        endless = workload.requests(size, seed, time.time_ns(), tangled=tangled)
+        made = itertools.islice(endless, warm + count)
         bodies = [request.SerializeToString() for request in made]
         return cls(size, bodies[:warm], bodies[warm:])
 

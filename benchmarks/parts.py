@@ -241,7 +241,9 @@ def _help(bench: Bench) -> Iterator[Row]:
     yield _at_most("`spangate --help`", statistics.median(runs), 0.3, "s", 2)
 
 
-def _on_postgresql(spans: int, collectors: int, limit: int | None, **options: Any) -> Figures:
+def _on_postgresql(
+    spans: int, collectors: int, limit: int | None = None, **options: Any
+) -> Figures:
     """Traces fall idle soon, so that the polling of several collectors does not count."""
     with scratch_server() as (url, pid), _empty(sections={"store": url}, limit=limit) as place:
         place |= {"command": "collector", "collectors": collectors, "database": [pid]}
@@ -251,20 +253,21 @@ def _on_postgresql(spans: int, collectors: int, limit: int | None, **options: An
 def _postgresql(bench: Bench) -> Iterator[Row]:
     spans = bench.scaled(_PAIRED_SPANS)
     shapes = {
-        "one collector": (1, None),
-        "two collectors": (2, None),
-        "four collectors": (4, None),
-        "one collector beyond its limit on cases": (1, max(spans // 50, 1)),
+        "one collector": {"collectors": 1},
+        "two collectors": {"collectors": 2},
+        "four collectors": {"collectors": 4},
+        "four beyond the limit on cases": {"collectors": 4, "limit": max(spans // 50, 1)},
+        "four on the same conversations": {"collectors": 4, "tangled": True},
     }
-    for name, shape in shapes.items():
-        [rounds] = bench.in_turns(functools.partial(_on_postgresql, spans, *shape))
+    runs = (functools.partial(_on_postgresql, spans, **shape) for shape in shapes.values())
+    for name, rounds in zip(shapes, bench.in_turns(*runs), strict=True):
         run = Figures.median(rounds)
         figure = (
             f"{_whole(run)}; {run.server_microseconds:,.0f} µs on the server; "
-            f"waiting for locks {run.waiting:.0%}, curation's lock held {run.locked:.0%}"
+            f"waiting for locks {run.waiting:.1%}, one alone {run.locked:.1%}"
         )
         yield Row(f"PostgreSQL with fsync off, {name}", figure)
-    bench.profile("A collector on PostgreSQL", functools.partial(_on_postgresql, spans, 1, None))
+    bench.profile("A collector on PostgreSQL", functools.partial(_on_postgresql, spans, 1))
 
 
 def _footprint(bench: Bench) -> Iterator[Row]:

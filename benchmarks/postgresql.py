@@ -19,7 +19,8 @@ from tests.support.programs import postgres_server
 _LOOK_SECONDS = 0.02
 _LOCKS = """
     SELECT count(*) FILTER (WHERE NOT granted),
-           count(*) FILTER (WHERE granted AND classid = $1 AND objid = $2)
+           count(*) FILTER (WHERE granted AND classid = $1 AND objid = $2
+                            AND mode = 'ExclusiveLock')
     FROM pg_locks
 """
 
@@ -28,7 +29,7 @@ _LOCKS = """
 class LockSeconds:
     #: Of all sessions together, for any lock or row.
     waited: float = 0
-    #: For which the lock of curation was held.
+    #: For which one session had the lane of curation to itself.
     held: float = 0
     #: The server's CPU that looking took.
     looking: float = 0

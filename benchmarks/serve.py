@@ -61,6 +61,7 @@ def measure(
     limit: int | None = None,
     command: str = "serve",
     collectors: int = 1,
+    tangled: bool = False,
     database: Sequence[int] = (),
     watch: Watch = contextlib.nullcontext,
 ) -> Figures:
@@ -79,7 +80,7 @@ def measure(
         status, spare = stack.enter_context(_reading(config))
         before = status()
         servers = [stack.enter_context(spangate.start(command)) for _ in range(collectors)]
-        load = Load.of(spans, size, seed=before.calls, collectors=collectors)
+        load = Load.of(spans, size, seed=before.calls, collectors=collectors, tangled=tangled)
         pids = [server.process.pid for server in servers]
         addresses = [server.addresses["otlp_grpc"] for server in servers]
         curated_at = None

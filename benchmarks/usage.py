@@ -32,7 +32,7 @@ class Figures:
     #: Seconds from the last acknowledgement to the last curated call.
     lag: float = 0
     #: On PostgreSQL, as shares of the time at work: that for which a collector waited for a lock,
-    #: and that for which any held the lock of curation.
+    #: and that for which one had the lane of curation to itself.
     waiting: float = 0
     locked: float = 0
 

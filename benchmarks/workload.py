@@ -144,8 +144,13 @@ def system_prompts() -> list[str]:
     return [prose(rng, 2000) for _ in range(5)]
 
 
-def requests(size: int, seed: int, start_ns: int) -> Iterator[ExportTraceServiceRequest]:
-    """Yield requests of ``size`` spans without end."""
+def requests(
+    size: int, seed: int, start_ns: int, *, tangled: bool = False
+) -> Iterator[ExportTraceServiceRequest]:
+    """Yield requests of ``size`` spans without end.
+
+    If ``tangled``, each has one call of the same conversations as the requests around it.
+    """
     prompts = [json.dumps(text_parts(prompt)) for prompt in system_prompts()]
     rng = random.Random(seed)
     for first in itertools.count(0, size):
@@ -157,5 +162,7 @@ def requests(size: int, seed: int, start_ns: int) -> Iterator[ExportTraceService
         for n in range(first, first + size):
             if n % SPANS_PER_CONVERSATION == 0:
                 system, conversation = rng.choice(prompts), f"conv-{rng.randbytes(8).hex()}"
+            if tangled:
+                conversation = f"conv-{seed}-{n // size // SPANS_PER_CONVERSATION}-{n % size}"
             scope_spans.spans.append(chat_span(rng, system, conversation, start_ns + n * 100_000))
         yield request
