@@ -10,8 +10,6 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy.exc import DBAPIError
-
 from spangate_collector.assemble.traces import Assembly, assemble
 from spangate_collector.curate.curator import Curator, WorkedOut
 from spangate_core.clock import Clock
@@ -53,8 +51,7 @@ class Filing:
             done |= self._assemble(connection, changed, until, force=False)
             return self._file(connection, traces, done, ahead, until)
 
-        # The server may also refuse, as when it has no room for more claims.
-        with contextlib.suppress(turns.NeedsTurn, DBAPIError), turns.side_by_side(connection):
+        with contextlib.suppress(turns.NeedsTurn), turns.side_by_side(connection):
             return file(fragments.open_traces(connection, [trace.id for trace in step]))
 
         before = fragments.last_before(connection, step[0])

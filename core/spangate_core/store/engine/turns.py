@@ -9,6 +9,7 @@ import contextlib
 from collections.abc import Collection, Iterator
 
 from sqlalchemy import ARRAY, ColumnElement, Connection, Text, func, literal, select
+from sqlalchemy.exc import DBAPIError
 
 from spangate_core.store.engine.database import Lane, hold
 from spangate_core.store.engine.driver import LOCK_SPACE
@@ -56,6 +57,8 @@ def side_by_side(connection: Connection) -> Iterator[None]:
         marks[_BESIDE] = True
         try:
             yield
+        except DBAPIError as refusal:  # As when the server has no room for more claims.
+            raise NeedsTurn from refusal
         finally:
             del marks[_BESIDE]
 
