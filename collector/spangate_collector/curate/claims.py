@@ -1,12 +1,13 @@
 """Which calls a collector may file while others file theirs.
 
-It claims each call's conversation, its case and the thread that it ends. A call waits for a later
+It claims each call's conversation, its case and the threads that it ends. A call waits for a later
 step if another collector has one of these, or may be filing the turn before it.
 """
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from spangate_collector.curate.identity import Links
 from spangate_core.store import Connection
 from spangate_core.store.cases import conversations
 from spangate_core.store.engine import turns
@@ -20,22 +21,21 @@ class Claim(NamedTuple):
     #: Its conversation id, if it has one.
     id: str | None
     case: str | None
-    #: The threads that it extends, longest first, and the one that it ends.
-    extended: list[str]
-    ended: str | None
+    links: Links
 
 
 def put_off(connection: Connection, wanted: Sequence[Claim], behind: Collection[str]) -> set[str]:
     """Return the traces that must wait. Those ``behind`` have another step before them."""
-    owners = conversations.of_threads(connection, {t for each in wanted for t in each.extended})
-    ending = {each.ended for each in wanted}
+    extended = {thread for each in wanted for thread in each.links.extended}
+    owners = conversations.of_threads(connection, extended)
+    found = {*owners, *(thread for each in wanted for thread in each.links.ended)}
 
     def names_of(each: Claim) -> set[str]:
-        continued = next((owners[t].conversation for t in each.extended if t in owners), None)
-        return set(filter(None, (each.id or continued, each.case, each.ended)))
+        conversation = each.id or each.links.continued(owners)
+        return set(filter(None, (conversation, each.case, *each.links.ended)))
 
     def lacks_its_last_turn(each: Claim) -> bool:
-        return any(last not in owners and last not in ending for last in each.extended[:1])
+        return not found.issuperset(each.links.extended[:1])
 
     names = list(map(names_of, wanted))
     blocked = turns.taken(connection, set[str]().union(*names))
@@ -45,7 +45,7 @@ def put_off(connection: Connection, wanted: Sequence[Claim], behind: Collection[
     while known != len(left):
         known, free = len(left), []
         for each, own in left:
-            if each.trace in waiting or not blocked.isdisjoint((*own, *each.extended[:1])):
+            if each.trace in waiting or not blocked.isdisjoint((*own, *each.links.extended[:2])):
                 waiting.add(each.trace)
                 blocked |= own
             else:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from spangate_collector.assemble.duplicates import same_request, span_ids, with_spans
 from spangate_collector.curate import claims, sampling, splitting
-from spangate_collector.curate.identity import partition_of, threads_of
+from spangate_collector.curate.identity import Links, links_of, partition_of
 from spangate_collector.curate.keeping_media import with_kept_media
 from spangate_collector.curate.naming import (
     CONVERSATION_IDS,
@@ -63,7 +63,7 @@ class WorkedOut(NamedTuple):
     case: str | None
     cost: int | None
     use: str
-    threads: tuple[list[str], str | None]
+    links: Links
 
 
 @dataclass(slots=True)
@@ -162,8 +162,8 @@ class Curator:
             if done is None or not done.matcher.is_like(matcher):
                 call, case = as_case(arrived, task, self._config)
                 cost, use = self._prices.cost_of(call), str(matcher.use_of(arrived))
-                threads = threads_of(task, arrived)
-                done = WorkedOut(arrived, task, matcher, call, case, cost, use, threads)
+                links = links_of(task, arrived)
+                done = WorkedOut(arrived, task, matcher, call, case, cost, use, links)
             found.append(done)
         return found
 
@@ -212,8 +212,8 @@ class Curator:
     ) -> list[Filed]:
         """Give each call its conversation, and the partition that this has if it is a new one."""
         config = self._config
-        threads = [each.threads for each in worked]
-        named = _conversations(connection, new, threads, now, config.curation.retention)
+        links = [each.links for each in worked]
+        named = _conversations(connection, new, links, now, config.curation.retention)
         scoped = list(zip((each.task for each in new), named, strict=True))
         proposed = {
             (task, conversation): partition_of(
@@ -270,7 +270,7 @@ class Curator:
 
 def _claim(each: WorkedOut) -> claims.Claim:
     id = first_name(each.call, CONVERSATION_IDS)
-    return claims.Claim(each.call.trace_id, id, each.case, *each.threads)
+    return claims.Claim(each.call.trace_id, id, each.case, each.links)
 
 
 def _traffic(filed: list[Filed], postings: list[billing.Posting]) -> Amounts:
@@ -344,19 +344,17 @@ def _with_context(late: Call, earlier: Call) -> Call:
 def _conversations(
     connection: Connection,
     new: list[_New],
-    threads: list[tuple[list[str], str | None]],
+    links: list[Links],
     now: float,
     retention: float,
 ) -> list[str]:
     """A call goes by its id; else by that of the one call it extends; else by its trace."""
-    mentioned = {thread for extended, ended in threads for thread in (*extended, ended) if thread}
+    mentioned = {thread for extended, ended in links for thread in (*extended, *ended)}
     owners = conversations.of_threads(connection, mentioned)
-    found, changed = [], {}
-    for each, (extended, ended) in zip(new, threads, strict=True):
-        continued = next((owners[t].conversation for t in extended if t in owners), None)
-        id = first_name(each.call, CONVERSATION_IDS) or continued or each.call.trace_id
-        if ended:
-            changed[ended] = conversations.own(owners, ended, id)
+    found, changed = [], dict[str, conversations.Thread]()
+    for each, own in zip(new, links, strict=True):
+        id = first_name(each.call, CONVERSATION_IDS) or own.continued(owners) or each.call.trace_id
+        changed |= own.note(owners, id)
         placed = each.completes.conversation if each.completes else None
         found.append(splitting.NewTurn(each.call, each.task, id, placed))
     conversations.save_threads(connection, changed, now, retention)

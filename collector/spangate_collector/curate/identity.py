@@ -3,18 +3,36 @@
 They are stored, so how each is computed must never change.
 """
 
+import re
 from typing import NamedTuple
 
+from spangate_collector.curate.naming import CONVERSATION_IDS, first_name
 from spangate_core.config import Shares
 from spangate_core.records.answers import final_answer
 from spangate_core.records.calls import Call, Message, text_of
 from spangate_core.records.cases import Partition
 from spangate_core.records.digest import digest
+from spangate_core.records.placeholders import PLACEHOLDER
 from spangate_core.store.cases.calls import Filed
-from spangate_core.store.cases.conversations import id_of
+from spangate_core.store.cases.conversations import Thread, id_of, own
 
 # More than one, since a turn can be lost or come late.
 _LAST_EXCHANGES = 3
+_MAY_BE_A_NAME = re.compile(rf"(?:{PLACEHOLDER.pattern}|\b[^\W\da-z]\w*|[\s.'-])+")
+
+
+class Links(NamedTuple):
+    """The threads that a call extends, the surest first, and those that its answer ends."""
+
+    extended: list[str]
+    ended: list[str]
+
+    def continued(self, owners: dict[str, Thread]) -> str | None:
+        return next((owners[each].conversation for each in self.extended if each in owners), None)
+
+    def note(self, owners: dict[str, Thread], id: str) -> dict[str, Thread]:
+        """Note in ``owners`` that a conversation has ended these, and return what changed."""
+        return {thread: own(owners, thread, id) for thread in self.ended}
 
 
 class Exchange(NamedTuple):
@@ -75,6 +93,27 @@ def threads_of(task: str, call: Call) -> tuple[list[str], str | None]:
     return extended[::-1], ended
 
 
+def links_of(task: str, call: Call) -> Links:
+    """A turn can show that a word before it was a name, which is then redacted in its history.
+
+    So a call without an id also goes by its last exchange, less all that may be a name.
+    """
+    extended, ended = threads_of(task, call)
+    if not ended or first_name(call, CONVERSATION_IDS):
+        return Links(extended, [ended] if ended else [])
+    said = [each for each in call.request.messages if each["role"] not in ("system", "developer")]
+    if extended and any("<NAME_" in text_of(each) for each in said):
+        last = max(at for at, each in enumerate(said) if each["role"] == "assistant")
+        extended.insert(1, _without_names(task, said[: last + 1]))
+    return Links(extended, [ended, _without_names(task, [*said, call.output or {}])])
+
+
+def _without_names(task: str, said: list[Message]) -> str:
+    texts = (_MAY_BE_A_NAME.sub(" ", text_of(final_answer(each))).strip() for each in said[-2:])
+    tool_calls = [each["id"] for each in said[-1].get("tool_calls", [])]
+    return digest("without names", task, len(said), *texts, tool_calls)
+
+
 def exchanges_in(id: str, call: Call) -> list[Exchange]:
     """Return the last exchanges of a call's history, the newest first."""
     return _exchanges(id, call.request.messages, _LAST_EXCHANGES)
@@ -88,9 +127,8 @@ def exchange_ended_by(id: str, call: Call) -> Exchange | None:
 
 def threads_ended_by(filed: Filed) -> list[str]:
     """Return every digest of a call's words that may be stored apart from it."""
-    thread = threads_of(filed.task, filed.call)[1]
     exchange = exchange_ended_by(id_of(filed.conversation), filed.call)
-    return [thread, *exchange] if thread and exchange else []
+    return [*links_of(filed.task, filed.call).ended, *(exchange or ())]
 
 
 def _exchanges(id: str, messages: list[Message], count: int) -> list[Exchange]:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from spangate_collector.curate.identity import case_id, threads_of
+from spangate_collector.curate.identity import case_id, links_of
 from spangate_collector.curate.keeping_media import with_kept_media
 from spangate_collector.curate.naming import admit_tasks, task_of
 from spangate_collector.curate.uses.matching import uses_of
@@ -104,11 +104,10 @@ def _follow(
     connection: Connection, moves: list[Move], config: Config
 ) -> dict[tuple[str, str], Partition]:
     """Take conversations along, so that their next turns land on the same side of the seal."""
-    ended = [(threads_of(new.task, new.call)[1], new) for old, new in moves if old.task != new.task]
-    owners = conversations.of_threads(connection, {thread for thread, _ in ended if thread})
-    for thread, new in ended:
-        if thread:
-            conversations.own(owners, thread, conversations.id_of(new.conversation))
+    moved = [(links_of(new.task, new.call), new) for old, new in moves if old.task != new.task]
+    owners = conversations.of_threads(connection, {t for links, _ in moved for t in links.ended})
+    for links, new in moved:
+        links.note(owners, conversations.id_of(new.conversation))
     newest = max(new.curated_at for _, new in moves)
     conversations.save_threads(connection, owners, newest, config.curation.retention)
     origins = {(new.task, new.conversation): old.task for old, new in reversed(moves)}

@@ -6,7 +6,7 @@ Curating them now would also cut short other people's calls, whose ancestors are
 import contextlib
 
 from spangate_collector.assemble.traces import assemble
-from spangate_collector.curate.identity import threads_of
+from spangate_collector.curate.identity import links_of
 from spangate_collector.curate.naming import CONVERSATION_IDS, first_name, task_of
 from spangate_collector.forget.subject import Forgettable
 from spangate_core.config import Config
@@ -23,14 +23,12 @@ def traces_continuing(
     for trace in fragments.unsettled(connection):
         for call in _calls_of(connection, trace, config, now):
             named = first_name(call, CONVERSATION_IDS)
-            turns.append((call.trace_id, named, *threads_of(task_of(call, config), call)))
-    mentioned = {each for *_, extended, ended in turns for each in (*extended, ended) if each}
+            turns.append((call.trace_id, named, links_of(task_of(call, config), call)))
+    mentioned = {each for *_, links in turns for each in (*links.extended, *links.ended)}
     owners, found = conversations.of_threads(connection, mentioned), set()
-    for trace, named, extended, ended in sorted(turns, key=lambda turn: len(turn[2])):
-        continued = next((owners[each].conversation for each in extended if each in owners), None)
-        conversation = named or continued or trace
-        if ended:
-            conversations.own(owners, ended, conversation)
+    for trace, named, links in sorted(turns, key=lambda turn: len(turn[2].extended)):
+        conversation = named or links.continued(owners) or trace
+        links.note(owners, conversation)
         if subject.is_named(conversation):
             found.add(trace)
     return found

@@ -3,6 +3,7 @@
 import pytest
 
 from spangate_core.records.cases import Provenance
+from spangate_core.redact import Redactor
 from spangate_core.store.cases import billing, calls, cases
 from tests.support.clock import START
 from tests.support.telemetry import chat, said, span, traces
@@ -134,3 +135,21 @@ async def test_a_call_sealed_elsewhere_stays_sealed_in_an_open_conversation(time
     await timeline.curate(span(chat("second", "b") | known | {"spangate.sealed": True}))
     assert [each.sealed for each in await store.read(calls.page, None, 0, 9)] == [False, True]
     assert [case.partition for case in await timeline.cases()] == ["train", "decision"]
+
+
+@pytest.mark.parametrize("name", ["Keller", "Özdemir", "O'Neill", "Müller-Lang"])
+async def test_a_chat_stays_one_when_a_later_turn_shows_that_a_word_was_a_name(
+    timeline, configure, name
+):
+    redactor = Redactor(b"k" * 32, configure())
+    first = [said("user", f"Refund {name}, please.")]
+    second = [*first, said("assistant", f"Which {name}?"), said("user", f"Dr. Maria {name}")]
+    assert name in str(redactor.json(first))
+    second = redactor.json(second)
+    assert name not in str(second)
+    stranger = [said("user", "Refund <NAME_0123456789ab>, in full."), *second[1:]]
+    await timeline.curate(span(chat(first, f"Which {name}?")))
+    one, two, other = await timeline.curate(
+        span(chat(second, "Done."), at=START + 1), span(chat(stranger, "No."), at=START + 2)
+    )
+    assert one.conversation == two.conversation != other.conversation
