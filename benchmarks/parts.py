@@ -167,8 +167,11 @@ def _serve(bench: Bench) -> Iterator[Row]:
 def _sampling(bench: Bench) -> Iterator[Row]:
     """In the long run each call is also removed."""
     spans = bench.scaled(_PAIRED_SPANS)
-    [runs] = bench.in_turns(_ServeRun(spans, place=lambda: _empty(limit=max(spans // 50, 1))))
-    yield Row("`serve` beyond its limit on cases", _whole(Figures.median(runs)))
+    peer, ours = bench.in_turns(
+        lambda: bench.mlflow.measure(bench.scaled(_MLFLOW_SPANS), BATCH),
+        _ServeRun(spans, place=lambda: _empty(limit=max(spans // 50, 1))),
+    )
+    yield from _beside("`serve` beyond its limit on cases", ours, peer)
 
 
 def _single(bench: Bench) -> Iterator[Row]:
