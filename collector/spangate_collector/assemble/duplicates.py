@@ -36,6 +36,31 @@ def same_request(one: Call, other: Call) -> bool:
     return _overlap(one, other) and _may_ask_the_same(one, other)
 
 
+def recorded_twice(one: Call, other: Call) -> bool:
+    """Whether calls of two traces are one request. With no parent, each library starts a trace."""
+    return one.library != other.library and same_request(one, other)
+
+
+def in_place_of(first: Call, twin: Call) -> Call:
+    """Give a call the trace of its twin, and the library, so that a resend of either is known."""
+    return replace(twin, trace_id=first.trace_id, span_id=first.span_id, library=first.library)
+
+
+def join_traces(calls: Sequence[Call]) -> list[Call]:
+    """Merge such calls, given in the order of their start. The outer one keeps its ids."""
+    joined, by_id = list[Call](), dict[str, int]()
+    for call in calls:
+        if (at := by_id.get(call.response_id or "")) is not None and (
+            (outer := joined[at]).trace_id != call.trace_id and recorded_twice(outer, call)
+        ):
+            joined[at] = in_place_of(outer, _merge(outer, call))
+            continue
+        if call.response_id:
+            by_id[call.response_id] = len(joined)
+        joined.append(call)
+    return joined
+
+
 def collapse(calls: Sequence[Call], ancestors: Mapping[str, Sequence[str]]) -> list[Call]:
     """Merge the spans of each request. ``ancestors`` lists each span's, nearest first."""
     if len(calls) < 2:

@@ -3,13 +3,12 @@
 What follows from a call alone can be worked out ahead, while another collector is filing.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import NamedTuple
 
-from spangate_collector.assemble.duplicates import same_request, span_ids, with_spans
 from spangate_collector.curate import claims, sampling, splitting
 from spangate_collector.curate.identity import Links, links_of, partition_of
 from spangate_collector.curate.keeping_media import with_kept_media
@@ -20,13 +19,14 @@ from spangate_collector.curate.naming import (
     task_of,
 )
 from spangate_collector.curate.own_replays import own_replays
+from spangate_collector.curate.resends import unseen
 from spangate_collector.curate.retention import SAMPLING
-from spangate_collector.curate.sorting import as_case, rules_of, sort_again
+from spangate_collector.curate.sorting import as_case, rules_of
 from spangate_collector.curate.uses.matching import UseMatcher, matchers_of
 from spangate_core.config import Config
 from spangate_core.prices import Prices
 from spangate_core.records.calls import Call, Reason
-from spangate_core.records.cases import PERMISSIONS, Partition, Permissions
+from spangate_core.records.cases import Partition
 from spangate_core.store import Connection
 from spangate_core.store.cases import billing, calls, cases, conversations, labels
 from spangate_core.store.cases.calls import Filed
@@ -37,8 +37,6 @@ from spangate_core.store.intake import feedback, sampled, sorting
 
 #: Set on a call that another store had sealed.
 _SEALED = "spangate.sealed"
-# Not CONTENT_LOST: the limit that cut a span cuts its event too, where it cannot be seen.
-_MAY_BE_COMPLETED = Reason.NO_CONTENT, Reason.CALL_FAILED
 
 Amounts = Counter[tuple[Tally, str, str]]
 #: The parent of each span, by trace.
@@ -169,33 +167,10 @@ class Curator:
 
     def _unseen(self, connection: Connection, arrived: list[Call]) -> list[_New]:
         """Drop what was resent and our own replays, and name the task of the rest."""
-        stored: defaultdict[tuple[str, str], list[Filed]] = defaultdict(list)
-        for filed in calls.of_traces(connection, {call.trace_id for call in arrived}):
-            for key in _keys(filed.call):
-                stored[filed.call.trace_id, key].append(filed)
-        new, completed, without_media = [], set(), set()
-        for call in arrived:
-            twin = None
-            if stored:
-                near = (f for key in _keys(call) for f in stored.get((call.trace_id, key), ()))
-                twin = next((filed for filed in near if same_request(filed.call, call)), None)
-            if twin is None:
-                new.append(_New(call, task_of(call, self._config)))
-                continue
-            turns.require_alone(connection)
-            if _completes(call, twin.call):
-                if id(twin) not in completed:
-                    new.append(_New(_with_context(call, twin.call), twin.task, twin))
-                completed.add(id(twin))
-            else:
-                _note_resend(connection, call, twin)
-                if twin.call.reason is Reason.MEDIA:
-                    without_media.add(twin.call.trace_id)
-        if without_media:  # Sent or imported again, perhaps since their task has come to keep it.
-            again = calls.of_traces(connection, without_media)
-            sort_again(
-                connection, [f for f in again if f.call.reason is Reason.MEDIA], self._config
-            )
+        new = [
+            _New(call, earlier.task if earlier else task_of(call, self._config), earlier)
+            for call, earlier in unseen(connection, arrived, self._config)
+        ]
         if ours := own_replays(connection, [each[:2] for each in new], self._config):
             new = [each for place, each in enumerate(new) if place not in ours]
         tasks = admit_tasks(connection, [each.task for each in new], self._config)
@@ -302,43 +277,6 @@ def _ancestors(call: Call, parents: Mapping[str, str | None]) -> tuple[str, ...]
     while (parent := parents.get(next(reversed(line)))) and parent not in line:
         line[parent] = None
     return tuple(line)[1:]
-
-
-def _note_resend(connection: Connection, again: Call, twin: Filed) -> None:
-    """A second sight of a call can add a span, or take a permission away."""
-    call = with_spans(twin.call, again) if span_ids(again) - span_ids(twin.call) else twin.call
-    allowed = Permissions.of(call) & Permissions.of(again)
-    if allowed != Permissions.of(call):
-        stated = {PERMISSIONS + use: value for use, value in asdict(allowed).items()}
-        call = replace(call, attributes=call.attributes | stated)
-        known = cases.entries(connection, filter(None, [twin.case])).values()
-        cases.save(
-            connection, [replace(e, permissions=e.permissions & allowed) for e in known], known
-        )
-    if call is not twin.call:
-        calls.rewrite(connection, call)
-
-
-def _keys(call: Call) -> list[str]:
-    return [*sorted(span_ids(call)), *filter(None, [call.response_id])]
-
-
-def _completes(late: Call, earlier: Call) -> bool:
-    bare = earlier.reason in _MAY_BE_COMPLETED and not earlier.request.messages
-    return bare and bool(late.request.messages)
-
-
-def _with_context(late: Call, earlier: Call) -> Call:
-    """A late event has the content. What its span was seen with, and counted as, stays."""
-    return replace(
-        late,
-        started_at=earlier.started_at,
-        duration=earlier.duration,
-        usage=late.usage if earlier.usage.input_tokens is None else earlier.usage,
-        error=late.error or earlier.error,
-        expected=late.expected or earlier.expected,
-        attributes=late.attributes | earlier.attributes,
-    )
 
 
 def _conversations(

@@ -153,3 +153,32 @@ async def test_a_chat_stays_one_when_a_later_turn_shows_that_a_word_was_a_name(
         span(chat(second, "Done."), at=START + 1), span(chat(stranger, "No."), at=START + 2)
     )
     assert one.conversation == two.conversation != other.conversation
+
+
+def recorded_by(library, *said, at=START):
+    request = traces(span(chat(*said) | {"gen_ai.response.id": "r-1"}, at=at))
+    request.resource_spans[0].scope_spans[0].scope.name = library
+    return request
+
+
+@pytest.mark.parametrize("apart", [0, 10])
+@pytest.mark.parametrize("content", [(), ("Hi", "Hello")])
+async def test_a_request_that_two_libraries_record_in_two_traces_counts_once(
+    timeline, apart, content
+):
+    outer, inner = recorded_by("chain", *content), recorded_by("sdk", "Hi", "Hello", at=START + 0.1)
+    for _ in "sent", "resent":
+        await timeline.send(outer)
+        await timeline.after(apart)
+        await timeline.send(inner)
+        await timeline.after(700)
+    [filed] = await timeline.filed()
+    assert filed.call.trace_id == outer.resource_spans[0].scope_spans[0].spans[0].trace_id.hex()
+    assert await timeline.answers() == {"Hi": ("Hello", "observed_output")}
+    assert await timeline.metric("calls_total") == {("support",): 1}
+
+
+async def test_a_response_id_that_a_cache_repeats_joins_nothing(timeline):
+    same_library = recorded_by("sdk", "Hi", "Hello"), recorded_by("sdk", "Hi", "Hello")
+    await timeline.send(*same_library, recorded_by("chain", "Hi", "Hello", at=START + 5))
+    assert await timeline.after(10) == 3

@@ -62,6 +62,7 @@ ROWS = select(calls, bodies.PREAMBLE)
 CONVERSATION_ID = func.coalesce(calls.c.split_from, calls.c.conversation)
 
 _ADD = Insert(calls)
+_RECENT = 20_000
 _ARM = "spangate.arm"
 _THESE = (calls.c.trace_id == bindparam("_trace")) & (calls.c.span_id == bindparam("_span"))
 
@@ -201,6 +202,15 @@ def at(connection: Connection, positions: Iterable[int]) -> list[Filed]:
 def of_response(connection: Connection, response_id: str, limit: int) -> list[Filed]:
     query = ROWS.where(calls.c.response == digest(response_id)).limit(limit)
     return [from_row(row) for row in connection.execute(query)]
+
+
+def last_of_responses(connection: Connection, ids: Iterable[str | None]) -> dict[str | None, Filed]:
+    """Return the last call with each response id, if it is among the store's newest."""
+    # Some servers give every answer the same id, so the search must not go far back.
+    recent = calls.c.id > select(func.max(calls.c.id) - _RECENT).correlate(None).scalar_subquery()
+    theirs = among(connection, calls.c.response, (digest(id) for id in ids if id))
+    last = select(func.max(calls.c.id)).where(theirs, recent).group_by(calls.c.response)
+    return {each.call.response_id: each for each in at(connection, connection.scalars(last))}
 
 
 def newest(connection: Connection) -> int:
