@@ -1,5 +1,4 @@
 from collections import defaultdict
-from types import SimpleNamespace
 
 import orjson
 import pytest
@@ -9,6 +8,7 @@ from spangate_collector.assemble.extract import fragments_of
 from spangate_collector.assemble.traces import assemble
 from spangate_collector.curate.wholeness import make_whole
 from spangate_core.config import Curation, Task
+from spangate_core.store.intake.spool import Spooled
 from tests.support.telemetry import signal_of
 
 
@@ -20,7 +20,7 @@ def calls_in():
         traces = defaultdict(dict)
         for arrival, request in enumerate(requests):
             body = zstandard.compress(request.SerializeToString())
-            spooled = SimpleNamespace(request=body, signal=signal_of(request), received_at=arrival)
+            spooled = Spooled(arrival, signal_of(request), arrival, body)
             for each in fragments_of(spooled):
                 stored = each._replace(content=orjson.loads(orjson.dumps(each.content)))
                 traces[each.trace_id].setdefault((each.span_id, each.kind), stored)
