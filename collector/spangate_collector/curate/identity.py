@@ -18,7 +18,7 @@ from spangate_core.store.cases.conversations import Thread, id_of, own
 
 # More than one, since a turn can be lost or come late.
 _LAST_EXCHANGES = 3
-_MAY_BE_A_NAME = re.compile(rf"(?:{PLACEHOLDER.pattern}|\b[^\W\da-z]\w*|[\s.'-])+")
+_MAY_BE_REDACTED = re.compile(rf"(?:{PLACEHOLDER.pattern}|\b[^\Wa-z]\w*|[\s.'-])+")
 
 
 class Links(NamedTuple):
@@ -94,24 +94,24 @@ def threads_of(task: str, call: Call) -> tuple[list[str], str | None]:
 
 
 def links_of(task: str, call: Call) -> Links:
-    """A turn can show that a word before it was a name, which is then redacted in its history.
+    """A turn can show that an earlier word was personal, which is then redacted in its history.
 
-    So a call without an id also goes by its last exchange, less all that may be a name.
+    So a call without an id also goes by its last exchange, less names and numbers.
     """
     extended, ended = threads_of(task, call)
     if not ended or first_name(call, CONVERSATION_IDS):
         return Links(extended, [ended] if ended else [])
     said = [each for each in call.request.messages if each["role"] not in ("system", "developer")]
-    if extended and any("<NAME_" in text_of(each) for each in said):
+    if extended and any(PLACEHOLDER.search(text_of(each)) for each in said):
         last = max(at for at, each in enumerate(said) if each["role"] == "assistant")
-        extended.insert(1, _without_names(task, said[: last + 1]))
-    return Links(extended, [ended, _without_names(task, [*said, call.output or {}])])
+        extended.insert(1, _without_values(task, said[: last + 1]))
+    return Links(extended, [ended, _without_values(task, [*said, call.output or {}])])
 
 
-def _without_names(task: str, said: list[Message]) -> str:
-    texts = (_MAY_BE_A_NAME.sub(" ", text_of(final_answer(each))).strip() for each in said[-2:])
+def _without_values(task: str, said: list[Message]) -> str:
+    texts = (_MAY_BE_REDACTED.sub(" ", text_of(final_answer(each))).strip() for each in said[-2:])
     tool_calls = [each["id"] for each in said[-1].get("tool_calls", [])]
-    return digest("without names", task, len(said), *texts, tool_calls)
+    return digest("without values", task, len(said), *texts, tool_calls)
 
 
 def exchanges_in(id: str, call: Call) -> list[Exchange]:

@@ -137,13 +137,19 @@ async def test_a_call_sealed_elsewhere_stays_sealed_in_an_open_conversation(time
     assert [case.partition for case in await timeline.cases()] == ["train", "decision"]
 
 
-@pytest.mark.parametrize("name", ["Keller", "Özdemir", "O'Neill", "Müller-Lang"])
-async def test_a_chat_stays_one_when_a_later_turn_shows_that_a_word_was_a_name(
-    timeline, configure, name
+@pytest.mark.parametrize(
+    ("cue", "name"),
+    [
+        *(("Dr. Maria", name) for name in ("Keller", "Özdemir", "O'Neill", "Müller-Lang")),
+        ("My account number is", "55512347"),
+    ],
+)
+async def test_a_chat_stays_one_when_a_later_turn_shows_that_a_word_was_personal(
+    timeline, configure, cue, name
 ):
     redactor = Redactor(b"k" * 32, configure())
     first = [said("user", f"Refund {name}, please.")]
-    second = [*first, said("assistant", f"Which {name}?"), said("user", f"Dr. Maria {name}")]
+    second = [*first, said("assistant", f"Which {name}?"), said("user", f"{cue} {name}")]
     assert name in str(redactor.json(first))
     second = redactor.json(second)
     assert name not in str(second)
