@@ -3,7 +3,6 @@
 They are stored, so how each is computed must never change.
 """
 
-import re
 from typing import NamedTuple
 
 from spangate_collector.curate.naming import CONVERSATION_IDS, first_name
@@ -18,7 +17,8 @@ from spangate_core.store.cases.conversations import Thread, id_of, own
 
 # More than one, since a turn can be lost or come late.
 _LAST_EXCHANGES = 3
-_MAY_BE_REDACTED = re.compile(rf"(?:{PLACEHOLDER.pattern}|\b[^\Wa-z]\w*|[\s.'-])+")
+_LAST_WORDS = 16
+_LOOSE = "~"
 
 
 class Links(NamedTuple):
@@ -28,7 +28,11 @@ class Links(NamedTuple):
     ended: list[str]
 
     def continued(self, owners: dict[str, Thread]) -> str | None:
-        return next((owners[each].conversation for each in self.extended if each in owners), None)
+        for thread in filter(owners.__contains__, self.extended):
+            # That several share a thread's plain words does not show that they share the thread.
+            if owners[thread].conversation or not thread.startswith(_LOOSE):
+                return owners[thread].conversation
+        return None
 
     def note(self, owners: dict[str, Thread], id: str) -> dict[str, Thread]:
         """Note in ``owners`` that a conversation has ended these, and return what changed."""
@@ -96,7 +100,7 @@ def threads_of(task: str, call: Call) -> tuple[list[str], str | None]:
 def links_of(task: str, call: Call) -> Links:
     """A turn can show that an earlier word was personal, which is then redacted in its history.
 
-    So a call without an id also goes by its last exchange, less names and numbers.
+    So a call without an id also goes by the plain words of its last exchange.
     """
     extended, ended = threads_of(task, call)
     if not ended or first_name(call, CONVERSATION_IDS):
@@ -104,14 +108,16 @@ def links_of(task: str, call: Call) -> Links:
     said = [each for each in call.request.messages if each["role"] not in ("system", "developer")]
     if extended and any(PLACEHOLDER.search(text_of(each)) for each in said):
         last = max(at for at, each in enumerate(said) if each["role"] == "assistant")
-        extended.insert(1, _without_values(task, said[: last + 1]))
-    return Links(extended, [ended, _without_values(task, [*said, call.output or {}])])
+        extended[1:1] = _loose_threads(task, said[: last + 1])
+    return Links(extended, [ended, *_loose_threads(task, [*said, call.output or {}])])
 
 
-def _without_values(task: str, said: list[Message]) -> str:
-    texts = (_MAY_BE_REDACTED.sub(" ", text_of(final_answer(each))).strip() for each in said[-2:])
+def _loose_threads(task: str, said: list[Message]) -> list[str]:
+    """Return one, or none if the exchange has no word in lower case."""
+    ends = (text_of(final_answer(each)).rsplit(maxsplit=8 * _LAST_WORDS) for each in said[-2:])
+    words = [[*filter(str.isalpha, filter(str.islower, end))][-_LAST_WORDS:] for end in ends]
     tool_calls = [each["id"] for each in said[-1].get("tool_calls", [])]
-    return digest("without values", task, len(said), *texts, tool_calls)
+    return [_LOOSE + digest(task, len(said), words, tool_calls)] if any(words) else []
 
 
 def exchanges_in(id: str, call: Call) -> list[Exchange]:

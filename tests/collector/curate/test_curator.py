@@ -148,12 +148,12 @@ async def test_a_chat_stays_one_when_a_later_turn_shows_that_a_word_was_personal
     timeline, configure, cue, name
 ):
     redactor = Redactor(b"k" * 32, configure())
-    first = [said("user", f"Refund {name}, please.")]
+    first = [said("user", f"Please refund {name} today.")]
     second = [*first, said("assistant", f"Which {name}?"), said("user", f"{cue} {name}")]
     assert name in str(redactor.json(first))
     second = redactor.json(second)
     assert name not in str(second)
-    stranger = [said("user", "Refund <NAME_0123456789ab>, in full."), *second[1:]]
+    stranger = [said("user", "Please cancel <NAME_0123456789ab> today."), *second[1:]]
     await timeline.curate(span(chat(first, f"Which {name}?")))
     one, two, other = await timeline.curate(
         span(chat(second, "Done."), at=START + 1), span(chat(stranger, "No."), at=START + 2)
