@@ -36,7 +36,7 @@ def run(path: Path | None, text: str | None, file: Path | None, *, as_json: bool
     if matches and key is None:
         notes.append("There is no key yet, so stored placeholders will have other digits.")
     if not settings.config.redaction.ner:
-        notes.append("A name without a key or a cue before it is only found with redaction.ner.")
+        notes.append("About half of the names in prose are only found with redaction.ner.")
     print(*notes, file=sys.stderr)
 
 

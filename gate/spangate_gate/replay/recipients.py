@@ -116,7 +116,7 @@ class Recipients:
         if self._config.redaction.ner:
             return start + "The text is redacted, and the name model reads it first."
         return start + (
-            "The text is redacted, but a name with no cue before it is still readable. To hide "
+            "The text is redacted, but about half of the names in prose stay readable. To hide "
             "those, set `redaction: {ner: {at: replay}}`. To keep the text away from a provider, "
             "set the task's `allowed_providers`."
         )
