@@ -56,6 +56,7 @@ class Code(StrEnum):
     MAX_PAIRS = "max_pairs"
     GATE_NOT_RUNNING = "gate_not_running"
     GATE_HELD = "gate_held"
+    MODEL_HALTED = "model_halted"
     DECIDED = "decided"
     ESTIMATE = "estimate"
     WATCH_COST = "watch_cost"

@@ -1,6 +1,7 @@
 """`cases` and `forget`, beside a running server."""
 
 import json
+import shlex
 import sqlite3
 from contextlib import closing
 
@@ -78,3 +79,21 @@ def test_a_server_applies_retention_and_what_was_listed_stays_unsealed(spangate)
 def test_forget_gives_no_assurance_without_a_store(spangate):
     assert "no store at" in spangate.run("forget", "--conversation", "c-1", expect=3).stderr
     assert not (spangate.folder / "spangate-data").exists()
+
+
+def test_forget_says_what_remains_of_the_conversations_and_how_to_erase_it(spangate):
+    def call(conversation, text):
+        messages = [{"role": "user", "content": text}]
+        return {"messages": messages, "output": "ok", "model": "m", "conversation": conversation}
+
+    calls = [call(id, text) for id in ("it's 1", "-2") for text in ("Hello", "I am zq-77")]
+    calls += [call("whole", "zq-77 again"), call("another", "Hello")]
+    (spangate.folder / "calls.jsonl").write_text("\n".join(map(json.dumps, calls)))
+    spangate.run("import", "calls.jsonl")
+    foreseen = json.loads(spangate.run("forget", "--value", "zq-77", "--dry-run", "--json").stdout)
+    assert foreseen["remaining"] == {"calls": 2, "conversations": ["-2", "it's 1"]}
+    erased, left, command = spangate.run("forget", "--value", "zq-77").stdout.splitlines()
+    assert erased.startswith("Erased 3 calls")
+    assert left.startswith("Left 2 other calls of the same 2 conversations")
+    (erased,) = spangate.run(*shlex.split(command)[1:]).stdout.splitlines()
+    assert erased.startswith("Erased 2 calls")

@@ -275,3 +275,25 @@ def test_without_calls_and_with_a_bad_key(spangate, provider):
     load(spangate, *routed(200))
     assert "401" in spangate.run("plan", "--paid", "--write", expect=3).stderr
     assert '"support"' in spangate.run("plan", "suport", expect=3).stderr
+
+
+def test_a_halt_is_told_once_and_can_be_mended_without_a_config(spangate, provider):
+    (path := spangate.folder / "spangate.yaml").unlink()
+    listen = {f"SPANGATE_LISTEN_{name.upper()}": port for name, port in ANY_PORTS.items()}
+    spangate.environment = listen | {"OPENAI_API_KEY": "a-key", "OPENAI_BASE_URL": provider.url}
+    provider.models = Raw(200, json.dumps({"data": [{"id": "gpt-6-luna"}]}))
+    usual, endless = answering(), completion("and so on", usage=(9, 20_000))
+    provider.answer = lambda body: endless if "max_tokens" in body else usual(body)
+    load(spangate, *routed(model="gpt-6.1-terra", provider="openai"))
+
+    ran = spangate.run("plan", "--paid", "--cap", "5", expect=3)
+    assert (ran.stdout + ran.stderr).count("max_tokens_field:") == ran.stderr.count("_field:") > 0
+    step = spangate.json("status")["overview"]["next_step"]
+    [finding] = (e for e in spangate.json("doctor")["findings"] if e["code"] == "model_halted")
+    assert (step["title"], step["why"]) == ("Mend a halted model", finding["fix"])
+
+    config, resume = re.findall("`(.*?)`", step["why"])[-2:]
+    path.write_text(config)
+    spangate.run(*resume.split()[1:])
+    assert spangate.json("status")["overview"]["next_step"]["command"] == "spangate plan"
+    assert spangate.json("plan", "--paid", "--cap", "5")["stopped"] is None

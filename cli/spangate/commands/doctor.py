@@ -17,7 +17,7 @@ from spangate_collector.assemble.traces import has_waiting_calls
 from spangate_core.config.settings import Settings
 from spangate_core.errors import ConfigError, SpangateError
 from spangate_core.text import counted, one_line
-from spangate_gate.notices import Notice, Severity
+from spangate_gate.notices import Code, Notice, Severity
 from spangate_gate.present.doctor.arrival import check_sidecar_folder
 from spangate_gate.present.doctor.diagnosis import Diagnosis, diagnosis_of
 from spangate_gate.present.doctor.libraries import Source
@@ -86,11 +86,12 @@ def print_diagnosis(out: Console, diagnosis: Diagnosis) -> None:
     elif diagnosis.listeners.otlp_grpc and diagnosis.listeners.otlp_http:
         out.print("Both OTLP ports answer.\n")
     tasks = 0
-    for (task, gate), findings in groupby(diagnosis.findings, lambda f: (f.task, f.gate)):
+    groups = groupby(diagnosis.findings, lambda f: (f.task, f.gate, f.code is Code.MODEL_HALTED))
+    for (task, gate, halted), findings in groups:
         if task and not gate and (tasks := tasks + 1) > _TASKS_SHOWN:
             continue
         heading = f"Gate {gate}" if gate else f"Task {task}" if task else "Collecting"
-        out.print(Text(heading, "bold"))
+        out.print(Text("Models" if halted else heading, "bold"))
         for finding in findings:
             _print_finding(out, finding)
     if tasks > _TASKS_SHOWN or len(diagnosis.sources) > _SOURCES_SHOWN:

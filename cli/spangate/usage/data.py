@@ -42,7 +42,8 @@ def redact(
 @app.command()
 def forget(
     conversation: Annotated[
-        str | None, typer.Option(metavar="ID", help="Erase this conversation; - reads it.")
+        list[str] | None,
+        typer.Option(metavar="ID", help="Erase this conversation; - reads it. Can be repeated."),
     ] = None,
     value: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Erase the calls that hold this; - reads it.")
@@ -54,7 +55,7 @@ def forget(
     """Erase a conversation, or every call with a value."""
     from spangate.commands.forget import run
 
-    run(config, conversation=conversation, value=value, dry_run=dry_run, as_json=as_json)
+    run(config, conversations=conversation or [], value=value, dry_run=dry_run, as_json=as_json)
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from spangate_core.records.calls import Call
 from spangate_core.store import Connection, Database, Lane, schema
 from spangate_core.store.cases import calls, media
 from spangate_core.store.cases.calls import Filed
+from spangate_core.store.cases.conversations import id_of
 from spangate_core.store.engine import audit
 from spangate_core.store.engine.sql import chunks, unpack
 from spangate_core.store.explore import abtests, calibrations
@@ -55,6 +56,8 @@ class Erasure:
             each for each in subject.conversations if re.fullmatch("[0-9a-f]{32}", each)
         }.union(traces)
         self._searched = 0
+        #: By conversation id, the subject's calls that are still stored.
+        self._owned = defaultdict[str, set[tuple[str, str]]](set)
         self._reasons = QuotingReasons({}, subject)
 
     async def count(self) -> dict[str, int]:
@@ -113,7 +116,18 @@ class Erasure:
             await store.commit(Lane.CURATION, use_names.dissolve, task, use)
             counts["use_names"] += 1
         counts[_OTHER] += await store.commit(Lane.CURATION, media.erase, self._traces)
+        for own in self._owned.values():
+            own.clear()
         return {name: counts[name] for name in COUNTS}
+
+    async def remaining(self) -> dict[str, int]:
+        """After ``count`` or ``run``: by conversation id, the calls beside the subject's."""
+        left = Counter[str]()
+        for ids in chunks(sorted(self._owned)):
+            for (_, id), count in (await self._store.read(calls.count_by_id, ids)).items():
+                left[id] += count
+        left -= Counter({id: len(own) for id, own in self._owned.items()})
+        return dict(sorted(left.items()))
 
     def _before_calls(self) -> list[_Search]:
         """A second run would have to find their traces through the calls."""
@@ -222,6 +236,7 @@ class Erasure:
             if found := self._subject.owns(filed := calls.from_row(row)):
                 self._reasons.look_for(filed.call)
                 self._traces.add(row.trace_id)
+                self._owned[id_of(filed.conversation)].add((row.trace_id, row.span_id))
                 tell(filed)
             return found
 

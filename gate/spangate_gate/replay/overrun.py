@@ -1,7 +1,11 @@
 """Notice a call whose cost had no bound, since another like it could cross the cap."""
 
-import orjson
+import math
 
+import orjson
+import yaml
+
+from spangate_core.config import DEFAULT_FILE
 from spangate_core.records.calls import text_of
 from spangate_core.records.money import format_usd, to_usd
 from spangate_gate.providers.api import Reply
@@ -32,22 +36,38 @@ def overrun(plan: Plan, reply: Reply, cost: int | None) -> str | None:
     """Return why the model is halted, if it must be."""
     limit, usage = plan.prepared.output_limit, reply.usage
     asked = f"with {plan.prepared.limit_field}={limit}"
-    other_field = "Set the provider's max_tokens_field to the one it obeys"
     if plan.worst_case and (usage.output_tokens or 0) > limit:
-        seen, cure = f"it billed {usage.output_tokens} output tokens, {asked}", other_field
+        seen = f"it billed {usage.output_tokens} output tokens, {asked}"
+        cure = _limit_cure(plan)
     elif plan.worst_case and _ran_over(plan, reply):
-        seen, cure = f"its answer ran past the limit, {asked}", other_field
+        seen, cure = f"its answer ran past the limit, {asked}", _limit_cure(plan)
     elif (cost or 0) <= plan.worst_case:
         return None
     elif reply.cost is not None:
         charged, reserved = (format_usd(to_usd(each)) for each in (reply.cost, plan.worst_case))
-        seen, cure = f"it charged {charged} where {reserved} was reserved", "Correct its price"
+        seen = f"it charged {charged} where {reserved} was reserved"
+        cure = "Correct its price under `models` in the config, which `spangate init` can write"
     else:
         seen = f"it billed {usage.input_tokens} input tokens, more than the request can hold"
         cure = "Use an endpoint that adds nothing to the prompt"
     return (
-        f'model "{plan.model}" is halted, since the cap cannot be kept: {seen}. {cure}; '
-        f"once it is mended, `spangate resume {plan.model}` lifts the halt."
+        f'model "{plan.model}" is halted, since the cap cannot be kept: {seen}. {cure}. '
+        f"Then `spangate resume {plan.model}` lifts the halt."
+    )
+
+
+def _limit_cure(plan: Plan) -> str:
+    """A plan needs no config, so there may be no provider's entry to change."""
+    name, provider = plan.endpoint.name, plan.endpoint.provider
+    if provider.api not in ("openai", "azure", "openrouter"):
+        return "Use an endpoint that obeys the limit"
+    other = "max_completion_tokens" if plan.prepared.limit_field == "max_tokens" else "max_tokens"
+    entry = provider.model_dump(include={"api", "base_url", "api_key_env"}, exclude_none=True)
+    whole = {"providers": {name: entry | {"max_tokens_field": other}}}
+    line = yaml.safe_dump(whole, default_flow_style=True, sort_keys=False, width=math.inf).strip()
+    return (
+        f'The server may obey the other field: give provider "{name}" `max_tokens_field: {other}` '
+        f"in the config. If you have no config, save `{line}` as {DEFAULT_FILE}"
     )
 
 

@@ -13,6 +13,8 @@ from spangate_core.prices import Price, Prices
 from spangate_core.prices.catalogue import facts_of_model
 from spangate_core.records.calls import Message, Request
 from spangate_core.records.digest import digest
+from spangate_core.store import Connection
+from spangate_core.store.spend import halts
 from spangate_core.store.spend.halts import Halt
 from spangate_gate.providers.api import Prepared
 from spangate_gate.providers.endpoint import Endpoint
@@ -142,6 +144,14 @@ class Planner:
             f'model "{model}" has no known price. '
             "Add price: {input: ..., output: ...} in USD per million tokens.",
         )
+
+
+def halts_to_mend(connection: Connection, config: Config, now: float) -> list[Halt]:
+    """Leave out those that a change to the config has cured. A plan's models are not in it."""
+    if not (stored := halts.in_force(connection)):
+        return []
+    binding = Planner(config, {}, lambda: now).halts_on(config.models, stored)
+    return [halt for halt in stored if halt in binding or halt.model not in config.models]
 
 
 def _target(prepared: Prepared, host: str | None) -> str:

@@ -21,6 +21,7 @@ from spangate_gate.explore.plan.screening import ROUNDS, Screened
 from spangate_gate.explore.plan.tally import FEWEST_CASES, MANY_UNKNOWN, ScreenTally
 from spangate_gate.gates.savings import Lengths, Switch
 from spangate_gate.gates.traffic_costs import TrafficCosts
+from spangate_gate.holds import Held, Lack
 
 #: A test must repay itself in this many months, and have its traffic by then.
 _MONTHS = 3
@@ -124,7 +125,8 @@ class Prospect:
             return replace(about, advice=Advice.NOT_WORTH_IT, note=self._objection(best) or "")
         if self.tried:
             stops = (each.held for each in self.screened.values() if each.held)
-            why = next((f"Screening stopped: {held}" for held in stops), "It is not screened yet.")
+            said = (f"Screening stopped: {_briefly(held)}" for held in stops)
+            why = next(said, "It is not screened yet.")
             return replace(row, advice=Advice.NOT_SCREENED, note=why)
         about = self._about(row, best)
         return replace(about, advice=Advice.ESTIMATE, screening_usd=self._screening_usd(hopeful))
@@ -241,7 +243,7 @@ class Prospect:
             self._tally(name),
         )
         effort = model.params.get("reasoning_effort")
-        note = str(screened.held) if screened and screened.held else ""
+        note = _briefly(screened.held) if screened and screened.held else ""
         margin = margin_of(self.demand)
         return CandidateRow(
             model=model.model,
@@ -273,3 +275,8 @@ def _seen(tally: ScreenTally, margin: float) -> str:
 
 def _usd(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 0.01 else format_usd(amount)
+
+
+def _briefly(held: Held) -> str:
+    """A halt's cure is long, and the same for every use that meets it."""
+    return "a model is halted; see `spangate doctor`." if held.cause is Lack.HALT else str(held)

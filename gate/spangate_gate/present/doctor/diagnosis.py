@@ -8,6 +8,7 @@ from spangate_core.errors import NoStoreError, StoreError
 from spangate_core.store import Connection, open_store
 from spangate_core.store.intake.fragments import Fragment
 from spangate_core.store.reports.survey import Survey, survey, waiting
+from spangate_core.store.spend.halts import Halt
 from spangate_gate.explore.bill.retirements import retirements
 from spangate_gate.gates.declaration import Declaration
 from spangate_gate.grade.threads import in_thread
@@ -19,8 +20,10 @@ from spangate_gate.present.doctor.gate_state import GateState, state_of
 from spangate_gate.present.doctor.libraries import Source, sources
 from spangate_gate.present.doctor.listeners import Listeners
 from spangate_gate.present.doctor.media import check_media
+from spangate_gate.present.doctor.readiness import check_halts
 from spangate_gate.present.doctor.retiring import check_retirements
 from spangate_gate.present.doctor.tasks import check_tasks
+from spangate_gate.replay.plan import halts_to_mend
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -55,11 +58,13 @@ async def diagnosis_of(
 
     of_models: list[Notice] = []
     of_media: list[Notice] = []
+    halted: list[Halt] = []
     try:
         async with open_store(config, create=False) as store:
             found, calls_wait, standings = await store.read(read)
             of_media += await store.read(check_media, config, found, now)
             of_models += check_retirements(await store.read(retirements, config, now), now)
+            halted += await store.read(halts_to_mend, config, now)
             for task in usable:
                 recorded = await store.read(read_open, config, task)
                 of_graders += await in_thread(list, check_grading(config, task, recorded))
@@ -85,6 +90,8 @@ async def diagnosis_of(
     for declaration, standing in zip(declared, standings, strict=True):
         findings += [each for each in of_models if each.gate == declaration.name]
         findings += GateProgress(settings, declaration, found, standing, now).findings()
+    of_gates = {each.facts.get("model") for each in findings if each.code is Code.GATE_HELD}
+    findings += check_halts([e for e in halted if e.model not in of_gates], Code.MODEL_HALTED)
     calls = sum(found.calls.values())
     return Diagnosis(calls=calls, listeners=listeners, sources=sources(found), findings=findings)
 

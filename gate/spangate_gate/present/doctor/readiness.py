@@ -30,11 +30,11 @@ def check_keys(cost: PairCost) -> Iterator[Notice]:
             yield Notice(Code.PROVIDER_KEY, Severity.BLOCKER, f"{cause}.", fix, facts=facts)
 
 
-def check_halts(halts: Sequence[Halt]) -> Iterator[Notice]:
+def check_halts(halts: Sequence[Halt], code: Code = Code.GATE_HELD) -> Iterator[Notice]:
     for halt in halts:
         seen = f'Model "{halt.model}" has been halted since {day_of(halt.at)}, and is not called.'
         facts = {"cause": Lack.HALT, "model": halt.model}
-        yield Notice(Code.GATE_HELD, Severity.BLOCKER, seen, told(halt.reason), facts=facts)
+        yield Notice(code, Severity.BLOCKER, seen, told(halt.reason), facts=facts)
 
 
 def check_money(

@@ -24,6 +24,7 @@ from spangate_gate.gates.status import GateStatus, gate_statuses
 from spangate_gate.gates.traffic_costs import TrafficCosts, end_of
 from spangate_gate.present.overview import words
 from spangate_gate.present.overview.words import NextStep, UseState
+from spangate_gate.replay.plan import halts_to_mend
 
 _ORDER = list(UseState)
 _UNDER_WAY = UseState.NEEDS_REVIEWS, UseState.STUCK, UseState.TESTING
@@ -133,6 +134,7 @@ def overview_of(
             if each.test.anytime or (status.final and status.holds):
                 _share_out(each, status, _covered(by_task, config, scope, each.gate.task))
         screened = screened_rows(connection, now)
+        halt = words.halt_step(halts_to_mend(connection, config, now))
         spent = ledger.balances(connection, now)[ledger.Window.TOTAL].booked
     every = [each for own in by_task.values() for each in own.values()]
     found = [_summary(each, screened, alone=len(by_task[each.task]) == 1) for each in every]
@@ -149,7 +151,7 @@ def overview_of(
         # A gate on the whole task counts the same calls as those on its uses.
         saved_usd=sum(max(own.pop(None, 0.0), sum(own.values())) for own in realised.values()),
         spent_usd=to_usd(spent),
-        next_step=_next_step(found, budget) if has_calls else words.CONNECT,
+        next_step=_next_step(found, budget, halt) if has_calls else words.CONNECT,
         uses=found,
     )
 
@@ -275,7 +277,7 @@ def _summary(traffic: _UseTraffic, screened: Mapping[str, PlanRow], *, alone: bo
     )
 
 
-def _next_step(found: list[UseSummary], budget: NextStep | None) -> NextStep:
+def _next_step(found: list[UseSummary], budget: NextStep | None, halt: NextStep | None) -> NextStep:
     def having(*states: UseState) -> list[UseSummary]:
         return [each for each in found if each.state in states]
 
@@ -287,6 +289,7 @@ def _next_step(found: list[UseSummary], budget: NextStep | None) -> NextStep:
         running = _by_stake(having(UseState.TESTING))
         yield from (step for step in running if step.command)
         yield from (each.next_step for each in having(UseState.WORTH_TESTING))
+        yield from filter(None, [halt])  # Another plan would only meet it again.
         untested = having(UseState.UNTESTED)
         usd, whole = (sum(each.spend_usd or 0 for each in part) for part in (untested, found))
         if untested and usd >= _WORTH_A_PLAN * whole:

@@ -1,7 +1,7 @@
 """The overview's plain words. Pages, terminal and dashboard take theirs from here."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from urllib.parse import urlencode
@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 from spangate_core.config import RECORDED
 from spangate_core.records.money import format_usd
 from spangate_core.records.verdicts import Verdict
+from spangate_core.store.spend.halts import Halt
 from spangate_core.text import counted
 from spangate_gate.explore.plan.rows import Advice, PlanRow
 from spangate_gate.gates.status import GateStatus, running_out
@@ -87,6 +88,7 @@ CONNECT = NextStep(
 ASK_THE_HUB = NextStep(
     "Ask the hub", "A sidecar keeps no calls.", command="spangate status --server URL"
 )
+MEND_HALT = "Mend a halted model"
 NOTHING = NextStep("Nothing to do", "Every use that is worth a test has its answer.")
 
 
@@ -199,6 +201,14 @@ def budget_step(gates: Iterable[GateStatus]) -> NextStep | None:
         return None
     why = running_out(min(left))
     return NextStep("Raise the budget", why, "See the spend", "spangate spend", "/spend")
+
+
+def halt_step(halted: Sequence[Halt]) -> NextStep | None:
+    if not halted:
+        return None
+    first, others = halted[0].reason, ", ".join(each.model for each in halted[1:])
+    why = first[:1].upper() + first[1:] + (f" Also halted: {others}." if others else "")
+    return NextStep(MEND_HALT, why, "See the spend", page="/spend")
 
 
 def urgency(gate: GateStatus) -> tuple[int, float]:
