@@ -11,7 +11,10 @@ from typing import Any
 from spangate_collector.otlp.prepare import Arrival
 from spangate_core.clock import Clock
 
-_LARGE_BYTES = 2**20
+# Text that repeats itself packs to a small part of its size.
+_LARGE_BYTES, _LARGE_PACKED_BYTES = 2**20, 2**16
+# It holds the time, and an exporter may pack each try anew.
+_GZIP_HEADER_BYTES = 10
 # Exporters wait 5 s or more. A stock Collector retries for five minutes.
 _SLOW_SECONDS, _REMEMBERED_SECONDS = 2, 300
 
@@ -24,9 +27,10 @@ class SlowRequests:
 
     async def once(self, arrival: Arrival, keep: Callable[[], Awaitable[Any]]) -> Any:
         """Return the response to an earlier, slow copy of the request, else that of ``keep``."""
-        if len(arrival.body) < _LARGE_BYTES:
+        is_packed = arrival.encoding not in ("", "identity")
+        if len(arrival.body) < (_LARGE_PACKED_BYTES if is_packed else _LARGE_BYTES):
             return await keep()
-        key = arrival.signal.name, (await asyncio.to_thread(hashlib.sha256, arrival.body)).digest()
+        key = arrival.signal.name, await asyncio.to_thread(_digest, arrival)
         began, loop = self._elapsed(), asyncio.get_running_loop()
         if earlier := self._known.get(key):
             is_retry = began - earlier[0] >= _SLOW_SECONDS
@@ -43,3 +47,8 @@ class SlowRequests:
             else:
                 del self._known[key]
         return response
+
+
+def _digest(arrival: Arrival) -> bytes:
+    start = _GZIP_HEADER_BYTES if arrival.encoding == "gzip" else 0
+    return hashlib.sha256(memoryview(arrival.body)[start:]).digest()

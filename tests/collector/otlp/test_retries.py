@@ -1,5 +1,7 @@
 import asyncio
 import contextlib
+import gzip
+import random
 
 import pytest
 
@@ -38,3 +40,16 @@ async def test_only_a_slow_request_that_was_kept_answers_its_retries(
     ended.set()
     assert [await first, await again, await send()] == answers
     assert await send(b"y") == answers[-1] + 1
+
+
+async def test_a_retry_is_known_though_it_is_small_and_packed_anew(clock):
+    requests, tries = SlowRequests(clock), []
+    body = random.Random(1).randbytes(2**16)
+
+    async def keep():
+        clock.advance(10)
+        tries.append(len(tries) + 1)
+        return tries[-1]
+
+    sent = [gzip.compress(each, mtime=at) for at, each in enumerate([body, body, body + b"x"])]
+    assert [await requests.once(Arrival(TRACES, each, "gzip"), keep) for each in sent] == [1, 1, 2]
