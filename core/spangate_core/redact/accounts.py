@@ -36,8 +36,13 @@ SSN = (
 )
 KEYS = (
     "(?:account|acct|routing)_?(?:number|num|no|nr)|bank_?account|sort_?code|konto_?(?:nummer|nr)"
-    "|rekening_?(?:nummer|nr)|n[uú]m[eé]ro_?(?:de|da|di|del)?_?(?:cuenta|conta|compte|conto)"
+    "|rekening_?(?:nummer|nr)|n[uú]m[eé]ro_?(?:de|da|di|del)?_?(?:cuenta|conta|compte|conto"
+    "|cliente?|s[oó]cio|membre|d.?adh[eé]rent)|codice_?cliente|blz|bankleitzahl"
+    "|(?:customer|client|member|membership|kunden|mitglieds|klant|lid|lidmaatschaps)"
+    "_?(?:number|nummer|num|no|nr)"
 )
+#: Bank, branch, check digits and account, as Spain writes them. Nothing else has this layout.
+BY_LAYOUT = r"\b\d{4}[ -]\d{4}[ -]\d\d[ -]\d{10}\b"
 LABELLED = (
     rf"(?i:(?:\b|_)(?:{KEYS.replace('_?', '[ _.-]?')}|(?:account|acct\.?) ?#|a/c"
     r"|(?:my|checking|savings|current) account)(?:\.? (?:is|was|es|é|è|est|ist|lautet))?)"
@@ -62,6 +67,11 @@ def find_labelled(text: bytes, start: int, end: int) -> Iterator[Span]:
     found = _NUMBER.match(text, first.start(), end + 60) if first else None
     if found and is_account(found[0]):
         yield found.span()
+
+
+def find_by_layout(text: bytes, start: int, end: int) -> Iterator[Span]:
+    if stands_alone(text, start, end):
+        yield start, end
 
 
 def compact(value: bytes) -> bytes:

@@ -9,11 +9,15 @@ CODES = (
     "version|ver|release|build|firmware|section|order|invoice|ticket|tracking|sku|isbn|serial"
     "|reference|ref|transaction|amount|total|balance|price"
 )
+CODES_ABROAD = (
+    "pedido|encomenda|commande|ordine|bestellung|bestellnummer|auftrag|bestelling|bestelnummer"
+    "|factura|fatura|facture|fattura|rechnung|rechnungsnummer|factuur"
+)
 # Every look is this short, so that the time stays linear.
 _WINDOW = 40
 _CODE = re.compile(
     rb"(?<![a-z])(?:%b)s?(?:[ _-]?(?:number|no|id|code))?(?: is| was| of)?[ \\\"':=#._-]{0,6}\Z"
-    % CODES.encode(),
+    % f"{CODES}|{CODES_ABROAD}".encode(),
     re.IGNORECASE,
 )
 # "ORD-" and "7-" begin an identifier, while "user-" may well be followed by a phone number.

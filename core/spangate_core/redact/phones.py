@@ -26,10 +26,16 @@ NATIONAL = "|".join(
         r"\b1[3-9]\d[ -]\d{4}[ -]\d{4}",  # China
     ]
 )
-WORDS = "phone|tel|mobile|cell|fax|whatsapp|msisdn|telefon[eo]?|teléfono|téléphone"
-_PLACES = "desk|office|home|work|direct|landline|contact|hotline|cel|celular|handy|电话|手机|電話"
+WORDS = (
+    "phone|tel|mobile|cell|fax|whatsapp|msisdn|telefon[eo]?|teléfono|téléphone|telefoon"
+    "|m[oó]vil|celular|cellulare|telem[oó]vel|mobiel|(?:handy|mobil|ruf)nummer"
+)
+_IS = "is|es|é|è|est|ist|lautet"
+_PLACES = "desk|office|home|work|direct|landline|contact|hotline|cel|handy|电话|手机|電話"
 LABELLED = (
-    rf"(?i:(?:phone|(?:\b|_)(?:{WORDS}))(?:[ _-]?(?:number|no|nummer))?(?: is)?"
+    rf"(?i:(?:phone|(?:\b|_)(?:{WORDS}))(?:[ _-]?(?:number|no|nummer))?(?: (?:{_IS}))?"
+    rf"|\b(?:(?:mi|meu|mon|mio) n[uú]m[eé]ro|mon portable|mein handy|(?:meine|mijn) nummer)"
+    rf" (?:{_IS})"
     rf"|(?:{_PLACES})(?::|\x{{FF1A}}| number(?: is)?)|\bmy (?:new )?number(?: is|:)"
     r"|\b(?:(?:call|text|ring|reach|contact) (?:me|us|him|her|them)(?: back)?|reached|reachable"
     r"|answering|calling|called) (?:at|on)|\b(?:messages|texts?|sms|calls) to"

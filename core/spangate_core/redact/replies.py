@@ -1,18 +1,19 @@
 """A question is the cue for its reply: "What is your name?", and then "Ada Lovelace"."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import orjson
 
-from spangate_core.redact import identities, keyed, people, rules
-from spangate_core.redact.context import stands_alone
+from spangate_core.redact import accounts, identities, keyed, people, rules, streets
+from spangate_core.redact.context import is_a_code, stands_alone
 from spangate_core.redact.documents import is_json
 from spangate_core.redact.lexicon import lexicon
 from spangate_core.redact.places import KeyMeaning
 from spangate_core.redact.repeats import Replacement
 from spangate_core.redact.rules import Detector
-from spangate_core.redact.words import compiled, decoded, word_set
+from spangate_core.redact.words import SMALL_WORDS, compiled, decoded, word_set
 
 _WHICH = "full|first|last|given|family|maiden|legal"
 # Not "your name is Aria", which is how a system prompt begins.
@@ -28,20 +29,62 @@ _NAME = (
 )
 _BORN = (
     r"(?:date of birth|birth ?date|your birthday|\bdob\b|when were you born|fecha de nacimiento"
-    r"|data de nascimento|date de naissance|geburtsdatum|data di nascita|geboortedatum)"
+    r"|data de nascimento|date de naissance|geburtsdatum|data di nascita|geboortedatum"
+    r"|(?:sie|du|u|je) geboren|cu[aá]ndo naci|quando (?:você )?nasce|(?:vous|tu) née?[ ?]"
+    r"|quando (?:è|sei) nat[oa])"
+)
+_YOUR = r"(?:\b(?:your|and|[st]u|[st]eu|[st]u[ao]|votre|ton|(?:ihr|dein)e?|uw|je|jouw)|,) "
+_THE = r"\b(?:the|la|el|[ao]|le|il|das|die|het|de) "
+# Not "your address book", "su dirección de correo" or "your password manager".
+_ENDS = (
+    r"(?:[?,.:]| (?:\?|(?:and|please|on|for|so|y|e|et|und|en|por|per|bitte|für|voor|nennen|an|ein"
+    r"|completa|de la cuenta|da conta|du compte|s.il)\b))"
+)
+_STREET = (
+    rf"(?:(?:{_YOUR}(?:(?:full|home|new|current|street) )?|\b(?:shipping|delivery|billing|mailing"
+    r"|postal) )(?:address|direcci[oó]n|domicilio|endere[cç]o|morada|indirizzo"
+    r"|(?:liefer|rechnungs|post|bezorg)?(?:anschrift|adres(?:se)?))"
+    rf"(?:{_ENDS}| postale?\b| d[ei] (?:env|entrega|livraison|spedizione|consegna))"
+    r"|where do you live|d[oó]nde vive|onde (?:você )?mora|habitez-vous|wo wohn(?:en|st)"
+    r"|dove abit[ai]|waar woont? )"
+)
+_POSTCODE = (
+    r"(?:post(?:al )?code|zip code|c[oó]digo postal|code postal|postleitzahl|codice postale)"
+)
+_OF_A_SECRET = rf"(?:{_YOUR}|{_THE})(?:(?:account|current|card|online|security|\S+-digit) )?"
+_PASSWORD = (
+    rf"{_OF_A_SECRET}(?:pass(?:word|phrase|code|wort)|contrase[ñn]a|clave|senha|palavra-passe"
+    rf"|mot de passe|kennwort|wachtwoord){_ENDS}"
+)
+_PIN = (
+    rf"{_OF_A_SECRET}(?:(?:c[oó]d(?:e|igo|ice) )?pin(?: ?code| number)?|geheimzahl|code secret)"
+    rf"{_ENDS}"
 )
 _NUMBERS = {
     KeyMeaning.SSN: r"(?:\bssn\b|social security number)",
     KeyMeaning.PASSPORT: r"passport number",
     KeyMeaning.NATIONAL_ID: r"(?:national (?:id|insurance)|licen[cs]e number|\btax id)",
-    KeyMeaning.PHONE: r"(?:phone|mobile|cell|contact) number",
-    KeyMeaning.ACCOUNT: r"(?:account|routing) number",
+    KeyMeaning.PHONE: (
+        r"(?:(?:phone|mobile|cell|contact) number|(?:telefoo?n|handy|ruf)nummer|mobiele nummer"
+        r"|(?:[st]u|[st]eu|[st]uo|d[ei]) (?:t[eé]l[eé](?:f|ph)on[eo]|m[oó]vil|cell?ular|portable))"
+    ),
+    KeyMeaning.ACCOUNT: f"(?:{accounts.KEYS.replace('_?', '[ -]?')})\\b",
 }
-_CUES = {KeyMeaning.NAME: _NAME, KeyMeaning.BIRTH_DATE: _BORN, **_NUMBERS}
+_SECRETS = {KeyMeaning.SECRET: _PASSWORD, KeyMeaning.PIN: _PIN}
+_CUES = {
+    KeyMeaning.NAME: _NAME,
+    KeyMeaning.BIRTH_DATE: _BORN,
+    KeyMeaning.STREET: _STREET,
+    KeyMeaning.POSTCODE: _POSTCODE,
+    **_NUMBERS,
+    **_SECRETS,
+}
 #: Enough of a question to look closer.
 PATTERN = f"(?i:{'|'.join(_CUES.values())})"
 #: Stands among the findings of a call that holds such a question. It replaces nothing.
 QUESTION = Replacement(Detector("question", "", repeats=rules.always), b"", b"")
+# However plain it is, only the second pass can replace it.
+_SECRET = replace(rules.SECRET, repeats=rules.always)
 
 _REQUEST = (
     r"\?|\b(?:please|provide|confirm|enter|tell me|need|give me|share|(?:por|per) favore?|veuillez"
@@ -49,19 +92,27 @@ _REQUEST = (
 )
 _YOU = (
     r"\b(?:your?|am i|[st]u|t[ei]|[st]eu|[st]u[ao]|votre|vous|ton|ta|(?:ihr|dein)(?:en?)?|sie|du"
-    r"|uw?|je|jouw)\b"
+    r"|uw?|je|jouw|você|usted|what(?: is|['\u2019]s) the|wie lautet|cuál es|qual [éè]"
+    r"|quel(?:le)? est|wat is)\b|^(?:\S+ ){0,3}\S+ ?\?$"
+)
+# A secret is more often spoken of than asked for.
+_ABOUT_A_SECRET = (
+    r"\b(?:reset|forg[eo]t|chang|never|not\b|don.t|did you|have you|tried|olvid|cambi|restablec"
+    r"|esquec|alter|oubli|réinitialis|vergess|änder|geändert|zurück|dimentic|vergeten|wijzig"
+    r"|nunca|jamais|niemals|nooit)"
 )
 _THANKS = r"\bthank(?:s| you) for [^,.?!]*"
 _LEAD_IN = (
     r"(?i)\W*(?:(?:sure|yes|yeah|yep|ok|okay|hi|hello|of course|it['\u2019]?s|it is|this is"
     r"|sí|sim|oui|ja|sì|claro|soy|sou|c['\u2019]est|je suis|ich bin|sono|ik ben"
-    r"|i['\u2019]?m|i am)\b\W*)*"
+    r"|es|é|è|es ist|het is|i['\u2019]?m|i am)\b(?![-@#$%&*+])\W*)*"
 )
 # What people say instead of answering.
 _EVASIONS = word_set("""
     cancel declined dunno forget forgot go hang hold huh idk later mind moment nah need nevermind
     nope pardon pass prefer rather refund sec skip stop wait want
     abbrechen annulla annuler annuleren cancelar não nee nein non warum pourquoi perché waarom qué
+    forgotten unknown lost none help olvidé esqueci oublié vergessen dimenticata vergeten
 """)
 _NUMBER = rb"(?<![\w<])\(?[A-Z]{0,4}\d(?:[\dA-Z./-]|\) ?| (?=\d))*+(?![\w>])"
 _SPEAKERS = {"assistant": True, "ai": True, "model": True, "user": False, "human": False}
@@ -77,7 +128,11 @@ def asked_for(text: str) -> list[KeyMeaning]:
         for sentence in compiled(r"(?<=[.?!])\s+(?<!\d\. )").split(text)
         if compiled(_REQUEST).search(sentence) and compiled(_YOU).search(sentence)
     )
-    return [kind for kind, cue in _CUES.items() if compiled(cue).search(f"{requests}.")]
+    if not requests:
+        return []
+    kinds = [kind for kind, cue in _CUES.items() if compiled(cue).search(f"{requests}.")]
+    is_about = compiled(_ABOUT_A_SECRET).search(requests)
+    return [kind for kind in kinds if not (is_about and kind in _SECRETS)]
 
 
 def find(value: Any, depth: int = 0) -> Iterator[tuple[Detector, bytes]]:
@@ -120,7 +175,16 @@ def _given(kinds: list[KeyMeaning], reply: str) -> Iterator[tuple[Detector, byte
     dates = compiled(rf"(?<![^\W_]){identities.DATE}")
     if KeyMeaning.BIRTH_DATE in kinds and "<BIRTH_DATE_" not in reply:
         yield from ((rules.BIRTH_DATE, each.encode()) for each in dates.findall(reply))
-    rest = dates.sub(",", reply).encode(errors="replace")
+    undated = dates.sub(",", _after_lead_in(reply))
+    rest = undated.encode(errors="replace")
+    if KeyMeaning.STREET in kinds:
+        yield from ((rules.ADDRESS, each.encode()) for each in streets.in_reply(undated))
+    if KeyMeaning.POSTCODE in kinds:
+        for code in streets.postcodes(undated):
+            if not is_a_code(rest, len(undated[: code.start()].encode(errors="replace"))):
+                yield rules.ADDRESS, code[0].encode()
+    if not _SECRETS.keys().isdisjoint(kinds):
+        yield from ((_SECRET, secret) for secret in _secrets_in(rest, kinds))
     for found in compiled(_NUMBER).finditer(rest):
         number = found[0].rstrip(b" ./-)")
         fitting = (keyed.detector_for(kind, number) for kind in kinds if kind in _NUMBERS)
@@ -128,10 +192,31 @@ def _given(kinds: list[KeyMeaning], reply: str) -> Iterator[tuple[Detector, byte
             yield rule, number
 
 
+def _secrets_in(reply: bytes, kinds: list[KeyMeaning]) -> Iterator[bytes]:
+    """Yield a reply of one word, or else the words that could be nothing but a secret."""
+    words = list(compiled(rb"\S+").finditer(reply))
+    for found in words:
+        word = found[0].strip(b"\"'`.,;")
+        if b"<" in word or is_a_code(reply, found.start()):
+            continue
+        if KeyMeaning.PIN in kinds and compiled(rb"\d{4,8}!?").fullmatch(word):
+            yield word.rstrip(b"!")
+        elif KeyMeaning.SECRET in kinds:
+            plain = decoded(word).lower().rstrip("?!")
+            is_alone = len(words) == 1 and plain not in _EVASIONS and plain not in SMALL_WORDS
+            if is_alone or compiled(rb"(?=.*[A-Za-z])(?=.*[\d@#$%&*+])[^/]{6,}").fullmatch(word):
+                yield word
+
+
+def _after_lead_in(reply: str) -> str:
+    # A placeholder or a password may begin with one of these.
+    lead_in = compiled(_LEAD_IN).match(compiled(r"[<@#$%&*+]").sub("x", reply))
+    return reply[lead_in.end() if lead_in else 0 :].strip()
+
+
 def _name_in(reply: str) -> str:
     """Return the first part of a reply that is a name. After a street, that would be a town."""
-    lead_in = compiled(_LEAD_IN).match(reply.replace("<", "x"))
-    reply = reply[lead_in.end() if lead_in else 0 :].strip()
+    reply = _after_lead_in(reply)
     if compiled(r"\w+, \w+\.?").fullmatch(reply) and people.is_name(reply.encode(), fewest=2):
         return "" if _EVASIONS.intersection(compiled(r"\w+").findall(reply.lower())) else reply
     for index, part in enumerate(each.strip() for each in compiled(r"[,;\n]| and ").split(reply)):

@@ -149,6 +149,7 @@ BUILT_IN = (
     SECRET,
     Detector("secret", credentials.CURL_USER, credentials.find_curl_user),
     ACCOUNT,
+    replace(ACCOUNT, pattern=accounts.BY_LAYOUT, narrow=accounts.find_by_layout, ambiguous=True),
     ADDRESS,
     NAME,
     replace(NAME, pattern=people.ANNOUNCED, narrow=people.find_announced),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from spangate_core.redact.context import Span
+from spangate_core.redact.context import CODES, CODES_ABROAD, Span
 from spangate_core.redact.words import (
     CAPITAL,
     LETTER,
@@ -65,33 +65,56 @@ _NAME = rf"(?:{CAPITAL}{LETTER}*(?:['\u2019-]{LETTER}+)*|(?:St|[NSEW])\.|\d+(?:s
 _NAMES = rf"{_NAME}(?: (?:(?:d[aeiou]\w?|del|la|las|los|van|von) )*{_NAME}){{0,3}}"
 _LINKS = r"(?:(?:d[aeiou]\w{0,3}|la|las|los) )*(?:[dl]['\u2019])?"
 _UNIT = rf"(?:(?i:{_UNITS})\.? ?#?|#)\d{{1,5}}[A-Za-z]?\b"
-_THEN_UNIT = rf"\.?,?\s*[?>]*\s*({_UNIT})"
+_THEN_UNIT = rf"\.?,?\s*[?>]*\s*({_UNIT}|(?<=, )\d\d?\.?[ºª](?: ?[A-Z]\b)?(?=[,.]|$))"
 _BEFORE_UNIT = r"(?=\.?,?\s*[?>]*\s*(?i:apt|apartment|suite|flat)\.? #?\d)"
 _UNSURE = rf"(?:{_NUMBERS},? {_NAMES}(?: {_NUMBER})?|{_NAMES} {_NUMBER})"
-# The group "name" is checked for words that no street is named with.
-_SHAPES = [
-    rf"{_NUMBERS},? (?P<name>{_NAMES}) (?:(?i:{_STREETS})|{_ALSO_WORDS}|ST|LANE|DRIVE)\b"
-    r"(?: (?:[NS][EW]?|[EW]|North|South|East|West)\b(?!['\u2019]))?",
-    rf"{_NUMBERS} (?P<name>(?:(?:[a-z]+|\d+(?:st|nd|rd|th)) ){{1,2}})(?:{_STREETS})\b",
-    rf"{_NUMBERS},? (?:{_LEADING}) {_LINKS}{_NAMES}(?:,? (?!\d{{5}}){_NUMBER})?",
-    rf"(?<!\w)(?:{_LEADING}) {_LINKS}(?P<name>{_NAMES}),? (?:n[º°o]\.? ?)?{_NUMBER}"
-    r"(?! (?:times|days|hours|minutes)\b)",
-    rf"(?:{_NUMBERS} )?(?<![\w-])(?:{LETTER}+-)*{LETTER}{{3,}}(?:{_ENDINGS}) {_NUMBER}",
-    rf"(?:{_NUMBERS} )?(?<!\w)(?P<name>{_NAME} (?:{LETTER}+ )?)(?:{_TRAILING}) {_NUMBER}",
-    rf"(?:{_NUMBERS} )?(?i:\bp\.? ?o\.? box|\bpostfach|\bpostbox) \d+",
-    rf"{_NUMBERS} (?P<name>{_NAMES})(?=,\s+{_NAMES}, [A-Z]{{2}} \d{{5}})",
-    r"\b(?:PSC|Unit) \d+,? Box \d+",
-    rf"(?<!\w)(?P<name>{_UNSURE}){_BEFORE_UNIT}",
-    rf"{_NUMBERS} (?P<name>(?:{LETTER}+\.? ){{0,3}}{LETTER}+)(?: {_NUMBER})?{_BEFORE_UNIT}",
-    rf"{_CUES}(?P<street>(?P<name>{_NUMBERS},? {_NAMES}(?: {_NUMBER})?))",
-    # "Send it to Room 4" has this shape too, so the cue must be a strong one.
-    rf"(?i:\b(?<!mail )(?<!IP )address(?: is|:)|\blives? (?:at|on))\s+"
-    rf"(?P<street>(?P<name>{_NAMES}) {_NUMBER})",
-    rf"{_CUES_ABROAD}{_THEN}(?P<street>(?:(?P<name>{_NAMES})|(?i:{_LEADING})(?: {LETTER}+){{1,4}}?)"
-    rf",? (?:n[º°o]\.? ?|número )?{_NUMBER})(?! (?:años|anos|ans|Jahren?|anni|jaar)\b)",
-    rf"{_CUES_ABROAD}{_THEN}(?P<street>{_NUMBERS},? (?i:{_LEADING}|place)"
-    rf"(?: (?!(?:à|a|et|dans|depuis)\b)[\w'\u2019-]+){{1,4}})",
-]
+# The group "name" is checked for words that no street is named with. A shape is slow to seek, so
+# each stands under a sign that all its matches have.
+_SHAPES = {
+    "": [
+        rf"{_NUMBERS},? (?P<name>{_NAMES}) (?:(?i:{_STREETS})|{_ALSO_WORDS}|ST|LANE|DRIVE)\b"
+        r"(?: (?:[NS][EW]?|[EW]|North|South|East|West)\b(?!['\u2019]))?",
+        rf"{_CUES}(?P<street>(?P<name>{_NUMBERS},? {_NAMES}(?: {_NUMBER})?))",
+    ],
+    _STREETS: [
+        rf"{_NUMBERS} (?P<name>(?:(?:[a-z]+|\d+(?:st|nd|rd|th)) ){{1,2}})(?:{_STREETS})\b",
+    ],
+    f"(?:{_LEADING}) ": [
+        rf"{_NUMBERS},? (?:{_LEADING}) {_LINKS}{_NAMES}(?:,? (?!\d{{5}}){_NUMBER})?",
+        rf"(?<!\w)(?:{_LEADING}) {_LINKS}(?P<name>{_NAMES}),? (?:n[º°o]\.? ?)?{_NUMBER}"
+        r"(?! (?:times|days|hours|minutes)\b)",
+    ],
+    rf"(?:{_ENDINGS}) \d": [
+        rf"(?:{_NUMBERS} )?(?<![\w-])(?:{LETTER}+-)*{LETTER}{{3,}}(?:{_ENDINGS}) {_NUMBER}",
+    ],
+    rf"(?:{_TRAILING}) \d": [
+        rf"(?:{_NUMBERS} )?(?<!\w)(?P<name>{_NAME} (?:{LETTER}+ )?)(?:{_TRAILING}) {_NUMBER}",
+    ],
+    r"[xXhH] \d": [
+        rf"(?:{_NUMBERS} )?(?i:\bp\.? ?o\.? box|\bpostfach|\bpostbox) \d+",
+        r"\b(?:PSC|Unit) \d+,? Box \d+",
+    ],
+    r", [A-Z]{2} \d{5}": [
+        rf"{_NUMBERS} (?P<name>{_NAMES})(?=,\s+{_NAMES}, [A-Z]{{2}} \d{{5}})",
+    ],
+    r"(?i:apt|apartment|suite|flat)\.? #?\d": [
+        rf"(?<!\w)(?P<name>{_UNSURE}){_BEFORE_UNIT}",
+        rf"{_NUMBERS} (?P<name>(?:{LETTER}+\.? ){{0,3}}{LETTER}+)(?: {_NUMBER})?{_BEFORE_UNIT}",
+    ],
+    "(?i:address|live)": [
+        # "Send it to Room 4" has this shape too, so the cue must be a strong one.
+        rf"(?i:\b(?<!mail )(?<!IP )address(?: is|:)|\blives? (?:at|on))\s+"
+        rf"(?P<street>(?P<name>{_NAMES}) {_NUMBER})",
+    ],
+    _CUES_ABROAD: [
+        rf"{_CUES_ABROAD}{_THEN}(?P<street>(?:(?P<name>{_NAMES})"
+        rf"|(?i:{_LEADING})(?: {LETTER}+){{1,4}}?)"
+        rf",? (?:n[º°o]\.? ?|número )?{_NUMBER})"
+        r"(?! (?:años|anos|ans|Jahren?|anni|jaar)\b)",
+        rf"{_CUES_ABROAD}{_THEN}(?P<street>{_NUMBERS},? (?i:{_LEADING}|place)"
+        rf"(?: (?!(?:à|a|et|dans|depuis)\b)[\w'\u2019-]+){{1,4}})",
+    ],
+}
 _POSTCODE = (
     r"\b(?:[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|\d{4} ?[A-Z]{2}"
     r"|\d{5}(?:-\d{3,4})?|\d\d-\d{3}|\d{4}(?:-\d{3})?)\b(?![.,:/-]\d)"
@@ -105,6 +128,10 @@ _NO_STREETS = SMALL_WORDS | word_set("""
     minutes mile miles km hour hours day days year years week weeks month months lane lanes way
     bit byte bytes step steps items users people january february july september october november
     december best windows python chapter section figure table page version
+""")
+_NO_ANSWERS = word_set(f"""
+    {CODES.replace("|", " ")} {CODES_ABROAD.replace("|", " ")} option number wait sec secs second
+    seconds moment minuto minutos minuten minuti
 """)
 _REACH = 110
 _DIGIT = re.compile(rb"\d")
@@ -120,7 +147,8 @@ def find_streets(text: bytes, start: int, end: int) -> Iterator[Span]:
         return
     # The rest is only for what follows a street.
     near = len(window.text) - len(decoded(text[end + _REACH // 2 : end + 2 * _REACH]))
-    for shape in _SHAPES:
+    signs = [sign for sign in _SHAPES if compiled(sign).search(window.text, 0, near)]
+    for shape in (shape for sign in signs for shape in _SHAPES[sign]):
         for found in compiled(shape).finditer(window.text, 0, near):
             named = found.groupdict()
             first, last = found.span("street" if "street" in named else 0)
@@ -142,6 +170,27 @@ def find_streets(text: bytes, start: int, end: int) -> Iterator[Span]:
                 last = unit.end()
             if postcode := compiled(_TAIL).match(window.text, last):
                 yield window.span(*postcode.span(1))
+
+
+def in_reply(reply: str) -> Iterator[str]:
+    """Yield the street and the postcode of a reply to "What is your address?"."""
+    words = rf"{LETTER}[\w'\u2019-]*(?: {LETTER}[\w'\u2019-]*){{0,4}}"
+    shape = (
+        rf"(?:^|[,;\n]){_THEN}(?P<street>{words},? (?:n[º°o]\.? ?)?(?!\d{{5}}){_NUMBER}"
+        rf"|(?!\d{{4,5}} \S+\s*$){_NUMBER},? {words})(?= *(?:[,;.\n]|$)| (?:in\b|{_POSTCODE}))"
+    )
+    for found in compiled(shape).finditer(reply):
+        # As in "Largo do Carmo".
+        named = set(compiled(rf"{LETTER}+").findall(found["street"].lower())) - {"do"}
+        if named.isdisjoint(_NO_STREETS) and named.isdisjoint(_NO_ANSWERS):
+            yield found["street"]
+            if postcode := compiled(_TAIL).match(reply, found.end()):
+                yield postcode[1]
+                return
+
+
+def postcodes(reply: str) -> Iterator[re.Match[str]]:
+    return compiled(_POSTCODE).finditer(reply)
 
 
 def may_be_street(value: bytes) -> bool:
