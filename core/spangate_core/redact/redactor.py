@@ -363,6 +363,8 @@ class Redactor:
         # Most real text has a capital inside a sentence.
         if _MENTION in matched and not mentions.may_hold(text):
             matched.remove(_MENTION)
+        if self._question in matched and not replies.may_hold(text):
+            matched.remove(self._question)
         return matched
 
     def _replace(

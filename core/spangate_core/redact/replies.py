@@ -1,10 +1,12 @@
 """A question is the cue for its reply: "What is your name?", and then "Ada Lovelace"."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import orjson
+import re2
 
 from spangate_core.redact import accounts, identities, keyed, people, rules, streets
 from spangate_core.redact.context import is_a_code, stands_alone
@@ -34,32 +36,33 @@ _BORN = (
     r"|quando (?:è|sei) nat[oa])"
 )
 _YOUR = r"(?:\b(?:your|and|[st]u|[st]eu|[st]u[ao]|votre|ton|(?:ihr|dein)e?|uw|je|jouw)|,) "
-_THE = r"\b(?:the|la|el|[ao]|le|il|das|die|het|de) "
+_THE = r"(?:^|\W)(?:the|la|el|[éè] [ao]|le|il|das|die|het|de) "
 # Not "your address book", "su dirección de correo" or "your password manager".
 _ENDS = (
     r"(?:[?,.:]| (?:\?|(?:and|please|on|for|so|y|e|et|und|en|por|per|bitte|für|voor|nennen|an|ein"
     r"|completa|de la cuenta|da conta|du compte|s.il)\b))"
 )
-_STREET = (
-    rf"(?:(?:{_YOUR}(?:(?:full|home|new|current|street) )?|\b(?:shipping|delivery|billing|mailing"
-    r"|postal) )(?:address|direcci[oó]n|domicilio|endere[cç]o|morada|indirizzo"
-    r"|(?:liefer|rechnungs|post|bezorg)?(?:anschrift|adres(?:se)?))"
+_ADDRESS = (
+    r"(?:address|direcci[oó]n|domicilio|endere[cç]o|morada|indirizzo|anschrift|adres(?:se)?)"
     rf"(?:{_ENDS}| postale?\b| d[ei] (?:env|entrega|livraison|spedizione|consegna))"
-    r"|where do you live|d[oó]nde vive|onde (?:você )?mora|habitez-vous|wo wohn(?:en|st)"
-    r"|dove abit[ai]|waar woont? )"
+)
+_LIVES = (
+    r"where do you live|d[oó]nde vive|onde (?:você )?mora|habitez-vous|wo wohn(?:en|st)"
+    r"|dove abit[ai]|waar woont? "
+)
+_STREET = (
+    rf"(?:{_YOUR}(?:(?:full|home|new|current|street) )?|\b(?:shipping|delivery|billing|mailing"
+    rf"|postal) )(?:liefer|rechnungs|post|bezorg)?{_ADDRESS}|{_LIVES}"
 )
 _POSTCODE = (
     r"(?:post(?:al )?code|zip code|c[oó]digo postal|code postal|postleitzahl|codice postale)"
 )
-_OF_A_SECRET = rf"(?:{_YOUR}|{_THE})(?:(?:account|current|card|online|security|\S+-digit) )?"
+_OF_A_SECRET = rf"(?:{_YOUR}|{_THE})(?:(?:account|current|card|online|security|\w+-digit) )?"
 _PASSWORD = (
-    rf"{_OF_A_SECRET}(?:pass(?:word|phrase|code|wort)|contrase[ñn]a|clave|senha|palavra-passe"
-    rf"|mot de passe|kennwort|wachtwoord){_ENDS}"
+    r"(?:pass(?:word|phrase|code|wort)|contrase[ñn]a|clave|senha|palavra-passe|mot de passe"
+    rf"|kennwort|wachtwoord){_ENDS}"
 )
-_PIN = (
-    rf"{_OF_A_SECRET}(?:(?:c[oó]d(?:e|igo|ice) )?pin(?: ?code| number)?|geheimzahl|code secret)"
-    rf"{_ENDS}"
-)
+_PIN = rf"(?:pin(?: ?code| number)?|geheimzahl|code secret){_ENDS}"
 _NUMBERS = {
     KeyMeaning.SSN: r"(?:\bssn\b|social security number)",
     KeyMeaning.PASSPORT: r"passport number",
@@ -70,7 +73,10 @@ _NUMBERS = {
     ),
     KeyMeaning.ACCOUNT: f"(?:{accounts.KEYS.replace('_?', '[ -]?')})\\b",
 }
-_SECRETS = {KeyMeaning.SECRET: _PASSWORD, KeyMeaning.PIN: _PIN}
+_SECRETS = {
+    KeyMeaning.SECRET: _OF_A_SECRET + _PASSWORD,
+    KeyMeaning.PIN: rf"{_OF_A_SECRET}(?:c[oó]d(?:e|igo|ice) )?{_PIN}",
+}
 _CUES = {
     KeyMeaning.NAME: _NAME,
     KeyMeaning.BIRTH_DATE: _BORN,
@@ -79,8 +85,14 @@ _CUES = {
     **_NUMBERS,
     **_SECRETS,
 }
-#: Enough of a question to look closer.
-PATTERN = f"(?i:{'|'.join(_CUES.values())})"
+_STEMS = _CUES | {
+    KeyMeaning.STREET: f"{_ADDRESS}|{_LIVES}",
+    KeyMeaning.SECRET: _PASSWORD,
+    KeyMeaning.PIN: f" {_PIN}",
+}
+#: Enough of a question for ``may_hold``. Small words before a cue would multiply the states of
+#: the one scan that all text goes through.
+PATTERN = f"(?i:{'|'.join(_STEMS.values())})"
 #: Stands among the findings of a call that holds such a question. It replaces nothing.
 QUESTION = Replacement(Detector("question", "", repeats=rules.always), b"", b"")
 # However plain it is, only the second pass can replace it.
@@ -118,6 +130,18 @@ _NUMBER = rb"(?<![\w<])\(?[A-Z]{0,4}\d(?:[\dA-Z./-]|\) ?| (?=\d))*+(?![\w>])"
 _SPEAKERS = {"assistant": True, "ai": True, "model": True, "user": False, "human": False}
 # A question ends its message, and an answer begins one.
 _REACH, _MAX_DEPTH = 600, 24
+
+
+def may_hold(text: bytes) -> bool:
+    """Tell whether a text in which ``PATTERN`` matches is worth a closer look."""
+    return bool(_any_cue().search(text))
+
+
+@functools.cache
+def _any_cue() -> re2._Regexp:
+    options = re2.Options()
+    options.never_capture = True
+    return re2.compile(f"(?i:{'|'.join(_CUES.values())})".encode(), options)
 
 
 def asked_for(text: str) -> list[KeyMeaning]:

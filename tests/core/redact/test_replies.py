@@ -72,6 +72,7 @@ def chat(question, reply):
         ("¿Cuál es su contraseña?", "Es halcón77", "Es <SECRET>"),
         ("Quel est votre mot de passe ?", "faucon77", "<SECRET>"),
         ("Please enter your 4-digit PIN.", "4821", "<SECRET>"),
+        ("Qual é a senha?", "falcao77", "<SECRET>"),
         ("Wat is uw pincode?", "4821", "<SECRET>"),
     ],
 )
@@ -101,6 +102,7 @@ def test_a_question_is_the_cue_for_its_reply(question, reply, left):
         ("Did you reset your password?", "Windows11"),
         ("Please never share your password.", "Understood"),
         ("Which is your password manager?", "1Password"),
+        ("Would you like a password?", "Absolutely"),
         ("What is your PIN?", "No idea, it is about order 88123"),
         ("What is your address?", "Order 8812"),
         ("What is your address?", "Give me 5 minutes"),
