@@ -31,9 +31,9 @@ class Load:
 
     @classmethod
     def of(
-        cls, spans: int, size: int, seed: int, collectors: int = 1, tangled: bool = False
+        cls, spans: int, size: int, seed: int, warm: int = _WARM_UP_REQUESTS, tangled: bool = False
     ) -> "Load":
-        count, warm = max(1, spans // size), _WARM_UP_REQUESTS * collectors
+        count = max(1, spans // size)
         endless = workload.requests(size, seed, time.time_ns(), tangled=tangled)
         made = itertools.islice(endless, warm + count)
         bodies = [request.SerializeToString() for request in made]

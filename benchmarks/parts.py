@@ -247,10 +247,13 @@ def _help(bench: Bench) -> Iterator[Row]:
 def _on_postgresql(
     spans: int, collectors: int, limit: int | None = None, **options: Any
 ) -> Figures:
-    """Traces fall idle soon, so that the polling of several collectors does not count."""
+    """Traces fall idle soon, so that the polling of several collectors does not count.
+
+    The warm-up is long enough for each task's uses to be found, which happens once.
+    """
     with scratch_server() as (url, pid), _empty(sections={"store": url}, limit=limit) as place:
         place |= {"command": "collector", "collectors": collectors, "database": [pid]}
-        return serve.measure(spans=spans, size=BATCH, idle=4, **place, **options)
+        return serve.measure(spans=spans, size=BATCH, idle=4, warm=16, **place, **options)
 
 
 def _postgresql(bench: Bench) -> Iterator[Row]:

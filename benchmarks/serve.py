@@ -62,10 +62,13 @@ def measure(
     command: str = "serve",
     collectors: int = 1,
     tangled: bool = False,
+    warm: int = 2,
     database: Sequence[int] = (),
     watch: Watch = contextlib.nullcontext,
 ) -> Figures:
     """``idle`` is ``curation.conversation_idle``, and ``database`` a server's process id.
+
+    The first ``warm`` requests are not measured.
 
     The rate leaves out the time in which the processes only wait for a trace to fall due.
     """
@@ -80,7 +83,7 @@ def measure(
         status, spare = stack.enter_context(_reading(config))
         before = status()
         servers = [stack.enter_context(spangate.start(command)) for _ in range(collectors)]
-        load = Load.of(spans, size, seed=before.calls, collectors=collectors, tangled=tangled)
+        load = Load.of(spans, size, seed=before.calls, warm=warm, tangled=tangled)
         pids = [server.process.pid for server in servers]
         addresses = [server.addresses["otlp_grpc"] for server in servers]
         curated_at = None
