@@ -44,6 +44,8 @@ class UseFinder:
         self._clock = clock
         #: Each task's number of calls, and since when it has had that many.
         self._seen: dict[str, tuple[int, float]] = {}
+        #: How many calls each task had when those that fit no use were last counted.
+        self._counted: dict[str, int] = {}
 
     async def step(self, *, force: bool = False) -> bool:
         """Do one piece of the work that is due, if any. With ``force``, one new call is enough."""
@@ -88,6 +90,9 @@ class UseFinder:
     async def _pays(self, last: UseSearch, curated: int) -> bool:
         if (last.curated or 0) < templates.SPREAD or abs(self._clock() - last.at) >= _REST_SECONDS:
             return True
+        if self._counted.get(last.task) == curated:
+            return False
+        self._counted[last.task] = curated
         new = min(abs(curated - (last.curated or 0)), templates.SPREAD)
         return await self._store.read(templates.unmatched, last.task, new) >= LEAST_CONVERSATIONS
 

@@ -7,7 +7,7 @@ A template holds checksums of word pairs that many conversations share, and no t
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, replace
 
-from sqlalchemy import ColumnElement, Connection, delete, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, select, update
 
 from spangate_core.store.cases import calls
 from spangate_core.store.cases.calls import Filed
@@ -107,9 +107,9 @@ def sample(connection: Connection, task: str) -> tuple[dict[str, bytes], list[Fi
 def unmatched(connection: Connection, task: str, count: int) -> int:
     """Count those of a task's newest calls that have text, and fit none of its templates."""
     newest = select(call_rows.c.use).where(call_rows.c.task == task).order_by(call_rows.c.id.desc())
-    textless = Unmatched.EMBEDDINGS, Unmatched.NO_CONTENT
-    found = connection.scalars(newest.limit(count)).all()
-    return sum(use in UNMATCHED and use not in textless for use in found)
+    keys = sorted(map(str, {*UNMATCHED} - {Unmatched.EMBEDDINGS, Unmatched.NO_CONTENT}))
+    fits_none = newest.limit(count).subquery().c.use.in_(keys)
+    return connection.execute(select(func.count()).where(fits_none)).scalar_one()
 
 
 def awaiting(connection: Connection, search: UseSearch, limit: int) -> list[int]:
