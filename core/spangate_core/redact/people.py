@@ -133,6 +133,7 @@ _PHRASE_END = (
     r"| (?:y|e|et|und|en)\b"
     r"| [-\u2013\u2014(]"
 )
+_UP_TO_IDENTIFIER = rf"(?:[,;]| [(|-]|\r?\n) *(?:{LETTER}+[ .:#*]+){{0,4}}"
 _MOST_WORDS, _REACH = 5, 120
 _CONTACT = re.compile(
     rb"(?i)(?<![\w.])(?:(?:tele)?phone|mobile|e-?mail|(?:date.of.)?birth|dob|passport|ssn|cpf|age)"
@@ -304,6 +305,17 @@ def find_by_contact(text: bytes, start: int, end: int) -> Iterator[Span]:
             return
     if heading:
         yield heading
+
+
+def find_by_identifier(text: bytes, start: int, _end: int) -> Iterator[Span]:
+    """Yield the name that heads a record, as in "Ada Obi, born" or "Ada Obi (passport"."""
+    window = TextWindow(text, start - _REACH, start)
+    for word in window.matches(rf"(?<![\w'.<-]){LETTER}"):
+        first, last, words = read(window.text, word.start())
+        is_heading = words >= 2 and compiled(_UP_TO_IDENTIFIER).fullmatch(window.text, last)
+        if is_heading and not is_ordinary(window.text[first:last]):
+            yield window.span(first, last)
+            return
 
 
 def _name_at(text: bytes, end: int) -> tuple[TextWindow, int, int, int]:

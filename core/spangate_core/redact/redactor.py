@@ -59,8 +59,11 @@ _SHORT, _REMEMBERED_BYTES = 80, 2**19
 _ID_LENGTH = 16
 _RECENT_BYTES = 2**21
 _NAME_WORD = re.compile(rb"<\w+>|[^\s,.<]+(?:\.[^\s,.<]{2,})*")
-# A name often stands beside one of these, in a signature or on an envelope.
-_CONTACTS = {"email", "phone", "address"}
+# A name often stands beside one of these: in a signature, on an envelope or in a record.
+_NAME_FINDERS = {
+    **dict.fromkeys(("email", "phone", "address"), people.find_by_contact),
+    **dict.fromkeys(("birth_date", "national_id", "passport", "ssn"), people.find_by_identifier),
+}
 _CUED = {"name", "address", "birth_date", "national_id", "passport", "account"}
 _MENTION = BUILT_IN.index(MENTION)
 
@@ -416,8 +419,8 @@ class Redactor:
         found += [
             _Hit(start, end, NAME)
             for hit in found
-            if hit.rule.name in _CONTACTS
-            for start, end in people.find_by_contact(text, hit.start, hit.end)
+            if (find := _NAME_FINDERS.get(hit.rule.name))
+            for start, end in find(text, hit.start, hit.end)
         ]
         found = [hit for hit in found if not skip(hit)]
         # A model reads only what the patterns have finished with, which saves it a pass.
