@@ -187,13 +187,16 @@ class Daemon:
         if (lease := self._leases.get(name)) is None:
             return False
         self._idle.pop(name, None)
+        # Before any wait, so that gates which fall due together can share a reading.
+        due_since = time.monotonic()
         record = await self._store.read(gates.get, name)
         now, due_at = self._clock(), next_run(declaration, record, self._started_at)
         if due_at > now and not is_ahead(record.last_run_at, now):
             if lease is self._leases.get(name):
                 self._idle[name] = now, due_at
             return False
-        due_since = time.monotonic()
+        if record.requested > record.served:  # The request may have come just now.
+            due_since = time.monotonic()
         try:
             async with self._turns.of(declaration) as turn:
                 held = await self._run(declaration, lease, turn, due_since)

@@ -17,6 +17,7 @@ from spangate_gate.gates.status import gate_statuses
 from spangate_gate.metrics.series import gate_metrics
 from tests.gate.replay.asking import until
 from tests.support.databases import ON_BOTH, database  # noqa: F401
+from tests.support.spangate import eventually
 
 UNDECIDED = {"margin": 0.01}
 
@@ -96,11 +97,18 @@ async def test_a_scrape_keeps_nothing_for_the_next(world, scrape):
     assert (await scrape())["gate_pairs g"] == 8
 
 
-async def test_gates_that_are_due_together_read_the_traffic_once(world, reads):
+async def test_gates_that_are_due_together_read_the_traffic_once(world, reads, monkeypatch):
     await world.start(**many(5, **UNDECIDED))
     await world.traffic(2)
     await world.tick()
     await world.traffic(1)
+    get = gates.get
+
+    def one_is_late(connection, name):
+        eventually(lambda: name != "fake-4" or len(reads) > 1)
+        return get(connection, name)
+
+    monkeypatch.setattr(gates, "get", one_is_late)
     await world.next_run()
     assert reads == [2, 3]
     assert (await world.status("fake-4")).pairs == 3
