@@ -315,7 +315,9 @@ class Redactor:
         if not (span := phones.in_an_id(raw)) or self._hits(raw, KeyMeaning.TERM):
             return None
         number = raw[span[0] : span[1]]
-        if self._is_allowed(PHONE, number):
+        # One placeholder in 280 has only digits.
+        is_hash = any(each.end() == span[1] + 1 for each in self._placeholder.finditer(raw))
+        if is_hash or self._is_allowed(PHONE, number):
             return None
         return raw[: span[0]] + self._stand_in(PHONE, number) + raw[span[1] :]
 

@@ -221,3 +221,11 @@ def test_a_value_given_alone_finds_what_it_became(stored, given):
     assert not any(
         each in redact("My name is Bob. See 9 Elm Road") for each in REDACTOR.spellings(given)
     )
+
+
+@pytest.mark.parametrize("spelling", ["+1415555{:04}", "sms-415555{:04}", "u{}@example.com"])
+def test_a_placeholder_of_only_digits_is_no_phone_number_in_an_id(spelling):
+    ids = [json.loads(redact(json.dumps({"session_id": spelling.format(n)}))) for n in range(2000)]
+    stored = [each["session_id"] for each in ids]
+    assert any(re.search(r"_[2-9]\d{11}>", each) for each in stored)
+    assert {kinds(each).removeprefix("sms-") for each in stored} <= {"<PHONE>", "<EMAIL>"}
