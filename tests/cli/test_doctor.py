@@ -192,13 +192,21 @@ async def test_a_model_is_put_under_its_maker(clinic, model, url, variable):
     ]
 
 
+@pytest.mark.parametrize(("model", "maker"), [("gpt-4o", "OPENAI"), ("claude-next", "ANTHROPIC")])
+async def test_a_gateways_key_is_never_pointed_at_the_maker(clinic, model, maker):
+    await clinic.send(chat("a", "b", model=model))
+    found = await clinic.look(SHARED_KEY | {f"{maker}_BASE_URL": "http://127.0.0.1:1/v1"})
+    assert "YOUR-PROVIDER.invalid" in found["no_gate"].snippet
+    assert maker.lower() not in "".join(each.snippet or "" for each in found.values()).lower()
+
+
 async def test_one_gate_is_offered_for_the_task_with_most_cases(clinic):
     await clinic.send(chat("a", "b"), *[chat()] * 4, service="busy")
     await clinic.send(*prompted([ROUTER] * 3), service="rich")
     (finding,) = (f for f in (await clinic.diagnosis()).findings if f.code == "no_gate")
     assert (finding.task, finding.facts) == ("rich", {"cases": {"rich": 3, "busy": 1}})
     assert finding.seen.endswith("no gate: busy (1).")
-    assert finding.fix.startswith("Merge this into the config, which is reloaded on save.")
+    assert finding.fix.startswith("`spangate plan` finds cheaper models")
 
 
 CUT = chat("a", "b") | {"gen_ai.input.messages": '[{"role": "user", "par'}

@@ -12,6 +12,7 @@ from tests.support.traffic import answered, curate
 
 CODES = "grader_accepts_wrong", "grader_rejects_right", "grader_unusable", "dominant_answer"
 RECORDS = [{"okapi": n} for n in range(30)]
+OTHER_TASK = {"spangate.task": "sales"}
 MODELS = {
     "providers": {"local": {"base_url": "http://127.0.0.1:1/v1"}},
     "models": {name: {"provider": "local", "model": name} for name in ("big", "small")},
@@ -68,4 +69,18 @@ async def test_a_function_that_is_missing_or_breaks(look, tmp_path):
     gates = {"g": {"task": "support", "candidate": "small", "reference": "big"}}
     assert (await look(RECORDS, own, gates=gates))["grader_unusable"].severity == "blocker"
     (tmp_path / "checks.py").write_text("def check(answer): return int(answer)")
-    assert (await look([], own))["grader_rejects_right"].facts["unknown"] == 30
+    broken = (await look([], own))["grader_rejects_right"]
+    assert (broken.severity, broken.facts["unknown"]) == ("blocker", 30)
+
+
+async def test_a_function_that_hangs_is_waited_for_once(configure, store, clock, tmp_path):
+    await curate(configure, store, clock, list(map(answered, RECORDS)), "train")
+    await curate(configure, store, clock, [answered(e) | OTHER_TASK for e in RECORDS], "train")
+    (tmp_path / "checks.py").write_text("import time\ndef check(answer): time.sleep(600)")
+    task = {"assertions": [{"type": "python", "function": "checks.py:check", "timeout": "0.1s"}]}
+    for names in ["sales"], ["support", "sales"]:
+        settings = Settings(configure(tasks=dict.fromkeys(names, task)), SHARED_KEY)
+        findings = (await diagnose(settings, Listeners(), clock())).findings
+        [found] = (each for each in findings if each.code in CODES)
+        assert (found.task, found.severity) == (names[0], "blocker")
+        assert "did not finish within its timeout" in found.seen

@@ -150,7 +150,7 @@ class SingleTest:
         recorded = await self._store.read(read_open, config, gate.task)
         with silent():
             found = await in_thread(list, check_grading(config, gate.task, recorded))
-        return [each for each in found if each.severity is Severity.WARNING]
+        return [each for each in found if each.severity is not Severity.NOTE]
 
     def _cost(self, connection: Connection) -> PairCost:
         recent = survey.recent(connection, self._declaration.scope(connection), _RECENT_CALLS)
@@ -279,8 +279,8 @@ def _worded(doubts: list[Notice]) -> tuple[str, ...]:
 
 def _require_working(doubts: list[Notice], declaration: Declaration) -> None:
     for each in doubts:
-        broke, tried = each.facts.get("unknown", 0), each.facts["cases"]
-        if 2 * broke > tried:
+        if each.severity is Severity.BLOCKER:
+            broke, tried = each.facts["unknown"], each.facts["cases"]
             raise Held(
                 Lack.GRADING,
                 f"a check broke on {broke:,} of {tried:,} train or validation cases "

@@ -71,7 +71,7 @@ def check_grading(config: Config, name: str, recorded: Sequence[Subject]) -> Ite
         broke = f" A check broke on {len(unknown):,} of them ({cause})." if unknown else ""
         yield Notice(
             Code.GRADER_REJECTS_RIGHT,
-            Severity.WARNING,
+            Severity.BLOCKER if 2 * len(unknown) > len(cases) else Severity.WARNING,
             f"{sample}, its assertions give the right answers only {right:.2f}.{broke} "
             "A gate would stop at its floor.",
             "Mend or remove the assertion that they fail. "

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from spangate_core.config import Config
 from spangate_core.config.settings import Settings
 from spangate_core.errors import NoStoreError, StoreError
-from spangate_core.store import Connection, open_store
+from spangate_core.store import Connection, Database, open_store
 from spangate_core.store.intake.fragments import Fragment
 from spangate_core.store.reports.survey import Survey, survey, waiting
 from spangate_core.store.spend.halts import Halt
@@ -65,9 +66,7 @@ async def diagnosis_of(
             of_media += await store.read(check_media, config, found, now)
             of_models += check_retirements(await store.read(retirements, config, now), now)
             halted += await store.read(halts_to_mend, config, now)
-            for task in usable:
-                recorded = await store.read(read_open, config, task)
-                of_graders += await in_thread(list, check_grading(config, task, recorded))
+            of_graders += await _try_graders(store, config, usable)
     except NoStoreError:
         found, calls_wait, standings = Survey(), False, [GateState() for _ in declared]
     except StoreError as error:
@@ -80,7 +79,7 @@ async def diagnosis_of(
         *check_arrival(settings, found, listeners, calls_wait=calls_wait, now=now),
         *_by_task(
             [
-                *check_tasks(config, found),
+                *check_tasks(settings, found),
                 *of_media,
                 *of_graders,
                 *(n for n in of_models if not n.gate),
@@ -94,6 +93,17 @@ async def diagnosis_of(
     findings += check_halts([e for e in halted if e.model not in of_gates], Code.MODEL_HALTED)
     calls = sum(found.calls.values())
     return Diagnosis(calls=calls, listeners=listeners, sources=sources(found), findings=findings)
+
+
+async def _try_graders(store: Database, config: Config, tasks: list[str]) -> list[Notice]:
+    found: list[Notice] = []
+    for task in tasks:
+        # A function that hangs would be waited for again on each of a task's uses.
+        broken = [each.task or "" for each in found if each.severity is Severity.BLOCKER]
+        if all(config.task(each).assertions != config.task(task).assertions for each in broken):
+            recorded = await store.read(read_open, config, task)
+            found += await in_thread(list, check_grading(config, task, recorded))
+    return found
 
 
 def _by_task(findings: list[Notice]) -> list[Notice]:

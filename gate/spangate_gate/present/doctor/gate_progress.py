@@ -101,7 +101,8 @@ class GateProgress:
         if epoch and epoch.finding and epoch.closed_at is not None:
             seen = f"Decided: {epoch.finding.verdict}. {epoch.finding.reason}"
             if not passed(epoch):
-                seen += f" It is tested again from {day_of(epoch.closed_at + gate.window)}."
+                again = day_of(epoch.closed_at + gate.window)
+                seen += f" It is tested again from {again}, or sooner if you change its terms."
             facts = {"verdict": epoch.finding.verdict}
             yield Notice(Code.DECIDED, Severity.NOTE, seen, facts=facts)
             if not passed(epoch):

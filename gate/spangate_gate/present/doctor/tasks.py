@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from spangate_core.config import Config
+from spangate_core.config.settings import Settings
 from spangate_core.prices import Prices
 from spangate_core.records.calls import Call, JsonObject, Usage, model_family
 from spangate_core.store.engine.names import OTHER
@@ -26,7 +27,8 @@ _ASK_FOR_USAGE = 'OpenAI counts a stream only when asked: stream_options={"inclu
 _STATE_USAGE = "Token counts are read from the `usage` field of each record in the file."
 
 
-def check_tasks(config: Config, survey: Survey) -> Iterator[Notice]:
+def check_tasks(settings: Settings, survey: Survey) -> Iterator[Notice]:
+    config = settings.config
     prices, gated = Prices(config), {OTHER, *(gate.task for gate in config.gates.values())}
     gated |= {name.rpartition("/")[0] for name in gated - survey.calls.keys()}
     ungated = [task for task in survey.calls if task not in gated and survey.cases(task)]
@@ -35,13 +37,13 @@ def check_tasks(config: Config, survey: Survey) -> Iterator[Notice]:
     for task in dict.fromkeys([*ungated[:1], *survey.calls]):
         yield from check_reasons(survey, task)
         yield from check_uses(config, survey, task)
-        yield from _costs(config, prices, task, [each.call for each in survey.recent[task]])
+        yield from _costs(settings, prices, task, [each.call for each in survey.recent[task]])
         if task in ungated[:1]:
-            yield _no_gate(config, survey, task, ungated[1:])
+            yield _no_gate(settings, survey, task, ungated[1:])
     yield from check_removals(survey.tallies[Tally.RETIRED])
 
 
-def _costs(config: Config, prices: Prices, task: str, recent: list[Call]) -> Iterator[Notice]:
+def _costs(settings: Settings, prices: Prices, task: str, recent: list[Call]) -> Iterator[Notice]:
     calls = [call for call in recent if not call.error]
     by_origin = Counter(
         is_imported(call.library)
@@ -65,7 +67,7 @@ def _costs(config: Config, prices: Prices, task: str, recent: list[Call]) -> Ite
         newest = next(call for call in reversed(calls) if call.model == model)
         if model and prices.cost_of(replace(newest, usage=some)) is None:
             sections: JsonObject = {}
-            name = _model(config, sections, task, model)
+            name = _model(settings, sections, task, model)
             sections.setdefault("models", {}).setdefault(name, {})["price"] = SOME_PRICE
             yield Notice(
                 Code.UNPRICED_CALLS,
@@ -79,11 +81,12 @@ def _costs(config: Config, prices: Prices, task: str, recent: list[Call]) -> Ite
             )
 
 
-def _no_gate(config: Config, survey: Survey, task: str, rest: list[str]) -> Notice:
+def _no_gate(settings: Settings, survey: Survey, task: str, rest: list[str]) -> Notice:
+    config = settings.config
     served = Counter(each.call.model for each in survey.recent[task] if not each.call.reason)
     current = next((model for model, _ in served.most_common() if model), "CURRENT-MODEL")
     sections: JsonObject = {}
-    reference = _model(config, sections, task, current)
+    reference = _model(settings, sections, task, current)
     others = [name for name in _allowed(config, task) if name != reference]
     candidate = others[0] if others else _unused("cheaper-model", config.models)
     if not others:
@@ -106,7 +109,8 @@ def _no_gate(config: Config, survey: Survey, task: str, rest: list[str]) -> Noti
         Code.NO_GATE,
         Severity.NOTE if config.gates else Severity.BLOCKER,
         seen,
-        f"Merge this into the config, which is reloaded on save.{''.join(edits)}",
+        "`spangate plan` finds cheaper models and writes their gates. To choose one yourself, "
+        f"merge this into the config, which is reloaded on save.{''.join(edits)}",
         as_yaml(sections),
         task,
         facts={"cases": {each: survey.cases(each) for each in (task, *rest)}},
@@ -118,13 +122,13 @@ def _allowed(config: Config, task: str) -> list[str]:
     return [n for n, m in config.models.items() if allowed is None or m.provider in allowed]
 
 
-def _model(config: Config, sections: JsonObject, task: str, model: str) -> str:
+def _model(settings: Settings, sections: JsonObject, task: str, model: str) -> str:
     """Return the config's name for ``model``. If it has none, add what it takes to ``sections``."""
-    family = model_family(model)
+    config, family = settings.config, model_family(model)
     for name in _allowed(config, task):
         if model_family(config.models[name].model) == family:
             return name
-    maker, allowed = maker_of(family), config.task(task).allowed_providers
+    maker, allowed = maker_of(family, settings.environment), config.task(task).allowed_providers
     own = [n for n, each in config.providers.items() if each.base_url.rstrip("/") == maker.base_url]
     provider = next((n for n in (*own, *(allowed or ())) if not allowed or n in allowed), None)
     if provider is None:
