@@ -19,7 +19,10 @@ from spangate_core.store import Database
 from spangate_core.store.upkeep import carry_over
 from spangate_gate.explore.bill.statement import Statement, statement_of
 
-NO_CALLS = "No calls yet. Start `spangate serve`, or run `spangate import` on traces you have."
+NO_CALLS = (
+    "No calls yet. They show here about half a minute after they reach `spangate serve`, and "
+    "`spangate doctor` says if none do. Or run `spangate import` on traces you have."
+)
 
 
 def run(

@@ -52,7 +52,7 @@ def _next_steps(
         )
     gates = counted(len(added.get("gates", ())), "gate")
     if added and written_to:
-        yield f"Added {gates} to {written_to}. Run `spangate serve` for the verdicts."
+        yield f"Added {gates} to {written_to}. `spangate serve` takes them to a verdict."
     elif added:
         yield f"Run it again with --write to add {gates} to the config. That costs nothing more."
     elif written_to:

@@ -77,6 +77,8 @@ def total(plan: SavingsPlan) -> str:
     verdicts = f", for verdicts that cost about {amount(plan.verdict_usd)}"
     if saving < 0:
         return f"Total: {amount(-saving)} a month more than {bill}{verdicts}."
+    if not saving and (left := sum(row.advice is Advice.NOT_SCREENED for row in plan.rows)):
+        return f"Total: not known yet for {bill} a month, with {counted(left, 'use')} not screened."
     if not saving:
         return f"Total: no saving was found on {bill} a month."
     about = "at most" if any(row.advice is Advice.ESTIMATE for row in plan.rows) else "about"

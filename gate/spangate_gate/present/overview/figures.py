@@ -5,7 +5,7 @@ A call can move to only one model. So of the gates on a use the best counts, and
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from spangate_core.clock import DAY, HOUR
 from spangate_core.config import Config
@@ -243,7 +243,9 @@ def _summary(traffic: _UseTraffic, screened: Mapping[str, PlanRow], *, alone: bo
         return max(offer.saving * (1 - offer.moved) - stale, 0)
 
     safe = max(map(further, passed), default=0.0)
-    tested = max((further(each) for each in traffic.offers if each.state in _UNDER_WAY), default=0)
+    row = screened.get(f"{traffic.task}/{traffic.use}")
+    under_way = (_as_planned(each, row) for each in traffic.offers if each.state in _UNDER_WAY)
+    tested = max(map(further, under_way), default=0)
     # Once a use has moved, another pass is news only if it saves more.
     switched = any(each.state is UseState.SWITCHED for each in passed)
     telling = (o for o in traffic.offers if not switched or o.state != UseState.SAFE or further(o))
@@ -251,7 +253,7 @@ def _summary(traffic: _UseTraffic, screened: Mapping[str, PlanRow], *, alone: bo
     if lead:
         state, step = lead.state, words.gate_step(lead.state, lead.gate, lead.status)
         said = words.sentence(state, lead.status, lead.usd, lead.moved)
-    elif row := screened.get(f"{traffic.task}/{traffic.use}"):
+    elif row:
         state, said, step = words.screened(row)
     elif any(not kind.reason for kind in traffic.week):
         state, step = UseState.UNTESTED, words.plan_step(spend)
@@ -275,6 +277,14 @@ def _summary(traffic: _UseTraffic, screened: Mapping[str, PlanRow], *, alone: bo
         gate=lead.gate if lead else None,
         next_step=step,
     )
+
+
+def _as_planned(offer: _Offer, row: PlanRow | None) -> _Offer:
+    """Until a gate has measured its saving, the plan's figure for its candidate stands."""
+    if offer.status.pairs or offer.usd is not None or not row or row.is_a_guess:
+        return offer
+    same = row.proposal is not None and model_family(row.proposal) == offer.family
+    return replace(offer, usd=row.monthly_saving_usd) if same else offer
 
 
 def _next_step(found: list[UseSummary], budget: NextStep | None, halt: NextStep | None) -> NextStep:

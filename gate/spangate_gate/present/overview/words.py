@@ -297,6 +297,8 @@ def _progress(gate: GateStatus) -> str:
         return f"{gate.candidate} got worse after its pass, and is tested again"
     if not gate.holds:
         return f"the last result for {gate.candidate} no longer holds"
+    if gate.hold_cause == Lack.CASES and "conversation_idle" in (gate.hold or ""):
+        return f"the test of {gate.candidate} waits for recent conversations to end"
     if gate.pairs_needed:
         return f"{gate.candidate} needs about {counted(gate.pairs_needed, 'more call')}"
     return f"{gate.candidate} needs more calls"

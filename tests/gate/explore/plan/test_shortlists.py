@@ -11,6 +11,7 @@ from spangate_core.store.cases.billing import CallKind, Pricing, Sums, Volume
 from spangate_gate.explore.plan.demand import Demand
 from spangate_gate.explore.plan.gate_terms import _pairs
 from spangate_gate.explore.plan.planning import Planning
+from spangate_gate.explore.plan.rows import Advice
 from spangate_gate.explore.plan.screening import Screened
 from spangate_gate.explore.plan.tally import ScreenedCase, ScreenTally
 from spangate_gate.gates.traffic_costs import retiring_model
@@ -102,6 +103,13 @@ def test_with_no_proposal_it_says_why_each_model_was_left_out():
     assert "(too short a context): gpt-5.6-luna." in row.note
     assert "(no support for tools): gpt-5.4-mini." in row.note
     assert "(no known price): home-made." in row.note
+
+
+def test_what_was_not_screened_is_not_said_to_save_nothing():
+    plan = retiring("gpt-4.1-mini").plan()
+    assert plan_words.total(plan).startswith("Total: no saving was found")
+    halted = replace(plan, rows=[replace(plan.rows[0], advice=Advice.NOT_SCREENED)])
+    assert plan_words.total(halted).startswith("Total: not known yet")
 
 
 def retiring(*offered):

@@ -186,6 +186,33 @@ async def test_a_use_that_a_plan_has_tried_is_not_sent_to_the_plan_again(
     assert (await after(Advice.KEEP, Advice.KEEP)).next_step.title == "Nothing to do"
 
 
+@pytest.mark.parametrize(("proposal", "usd"), [("small-1", 1200), ("tiny-1", 0)])
+async def test_a_new_gate_has_the_plans_saving_at_stake(
+    world, overview, send, store, clock, proposal, usd
+):
+    await world.start(gate={"task": ROUTE})
+    await send(30, 10)
+    plan = await store.read(latest_plan, world.config, clock())
+    row = replace(plan.rows[0], advice=Advice.TEST, proposal=proposal, monthly_saving_usd=1200)
+    row = replace(row, candidates=[replace(row.candidates[0], cases=20)])
+    await remember(store, replace(plan, rows=[row]), clock())
+    assert (await overview()).testing_usd == usd
+
+
+async def test_a_wait_for_conversations_to_end_asks_for_no_more_calls(
+    world, overview, store, clock
+):
+    await world.start()
+    calls = [asking(PROMPTS["route-ticket"], f"Item {n}", "yes") for n in range(20)]
+    await acknowledge(store, traces(*calls), clock())
+    for _ in range(2):
+        await Pipeline(world.config, store, clock).catch_up()
+        clock.advance(60)
+    await world.tick()
+    said = words(await overview())["support"]
+    assert said.startswith("Being tested: the test of small waits for recent conversations to end")
+
+
 async def test_the_series_are_the_same_figures(world, overview, send, scrape):
     await world.start(gate={"task": ROUTE})
     await send(20, 10)
