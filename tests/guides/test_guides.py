@@ -59,7 +59,7 @@ def test_test_a_prompt_in_ci(guide, spangate, provider):
 
 
 def test_privacy_review(guide, spangate, provider):
-    record(spangate, route=40)
+    record(spangate, route=100)  # Partitions are drawn at random, and some must be sealed.
     guide.swaps["http://127.0.0.1:8000/v1"] = f"{provider.root}/openai/v1"
     guide.follow()
     assert provider.requests == []
