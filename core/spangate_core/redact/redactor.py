@@ -1,33 +1,30 @@
 """Replace what the rules match, in plain text and inside JSON at any depth of quoting."""
 
-import bisect
 import copy
 import hmac
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Self
 
 import orjson
-import re2
 
 from spangate_core.config import Config
-from spangate_core.errors import ConfigError
 from spangate_core.redact import (
     credentials,
     documents,
     embedded,
     encoded,
     keyed,
-    mentions,
     people,
     phones,
     replies,
 )
 from spangate_core.redact.cards import digits_of
+from spangate_core.redact.context import Span
 from spangate_core.redact.documents import BACKSLASH
-from spangate_core.redact.escapes import DISGUISED, Unescaped
+from spangate_core.redact.escapes import Unescaped
 from spangate_core.redact.known import KnownClean
-from spangate_core.redact.places import ANYWHERE, TELLING_KEYS, KeyMeaning, Place, Places
+from spangate_core.redact.places import ANYWHERE, KeyMeaning, Place, Places
 from spangate_core.redact.recent import RecentResults, Redacted
 from spangate_core.redact.repeats import Repeats, Replacement, spellings
 from spangate_core.redact.rules import (
@@ -37,7 +34,6 @@ from spangate_core.redact.rules import (
     ENCODED,
     IN_URL,
     MASKED,
-    MENTION,
     NAME,
     PHONE,
     Detector,
@@ -46,6 +42,7 @@ from spangate_core.redact.rules import (
     folded,
     is_boundary,
 )
+from spangate_core.redact.scanner import Scanner
 
 _ANCHOR = re.compile(r"(?<!\[)\^|\$|\\[Az]")
 # A placeholder can uncover a neighbour that it was joined to. The bound keeps the time linear.
@@ -65,9 +62,6 @@ _NAME_FINDERS = {
     **dict.fromkeys(("birth_date", "national_id", "passport", "ssn"), people.find_by_identifier),
 }
 _CUED = {"name", "address", "birth_date", "national_id", "passport", "account"}
-_MENTION = BUILT_IN.index(MENTION)
-
-_Span = tuple[int, int]
 
 
 class _Hit(NamedTuple):
@@ -123,23 +117,7 @@ class Redactor:
         self._allowed_values = {
             rule.canonical: set(map(rule.canonical, allowed)) for rule in self.rules
         }
-        options = re2.Options()
-        options.log_errors = False
-        options.never_capture = True
-        options.max_mem = 32 * 2**20
-        try:
-            # Run apart, since one big alternation is quadratic on some input.
-            self._patterns = [re2.compile(r.pattern.encode(), options) for r in self._searched]
-            self._allowed = [re2.compile(p.encode(), options) for p in settings.allow.patterns]
-            self._any = re2.Set.SearchSet(options)
-            for pattern in (*(rule.pattern for rule in self._searched), TELLING_KEYS):
-                self._any.Add(pattern)
-            self._question = self._any.Add(replies.PATTERN)
-            self._disguised = self._any.Add(DISGUISED)
-            self._only_the_end = [self._any.Add(r"\z")]
-            self._any.Compile()
-        except re2.error:
-            raise ConfigError("redaction.rules: too large to compile. Simplify them.") from None
+        self._scanner = Scanner(self._searched, settings.allow.patterns)
 
     def text(self, value: str, place: Place = ANYWHERE) -> str:
         raw = value.encode(errors="replace")
@@ -219,10 +197,7 @@ class Redactor:
         # Most prose has no escape but the end of a line, and reads the same as JSON or not.
         plain = raw.replace(b"\\n", b"\n") if (escaped := BACKSLASH in raw) else raw
         if not (self._reads_all or (escaped and (BACKSLASH in plain or depth >= _MAX_DEPTH))):
-            matched = self._any.Match(plain)
-            if matched == self._only_the_end or (
-                (matched := self._suspects(plain, matched)) == self._only_the_end
-            ):
+            if (matched := self._scanner.suspects(plain)) == self._scanner.only_the_end:
                 # An id comes once.
                 if short and (len(raw) < _ID_LENGTH or not raw[-_ID_LENGTH:].isalnum()):
                     self._clean.note(raw)
@@ -257,19 +232,19 @@ class Redactor:
             suspected = self._is_suspect(raw)
             if suspected and (b"{" in raw or b"[" in raw):
                 raw = self._embedded(raw, place, depth)
-            if BACKSLASH in raw or (suspected and self._disguised in self._matched(raw)):
+            if BACKSLASH in raw or (suspected and self._scanner.disguised in self._matched(raw)):
                 view = Unescaped(raw)
                 raw = self._replace(raw, view.text, view.in_raw, place.role, suspected)
             if suspected:
                 raw = self._replace(raw, raw, int, place.role, suspected)
             if raw == before:
                 break
-        if suspected and self._question in self._matched(raw) and replies.is_question(raw):
+        if suspected and self._scanner.question in self._matched(raw) and replies.is_question(raw):
             self.found.append(replies.QUESTION)
         return raw
 
     def _is_suspect(self, text: bytes) -> bool:
-        return self._reads_all or self._matched(text) != self._only_the_end
+        return self._reads_all or self._matched(text) != self._scanner.only_the_end
 
     def _is_harmless(self, document: bytes) -> bool:
         """Tell in one scan that a walk through JSON with escapes would change nothing."""
@@ -344,7 +319,7 @@ class Redactor:
             return True
         values = self._allowed_values.get(rule.canonical)
         return bool(values and rule.canonical(value) in values) or any(
-            pattern.fullmatch(value) for pattern in self._allowed
+            pattern.fullmatch(value) for pattern in self._scanner.allowed
         )
 
     def _was_asked(self, rule: Detector, value: bytes) -> bool:
@@ -354,22 +329,9 @@ class Redactor:
         return any(is_boundary(self._asked, a) and is_boundary(self._asked, b) for a, b in spans)
 
     def _matched(self, text: bytes) -> list[int]:
-        """Return the patterns that match anywhere, in one pass over the text."""
         scanned, matched = self._last_scan
         if text is not scanned:
-            self._last_scan = text, (matched := self._suspects(text, self._any.Match(text)))
-        return matched
-
-    def _suspects(self, text: bytes, matched: list[int] | None) -> list[int]:
-        # RE2 reports running out of memory as "no match". The end of the text always matches, so
-        # without it the answer is unknown and every rule runs. An empty pattern would match at
-        # each byte, which makes the scan much slower.
-        matched = matched or list(range(self._disguised + 1))
-        # Most real text has a capital inside a sentence.
-        if _MENTION in matched and not mentions.may_hold(text):
-            matched.remove(_MENTION)
-        if self._question in matched and not replies.may_hold(text):
-            matched.remove(self._question)
+            self._last_scan = text, (matched := self._scanner.suspects(text))
         return matched
 
     def _replace(
@@ -381,7 +343,7 @@ class Redactor:
         json_done: bool,
     ) -> bytes:
         """Replace in ``raw`` what the rules find in ``text``, which is a reading of it."""
-        spans: list[_Span] | None = None
+        spans: list[Span] | None = None
 
         def is_settled(hit: _Hit) -> bool:
             nonlocal spans
@@ -432,11 +394,11 @@ class Redactor:
             return self._joined(text, [hit for hit in found if not skip(hit)])
         return hits
 
-    def _spans(self, index: int, text: bytes, kept: list[_Span]) -> Iterable[_Span]:
+    def _spans(self, index: int, text: bytes, kept: list[Span]) -> Iterable[Span]:
         rule = self._searched[index]
         if rule.search:
             return rule.search(text)
-        matches = _matches(self._patterns[index], text, kept)
+        matches = self._scanner.matches(index, text, kept)
         if rule is ENCODED:
             return [
                 (start, stop)
@@ -464,17 +426,3 @@ class Redactor:
             elif hit.rule is not EMAIL or hits[-1].rule is not IN_URL:
                 hits[-1] = hits[-1]._replace(end=max(hit.end, hits[-1].end))
         return hits
-
-
-def _matches(pattern: Any, text: bytes, kept: list[_Span]) -> Iterator[_Span]:
-    """Yield matches. One that begins or ends in a placeholder must hold without that part."""
-    for match in pattern.finditer(text):
-        start, end = span = match.span()
-        if first := bisect.bisect_left(kept, (start + 1,)):
-            start = max(start, kept[first - 1][1])
-        if (last := bisect.bisect_left(kept, (end,))) and end <= kept[last - 1][1]:
-            end = kept[last - 1][0]
-        if (start, end) == span:
-            yield start, end
-        elif start < end:
-            yield from (again.span() for again in pattern.finditer(text, start, end))

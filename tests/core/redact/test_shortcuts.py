@@ -64,7 +64,7 @@ def counting(redaction):
 def test_one_scan_of_escaped_json_agrees_with_the_walk(redaction):
     (quick, quick_count), (slow, slow_count) = counting(redaction), counting(redaction)
     slow._is_harmless = lambda *_: False
-    slow._only_the_end, slow._keys = None, Forgetful()
+    slow._scanner.only_the_end, slow._keys = None, Forgetful()
     rng = random.Random(1)
     for _ in range(1000):
         document, place = (
