@@ -42,6 +42,11 @@ _USUAL = {
 }
 
 
+def gateway_of(host: str, environment: Mapping[str, str]) -> str | None:
+    """Return the address that the host's own client is told to call in its place."""
+    return environment.get(_USUAL[host].address_variable) if host in _USUAL else None
+
+
 def propose_providers(
     draft: ConfigDraft, demands: list[Demand], environment: Mapping[str, str]
 ) -> dict[str, str]:
@@ -56,7 +61,7 @@ def propose_providers(
             continue
         usual = _USUAL[host]
         key = next(filter(environment.get, usual.keys), usual.keys[0])
-        own = environment.get(usual.address_variable)
+        own = gateway_of(host, environment)
         entry = {"api": usual.api, "base_url": own or usual.address, "api_key_env": key}
         entry = {name: value for name, value in entry.items() if value}
         try:
